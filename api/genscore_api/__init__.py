@@ -1,0 +1,1 @@
+"""The ways in: HTTP routes, web page, command line and MLflow hook."""

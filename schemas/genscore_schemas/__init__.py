@@ -1,0 +1,1 @@
+"""The JSON that genscore reads and writes, as pydantic models."""

@@ -1,0 +1,35 @@
+"""What was decided for the user."""
+
+from genscore_schemas.base import Schema
+
+
+class InputBinding(Schema):
+    """How one input of the model was fed."""
+
+    name: str
+    columns: list[str]
+    """The columns or arrays that went in, in order."""
+    type: str
+    """The element type that they were cast to."""
+    shape: list[int | None]
+    """The shape of one row; null where it varies."""
+    steps: list[str] = []
+    """What was done to fit them, such as transposing or scaling."""
+
+
+class Interpretation(Schema):
+    """Every decision about how the data met the model."""
+
+    format: str
+    label: str
+    inputs: list[InputBinding]
+    unused_columns: list[str]
+    output: str
+    prediction: str
+    """How that output became a prediction, in words."""
+    threshold: float | None
+    classes: list[str] | None
+    """The label that each of the model's classes stands for, in the model's order."""
+    batch_size: int
+    notes: list[str]
+    """Tidying and rewrites that changed anything: a title skipped, an encoding chosen, labels matched loosely."""

@@ -1,0 +1,61 @@
+"""The one exception that genscore raises on purpose, and the wording that its messages share."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from http import HTTPStatus
+from typing import Any
+
+from genscore_schemas.problem import Code, Problem
+
+_STATUS: dict[Code, int] = {
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "gate_failed": 412,
+    "gate_inconclusive": 412,
+    "busy": 429,
+    "internal_error": 500,
+    "unavailable": 503,
+}
+
+
+class GenscoreError(Exception):
+    """A refusal. Its `problem` names the cause and the fix."""
+
+    def __init__(self, code: Code, detail: str, hint: str, status: int | None = None) -> None:
+        super().__init__(f"{detail} {hint}")
+        http = HTTPStatus(status or _STATUS.get(code, 422))
+        self.problem = Problem(
+            title=http.phrase, status=http.value, code=code, detail=_encodable(detail), hint=_encodable(hint)
+        )
+
+    @classmethod
+    def from_problem(cls, problem: Problem) -> "GenscoreError":
+        """The error behind a problem that crossed a process or a network."""
+        return cls(problem.code, problem.detail, problem.hint, problem.status)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_problem, (self.problem,)
+
+
+def quoted(text: object) -> str:
+    """A user's value, short enough for a message and with its control characters escaped."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Sequence[object], most: int = 12) -> str:
+    """Users' values, quoted, with a count in the place of a long tail."""
+    shown = ", ".join(quoted(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, ready to lead a hint; empty if none is near."""
+    return "".join(f"Did you mean {quoted(near)}? " for near in get_close_matches(name[:200], list(known), n=1))
+
+
+def _encodable(text: str) -> str:
+    """File names and JSON can hold lone surrogates, which UTF-8 cannot."""
+    return text.encode(errors="backslashreplace").decode()

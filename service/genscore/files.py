@@ -1,0 +1,50 @@
+"""The files of a request, known by their content."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from genscore_schemas.base import Digest, Schema
+
+
+class File(Schema):
+    name: str
+    """What the client called it: for messages, and for a model to find its weight files by."""
+    digest: Digest
+    bytes: int
+
+
+class LocalFile(File):
+    path: Path
+    """Where this machine holds it. It never appears in a message."""
+
+
+class EvaluationFiles(Schema):
+    """A model is its graph file and its weight files, in any order."""
+
+    model: list[LocalFile]
+    holdout: LocalFile
+    train: LocalFile | None = None
+    validation: LocalFile | None = None
+    baseline: list[LocalFile] = []
+
+    def all(self) -> list[LocalFile]:
+        return [file for file in (*self.model, self.holdout, self.train, self.validation, *self.baseline) if file]
+
+
+def local_file(path: Path, name: str | None = None) -> LocalFile:
+    with path.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    return LocalFile(name=name or path.name, digest=f"sha256:{digest}", bytes=path.stat().st_size, path=path.resolve())
+
+
+def manifest(files: Sequence[File]) -> bytes:
+    """The list of a model's files, spelled the same whatever their order. Stored digests depend on these bytes."""
+    entries = [{"name": file.name, "digest": file.digest, "bytes": file.bytes} for file in files]
+    return json.dumps({"genscore_model": sorted(entries, key=lambda entry: entry["name"])}).encode()
+
+
+def model_digest(files: Sequence[File]) -> str:
+    """A single file's own digest; for several, the digest of their manifest."""
+    return files[0].digest if len(files) == 1 else f"sha256:{hashlib.sha256(manifest(files)).hexdigest()}"

@@ -1,0 +1,96 @@
+"""Turn what a client typed into `Options`, refusing every mistake that could turn into a pass."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import get_args, get_origin
+
+from pydantic import ValidationError
+
+from genscore.errors import GenscoreError, quoted, suggestion
+from genscore_schemas.options import Options
+
+LIST_OPTIONS = frozenset(
+    name
+    for name, field in Options.model_fields.items()
+    if list in map(get_origin, (field.annotation, *get_args(field.annotation)))
+)
+_MAY_BE_EMPTY = ("name", "tags")
+_FILE_NEEDED_BY = {"max_gap": "train", "max_overlap": "train", "max_error_increase": "baseline"}
+
+
+def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> Options:
+    """Check `values` against each other and against `files`, the roles of the files that came with them.
+
+    A list option may be a list, a single value, or the text of a JSON array.
+    """
+    for name, value in values.items():
+        _refuse_unknown_or_empty(name, value)
+    try:
+        options = Options.model_validate({name: _listed(name, value) for name, value in values.items()})
+    except ValidationError as error:
+        raise _refusal(error) from None
+    if options.task == "regression" and options.tolerance is None:
+        raise tolerance_required("The task is regression.")
+    for name, role in _FILE_NEEDED_BY.items():
+        if name in options.gate_limits and role not in files:
+            raise GenscoreError(
+                "invalid_request", f"{name} needs the {role} file, which was not sent.", f"Send {role} too."
+            )
+    return options
+
+
+def tolerance_required(reason: str) -> GenscoreError:
+    return GenscoreError(
+        "tolerance_required",
+        f"{reason} A regression row counts as correct only within a tolerance, and none was given.",
+        "Set tolerance to the largest error that you would accept, in the label's unit.",
+    )
+
+
+def _refuse_unknown_or_empty(name: str, value: object) -> None:
+    if name not in Options.model_fields:
+        raise GenscoreError(
+            "invalid_request",
+            f"There is no option {quoted(name)}.",
+            suggestion(name.lower(), Options.model_fields) or f"The options are {', '.join(Options.model_fields)}.",
+        )
+    if name not in _MAY_BE_EMPTY and (value is None or (isinstance(value, str) and not value.strip())):
+        raise GenscoreError(
+            "invalid_request", f"{name} is empty.", "Give it a value or leave it out. Is a CI variable unset?"
+        )
+    if isinstance(value, bool):
+        raise GenscoreError("invalid_request", f"{name} is {value}, but no option is a switch.", _meaning(name))
+
+
+def _listed(name: str, value: object) -> object:
+    if name not in LIST_OPTIONS:
+        return value
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        value = value[0]
+    if isinstance(value, str):
+        return _json_array(value) if value else []
+    return [value] if isinstance(value, int | float) else value
+
+
+def _json_array(text: str) -> list[object]:
+    """The items of a JSON array; any other text, such as the column name `[kg]`, is one item."""
+    try:
+        parsed = json.loads(text)
+    except (ValueError, RecursionError):
+        return [text]
+    return parsed if isinstance(parsed, list) else [text]
+
+
+def _refusal(error: ValidationError) -> GenscoreError:
+    first = error.errors()[0]
+    if not first["loc"]:
+        reason = first["msg"].removeprefix("Value error, ")
+        return GenscoreError("invalid_request", f"The options do not fit together: {reason}.", "Correct one of them.")
+    name = str(first["loc"][0])
+    reason = first["msg"].replace("Input", "it", 1)
+    advice = " Repeat the field for each item, or send a JSON array." if name in LIST_OPTIONS else ""
+    return GenscoreError("invalid_request", f"{name} is {quoted(first['input'])}: {reason}.", _meaning(name) + advice)
+
+
+def _meaning(name: str) -> str:
+    return f"Correct {name}. {Options.model_fields[name].description}"
