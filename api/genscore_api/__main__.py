@@ -1,0 +1,4 @@
+from genscore_api.cli import main
+
+if __name__ == "__main__":
+    main()
