@@ -1,0 +1,1 @@
+"""ONNX files to a graph that can be counted and run."""
