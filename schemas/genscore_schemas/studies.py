@@ -1,0 +1,60 @@
+"""Studies across evaluations."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from genscore_schemas.base import Confidence, Digest, Schema
+from genscore_schemas.capacity import Basis
+from genscore_schemas.intervals import ErrorInterval, Interval
+
+
+class RankingEntry(Schema):
+    """One model on the ranking's holdout."""
+
+    evaluation: str
+    model: Digest
+    name: str | None
+    mec_bits: int
+    basis: Basis
+    """An estimated capacity makes the model's place in the ranking an estimate too."""
+    error: float
+    error_interval: ErrorInterval
+    train_error: float | None
+    g: float | None
+    pareto: bool = False
+    """No other model is at least as good in both capacity and error, and better in one."""
+
+
+class Ranking(Schema):
+    """The models scored on one holdout, by rising capacity."""
+
+    entries: list[RankingEntry]
+    recommended: str | None
+    """The evaluation of the smallest model that McNemar's test cannot tell from the most accurate one."""
+
+
+class CrossValidationRequest(Schema):
+    """The folds to combine."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    evaluations: list[str] = Field(min_length=2, max_length=1000)
+    """One finished evaluation per fold."""
+    test_share: float | None = Field(None, gt=0, lt=1)
+    """The share of all rows that each fold holds out. Default: one over the number of folds."""
+    confidence: Confidence = 0.95
+
+
+class CrossValidation(Schema):
+    """The error of a training procedure, over its folds."""
+
+    folds: int
+    mean_error: float
+    std_error: float
+    """The standard error of the mean, corrected for the training rows that the folds share."""
+    interval: Interval
+    """Nadeau and Bengio's corrected t interval, clipped to [0, 1]."""
+    confidence: float
+    approximate: Literal[True] = True
+    """Unlike a holdout's intervals, this one carries no guarantee."""

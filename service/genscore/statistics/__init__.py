@@ -1,0 +1,1 @@
+"""Intervals, G, the gate and the studies, as pure functions of counts."""
