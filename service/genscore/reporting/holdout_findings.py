@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from genscore.errors import listed, quoted
 from genscore.measurement import Measurement
 from genscore.reporting.remarks import Remark, info, warning
+from genscore.statistics.estimates import independent_rows
 from genscore.statistics.gate import passed_on_repeats
 from genscore.statistics.wording import counted, percent
 from genscore_schemas.options import Options
@@ -12,8 +13,6 @@ from genscore_schemas.report import Report
 
 # Honest data repeats now and then. Below this share, repeats narrow an interval by under 3% of its width.
 _NOTABLE_REPEATS = 0.05
-# The same goes for inputs that two sets have in common, which lift the accuracy by at most their share.
-_NOTABLE_OVERLAP = 0.01
 _LOWEST_USUAL_CONFIDENCE = 0.8
 
 
@@ -46,9 +45,9 @@ def _duplicate_rows(report: Report, measurement: Measurement, options: Options) 
         "only if the repeats arose by chance. If they are copies, remove them or name their source with group."
     )
     if report.gate and (doubtful := ", ".join(passed_on_repeats(report.gate, measurement, options))):
-        consequence = f"{doubtful} would not pass on those alone"
+        consequence = f"{doubtful} might not pass on those alone"
         yield warning("duplicate_rows", f"{distinct}, and {consequence}", f"{message} Note that {consequence}.")
-    elif (rows - points) / rows >= _NOTABLE_REPEATS:
+    elif points <= (1 - _NOTABLE_REPEATS) * independent_rows(measurement.holdout):
         yield warning("duplicate_rows", f"{distinct}, so it may look larger than it is", message)
     else:
         yield info("duplicate_rows", message)
@@ -60,8 +59,7 @@ def _train_overlap(report: Report) -> Iterator[Remark]:
     share = report.train.overlap_rows / report.holdout.rows
     yield warning(
         "train_overlap",
-        f"{percent(share)} of the holdout is also in the training set"
-        + (", which flatters the model" if share >= _NOTABLE_OVERLAP else ""),
+        f"{percent(share)} of the holdout is also in the training set, which may flatter the model",
         f"The training set holds the input of {counted(report.train.overlap_rows, 'holdout row')} ({percent(share)}). "
         "A model can get those right from memory, so the error may be too low and G too high. "
         "Remove them from the holdout, unless new data repeats old inputs just as often.",

@@ -15,7 +15,7 @@ def summarize(report: Report, remarks: Sequence[Remark], method: Method) -> str:
     """Lead with the gate's verdict if there is one. Every warning is named or counted."""
     result = _verdict(report, report.gate) if report.gate else _estimate(report, method)
     meaning = _meaning_of_g(report, {remark.finding.code for remark in remarks})
-    caveats = [remark.caveat for remark in remarks if remark.caveat]
+    caveats = list(dict.fromkeys(remark.caveat for remark in remarks if remark.caveat))
     if report.capacity.basis == "estimated":
         caveats.insert(0, _estimated_capacity(report))
     if not caveats:
@@ -75,7 +75,7 @@ def _meaning_of_g(report: Report, codes: Collection[str]) -> str:
         return f"G is {g}, so the model gets more rows right than its {bits} of capacity could memorize"
     if result.reading == "memorizing":
         return f"G is 1, so the model gets just as many rows right as its {bits} of capacity could memorize"
-    return f"G is {g}, so it would take a larger holdout to show more than {bits} of capacity could memorize"
+    return f"G is {g}, so the model gets fewer rows right than its {bits} of capacity could memorize: G needs more data"
 
 
 def _guess(report: Report, codes: Collection[str]) -> str | None:

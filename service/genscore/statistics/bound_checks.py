@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from genscore.statistics.estimates import HIGH, MOST_ROWS, Increase, Rate, Side, opposite
-from genscore.statistics.wording import counted, number, percent
+from genscore.statistics.wording import counted, percent, points
 from genscore_schemas.gate import Check, Verdict
 from genscore_schemas.options import Method
 
@@ -16,6 +16,7 @@ class Subject:
     """What a check holds to its limit: the holdout, or one class or slice of it."""
 
     title: str
+    rows: int
     estimate: Rate | Increase
 
 
@@ -35,13 +36,17 @@ class BoundCheck:
 
     @cached_property
     def verdict(self) -> Verdict:
-        if self.passes_with(self.holdout_rows):
+        if all(self._clears(subject, self.holdout_rows) for subject in self.subjects):
             return "pass"
         return "fail" if self._past_limit else "inconclusive"
 
-    def passes_with(self, rows: int) -> bool:
-        """Whether the same shares would pass on a holdout of that size."""
-        return all(self._clears(subject, rows) for subject in self.subjects)
+    def passes_without(self, repeats: int) -> bool:
+        """Whether the same shares would pass if each subject rested on that many fewer rows."""
+
+        def scale(subject: Subject) -> float:
+            return min(1.0, max(1, subject.rows - repeats) / subject.estimate.rows)
+
+        return all(self._excess(self._worst_case(subject, scale(subject))) <= 0 for subject in self.subjects)
 
     def result(self) -> Check:
         subject = self._deciding_subject()
@@ -113,9 +118,7 @@ class BoundCheck:
     def _standing(self, bound: float) -> str:
         excess = self._excess(bound)
         where = "inside" if excess <= 0 else "over" if self.side == HIGH else "under"
-        return (
-            f"{percent(bound, 2)}, {number(abs(excess) * 100, 2)} points {where} the limit of {percent(self.limit, 6)}"
-        )
+        return f"{percent(bound, 2)}, {points(excess)} {where} the limit of {percent(self.limit, 6)}"
 
     def _way_out(self, rows_needed: int | None) -> str:
         advice = (

@@ -8,7 +8,7 @@ from genscore.measurement import Measurement
 from genscore.statistics.bound_checks import BoundCheck, Subject
 from genscore.statistics.estimates import HIGH, LOW, Increase, Rate, error, independent_rows
 from genscore.statistics.generalization import distinct_count
-from genscore.statistics.wording import counted, number, percent
+from genscore.statistics.wording import counted, number, percent, points
 from genscore_schemas.gate import Check, Gate, Verdict
 from genscore_schemas.options import Options
 
@@ -24,17 +24,18 @@ def decide(measurement: Measurement, options: Options) -> Gate | None:
 
 
 def passed_on_repeats(gate: Gate, measurement: Measurement, options: Options) -> list[str]:
-    """The checks that passed, but would not if each repeated row counted once.
+    """The checks that passed, but might not if each repeated row counted once.
 
-    Repeats are known only for the holdout as a whole, so classes, slices and disagreements with the baseline
-    are taken to have the same share of them.
+    Repeats are counted only for the holdout as a whole, so any one class or slice might hold them all.
     """
     distinct = distinct_count(measurement.points)
     once = measurement.model_copy(update={"holdout": measurement.holdout.model_copy(update=dict(distinct))})
 
     def passes_once(check: Check) -> bool:
-        counts = once if check.name in ("max_error", "min_accuracy", "max_gap") else measurement
-        return _bound_check(check.name, check.limit, counts, options).passes_with(distinct.rows)
+        if check.name in ("max_error", "min_accuracy", "max_gap"):
+            return _bound_check(check.name, check.limit, once, options).verdict == "pass"
+        repeats = measurement.holdout.rows - distinct.rows
+        return _bound_check(check.name, check.limit, measurement, options).passes_without(repeats)
 
     passed = (check for check in gate.checks if check.verdict == "pass" and check.bound is not None)
     return [check.name for check in passed if not passes_once(check)]
@@ -71,17 +72,17 @@ def _bound_check(name: str, limit: float, measurement: Measurement, options: Opt
 
 
 def _error(measurement: Measurement) -> list[Subject]:
-    return [Subject("the error", Rate.wrong(measurement.holdout))]
+    return [Subject("the error", measurement.holdout.rows, Rate.wrong(measurement.holdout))]
 
 
 def _accuracy(measurement: Measurement) -> list[Subject]:
-    return [Subject("the accuracy", Rate.right(measurement.holdout))]
+    return [Subject("the accuracy", measurement.holdout.rows, Rate.right(measurement.holdout))]
 
 
 def _recalls(measurement: Measurement) -> list[Subject]:
     counts = _required(measurement.holdout.classes, "min_recall", "a classifier")
     return [
-        Subject(f"the recall of class {quoted(each.label)} ({counted(each.rows, 'row')})", Rate.right(each))
+        Subject(f"the recall of class {quoted(each.label)} ({counted(each.rows, 'row')})", each.rows, Rate.right(each))
         for each in counts.classes
         if each.rows
     ]
@@ -91,6 +92,7 @@ def _slice_errors(measurement: Measurement) -> list[Subject]:
     return [
         Subject(
             f"the error where {quoted(each.column)} is {quoted(each.value)} ({counted(each.rows, 'row')})",
+            each.rows,
             Rate.wrong(each),
         )
         for each in _required(measurement.slices or None, "max_slice_error", "slice_by")
@@ -99,14 +101,15 @@ def _slice_errors(measurement: Measurement) -> list[Subject]:
 
 def _gap(measurement: Measurement) -> list[Subject]:
     train = _required(measurement.train, "max_gap", "the train file")
-    return [Subject("the error minus the training error", Rate.wrong(measurement.holdout, less=error(train)))]
+    holdout = measurement.holdout
+    return [Subject("the error minus the training error", holdout.rows, Rate.wrong(holdout, less=error(train)))]
 
 
 def _increase(measurement: Measurement) -> list[Subject]:
     baseline = _required(measurement.baseline, "max_error_increase", "the baseline file")
     holdout = measurement.holdout
     lost, gained = baseline.only_model_wrong / holdout.rows, baseline.only_baseline_wrong / holdout.rows
-    return [Subject("the error minus the baseline's", Increase(lost, gained, independent_rows(holdout)))]
+    return [Subject("the error minus the baseline's", holdout.rows, Increase(lost, gained, independent_rows(holdout)))]
 
 
 _SUBJECTS = {
@@ -120,10 +123,10 @@ _SUBJECTS = {
 
 
 def _min_g(limit: float, measurement: Measurement) -> Check:
-    bits, points = measurement.capacity.mec_bits, measurement.points
+    bits = measurement.capacity.mec_bits
     if bits == 0:
         return _value_check("min_g", limit, None, False, "no capacity was found in the model, so it has no G")
-    g, ceiling = points.correct / bits, points.distinct / bits
+    g, ceiling = measurement.points.correct / bits, measurement.points.distinct / bits
     standing = f"G is {number(g, 4)}{_if_estimated(measurement)}, {_margin(g, limit)}"
     if ceiling < limit:
         standing += f"; even a perfect score on this holdout gives only {number(ceiling, 4)}"
@@ -139,10 +142,8 @@ def _max_mec(limit: float, measurement: Measurement) -> Check:
 def _max_overlap(limit: float, measurement: Measurement) -> Check:
     rows = _required(measurement.overlap_rows, "max_overlap", "the train file")
     share = rows / measurement.holdout.rows
-    standing = (
-        f"the training set holds {percent(share, 2)} of the holdout ({counted(rows, 'row')}), "
-        f"{_margin(share * 100, limit * 100, ' points', '%')}"
-    )
+    margin = f"{points(share - limit)} {'inside' if share <= limit else 'over'} the limit of {percent(limit, 6)}"
+    standing = f"the training set holds {percent(share, 2)} of the holdout ({counted(rows, 'row')}), {margin}"
     return _value_check("max_overlap", limit, share, share <= limit, standing)
 
 
@@ -158,9 +159,9 @@ def _value_check(name: str, limit: float, value: float | None, passed: bool, sta
     )
 
 
-def _margin(value: float, limit: float, margin_unit: str = "", unit: str = "") -> str:
-    distance = f"{number(abs(value - limit), 2)}{margin_unit} {'over' if value > limit else 'under'}"
-    return f"{'exactly' if value == limit else distance} the limit of {number(limit, 8)}{unit}"
+def _margin(value: float, limit: float) -> str:
+    distance = f"{number(abs(value - limit), 2)} {'over' if value > limit else 'under'}"
+    return f"{'exactly' if value == limit else distance} the limit of {number(limit, 8)}"
 
 
 def _if_estimated(measurement: Measurement) -> str:

@@ -17,6 +17,12 @@ def number(value: float, digits: int = 3) -> str:
     return _trimmed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))))
 
 
+def points(difference: float) -> str:
+    """The size of a difference between two shares, in percentage points."""
+    size = number(abs(difference) * 100, 2)
+    return "1 point" if size == "1" else f"{size} points"
+
+
 def counted(amount: int, noun: str, plural: str | None = None) -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
