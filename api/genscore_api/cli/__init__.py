@@ -1,18 +1,55 @@
-"""The `genscore` command."""
+"""The `genscore` command: one module per subcommand.
+
+A subcommand imports what it runs only when it runs, so that --help stays quick.
+"""
+
+import traceback
+from typing import Annotated
 
 import typer
 
 from genscore.errors import GenscoreError
-from genscore_api.cli import serve, worker
+from genscore_api.cli import capacity, evaluate, serve, worker
+from genscore_api.cli.flags import StrictCommand
+from genscore_api.cli.status import ExitStatus, status_of_problem
 
-app = typer.Typer(help="Say how well an ONNX model generalizes.", add_completion=False, no_args_is_help=True)
-app.command()(serve.serve)
-app.command()(worker.worker)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for command in (evaluate.evaluate, capacity.capacity, serve.serve, worker.worker):
+    app.command(cls=StrictCommand)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"genscore {version('genscore')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _genscore(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Say how well an ONNX model generalizes."""
 
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="genscore")
     except GenscoreError as error:
-        typer.echo(f"{error.problem.detail}\n{error.problem.hint}", err=True)
-        raise SystemExit(2) from None
+        from genscore_api.cli.terminal import show_problem
+
+        show_problem(error.problem)
+        raise SystemExit(status_of_problem(error.problem)) from None
+    except Exception:
+        # Python's own status for a crash is 1, which would read as a verdict on the model.
+        traceback.print_exc()
+        raise SystemExit(ExitStatus.SERVICE_FAILURE) from None

@@ -1,0 +1,112 @@
+"""HTTP to a genscore service: retries, and every failure as a `GenscoreError`."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from genscore.errors import GenscoreError, quoted
+from genscore_api.cli.progress import Show
+from genscore_schemas.problem import Problem
+
+_Schema = TypeVar("_Schema", bound=BaseModel)
+
+PATIENCE_SECONDS = 120.0
+"""How long to wait out a service that is busy or restarting."""
+_FIRST_CONTACT_SECONDS = 3.0
+"""A service that has never answered is more likely mistyped than restarting."""
+_PASSING_TROUBLE = (408, 429, 502, 503, 504)
+_NO_PROXY_ON_LOOPBACK = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
+
+
+class Connection:
+    def __init__(self, url: str, token: str | None, show: Show) -> None:
+        base = _base_url(url)
+        self.address = str(base.copy_with(userinfo=b"")).rstrip("/")
+        self.http = httpx.Client(
+            base_url=base,
+            headers=_authorization(token),
+            timeout=httpx.Timeout(120, connect=10),
+            mounts=_NO_PROXY_ON_LOOPBACK,
+        )
+        self._show = show
+        self._has_answered = False
+
+    def ask(self, send: Callable[[], httpx.Response]) -> httpx.Response:
+        """Repeat a request, which must be safe to repeat, until it gets an answer that waiting would not change."""
+        waited, backoff = 0.0, 0.25
+        while True:
+            try:
+                response = send()
+            except httpx.RequestError as error:
+                trouble, pause = self._unreachable(error), backoff
+            else:
+                self._has_answered = True
+                if response.status_code not in _PASSING_TROUBLE:
+                    return response
+                trouble, pause = self.refusal(response), max(_retry_after(response), backoff)
+            waited += pause
+            if waited > (PATIENCE_SECONDS if self._has_answered else _FIRST_CONTACT_SECONDS):
+                raise trouble
+            self._show("Waiting for the service", None)
+            time.sleep(pause)
+            backoff = min(backoff * 2, 10)
+
+    def read(self, response: httpx.Response, schema: type[_Schema]) -> _Schema:
+        if not response.is_success:
+            raise self.refusal(response)
+        try:
+            return schema.model_validate_json(response.content)
+        except ValidationError:
+            raise self.stranger("sent an answer that this version of genscore cannot read") from None
+
+    def stranger(self, behaviour: str) -> GenscoreError:
+        hint = "Check that --server names a genscore service that is no older than this command."
+        return GenscoreError("unavailable", f"{self.address} {behaviour}.", hint)
+
+    def refusal(self, response: httpx.Response) -> GenscoreError:
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            hint = "Set GENSCORE_TOKEN to one of the service's tokens, or give --token."
+            return GenscoreError("unauthorized", f"{self.address} needs a valid token.", hint)
+        with suppress(ValueError):
+            return GenscoreError.from_problem(Problem.model_validate_json(response.content))
+        if response.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
+            hint = "Raise the limit on a request's size in the proxy before the service."
+            return GenscoreError("limit_exceeded", f"{self.address} refused the upload as too large.", hint, 413)
+        # Redirects are not followed, since that would send the files somewhere that the user did not name.
+        target = f" to {quoted(response.headers['location'])}" if response.has_redirect_location else ""
+        return self.stranger(f"answered {response.status_code} {response.reason_phrase}{target}")
+
+    def _unreachable(self, error: httpx.RequestError) -> GenscoreError:
+        detail = f"{self.address} did not answer: {str(error).rstrip('.') or type(error).__name__}."
+        return GenscoreError("unavailable", detail, "Check the address, and that the service is running.")
+
+
+def _base_url(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL, ValueError):
+        base = httpx.URL(url)
+        if base.scheme in ("http", "https") and base.host and 0 < (base.port or 80) < 2**16 and not base.query:
+            return base
+    hint = "Give it in full, such as http://localhost:8000."
+    raise GenscoreError("invalid_request", "--server is not the address of a web service.", hint)
+
+
+def _authorization(token: str | None) -> dict[str, str]:
+    token = (token or "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise GenscoreError("invalid_request", "The token holds a character that HTTP cannot carry.", "Copy it again.")
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def _retry_after(response: httpx.Response) -> float:
+    """The header gives either seconds or a date."""
+    value = response.headers.get("retry-after", "")
+    try:
+        return int(value) if value.isdecimal() else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
+    except (TypeError, ValueError):
+        return 0

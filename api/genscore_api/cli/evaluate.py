@@ -1,0 +1,58 @@
+"""`genscore evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from genscore_api.cli.flags import Json, Model, Server, Token, option_flags, read_options
+from genscore_api.cli.status import status_of_report
+from genscore_schemas.options import Options
+
+
+@option_flags(Options.model_fields)
+def evaluate(
+    model: Model,
+    holdout: Annotated[str, typer.Argument(metavar="HOLDOUT", help="Labelled data that the model has not seen.")],
+    train: Annotated[str | None, typer.Option(metavar="FILE", help="The model's training set.")] = None,
+    validation: Annotated[str | None, typer.Option(metavar="FILE", help="The set that it was tuned on.")] = None,
+    baseline: Annotated[str | None, typer.Option(metavar="FILE", help="The model in production.")] = None,
+    options_file: Annotated[
+        Path | None, typer.Option("--options", metavar="FILE", help="Options as a JSON object. A flag wins over it.")
+    ] = None,
+    server: Server = None,
+    token: Token = None,
+    json: Json = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a web page.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as Markdown.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the gate's checks as JUnit XML.")] = None,
+    **flags: str | list[str] | None,
+) -> None:
+    """Score a model on a holdout, and gate it if any gate option is given.
+
+    Exit status: 0 done or passed, 1 gate not passed, 2 bad input, 3 service failure.
+    """
+    from genscore import sandbox
+
+    given = {"model": model, "holdout": holdout, "train": train, "validation": validation, "baseline": baseline}
+    arguments = {role: argument for role, argument in given.items() if argument}
+    options = read_options(flags, options_file, arguments)
+    sandbox.warm_up()  # it loads onnxruntime in another process while this one goes on importing
+
+    from genscore import render
+    from genscore_api.cli import outputs, runners, terminal
+
+    renderers = [(html, render.html), (markdown, render.markdown), (junit, render.junit)]
+    documents = [(path, renderer) for path, renderer in renderers if path]
+    with runners.runner(server, token) as runner:
+        files = runner.find(arguments)
+        outputs.prepare([path for path, _ in documents], inputs=[*runners.paths(files), options_file])
+        report, link = runner.evaluate(files, options)
+    for path, renderer in documents:
+        outputs.write(path, renderer(report, options.name))
+    if json:
+        terminal.show_json(report)
+        terminal.show_failed_checks(report)
+    else:
+        terminal.show_report(report, link)
+    raise typer.Exit(status_of_report(report))

@@ -1,0 +1,30 @@
+"""The files that a command writes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from genscore.errors import GenscoreError, quoted
+
+
+def prepare(paths: Sequence[Path], inputs: Sequence[Path | None]) -> None:
+    """Empty the files first, as a shell's `>` does.
+
+    A wrong path then shows before the long part, and a run that fails leaves no earlier pass for CI to pick up.
+    """
+    taken = [path.resolve() for path in inputs if path]
+    for path in paths:
+        if path.resolve() in taken:
+            detail = f"The output {quoted(path)} is also an input or another output."
+            raise GenscoreError("invalid_request", detail, "Give each output a file of its own.")
+        taken.append(path.resolve())
+    for path in paths:
+        write(path, "")
+
+
+def write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        detail = f"The output {quoted(path)} cannot be written: {error.strerror}."
+        raise GenscoreError("invalid_request", detail, "Give the path of a file that you may write.") from None

@@ -1,0 +1,119 @@
+"""What the commands print. Everything goes through `_text`, so users' text is never markup or an escape sequence."""
+
+import io
+import sys
+from collections.abc import Iterable, Sequence
+
+from pydantic import BaseModel
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from genscore.render import outline
+from genscore.render.text import clip, percent, printable
+from genscore.statistics.wording import counted
+from genscore_schemas.capacity import Capacity
+from genscore_schemas.finding import Finding
+from genscore_schemas.gate import Check
+from genscore_schemas.problem import Problem
+from genscore_schemas.report import Report
+
+_STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow", "info": "dim"}
+
+
+def show_json(result: BaseModel) -> None:
+    print(result.model_dump_json(indent=2, ensure_ascii=True))
+
+
+def show_report(report: Report, link: str | None) -> None:
+    console = _console()
+    tone = _STYLES[report.gate.verdict] if report.gate else ""
+    console.print(_text(outline.headline(report), f"bold {tone}"))
+    console.print(_text(report.summary))
+    _show_rows(console, map(_check_row, outline.checks(report)))
+    figures = [*outline.key_figures(report), *outline.other_figures(report), *_weakest(report)]
+    _show_rows(console, ([_text(it.label), _text(it.value, "bold"), _text(it.note, "dim")] for it in figures))
+    _show_rows(console, map(_finding_row, outline.findings(report)))
+    _show_rows(console, ([_text(clip(topic), "dim"), _text(what, "dim")] for topic, what in outline.decisions(report)))
+    if link:
+        console.print(Text("\n") + _text(f"Report: {link}"), soft_wrap=True)
+
+
+def show_failed_checks(report: Report) -> None:
+    """On standard error, so that a build's log says why it stopped even when the JSON goes to a file."""
+    for check in outline.checks(report):
+        if check.verdict != "pass":
+            _console(stderr=True).print(_text(check.message, _STYLES[check.verdict]), soft_wrap=True)
+
+
+def show_capacity(capacity: Capacity) -> None:
+    console = _console()
+    console.print(_text(f"MEC: {counted(capacity.mec_bits, 'bit')}", "bold"))
+    console.print(_text(f"{counted(capacity.parameters, 'parameter')}; {capacity.basis}, rule set {capacity.rules}"))
+    if capacity.layers:
+        table = Table(box=None, header_style="dim", pad_edge=False)
+        for heading in ("Layer", "Kind", "Parameters", "Bits", "Rule"):
+            numeric = heading in ("Parameters", "Bits")
+            table.add_column(heading, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+        for layer in capacity.layers:
+            table.add_row(*map(_text, (layer.name, layer.kind, f"{layer.parameters:,}", f"{layer.bits:,}", layer.rule)))
+        _show_indented(console, table)
+    _show_rows(console, map(_finding_row, capacity.findings))
+
+
+def show_problem(problem: Problem) -> None:
+    console = _console(stderr=True)
+    console.print(
+        _text(f"Error ({problem.code}): ", "bold red") + _text(problem.detail, "not bold default"), soft_wrap=True
+    )
+    console.print(_text(f"Hint: {problem.hint}"), soft_wrap=True)
+
+
+def _weakest(report: Report) -> list[outline.Figure]:
+    classes = [
+        outline.Figure("Weakest class", percent(score.recall), f"recall of {clip(score.label)}")
+        for score in outline.weakest_classes(report)[:1]
+        if score.correct < score.rows
+    ]
+    slices = [
+        outline.Figure("Weakest slice", percent(part.error), f"error where {clip(part.column)} = {clip(part.value)}")
+        for part in outline.weakest_slices(report)[:1]
+    ]
+    return [*classes, *slices]
+
+
+def _check_row(check: Check) -> list[Text]:
+    return [_text(check.verdict.upper(), f"bold {_STYLES[check.verdict]}"), _text(check.message)]
+
+
+def _finding_row(finding: Finding) -> list[Text]:
+    return [_text(finding.severity, _STYLES[finding.severity]), _text(f"{finding.message} [{finding.code}]")]
+
+
+def _show_rows(console: Console, rows: Iterable[Sequence[Text]]) -> None:
+    grid = Table.grid(padding=(0, 2))
+    for row in rows:
+        grid.add_row(*row)
+    for column in grid.columns:
+        column.overflow = "fold"
+    if grid.rows:
+        _show_indented(console, grid)
+
+
+def _show_indented(console: Console, table: Table) -> None:
+    console.print()
+    console.print(Padding.indent(table, 2))
+
+
+def _console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
+    console = Console(stderr=stderr)
+    console.width = min(console.width, 120) if stream.isatty() else 120
+    return console
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)

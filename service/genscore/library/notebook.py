@@ -1,0 +1,40 @@
+"""The report as a Python user holds it."""
+
+from html import escape
+
+from pydantic import PrivateAttr
+
+from genscore import render
+from genscore.render.text import number, percent
+from genscore_schemas import report
+
+
+class Report(report.Report):
+    """How well a model generalizes. It shows itself as a page in a notebook, and as one line elsewhere."""
+
+    _name: str | None = PrivateAttr(None)
+
+    @classmethod
+    def of(cls, plain: report.Report, name: str | None) -> "Report":
+        shown = cls.model_construct(**dict(plain))
+        shown._name = name
+        return shown
+
+    def __repr__(self) -> str:
+        figures = f"error {percent(self.holdout.error)} on {self.holdout.rows:,} rows, MEC {self.capacity.mec_bits:,}"
+        gate = f", gate {self.gate.verdict}" if self.gate else ""
+        warnings = "".join(f", {finding.code}" for finding in self.findings if finding.severity == "warning")
+        return f"<Report: {figures}, G {number(self.generalization.g)}{gate}{warnings}>"
+
+    def __str__(self) -> str:
+        return self.summary
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, report.Report) and dict(self) == dict(other)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        return (
+            f'<iframe title="genscore report" sandbox srcdoc="{escape(render.html(self, self._name))}" '
+            'style="width: 100%; height: 44rem; border: 0; resize: vertical"></iframe>'
+        )

@@ -1,0 +1,121 @@
+"""What every view of a report says, so that the page, the Markdown and the terminal agree."""
+
+from dataclasses import dataclass
+
+from genscore.render.text import given_percent, number, percent, series
+from genscore.statistics.wording import counted
+from genscore_schemas.finding import Finding
+from genscore_schemas.gate import Check
+from genscore_schemas.interpretation import InputBinding
+from genscore_schemas.report import ClassScore, Report, Slice
+
+_HEADLINES = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
+_WORST_FIRST = ("fail", "inconclusive", "pass")
+_READINGS = {
+    "needs_more_data": "needs more data",
+    "memorizing": "memorizing",
+    "generalizing": "generalizing",
+    "unknown": "the model has no learned capacity",
+}
+_MOST_INPUTS = 12
+_MOST_NAMES = 240
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    value: str
+    note: str
+
+
+def headline(report: Report) -> str:
+    if report.gate:
+        return _HEADLINES[report.gate.verdict]
+    return f"{report.holdout.correct:,} of {counted(report.holdout.rows, 'row')} correct"
+
+
+def checks(report: Report) -> list[Check]:
+    """The checks that stopped the model come first."""
+    return sorted(report.gate.checks, key=lambda check: _WORST_FIRST.index(check.verdict)) if report.gate else []
+
+
+def findings(report: Report) -> list[Finding]:
+    """Warnings come first."""
+    return sorted(report.findings, key=lambda finding: finding.severity != "warning")
+
+
+def key_figures(report: Report) -> list[Figure]:
+    holdout, capacity, generalization = report.holdout, report.capacity, report.generalization
+    interval = holdout.error_interval.hoeffding
+    likely = f"{percent(interval.low)} to {percent(interval.high)} at {given_percent(report.confidence)} confidence"
+    standard = (
+        f"within ±{report.regression.tolerance:g}"
+        if report.regression
+        else f"guessing gets {percent(holdout.majority_share)}"
+    )
+    # G can be large for a model that has learned nothing, so the word "generalizing" would mislead here.
+    reading = "not above chance" if generalization.above_chance is False else _READINGS[generalization.reading]
+    return [
+        Figure("Error", percent(holdout.error), likely),
+        Figure("Accuracy", percent(holdout.accuracy), f"{holdout.correct:,} of {holdout.rows:,}; {standard}"),
+        Figure("Capacity", counted(capacity.mec_bits, "bit"), f"{counted(capacity.parameters, 'parameter')}"),
+        Figure("G", number(generalization.g), reading),
+    ]
+
+
+def other_figures(report: Report) -> list[Figure]:
+    """The figures that only some reports have."""
+    figures = []
+    if regression := report.regression:
+        note = f"RMSE {number(regression.rmse)}; R² {number(regression.r2)}"
+        figures.append(Figure("Mean absolute error", number(regression.mae), note))
+    if report.classification and (top := report.classification.top_k):
+        figures.append(Figure(f"Top-{top.k} error", percent(top.error), f"{top.correct:,} of {top.rows:,} correct"))
+    if train := report.train:
+        note = f"{counted(train.rows, 'row')}; {train.overlap_rows:,} of the holdout's are among them"
+        figures.append(Figure("Training error", percent(train.error), note))
+    if validation := report.validation:
+        figures.append(Figure("Validation error", percent(validation.error), counted(validation.rows, "row")))
+    if baseline := report.baseline:
+        note = (
+            f"the model fixes {counted(baseline.only_baseline_wrong, 'row')} "
+            f"and breaks {baseline.only_model_wrong:,}; p = {number(baseline.p_value)}"
+        )
+        figures.append(Figure("Baseline error", percent(baseline.error), note))
+    return figures
+
+
+def weakest_classes(report: Report) -> list[ClassScore]:
+    """The holdout's classes, by rising recall."""
+    classes = report.classification.classes if report.classification else []
+    return sorted((score for score in classes if score.rows), key=lambda score: score.correct / score.rows)
+
+
+def weakest_slices(report: Report) -> list[Slice]:
+    return sorted(report.slices or [], key=lambda part: (-part.error, -part.rows))
+
+
+def decisions(report: Report) -> list[tuple[str, str]]:
+    """What was decided for the user, as (topic, decision)."""
+    decided = report.interpretation
+    inputs, hidden = decided.inputs[:_MOST_INPUTS], decided.inputs[_MOST_INPUTS:]
+    columns_each = min(_MOST_NAMES // max(len(inputs), 1), 40)
+    topics = [
+        ("Task", report.task),
+        ("Format", decided.format),
+        ("Label", decided.label),
+        *((f"Input {binding.name}", _binding(binding, columns_each)) for binding in inputs),
+        ("Other inputs", series([binding.name for binding in hidden], 20)),
+        ("Unused columns", series(decided.unused_columns, 20)),
+        ("Output", decided.output),
+        ("Prediction", decided.prediction),
+        ("Threshold", "" if decided.threshold is None else f"{decided.threshold:g}"),
+        ("Classes", series(decided.classes or [], 20)),
+        ("Batch size", f"{decided.batch_size:,}"),
+    ]
+    return [(topic, decision) for topic, decision in topics if decision]
+
+
+def _binding(binding: InputBinding, most_columns: int) -> str:
+    shape = ", ".join("?" if size is None else str(size) for size in binding.shape)
+    return "; ".join([f"{binding.type} [{shape}] from {series(binding.columns, most_columns)}", *binding.steps])

@@ -1,0 +1,51 @@
+"""Axes. A position is a percentage of the picture, so that pictures stretch while their text keeps its size."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from genscore.render.text import given_percent
+
+# Keeps the difference of any two values finite.
+_LARGEST = 1e300
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    ticks: dict[float, str]
+    logarithmic: bool = False
+
+    def at(self, value: float) -> float:
+        """From 0 to 100; a value beyond an end sits on that end."""
+        value = min(max(value, self.low), self.high)
+        low, high, value = map(math.log if self.logarithmic else float, (self.low, self.high, value))
+        return round(100 * ((value - low) / (high - low)), 2)
+
+
+def linear(values: Iterable[float], spell: Callable[[float], str] | None = None) -> Scale:
+    """The shortest scale with round ends and at most five steps that holds `values`."""
+    bounded = [min(max(value, -_LARGEST), _LARGEST) for value in values]
+    low, high = min(bounded), max(bounded)
+    if high - low <= max(abs(high) * 1e-6, 1 / _LARGEST):
+        margin = max(abs(high) / 100, 1)
+        low, high = low - margin, high + margin
+    power = 10.0 ** math.floor(math.log10((high - low) / 5))
+    steps = (power * factor for factor in (1, 2, 2.5, 5, 10, 20))
+    step = next(step for step in steps if math.ceil(high / step) - math.floor(low / step) <= 5)
+    ticks = [index * step for index in range(math.floor(low / step), math.ceil(high / step) + 1)]
+    return Scale(ticks[0], ticks[-1], {tick: spell(tick) if spell else f"{tick:,.9g}" for tick in ticks})
+
+
+def shares(values: Iterable[float]) -> Scale:
+    """From 0% to a round share above `values`."""
+    return linear([0, min(max([0.0001, *values]) * 1.04, 1)], given_percent)
+
+
+def around_one(values: Iterable[float]) -> Scale:
+    """A logarithmic scale with 1 in its middle."""
+    decades = max([1, *(math.ceil(abs(math.log10(value))) for value in values if value > 0)])
+    decades += decades % 2 if decades > 1 else 0
+    ticks = [10.0**exponent for exponent in range(-decades, decades + 1, max(decades // 2, 1))]
+    return Scale(ticks[0], ticks[-1], {tick: f"{tick:,g}" for tick in ticks}, logarithmic=True)

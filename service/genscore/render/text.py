@@ -1,0 +1,57 @@
+"""Numbers as people read them, and users' text made harmless."""
+
+import re
+
+from genscore.statistics import wording
+
+# Control characters, the overrides that reorder text, and what XML or UTF-8 cannot hold.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#<>&]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_MISSING = "\N{EN DASH}"
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with each character that a terminal or a parser would act on spelled out."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def markdown_text(text: str) -> str:
+    """`text` as Markdown that shows it literally: no emphasis, link, table cell, HTML or mention."""
+    escaped = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+    # GitHub finds mentions after it has removed backslashes, so only a character in between stops one.
+    return escaped.replace("@", "@&#8288;")
+
+
+def clip(text: str, most: int = 48) -> str:
+    """Cut from the middle, because the names of layers and files differ at their ends."""
+    if len(text) <= most:
+        return text
+    tail = most // 3
+    return f"{text[: most - tail - 1]}…{text[-tail:]}"
+
+
+def percent(share: float | None) -> str:
+    return _MISSING if share is None else wording.percent(share)
+
+
+def given_percent(share: float) -> str:
+    """A share that someone chose, such as a limit, with the digits that they gave it."""
+    return wording.percent(share, decimals=8)
+
+
+def number(value: float | None) -> str:
+    return _MISSING if value is None else wording.number(value)
+
+
+def compact(rows: int) -> str:
+    """A count in at most four characters."""
+    for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if rows >= max(size, 10_000):
+            return f"{rows * 10 // size / 10 if rows < 10 * size else rows // size}{suffix}"
+    return str(rows)
+
+
+def series(names: list[str], most: int) -> str:
+    """The first names, and a count of the rest."""
+    shown = ", ".join(clip(name, 40) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
