@@ -44,10 +44,13 @@ def _duplicate_rows(report: Report, measurement: Measurement, options: Options) 
         f"{distinct.capitalize()}. G counts each once, but the intervals and the gate count every row, which is right "
         "only if the repeats arose by chance. If they are copies, remove them or name their source with group."
     )
-    if report.gate and (doubtful := ", ".join(passed_on_repeats(report.gate, measurement, options))):
+    # Groups may already have taken the repeats out of the bounds.
+    counted_rows = independent_rows(measurement.holdout)
+    gate = report.gate if points < counted_rows else None
+    if gate and (doubtful := ", ".join(passed_on_repeats(gate, measurement, options))):
         consequence = f"{doubtful} might not pass on those alone"
         yield warning("duplicate_rows", f"{distinct}, and {consequence}", f"{message} Note that {consequence}.")
-    elif points <= (1 - _NOTABLE_REPEATS) * independent_rows(measurement.holdout):
+    elif points <= (1 - _NOTABLE_REPEATS) * counted_rows:
         yield warning("duplicate_rows", f"{distinct}, so it may look larger than it is", message)
     else:
         yield info("duplicate_rows", message)

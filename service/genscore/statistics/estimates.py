@@ -92,5 +92,10 @@ def _clopper_pearson(share: float, rows: float, side: Side, risk: float) -> floa
     """Above a risk of one half the quantile would cross the share itself, so it stops there."""
     hits, misses = share * rows, (1 - share) * rows
     if side == HIGH:
-        return 1.0 if misses == 0 else max(float(betainccinv(hits + 1, misses, risk)), share)
-    return 0.0 if hits == 0 else min(float(betaincinv(hits, misses + 1, risk)), share)
+        return 1.0 if misses == 0 else max(float(betainccinv(_shape(hits + 1), _shape(misses), risk)), share)
+    return 0.0 if hits == 0 else min(float(betaincinv(_shape(hits), _shape(misses + 1), risk)), share)
+
+
+def _shape(value: float) -> float:
+    """SciPy 1.17's beta quantiles are wrong when one shape is exactly 1,000 and the other over 9,089."""
+    return math.nextafter(value, math.inf) if value == 1000 else value
