@@ -1,0 +1,100 @@
+import pytest
+
+from genscore_schemas.finding import Finding
+from tests.support.measurements import MODEL, classified, measured, paired, regressed, reported, scored, sliced
+
+HOLDOUT = scored(1000, 200)
+GROUPED = scored(1000, 200, group_size=10)
+WITH_STRAY_LABEL = classified({"a": (500, 50), "b": (480, 50), "C": (20, 20)}, unknown=["C"])
+
+
+def case(name, measurement, expected, **options):
+    return pytest.param(measurement, options, expected, id=name)
+
+
+@pytest.mark.parametrize(
+    ("measurement", "options", "expected"),
+    [
+        case("sound", measured(train=scored(900, 90), validation=scored(), baseline=paired(HOLDOUT, 40, 20)), ""),
+        case("sound regression", measured(regressed(), train=regressed()), "", tolerance=1),
+        case("a guess", measured(scored(1000, 500)), "not_above_chance!"),
+        case("a lead that may be luck", measured(scored(20, 8)), "not_above_chance!"),
+        case("the mean", measured(regressed(squared=4000)), "no_better_than_mean!", tolerance=1),
+        case("two deviations", measured(regressed(spread=4000)), "wide_tolerance!", tolerance=4),
+        case("under two deviations", measured(regressed(spread=4000)), "", tolerance=3.9),
+        case("a few repeats", measured(points=(990, 792)), "duplicate_rows"),
+        case("many repeats", measured(points=(900, 720)), "duplicate_rows!"),
+        case("repeats that group covers", measured(GROUPED, points=(100, 80)), "duplicate_rows", min_recall=0.6),
+        case("repeats that decide", measured(points=(990, 790)), "duplicate_rows!", max_error=0.24),
+        case("repeats that do not decide", measured(points=(990, 790)), "duplicate_rows", max_error=0.3),
+        case(
+            "a rare class oversampled",
+            measured(classified({"common": (960, 10), "rare": (40, 0)}), points=(962, 952)),
+            "duplicate_rows!",
+            min_recall=0.8,
+        ),
+        case("NaN", measured(scored(non_finite=3)), "non_finite_output!"),
+        case("NaN in training", measured(train=scored(non_finite=3)), "non_finite_output!"),
+        case("NaN in validation", measured(validation=scored(non_finite=3)), "non_finite_output!"),
+        case("NaN in the baseline", measured(baseline=paired(HOLDOUT, 0, 50, non_finite=50)), "non_finite_output!"),
+        case("a stray label", measured(WITH_STRAY_LABEL), "unknown_labels!"),
+        case("a stray training label", measured(train=WITH_STRAY_LABEL), "unknown_labels!"),
+        case("overlap", measured(train=scored(), overlap_rows=1), "train_overlap!"),
+        case(
+            "memorized", measured(scored(1000, 500), train=scored(100, 1)), "not_above_chance! memorized_training_set!"
+        ),
+        case("never fitted", measured(scored(1000, 500), train=scored(100, 2)), "not_above_chance!"),
+        case("fitted and general", measured(train=scored(100, 0)), ""),
+        case("files swapped", measured(train=scored(1000, 300)), "train_worse_than_holdout!"),
+        case("a lookup table", measured(train=scored(100, 10), mec_bits=101), "capacity_exceeds_training_set"),
+        case("just no lookup table", measured(train=scored(100, 10), mec_bits=100, parameters=202), ""),
+        case("any labels", measured(train=scored(100, 10), parameters=203), "parameters_exceed_training_set"),
+        case("tuned", measured(validation=scored(1000, 150)), "validation_better_than_holdout!"),
+        case("lucky validation", measured(validation=scored(100, 15)), ""),
+        case("lucky groups", measured(GROUPED, validation=scored(1000, 150)), ""),
+        case("harder validation", measured(validation=scored(1000, 300)), ""),
+        case("reused", measured(), "holdout_reused!", uses=3, planned_uses=2),
+        case("used as planned", measured(), "", uses=2, planned_uses=2),
+        case("no plan", measured(), "", uses=50),
+        case("itself", measured(baseline=paired(HOLDOUT, 0, 0, digest=MODEL)), "baseline_is_model!"),
+        case("a guessing baseline", measured(baseline=paired(HOLDOUT, 0, 300)), "baseline_not_above_chance!"),
+        case("grouped pairs", measured(GROUPED, baseline=paired(GROUPED, 40, 20)), "p_value_ignores_groups!"),
+        case(
+            "one class",
+            measured(classified({"a": (100, 0), "b": (0, 0)}), train=scored(100, 0)),
+            "single_class! not_above_chance!",
+        ),
+        case("a class lacking", measured(classified({"a": (50, 5), "b": (50, 0), "c": (0, 0)})), "missing_classes!"),
+        case(
+            "a class ignored",
+            measured(classified({"a": (500, 0), "b": (500, 0), "c": (10, 10)})),
+            "class_never_predicted!",
+        ),
+        case("G cannot exceed 1", measured(mec_bits=1000), "holdout_too_small_for_g"),
+        case("G could exceed 1", measured(mec_bits=999), ""),
+        case("the risk given as confidence", measured(), "low_confidence!", confidence=0.05),
+        case("estimated", measured(estimated=True), "capacity_estimated!"),
+    ],
+)
+def test_each_situation_gets_its_findings_and_no_others(measurement, options, expected):
+    """An exclamation mark stands for a warning."""
+    findings = reported(measurement, **options).findings
+    assert [each.code + "!" * (each.severity == "warning") for each in findings] == expected.split()
+
+
+def test_a_guess_points_at_how_the_model_is_fed():
+    (finding,) = reported(measured(scored(1000, 500))).findings
+    assert all(word in finding.message for word in ("order of the columns", "classes", "scaling"))
+
+
+def test_findings_made_while_measuring_are_merged_once_with_warnings_first():
+    dropped = Finding(code="index_column_dropped", severity="info", message="Left out.")
+    batches = Finding(code="batch_dependent", severity="warning", message="Rows interact.")
+    findings = reported(measured(findings=[dropped, batches, dropped], estimated=True)).findings
+    assert [each.code for each in findings] == ["batch_dependent", "capacity_estimated", "index_column_dropped"]
+
+
+def test_repeats_name_only_the_checks_that_they_may_have_decided():
+    measurement = measured(points=(500, 400), slices=sliced("site", {"all": (1000, 200)}))
+    (finding,) = reported(measurement, max_error=0.3, slice_by=["site"], max_slice_error=0.24, max_mec=9).findings
+    assert "that max_slice_error might not pass" in finding.message

@@ -1,0 +1,102 @@
+import re
+
+import pytest
+
+from genscore_schemas.finding import Finding
+from tests.support.measurements import MODEL, classified, measured, paired, regressed, reported, scored
+
+HOLDOUT = scored(1000, 200)
+
+
+def sentences(report):
+    first, second = re.split(r"(?<=\.) ", report.summary)
+    return first, second
+
+
+def test_a_sound_result():
+    assert sentences(reported()) == (
+        "The model is right on 80% of 1,000 holdout rows; on new data of the same kind, "
+        "expect 75.7% to 84.3% (95% confidence).",
+        "G is 267, so the model gets more rows right than its 3 bits of capacity could memorize.",
+    )
+    assert "77.4% to 82.4%" in reported(method="exact").summary
+
+
+def test_regression_names_the_tolerance():
+    assert reported(measured(regressed()), tolerance=0.25).summary.startswith("The model is within 0.25 of the label")
+
+
+@pytest.mark.parametrize(
+    ("options", "opening"),
+    [
+        ({"max_error": 0.24}, "The model passes the gate with 95% confidence: it is right on 80%"),
+        ({"max_mec": 3}, "The model passes the gate, which sets no limit on error:"),
+        ({"max_error": 0.23, "max_mec": 2}, "The model fails the gate on max_mec: the capacity is 3 bits"),
+        ({"max_error": 0.23}, "The gate is inconclusive on max_error: the error is 20% and could be 23.87%"),
+        ({"max_error": 0.23, "min_recall": 0.79}, "The gate is inconclusive on min_recall (and 1 other check):"),
+    ],
+    ids=str,
+)
+def test_the_verdict_leads(options, opening):
+    assert sentences(reported(**options))[0].startswith(opening)
+
+
+@pytest.mark.parametrize(
+    ("measurement", "options", "phrase"),
+    [
+        (measured(scored(1000, 500)), {}, "G (167) misleads here, because the model is not clearly better"),
+        (measured(scored(1000, 500)), {"min_g": 1}, "G (167) misleads"),
+        (measured(classified({"a": (30, 0), "b": (0, 0)})), {}, "G (10) misleads here, because no model can"),
+        (measured(regressed(squared=5000)), {"tolerance": 1}, "misleads here, because the model is no closer"),
+        (measured(regressed()), {"tolerance": 100}, "misleads here, because the tolerance is so wide"),
+        (measured(train=scored(), overlap_rows=300, mec_bits=500), {}, "only through rows seen in training"),
+        (measured(mec_bits=8000), {}, "G (0.1) says little here, because the holdout is too small"),
+        (measured(mec_bits=900), {}, "G is 0.889, so the model gets fewer rows right"),
+        (measured(mec_bits=800), {}, "G is 1, so the model gets just as many"),
+        (measured(mec_bits=799), {}, "G is 1.001"),
+        (measured(mec_bits=0), {}, "There is no G"),
+        (measured(scored(1000, 500), mec_bits=0), {}, "and the model is not clearly better"),
+    ],
+)
+def test_it_says_what_g_means_and_when_it_misleads(measurement, options, phrase):
+    assert phrase in sentences(reported(measurement, **options))[1]
+
+
+@pytest.mark.parametrize(
+    ("measurement", "options", "phrase"),
+    [
+        (measured(points=(100, 80)), {"max_error": 0.24}, "are distinct, and max_error might not pass on those alone"),
+        (measured(estimated=True), {"max_mec": 3}, "only an estimate, so G and max_mec may be wrong"),
+        (
+            measured(baseline=paired(HOLDOUT, 0, 100, non_finite=150)),
+            {"max_error_increase": 0},
+            "the baseline gives NaN or infinity for 150 holdout rows, which makes it easier to beat",
+        ),
+        (measured(baseline=paired(HOLDOUT, 0, 0, digest=MODEL)), {"max_error_increase": 0.1}, "the same file"),
+        (measured(train=scored(1000, 600)), {"max_gap": 0}, "does worse on its training set"),
+        (measured(train=scored(), overlap_rows=400), {"max_error": 0.3}, "40% of the holdout is also in the training"),
+        (
+            measured(classified({"a": (500, 5), "b": (500, 0), "c": (0, 0)})),
+            {"min_recall": 0.9},
+            "no rows of 1 class of the model, which min_recall therefore did not check",
+        ),
+        (measured(), {"max_error": 0.3, "planned_uses": 1, "uses": 2}, "has now judged 2 models"),
+        (measured(), {"max_error": 0.21, "confidence": 0.05}, "the confidence is set to only 5%"),
+        (
+            measured(findings=[Finding(code="batch_dependent", severity="warning", message="Rows interact.")]),
+            {"max_error": 0.3},
+            "depends on the other rows in its batch",
+        ),
+    ],
+)
+def test_a_doubtful_pass_stands_but_the_summary_says_why_it_is_doubtful(measurement, options, phrase):
+    report = reported(measurement, **options)
+    assert report.gate.verdict == "pass"
+    assert sentences(report)[1].startswith("Take care: ")
+    assert phrase in report.summary
+
+
+def test_many_warnings_are_counted_and_g_is_still_explained():
+    findings = [Finding(code=f"code_{index}", severity="warning", message="Odd.") for index in range(5)]
+    caution = sentences(reported(measured(scored(1000, 500), findings=findings)))[1]
+    assert "warns of code_2; the findings hold 2 more warnings; G (167) misleads" in caution
