@@ -1,0 +1,25 @@
+"""Run a function in a fresh, limited child process. POSIX only; the kernel's guards are Linux's.
+
+The caller (`running`, `launcher`) asks a preloaded fork server (`server`) for a child (`child`), which confines
+itself (`guards`) before it reads a user's file. Only JSON crosses between them (`messages`).
+"""
+
+from genscore.sandbox.control import Cancelled, Control, Limits
+from genscore.sandbox.failures import is_out_of_memory
+from genscore.sandbox.guards import active_guards
+from genscore.sandbox.launcher import warm_up
+from genscore.sandbox.machine import cpu_name, usable_cores, usable_memory
+from genscore.sandbox.running import run
+
+__all__ = [
+    "Cancelled",
+    "Control",
+    "Limits",
+    "active_guards",
+    "cpu_name",
+    "is_out_of_memory",
+    "run",
+    "usable_cores",
+    "usable_memory",
+    "warm_up",
+]

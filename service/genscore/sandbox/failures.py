@@ -1,0 +1,102 @@
+"""The ways in which a child fails, each told from its traces and put as a refusal."""
+
+import errno
+import re
+import signal
+from collections.abc import Iterator
+
+from genscore.errors import GenscoreError
+
+# Native code reports a failed allocation in words only. A thread's stack counts against the cap too.
+_OUT_OF_MEMORY = re.compile(
+    r"MemoryError|bad_alloc|bad allocation|out of memory|(failed to|cannot|unable to|could not) allocate"
+    r"|(alloc of size|allocation of) \d+ (bytes )?failed|arena alloc failed|failed to map segment"
+    r"|can't start new thread|pthread_create failed|failed to launch worker thread",
+    re.IGNORECASE,
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether this error, or one behind it, is some library's way to say that memory ran out."""
+    return any(isinstance(cause, MemoryError) or tells_of_no_memory(str(cause)) for cause in _causes(error))
+
+
+def tells_of_no_memory(text: str) -> bool:
+    return _OUT_OF_MEMORY.search(text) is not None
+
+
+def refusal_for(error: BaseException, memory_mb: int) -> GenscoreError:
+    """The refusal for any exception in the child. An unforeseen one's message may hold a path, so it is left out."""
+    if isinstance(error, GenscoreError):
+        return error
+    numbers = {cause.errno for cause in _causes(error) if isinstance(cause, OSError)}
+    if numbers & {errno.ENOSPC, errno.EDQUOT}:
+        return cannot_write()
+    if errno.EFBIG in numbers:
+        return too_large()
+    if is_out_of_memory(error):
+        return out_of_memory(memory_mb)
+    return failed(f"failed with an unexpected {type(error).__name__}")
+
+
+def ended(exit_code: int) -> GenscoreError:
+    if exit_code >= 0:
+        return failed(f"ended with exit code {exit_code} and no result")
+    names = {number.value: number.name for number in signal.Signals}
+    return failed(f"was ended by signal {names.get(-exit_code, -exit_code)}")
+
+
+def failed(how: str) -> GenscoreError:
+    return GenscoreError(
+        "inference_failed",
+        f"The process that reads the model and the data {how}.",
+        "Check that the model runs on this data in onnxruntime; if it does, report this as a bug in genscore.",
+    )
+
+
+def out_of_time(seconds: float) -> GenscoreError:
+    return GenscoreError(
+        "limit_exceeded",
+        f"The job did not finish within its time limit of {seconds:g} s.",
+        "Check the model for a loop that never ends, use fewer rows, or raise GENSCORE_JOB_SECONDS.",
+    )
+
+
+def out_of_memory(memory_mb: int) -> GenscoreError:
+    return GenscoreError(
+        "limit_exceeded",
+        f"The job ran out of memory; its limit is {memory_mb:,} MB.",
+        "Use a smaller model or smaller inputs, or raise GENSCORE_JOB_MEMORY_MB if the machine has more to give.",
+    )
+
+
+def too_large() -> GenscoreError:
+    return GenscoreError(
+        "limit_exceeded",
+        "The job's results are too large to keep.",
+        "Use fewer rows, classes or slices.",
+    )
+
+
+def cannot_write() -> GenscoreError:
+    return GenscoreError(
+        "unavailable",
+        "The job's results could not be written: the disk is full or not writable.",
+        "Free some space, then try again.",
+    )
+
+
+def cannot_start() -> GenscoreError:
+    return GenscoreError(
+        "unavailable",
+        "The process that reads the model and the data could not be started, or was stopped from outside.",
+        "Try again. If it keeps happening, genscore's log has the cause.",
+    )
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__

@@ -1,0 +1,93 @@
+"""Which guards this system has, and how a child puts them on. One that is there but fails stops the job."""
+
+import os
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from genscore.sandbox import landlock, linux, machine, seccomp
+from genscore.sandbox.messages import Job
+
+_SYSTEM_FILES = (
+    "/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store", "/etc/ld.so.cache",
+    "/usr/share/locale", "/usr/share/zoneinfo", "/etc/localtime",
+    "/dev/urandom", "/proc/cpuinfo", "/proc/meminfo", "/sys/devices/system/cpu",
+)  # fmt: skip
+
+
+def active_guards() -> list[str]:
+    """The guards that bind every child on this system."""
+    guards = {
+        "deadline": os.name == "posix",
+        "memory": linux.IS_LINUX,
+        "landlock": landlock.version() > 0,
+        "seccomp": seccomp.available(),
+    }
+    return [name for name, active in guards.items() if active]
+
+
+class Confinement:
+    """Creating it does all that does not depend on the job, so that a child can do that while it waits."""
+
+    def __init__(self) -> None:
+        self._preloaded_bytes = machine.allocated_memory()
+        self._files = landlock.Ruleset() if landlock.version() else None
+        if self._files:
+            self._files.allow_reading([*runtime_files(), Path("/proc/self")])
+            self._files.allow_writing([Path(os.devnull)])
+        if linux.IS_LINUX:
+            linux.volunteer_for_oom_killer()
+            linux.drop_privileges()
+            linux.die_with_parent()
+        if seccomp.available():
+            seccomp.enforce()
+        _limit("RLIMIT_CORE", 0)
+
+    def narrow_to(self, job: Job) -> None:
+        if self._files:
+            self._files.allow_reading(job.readable)
+            self._files.allow_writing(job.writable)
+            self._files.enforce()
+        _limit("RLIMIT_FSIZE", job.file_bytes)
+        if linux.IS_LINUX:
+            _limit("RLIMIT_DATA", self._preloaded_bytes + job.memory_mb * 2**20)
+
+
+@cache
+def runtime_files() -> list[Path]:
+    """What Python and its libraries may still have to read once the job has begun."""
+    prefixes = {sys.prefix, sys.base_prefix}
+    return [
+        *map(Path, _SYSTEM_FILES),
+        *(Path(prefix, folder) for prefix in prefixes for folder in ("lib", "lib64", "share/zoneinfo")),
+        *(
+            Path(folder)
+            for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":")
+            if folder.endswith(("lib", "lib64"))
+        ),
+        *(path for entry in sys.path for path in _code_in(Path(entry))),
+    ]
+
+
+def _code_in(entry: Path) -> Iterator[Path]:
+    """An entry of the import path can be a checkout or a home folder, so only its code is opened up."""
+    if (
+        entry.name in ("site-packages", "dist-packages", "lib-dynload")
+        or entry == Path(os.__file__).parent
+        or entry.is_file()
+    ):
+        yield entry
+    else:
+        yield from (marker.parent for marker in entry.glob("*/__init__.py"))
+        for pattern in ("*.py", "*.so", "*.libs", "*.dist-info"):
+            yield from entry.glob(pattern)
+
+
+def _limit(name: str, value: int) -> None:
+    import resource  # Windows lacks it, and must get as far as a clear refusal
+
+    which = getattr(resource, name)
+    inherited = [limit for limit in resource.getrlimit(which) if limit != resource.RLIM_INFINITY]
+    value = min(value, sys.maxsize, *inherited)
+    resource.setrlimit(which, (value, value))

@@ -1,0 +1,203 @@
+"""One run, from the caller's side: hand a child its job, and watch it until it answers, ends or must be ended."""
+
+import logging
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from genscore.errors import GenscoreError
+from genscore.sandbox import failures, launcher, machine, messages
+from genscore.sandbox.control import Cancelled, Control
+from genscore.sandbox.messages import Job
+from genscore_schemas.evaluation import Progress
+from genscore_schemas.problem import Problem
+
+T = TypeVar("T", bound=BaseModel)
+
+MAX_FILE_BYTES = 32 * 2**30
+_DEFAULT_MEMORY_SHARE = 0.8
+_START_SECONDS = 120
+_CANCEL_CHECK_SECONDS = 0.05
+_KEPT_OUTPUT_BYTES = 16 * 2**10
+_ATTEMPTS = 2
+
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())  # a child's traceback is for a log, not for a terminal
+
+
+def run(
+    function: str,
+    request: BaseModel,
+    result: type[T],
+    *,
+    readable: Sequence[Path],
+    writable: Sequence[Path] = (),
+    control: Control,
+) -> T:
+    """Call `function`, given as "module:name", in a fresh child; raise `GenscoreError` or `Cancelled` if it fails.
+
+    The child calls `function(request, progress)`, and takes the request's class from its first annotation. Of the
+    caller's files it can read `readable` and write `writable`, which are created empty. If the fork server is killed
+    from outside, the function runs once more from the start.
+    """
+    module, _, name = function.partition(":")
+    for _ in range(_ATTEMPTS):
+        try:
+            child = launcher.take_child(module)
+        except OSError as error:
+            _log.warning("No child could be started: %s", error)
+            continue
+        try:
+            _create_empty(writable)
+            job = Job(
+                function=name,
+                request=request,
+                readable=list(readable),
+                writable=list(writable),
+                memory_mb=control.limits.memory_mb or int(machine.usable_memory() * _DEFAULT_MEMORY_SHARE) // 2**20,
+                file_bytes=MAX_FILE_BYTES,
+            )
+            return _Run(module, child, job, control).outcome(result)
+        except _ChildLostError:
+            launcher.clear_away_dead_server(module)
+        finally:
+            child.kill()
+    raise failures.cannot_start()
+
+
+def _create_empty(files: Sequence[Path]) -> None:
+    try:
+        for file in files:
+            file.write_bytes(b"")
+    except OSError as error:
+        _log.warning("A job's file could not be created: %s", error)
+        raise failures.cannot_write() from None
+
+
+class _ChildLostError(Exception):
+    """The child or its server went away for a reason that is not the job's."""
+
+
+class _Run:
+    def __init__(self, module: str, child: launcher.Child, job: Job, control: Control) -> None:
+        self._module, self._child, self._job, self._control = module, child, job, control
+        self._started = False
+        self._deadline = time.monotonic() + _START_SECONDS
+        self._oom_kills_before = 0
+        self._output = b""
+
+    def outcome(self, result: type[T]) -> T:
+        try:
+            for line in self._lines():
+                match _understood(line, result):
+                    case "result", answer:
+                        return answer  # type: ignore[no-any-return]
+                    case "problem", refusal:
+                        raise refusal
+                    case "ready", _ if not self._started:
+                        self._start()
+                    case "progress", progress if self._control.on_progress:
+                        self._control.on_progress(progress)
+            raise self._cause_of_death()
+        except (GenscoreError, _ChildLostError) as error:
+            self._read_output()
+            if self._output:
+                _log.warning("%s The child wrote:\n%s", error, self._output.decode(errors="replace"))
+            raise
+
+    def _start(self) -> None:
+        try:
+            self._child.channel.settimeout(_START_SECONDS)
+            self._child.channel.sendall(messages.encode("job", self._job))
+        except OSError:
+            raise _ChildLostError from None
+        self._started, self._deadline = True, time.monotonic() + self._control.limits.seconds
+        self._oom_kills_before = machine.oom_kills()
+        with suppress(OSError):
+            launcher.warm_up(self._module)
+
+    def _lines(self) -> Iterator[bytearray]:
+        """The child's messages, until the lifeline has news and all that came before it has been read."""
+        child, unfinished = self._child, bytearray()
+        with selectors.PollSelector() as selector:
+            for end in (child.channel, child.output, child.lifeline):
+                end.setblocking(False)
+                selector.register(end, selectors.EVENT_READ)
+            while True:
+                ready = [key.fileobj for key, _ in selector.select(self._time_to_wait())]
+                if child.output in ready and not self._read_output():
+                    selector.unregister(child.output)
+                if child.channel in ready:
+                    if not (chunk := _receive(child.channel)):
+                        selector.unregister(child.channel)
+                    unfinished += chunk
+                    if len(unfinished) > messages.MAX_MESSAGE_BYTES:
+                        raise failures.too_large()
+                    if b"\n" in chunk:
+                        *lines, unfinished = unfinished.split(b"\n")
+                        yield from lines
+                elif child.lifeline in ready:
+                    return
+
+    def _time_to_wait(self) -> float:
+        """Raises if there is to be no more waiting."""
+        cancelled, left = self._control.cancelled, self._deadline - time.monotonic()
+        if cancelled and cancelled.is_set():
+            raise Cancelled
+        if left <= 0 and not self._started:
+            raise failures.cannot_start()
+        if left <= 0 and self._wrote_of_no_memory():  # some libraries hang after a failed allocation
+            raise failures.out_of_memory(self._job.memory_mb)
+        if left <= 0:
+            raise failures.out_of_time(self._control.limits.seconds)
+        return min(left, _CANCEL_CHECK_SECONDS if cancelled else 3600)
+
+    def _read_output(self) -> bool:
+        chunk = _receive(self._child.output)
+        self._output = (self._output + chunk)[-_KEPT_OUTPUT_BYTES:]
+        return bool(chunk)
+
+    def _wrote_of_no_memory(self) -> bool:
+        return failures.tells_of_no_memory(self._output.decode(errors="replace"))
+
+    def _cause_of_death(self) -> Exception:
+        report = _receive(self._child.lifeline)
+        if not report or not self._started:
+            return _ChildLostError()
+        self._read_output()
+        exit_code = int(report)
+        killed_by_kernel = exit_code == -signal.SIGKILL and machine.oom_kills() > self._oom_kills_before
+        if killed_by_kernel or self._wrote_of_no_memory():
+            return failures.out_of_memory(self._job.memory_mb)
+        return failures.ended(exit_code)
+
+
+def _understood(line: bytearray, result: type[BaseModel]) -> tuple[messages.Kind, Any]:
+    """A model may have taken over the child, so nothing that it sends is taken on trust."""
+    try:
+        kind, body = messages.decode(line)
+        match kind:
+            case "result":
+                return kind, result.model_validate(body)
+            case "progress":
+                return kind, Progress.model_validate(body)
+            case "problem":
+                return kind, GenscoreError.from_problem(Problem.model_validate(body))
+        return kind, None
+    except (ValueError, TypeError, RecursionError) as error:
+        _log.warning("A child's message could not be read: %.2000s", error)
+        raise failures.failed("gave an answer that could not be read") from None
+
+
+def _receive(end: socket.socket) -> bytes:
+    try:
+        return end.recv(2**18)
+    except (BlockingIOError, ConnectionError):
+        return b""
