@@ -13,7 +13,7 @@ ANIMALS = {"cat": (900, 61), "dog": (1100, 48), "ferret": (240, 71), "guinea pig
 
 def passing():
     digits = classified({str(digit): (1000, 12 + digit * 37 % 50) for digit in range(10)})
-    return reported(measured(digits, capacity=layered(3), train=scored(50_000, 900)), max_error=0.05, min_g=1)
+    return reported(measured(digits, capacity=layered(3), train=scored(50_000, 900)), max_error=0.06, min_g=1)
 
 
 def failing():

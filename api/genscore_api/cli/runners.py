@@ -25,7 +25,7 @@ class Runner:
     def __init__(self, client: Client | None, show: Show) -> None:
         self._client = client
         self._show = show
-        self._control = Control(on_progress=partial(show_stage, show))
+        self._control = Control(local.limits(), on_progress=partial(show_stage, show))
 
     def find(self, arguments: Mapping[str, str]) -> Files:
         """The files behind the command's arguments, by role. On a service, a digest stands for a file that it has."""

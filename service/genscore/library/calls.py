@@ -50,18 +50,20 @@ def evaluate(
             baseline=[] if baseline is None else _model_files(baseline, Path(folder, "baseline")),
             **data_files,
         )
-        return Report.of(local.evaluate(files, parsed, sandbox.Control()), parsed.name)
+        return Report.of(local.evaluate(files, parsed, sandbox.Control(local.limits())), parsed.name)
 
 
 def capacity(model: Model, *, tree_rule: TreeRule = "leaves") -> Capacity:
     """Count an ONNX model's Memory Equivalent Capacity, layer by layer. It needs no data."""
     options = parse_options({"tree_rule": tree_rule})
     with TemporaryDirectory(prefix="genscore-") as folder:
-        return engine.capacity(_model_files(model, Path(folder, "model")), options.tree_rule, sandbox.Control())
+        return engine.capacity(
+            _model_files(model, Path(folder, "model")), options.tree_rule, sandbox.Control(local.limits())
+        )
 
 
 def _model_files(model: Model, scratch: Path) -> list[LocalFile]:
-    return local.model_files(model_path(model, scratch), scratch.name, sandbox.Control())
+    return local.model_files(model_path(model, scratch), scratch.name, sandbox.Control(local.limits()))
 
 
 def _plain(name: str, value: object) -> object:

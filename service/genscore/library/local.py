@@ -7,10 +7,17 @@ from tempfile import TemporaryDirectory
 from genscore import engine
 from genscore.errors import GenscoreError, quoted
 from genscore.files import EvaluationFiles, LocalFile, local_file
-from genscore.sandbox import Control
+from genscore.sandbox import Control, Limits
+from genscore.settings import load_settings
 from genscore_schemas.options import Options
 from genscore_schemas.problem import Code
 from genscore_schemas.report import Report
+
+
+def limits() -> Limits:
+    """The service's limits on a job, but with the machine's memory undivided."""
+    settings = load_settings()
+    return Limits(settings.job_seconds, settings.job_memory_mb)
 
 
 def evaluate(files: EvaluationFiles, options: Options, control: Control) -> Report:

@@ -39,6 +39,12 @@ def checks(report: Report) -> list[Check]:
     return sorted(report.gate.checks, key=lambda check: _WORST_FIRST.index(check.verdict)) if report.gate else []
 
 
+def reason(check: Check) -> str:
+    """The check's message, for a place that already shows its name and verdict."""
+    opening, _, rest = check.message.partition(": ")
+    return rest[0].upper() + rest[1:] if rest and opening.startswith(check.name) else check.message
+
+
 def findings(report: Report) -> list[Finding]:
     """Warnings come first."""
     return sorted(report.findings, key=lambda finding: finding.severity != "warning")
@@ -56,9 +62,9 @@ def key_figures(report: Report) -> list[Figure]:
     # G can be large for a model that has learned nothing, so the word "generalizing" would mislead here.
     reading = "not above chance" if generalization.above_chance is False else _READINGS[generalization.reading]
     return [
-        Figure("Error", percent(holdout.error), likely),
-        Figure("Accuracy", percent(holdout.accuracy), f"{holdout.correct:,} of {holdout.rows:,}; {standard}"),
-        Figure("Capacity", counted(capacity.mec_bits, "bit"), f"{counted(capacity.parameters, 'parameter')}"),
+        Figure("Error", percent(holdout.error, 2), likely),
+        Figure("Accuracy", percent(holdout.accuracy, 2), f"{holdout.correct:,} of {holdout.rows:,}; {standard}"),
+        Figure("Capacity", counted(capacity.mec_bits, "bit"), counted(capacity.parameters, "parameter")),
         Figure("G", number(generalization.g), reading),
     ]
 
@@ -70,18 +76,18 @@ def other_figures(report: Report) -> list[Figure]:
         note = f"RMSE {number(regression.rmse)}; R² {number(regression.r2)}"
         figures.append(Figure("Mean absolute error", number(regression.mae), note))
     if report.classification and (top := report.classification.top_k):
-        figures.append(Figure(f"Top-{top.k} error", percent(top.error), f"{top.correct:,} of {top.rows:,} correct"))
+        figures.append(Figure(f"Top-{top.k} error", percent(top.error, 2), f"{top.correct:,} of {top.rows:,} correct"))
     if train := report.train:
-        note = f"{counted(train.rows, 'row')}; {train.overlap_rows:,} of the holdout's are among them"
-        figures.append(Figure("Training error", percent(train.error), note))
+        note = f"{counted(train.rows, 'row')}; overlap with the holdout: {train.overlap_rows:,}"
+        figures.append(Figure("Training error", percent(train.error, 2), note))
     if validation := report.validation:
-        figures.append(Figure("Validation error", percent(validation.error), counted(validation.rows, "row")))
+        figures.append(Figure("Validation error", percent(validation.error, 2), counted(validation.rows, "row")))
     if baseline := report.baseline:
         note = (
             f"the model fixes {counted(baseline.only_baseline_wrong, 'row')} "
             f"and breaks {baseline.only_model_wrong:,}; p = {number(baseline.p_value)}"
         )
-        figures.append(Figure("Baseline error", percent(baseline.error), note))
+        figures.append(Figure("Baseline error", percent(baseline.error, 2), note))
     return figures
 
 

@@ -53,7 +53,7 @@ def error(report: Report) -> Plot:
         if check.bound is not None:
             bound = _as_error(check, check.bound)
             reach = Interval(low=holdout.error, high=bound)
-            rows.append(Row("Gate", "one-sided bound", holdout.error, f"up to {percent(bound)}", reach))
+            rows.append(Row("Gate", "one-sided bound", holdout.error, f"up to {percent(bound, 2)}", reach))
     others = {"Training set": report.train, "Validation set": report.validation, "Baseline model": report.baseline}
     rows += [
         Row(name, "", other.error, percent(other.error), reference=True) for name, other in others.items() if other
@@ -61,8 +61,9 @@ def error(report: Report) -> Plot:
     reached = _reached(rows, limit)
     if holdout.majority_share is not None:
         guessing = 1 - holdout.majority_share
-        rows.append(Row("Guessing", "the commonest label", guessing, percent(guessing), reference=True))
         reached += [guessing] if guessing <= _GUESSING_REACH * max(reached) else []
+        note = "the commonest label" + ("; off the scale" if guessing > scales.shares(reached).high else "")
+        rows.append(Row("Guessing", note, guessing, percent(guessing), reference=True))
     return Plot(rows, scales.shares(reached), limit)
 
 
@@ -75,7 +76,7 @@ def generalization(report: Report) -> Plot | None:
     if (information := result.g_information) is not None:
         rows.append(Row("Information", "label bits explained per bit", information, number(information), None, True))
     check = _check(report, "min_g")
-    limit = check and Line(check.limit, f"limit {check.limit:g}")
+    limit = Line(check.limit, f"limit {check.limit:g}") if check else None
     return Plot(rows, scales.around_one(_reached(rows, limit)), limit)
 
 

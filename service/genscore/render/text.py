@@ -30,8 +30,8 @@ def clip(text: str, most: int = 48) -> str:
     return f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
-def percent(share: float | None) -> str:
-    return _MISSING if share is None else wording.percent(share)
+def percent(share: float | None, decimals: int = 1) -> str:
+    return _MISSING if share is None else wording.percent(share, decimals)
 
 
 def given_percent(share: float) -> str:
