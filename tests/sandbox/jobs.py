@@ -132,6 +132,14 @@ def allocate(request: Value, progress):
     return Value(value="allocated")
 
 
+def hang_after_failed_allocation(request: Value, progress):
+    try:
+        pa.allocate_buffer(request.value)
+    except MemoryError as error:
+        print(error, file=sys.stderr)
+        time.sleep(60)
+
+
 def refuse(request: Value, progress):
     raise GenscoreError("limit_exceeded", "The file is too large.", "Send a smaller one.", status=413)
 

@@ -88,6 +88,8 @@ def _keep_only(channel: int, output: int) -> None:
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.dup2(channel, _CHANNEL)
+    for descriptor in (1, _CHANNEL):
+        os.set_blocking(descriptor, True)  # they are not if the caller has set a default timeout for sockets
     for descriptor in map(int, os.listdir("/proc/self/fd" if sys.platform == "linux" else "/dev/fd")):  # noqa: PTH208
         if descriptor > _CHANNEL:
             with suppress(OSError):  # the listing's own is closed already

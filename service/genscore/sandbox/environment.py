@@ -37,7 +37,7 @@ def _import_path(module: str) -> list[Path]:
 
 def _homes(package: str) -> list[Path]:
     spec = importlib.util.find_spec(package)
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return [Path(place).parent.resolve() for place in places if place]
 
 

@@ -94,6 +94,14 @@ def cannot_start() -> GenscoreError:
     )
 
 
+def not_on_windows() -> GenscoreError:
+    return GenscoreError(
+        "unavailable",
+        "genscore cannot run models on Windows, as it cannot confine them there.",
+        "Run it under WSL or in a container, or send the files to a genscore service.",
+    )
+
+
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     seen = set()
     while error is not None and id(error) not in seen:

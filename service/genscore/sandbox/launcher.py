@@ -11,8 +11,7 @@ import threading
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from genscore.errors import GenscoreError
-from genscore.sandbox import environment
+from genscore.sandbox import environment, failures
 
 _log = logging.getLogger(__name__)
 
@@ -40,6 +39,8 @@ class _ForkServer:
     def __init__(self, module: str) -> None:
         self._spare: Child | None = None
         self._control, far_end = socket.socketpair()
+        self._control.setblocking(True)  # whatever default timeout the caller has set
+        far_end.setblocking(True)
         with far_end:
             self._process = subprocess.Popen(
                 environment.command(module),
@@ -63,8 +64,7 @@ class _ForkServer:
         return self._fork()
 
     def fork_ahead(self) -> None:
-        with suppress(OSError):  # the run that needs the child will meet the error, if it lasts
-            self._spare = self._spare or self._fork()
+        self._spare = self._spare or self._fork()
 
     def stop(self, patience: float = 0) -> None:
         """Given a moment, the server kills and reaps its children itself."""
@@ -102,12 +102,15 @@ _lock = threading.Lock()
 
 def warm_up(module: str = "genscore.pipeline") -> None:
     """Start the module's server, and have a child wait for the next run. Returns at once."""
-    with _lock:
-        _server_for(module).fork_ahead()
+    if os.name == "posix":
+        with _lock, suppress(OSError):  # the run that needs the child will meet the error, if it lasts
+            _server_for(module).fork_ahead()
 
 
 def take_child(module: str) -> Child:
     """A child that has run nothing. It may still be on its way: it says when it is ready."""
+    if os.name != "posix":
+        raise failures.not_on_windows()
     with _lock:
         return _server_for(module).take_child()
 
@@ -120,12 +123,6 @@ def clear_away_dead_server(module: str) -> None:
 
 
 def _server_for(module: str) -> _ForkServer:
-    if os.name != "posix":
-        raise GenscoreError(
-            "unavailable",
-            "genscore cannot run models on Windows, as it cannot confine them there.",
-            "Run it under WSL or in a container, or send the files to a genscore service.",
-        )
     if module in _servers and not _servers[module].is_alive():
         _servers.pop(module).stop()
     if module not in _servers:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from genscore.sandbox import failures
+
 _ROOT = Path("/")
 
 
@@ -18,6 +20,8 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """The machine's memory in bytes, or the container's where that is less."""
+    if os.name != "posix":
+        raise failures.not_on_windows()
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min(installed, cgroup_memory(_ROOT) or installed)
 

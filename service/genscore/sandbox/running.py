@@ -6,7 +6,6 @@ import signal
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -120,8 +119,7 @@ class _Run:
             raise _ChildLostError from None
         self._started, self._deadline = True, time.monotonic() + self._control.limits.seconds
         self._oom_kills_before = machine.oom_kills()
-        with suppress(OSError):
-            launcher.warm_up(self._module)
+        launcher.warm_up(self._module)
 
     def _lines(self) -> Iterator[bytearray]:
         """The child's messages, until the lifeline has news and all that came before it has been read."""
