@@ -96,6 +96,12 @@ def test_a_doubtful_pass_stands_but_the_summary_says_why_it_is_doubtful(measurem
     assert phrase in report.summary
 
 
+def test_column_order_is_not_suspected_of_a_model_that_fits_its_training_set():
+    guess = scored(1000, 500)
+    assert "column order" in reported(measured(guess)).summary
+    assert "column order" not in reported(measured(guess, train=scored(100, 0))).summary
+
+
 def test_many_warnings_are_counted_and_g_is_still_explained():
     findings = [Finding(code=f"code_{index}", severity="warning", message="Odd.") for index in range(5)]
     caution = sentences(reported(measured(scored(1000, 500), findings=findings)))[1]

@@ -8,7 +8,7 @@ from genscore_schemas.options import Options
 from genscore_schemas.report import Report
 
 _CAVEATS = {
-    "batch_dependent": "a row's prediction depends on the other rows in its batch",
+    "batch_dependent": "a row's prediction depends on the other rows in its batch, or on chance",
     "training_mode": "the model was exported in training mode",
     "threshold_doubtful": "the model's score may have been cut at the wrong threshold",
     "outputs_disagree": "the output that was scored disagrees with the model's own label",

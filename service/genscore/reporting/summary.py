@@ -83,10 +83,10 @@ def _guess(report: Report, codes: Collection[str]) -> str | None:
     if "single_class" in codes:
         return "no model can beat a guess on this holdout"
     if "not_above_chance" in codes:
-        return (
-            "the model is not clearly better than always guessing the commonest label "
-            f"({percent(report.holdout.majority_share or 0)}), so check its column order, classes and scaling"
-        )
+        # A model that fits its training set here is being fed as it expects.
+        advice = "" if "memorized_training_set" in codes else ", so check its column order, classes and scaling"
+        majority = percent(report.holdout.majority_share or 0)
+        return f"the model is not clearly better than always guessing the commonest label ({majority}){advice}"
     if "no_better_than_mean" in codes:
         return "the model is no closer than always guessing the mean, so check its column order and scaling"
     if "wide_tolerance" in codes:
