@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from genscore_schemas.base import Schema
+from pydantic import ConfigDict, Field
+
+from genscore_schemas.base import Digest, Schema
 from genscore_schemas.problem import Problem
 from genscore_schemas.report import Report
 
@@ -33,3 +35,36 @@ class Evaluation(Schema):
     progress: Progress | None
     report: Report | None
     problem: Problem | None
+
+
+class EvaluationQuery(Schema):
+    """Which evaluations to list."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    limit: int = Field(20, ge=1, le=200)
+    """The most to put on a page."""
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
+    """The `next` of the page before."""
+    name: str | None = Field(None, max_length=200, pattern=r"^[^\x00]*$")
+    """Only those with this name."""
+    model: Digest | None = None
+    """Only those of the model with this digest."""
+    holdout: Digest | None = None
+    """Only those on the holdout with this digest."""
+    status: Status | None = None
+    """Only those with this status."""
+
+
+class EvaluationPage(Schema):
+    """Evaluations, newest first."""
+
+    items: list[Evaluation]
+    next: str | None
+    """The `cursor` of the next page; null on the last."""
+
+
+class GateProblem(Problem):
+    """The gate did not pass."""
+
+    evaluation: Evaluation

@@ -1,0 +1,43 @@
+"""The HTTP application: routes, inside access control, inside logging."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from genscore.jobs.service import Service
+from genscore_api import openapi, problems
+from genscore_api.access import Access, AccessMiddleware
+from genscore_api.observing import ObservingMiddleware
+from genscore_api.routes import calculators, capacity, docs, evaluations, files, health
+
+_DESCRIPTION = """\
+Says how well an ONNX model generalizes: its capacity, its test error with confidence intervals, and G.
+
+    curl --fail-with-body localhost:8000/v1/gate \\
+         -F model=@model.onnx -F holdout=@holdout.csv -F max_error=0.15
+"""
+
+
+def create_app(service: Service, access: Access) -> FastAPI:
+    app = FastAPIOffline(
+        title="genscore",
+        version=version("genscore"),
+        description=_DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        static_url="/docs/static",
+        # A client that does not follow a redirect may take it for success, as `curl --fail` does.
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service, app.state.access = service, access
+    for router in (evaluations.router, files.router, capacity.router, calculators.router):
+        app.include_router(router, responses=problems.documented(401, 403, 422, 503))
+    for router in (health.router, docs.router):
+        app.include_router(router)
+    problems.install(app)
+    openapi.complete(app)
+    app.add_middleware(AccessMiddleware, access=access)
+    app.add_middleware(ObservingMiddleware)
+    return app

@@ -1,0 +1,71 @@
+"""The OpenAPI document, where FastAPI cannot derive it: forms that we stream ourselves, problems and tokens."""
+
+from collections.abc import Collection
+from typing import Any
+
+from fastapi import FastAPI
+
+from genscore.jobs.kinds import MODEL_ROLES
+from genscore_api import problems
+from genscore_api.forms import JSON_PART, Form
+from genscore_schemas.base import Schema
+
+Json = dict[str, Any]
+BINARY = {"type": "string", "format": "binary"}
+
+
+def option_schemas(options: type[Schema], only: Collection[str] | None = None) -> dict[str, Json]:
+    """Each field as a form's option, where leaving it out takes the place of null."""
+    schemas = {}
+    for name, schema in options.model_json_schema()["properties"].items():
+        if only is None or name in only:
+            (kind,) = (choice for choice in schema.pop("anyOf", [{}]) if choice.get("type") != "null")
+            schemas[name] = {key: value for key, value in (kind | schema).items() if value not in (None, [])}
+    return schemas
+
+
+def form_body(form: Form) -> Json:
+    """A route's `openapi_extra`."""
+    properties: dict[str, Json] = {
+        role: ({"type": "array", "items": BINARY, "minItems": 1} if role in MODEL_ROLES else BINARY)
+        | {"description": text}
+        for role, text in form.files.items()
+    }
+    if form.options:
+        properties[JSON_PART] = {
+            "type": "string",
+            "contentMediaType": "application/json",
+            "description": 'Any of the options below as one JSON object, such as `{"confidence": 0.99}`. A field wins.',
+        }
+    schema = {
+        "type": "object",
+        "properties": properties | dict(form.options),
+        "required": list(form.required),
+        "additionalProperties": False,
+    }
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
+
+
+def complete(app: FastAPI) -> None:
+    derive = app.openapi
+
+    def document() -> Json:
+        return app.openapi_schema or _completed(derive())
+
+    app.openapi = document  # type: ignore[method-assign]
+
+
+def _completed(document: Json) -> Json:
+    document["components"]["securitySchemes"] = {
+        "token": {"type": "http", "scheme": "bearer", "description": "One of GENSCORE_TOKENS, where that is set."}
+    }
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if path.startswith("/v1/") and "security" not in operation:
+                operation["security"] = [{"token": []}, {}]
+            for status, response in operation["responses"].items():
+                if method == "head":
+                    response.pop("content", None)
+                elif status >= "400":
+                    response["content"] = {problems.MEDIA_TYPE: next(iter(response["content"].values()))}
+    return document

@@ -1,0 +1,137 @@
+"""Score a model, gate it, and read, list or delete the results."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+
+from genscore.errors import GenscoreError
+from genscore.jobs.evaluations import as_evaluation
+from genscore.jobs.kinds import EVALUATION
+from genscore.options import parse_options
+from genscore.storage.jobs import Job
+from genscore_api import problems
+from genscore_api.forms import Filled, Form
+from genscore_api.openapi import form_body, option_schemas
+from genscore_api.running import TheService, submit, succeeded
+from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery, GateProblem
+from genscore_schemas.gate import Gate
+from genscore_schemas.options import GATE_OPTIONS, Options
+
+router = APIRouter(tags=["Evaluations"])
+
+FORM = Form(
+    files={
+        "model": "The ONNX file. Repeat the part for each external weight file. A digest can stand in for any file.",
+        "holdout": "Labelled rows that the model was not trained on.",
+        "train": "The training set, for the gap and the overlap.",
+        "validation": "The validation set, for the gap.",
+        "baseline": "The model in production, to compare with on the same rows.",
+    },
+    required=("model", "holdout"),
+    options=option_schemas(Options),
+)
+_RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(description="A retry with the same key and the same content returns the same evaluation.", max_length=500),
+]
+
+
+@router.post(
+    "/v1/evaluations",
+    status_code=201,
+    response_model=Evaluation,
+    response_description="The finished evaluation.",
+    responses={202: {"model": Evaluation, "description": "Accepted. Poll `Location`."}}
+    | problems.documented(404, 413, 429),
+    openapi_extra=form_body(FORM),
+)
+async def evaluate(
+    request: Request,
+    prefer: Annotated[str | None, Header(description="`respond-async` answers at once, without the report.")] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Score a model on a holdout, and wait for the report."""
+    job = await submit(request, EVALUATION, FORM, _options, idempotency_key)
+    if _RESPOND_ASYNC.search(prefer or ""):
+        headers = {**_location(job), "Retry-After": "1", "Preference-Applied": "respond-async"}
+        return _respond(as_evaluation(job), 202, headers)
+    try:
+        return _respond(as_evaluation(await succeeded(request, job)), 201, _location(job))
+    except GenscoreError as error:
+        return problems.respond(error.problem, _location(job))
+
+
+@router.post(
+    "/v1/gate",
+    response_model=Evaluation,
+    response_description="The gate passed.",
+    responses=problems.documented(404, 413, 429) | problems.documented(412, schema=GateProblem),
+    openapi_extra=form_body(FORM),
+)
+async def gate(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
+    """Score a model, and answer 200 only if it passes every check. It needs at least one gate option."""
+    job = await submit(request, EVALUATION, FORM, _gate_options, idempotency_key)
+    try:
+        evaluation = as_evaluation(await succeeded(request, job))
+    except GenscoreError as error:
+        return problems.respond(error.problem, _location(job))
+    result = evaluation.report and evaluation.report.gate
+    assert result, "an evaluation that has succeeded with a gate option has a gate"
+    if result.verdict == "pass":
+        return _respond(evaluation, 200, _location(job))
+    return problems.respond(
+        GateProblem(**_not_passed(result).problem.model_dump(), evaluation=evaluation), _location(job)
+    )
+
+
+@router.get("/v1/evaluations")
+def list_evaluations(query: Annotated[EvaluationQuery, Query()], service: TheService) -> EvaluationPage:
+    """Newest first."""
+    return service.evaluations.page(query)
+
+
+@router.get("/v1/evaluations/{id}", responses=problems.documented(404))
+def get_evaluation(id: str, service: TheService) -> Evaluation:
+    """The evaluation, with its progress while it runs."""
+    return service.evaluations.get(id)
+
+
+@router.delete("/v1/evaluations/{id}", status_code=204, responses=problems.documented(404))
+def delete_evaluation(id: str, service: TheService) -> None:
+    """Stop it if it runs, and remove it. A model that was scored still counts as a use of the holdout."""
+    service.evaluations.delete(id)
+
+
+def _options(filled: Filled) -> Options:
+    return parse_options(filled.values, filled.files)
+
+
+def _gate_options(filled: Filled) -> Options:
+    options = _options(filled)
+    if not options.gate_limits:
+        raise GenscoreError(
+            "invalid_request", "The gate has nothing to check.", f"Give at least one of {', '.join(GATE_OPTIONS)}."
+        )
+    return options
+
+
+def _not_passed(result: Gate) -> GenscoreError:
+    detail = " ".join(check.message for check in result.checks if check.verdict != "pass")
+    if result.verdict == "fail":
+        return GenscoreError("gate_failed", detail, "Do not ship this model. evaluation.report shows where it errs.")
+    return GenscoreError(
+        "gate_inconclusive",
+        detail,
+        "The holdout cannot tell. Each check's rows_needed says how many rows would, if any number would.",
+    )
+
+
+def _location(job: Job) -> dict[str, str]:
+    return {"Location": f"/v1/evaluations/{job.id}"}
+
+
+def _respond(evaluation: Evaluation, status: int, headers: dict[str, str]) -> Response:
+    return Response(evaluation.model_dump_json(), status, headers, "application/json")

@@ -1,0 +1,75 @@
+"""Store a file once, and name it by its digest from then on."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+
+from genscore.errors import GenscoreError, quoted
+from genscore.jobs.service import Service
+from genscore.storage.files import Source
+from genscore.storage.uploads import Upload
+from genscore_api import problems
+from genscore_api.forms import DIGEST, Form, refuse_query
+from genscore_api.multipart import MULTIPART
+from genscore_api.openapi import BINARY, form_body
+from genscore_api.receiving import Receiver, body_of
+from genscore_api.running import TheService
+from genscore_schemas.stored_file import StoredFile
+
+router = APIRouter(tags=["Files"])
+
+FORM = Form(files={"file": "A dataset, a model or a weight file."}, required=("file",))
+_BODY = form_body(FORM)
+_BODY["requestBody"]["content"]["application/octet-stream"] = {"schema": BINARY}
+
+DigestInPath = Annotated[str, Path(description="`sha256:` and 64 hexadecimal digits.")]
+
+
+@router.post("/v1/files", status_code=201, responses=problems.documented(413), openapi_extra=_BODY)
+async def store_file(request: Request, response: Response, service: TheService) -> StoredFile:
+    """Keep the part `file`, or else the whole body, until it is deleted."""
+    if request.headers.get("content-type", "").lower().startswith(MULTIPART.decode()):
+        async with FORM.read(request, service) as filled:
+            stored = await _pin(filled.files["file"][0], service)
+    else:
+        refuse_query(request)
+        async with Receiver(service.store.files) as receiver:
+            upload = receiver.begin("upload")
+            async for chunk in body_of(request, service.settings.max_upload_mb):
+                receiver.add(upload, chunk)
+                await receiver.keep_up()
+            await receiver.finish()
+            stored = await _pin(upload, service)
+    response.headers["Location"] = f"/v1/files/{stored.digest}"
+    return stored
+
+
+@router.head("/v1/files/{digest}", response_class=Response, responses=problems.documented(404))
+def has_file(digest: DigestInPath, service: TheService) -> Response:
+    """200 if the digest can stand in for an upload. `Content-Length` is the size of what it stands for."""
+    files = service.store.files.describe(_checked(digest))
+    return Response(headers={"Content-Length": str(sum(file.bytes for file in files))})
+
+
+@router.delete("/v1/files/{digest}", status_code=204, responses=problems.documented(404, 429))
+def delete_file(digest: DigestInPath, service: TheService) -> None:
+    """Remove the file; reports stay. The answer is 429 while an unfinished evaluation needs it."""
+    service.store.files.delete(_checked(digest))
+
+
+async def _pin(source: Source, service: Service) -> StoredFile:
+    if not isinstance(source, Upload) or not source.bytes:
+        raise GenscoreError(
+            "invalid_request", "The request holds no file, or an empty one.", "Send one: curl -F file=@FILE."
+        )
+    file = await asyncio.to_thread(service.store.files.pin, source)
+    return StoredFile(digest=file.digest, bytes=file.bytes)
+
+
+def _checked(digest: str) -> str:
+    if not DIGEST.fullmatch(digest):
+        raise GenscoreError(
+            "not_found", f"{quoted(digest)} is not a digest.", "Write sha256: and 64 lower-case hexadecimal digits."
+        )
+    return digest

@@ -1,0 +1,65 @@
+"""What routes ask for, and the steps that the routes which run a job share."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Annotated
+
+from fastapi import Depends, Request
+from starlette.requests import ClientDisconnect
+
+from genscore.errors import GenscoreError
+from genscore.jobs.service import Service
+from genscore.settings import MB
+from genscore.storage.jobs import Job
+from genscore_api.forms import Filled, Form
+from genscore_api.receiving import declared_bytes
+from genscore_schemas.base import Schema
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+
+
+async def submit(
+    request: Request, kind: str, form: Form, parse: Callable[[Filled], Schema], idempotency_key: str | None = None
+) -> Job:
+    """Read the form, validate its options with `parse`, and accept the job."""
+    service = await _service(request)
+    if not 0 < declared_bytes(request) < 4 * MB:  # for a small request, asking first costs more than it could save
+        await asyncio.to_thread(service.intake.check_room, idempotency_key)
+    async with form.read(request, service) as filled:
+        return await asyncio.to_thread(service.intake.submit, kind, filled.files, parse(filled), idempotency_key)
+
+
+async def succeeded(request: Request, job: Job) -> Job:
+    """Wait for the job, and raise its problem if it fails. A client that hangs up ends the wait, but not the job."""
+    service = await _service(request)
+    waiting, hang_up = asyncio.create_task(service.finished(job)), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([waiting, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        if not waiting.done():
+            raise ClientDisconnect
+    finally:
+        waiting.cancel()
+        hang_up.cancel()
+    job = waiting.result()
+    if job.problem:
+        raise GenscoreError.from_problem(job.problem)
+    return job
+
+
+@asynccontextmanager
+async def one_off(request: Request, kind: str, form: Form, parse: Callable[[Filled], Schema]) -> AsyncIterator[Job]:
+    """Run a job that only this request will ask about. Its record and its output go when the block ends."""
+    service = await _service(request)
+    job = await submit(request, kind, form, parse)
+    try:
+        yield await succeeded(request, job)
+    finally:
+        with suppress(GenscoreError):
+            await asyncio.to_thread(service.store.delete_job, job.id)

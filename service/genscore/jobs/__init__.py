@@ -1,0 +1,1 @@
+"""Durable jobs. `service.Service` is the way in."""

@@ -1,0 +1,63 @@
+"""Evaluations: the jobs that clients can list, read again and delete."""
+
+import re
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from genscore.errors import GenscoreError, quoted
+from genscore.jobs.kinds import EVALUATION
+from genscore.storage.jobs import Job
+from genscore.storage.store import Store, output_key
+from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery
+from genscore_schemas.report import Report
+
+_ID = re.compile("[0-9a-f]{32}")
+
+
+class Evaluations:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, evaluation_id: str) -> Evaluation:
+        return as_evaluation(self._job(evaluation_id))
+
+    def page(self, query: EvaluationQuery) -> EvaluationPage:
+        jobs = self._store.jobs.find(
+            kind=EVALUATION,
+            limit=query.limit + 1,
+            before=int(query.cursor) if query.cursor else None,
+            **query.model_dump(exclude={"limit", "cursor"}),
+        )
+        shown = jobs[: query.limit]
+        return EvaluationPage(
+            items=[as_evaluation(job) for job in shown], next=str(shown[-1].number) if jobs[query.limit :] else None
+        )
+
+    def delete(self, evaluation_id: str) -> None:
+        self._store.delete_job(self._job(evaluation_id).id)
+
+    def predictions(self, evaluation_id: str) -> AbstractContextManager[Path]:
+        """The Parquet file of an evaluation that has succeeded."""
+        return self._store.blobs.local(output_key(self._job(evaluation_id).id))
+
+    def _job(self, evaluation_id: str) -> Job:
+        job = self._store.jobs.get(evaluation_id) if _ID.fullmatch(evaluation_id) else None
+        if job is None or job.kind != EVALUATION:
+            raise GenscoreError(
+                "not_found", f"There is no evaluation {quoted(evaluation_id)}.", "GET /v1/evaluations lists them."
+            )
+        return job
+
+
+def as_evaluation(job: Job) -> Evaluation:
+    return Evaluation(
+        id=job.id,
+        status=job.status,
+        name=job.options.get("name"),
+        tags=job.options.get("tags", []),
+        created_at=job.created_at,
+        finished_at=job.finished_at,
+        progress=job.progress,
+        report=Report.model_validate_json(job.result) if job.result else None,
+        problem=job.problem,
+    )

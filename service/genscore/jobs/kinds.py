@@ -1,0 +1,46 @@
+"""What each kind of job does. All share the queue, the slots and the limits; a new kind is one more entry in KINDS."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from genscore import engine, reporting, sandbox
+from genscore.files import EvaluationFiles, LocalFile
+from genscore.storage.jobs import Conclusion
+from genscore.storage.uses import count_use
+from genscore_schemas.options import Options
+
+EVALUATION = "evaluation"
+CAPACITY = "capacity"
+MODEL_ROLES = ("model", "baseline")
+"""The roles that may hold several files."""
+
+
+@dataclass(frozen=True)
+class Work:
+    files: dict[str, list[LocalFile]]
+    options: dict[str, Any]
+    output: Path
+    """A file written here is kept for as long as the job's record."""
+    control: sandbox.Control
+
+
+def _evaluate(work: Work) -> Conclusion:
+    options = Options.model_validate(work.options)
+    files = EvaluationFiles.model_validate(
+        {role: group if role in MODEL_ROLES else group[0] for role, group in work.files.items()}
+    )
+    measurement = engine.measure(files, options, work.output, work.control)
+    # Counted with the report, so that a use without a report, or the reverse, cannot be.
+    return lambda connection: reporting.build_report(
+        measurement, options, count_use(connection, measurement.holdout_digest, measurement.model.digest)
+    )
+
+
+def _count_capacity(work: Work) -> Conclusion:
+    capacity = engine.capacity(work.files["model"], Options.model_validate(work.options).tree_rule, work.control)
+    return lambda _: capacity
+
+
+KINDS: dict[str, Callable[[Work], Conclusion]] = {EVALUATION: _evaluate, CAPACITY: _count_capacity}

@@ -1,0 +1,126 @@
+"""One process of the service. The API and `genscore worker` both run one; only the API accepts work through it."""
+
+import asyncio
+import logging
+import math
+import shutil
+import threading
+import time
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from genscore import sandbox
+from genscore.errors import GenscoreError
+from genscore.jobs import upkeep
+from genscore.jobs.evaluations import Evaluations
+from genscore.jobs.intake import Intake
+from genscore.jobs.peers import BEAT_SECONDS, Identity, Peers
+from genscore.jobs.queue import Queue
+from genscore.jobs.worker import Worker
+from genscore.settings import Settings
+from genscore.storage.jobs import Job
+from genscore.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_SECONDS_TO_HAND_BACK = 3
+
+
+class Service:
+    """Its parts' methods block, and any thread may call them.
+
+    Other DBOS workflows, registered before `start` in every process, get the same recovery as the jobs.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        try:
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._identity = Identity(settings.data_dir / "processes")
+            self.store = Store(settings, self._identity.id)
+        except OSError as error:
+            raise GenscoreError(
+                "invalid_request",
+                f"The service cannot write to its folder: {error}.",
+                "Set GENSCORE_DATA_DIR, and a file:// GENSCORE_STORAGE_URL, to a folder that it may write to.",
+            ) from None
+        self._queue = Queue(self.store.database, self._identity.id, settings.slots)
+        self._worker = Worker(self.store, settings)
+        self.peers = Peers(self.store.database, self._identity.id, settings.slots)
+        self.intake = Intake(self.store, self._queue, settings.max_queued)
+        self.evaluations = Evaluations(self.store)
+        self._draining, self._drained = threading.Event(), threading.Event()
+        self._waiting_ends_at = math.inf
+        self._subscriptions = ExitStack()
+
+    def start(self) -> None:
+        if self.settings.slots:
+            sandbox.warm_up()
+            log.info("Sandbox ready", extra={"guards": sandbox.active_guards(), **vars(self.settings.limits)})
+        self.peers.strike_off(self._identity.predecessor)
+        self.peers.beat()
+        self._heartbeat = upkeep.repeat(self.peers.beat, BEAT_SECONDS, self._drained)
+        self._queue.start(self._worker.run)
+        self._subscriptions.enter_context(self.store.signals.listening("queued", self._queue.wake))
+        days = self.settings.keep_files_days
+        upkeep.repeat(self._worker.publish_progress, _POLL_SECONDS, self._drained)
+        upkeep.repeat(
+            partial(upkeep.succeed_the_dead, self.store, self._queue, self.peers), BEAT_SECONDS, self._draining
+        )
+        upkeep.repeat(partial(upkeep.tidy, self.store, self._queue, days), upkeep.tidy_interval(days), self._draining)
+        log.info("Service started", extra={"process_id": self._identity.id, "slots": self.settings.slots})
+
+    def drain(self) -> None:
+        """Take no more jobs and let the running ones finish. Those that take too long are left for another process."""
+        seconds = self.settings.drain_seconds
+        log.info("Draining", extra={"seconds": seconds})
+        self._draining.set()
+        self._waiting_ends_at = time.monotonic() + seconds
+        overdue = threading.Timer(seconds, self._worker.abandon)
+        overdue.start()
+        self._queue.stop(seconds + _SECONDS_TO_HAND_BACK)
+        overdue.cancel()
+        if self.settings.slots:
+            self._waiting_ends_at = -math.inf  # there may be no other worker to wait for
+
+    def close(self) -> None:
+        """After `drain`, and after the last request: tell the peers that they may take over what is left."""
+        self._drained.set()
+        self._heartbeat.join(BEAT_SECONDS)
+        self._subscriptions.close()
+        with suppress(GenscoreError):
+            self.peers.strike_off(self._identity.id)
+        shutil.rmtree(self.store.blobs.scratch, ignore_errors=True)
+        log.info("Service stopped")
+
+    async def finished(self, job: Job) -> Job:
+        """Wait until the job has succeeded or failed. Any other end of the wait raises."""
+        loop, changed, stalled = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
+        wake = partial(loop.call_soon_threadsafe, changed.set)
+        listening = self.store.signals.listening
+        with (
+            listening(f"finished {job.id}", wake),
+            listening(f"deleted {job.id}", wake),
+            listening(f"stalled {job.id}", stalled.set),
+        ):
+            while True:
+                changed.clear()
+                giving_up = stalled.is_set() or time.monotonic() > self._waiting_ends_at
+                current = await asyncio.to_thread(self.store.jobs.get, job.id)
+                if current is None:
+                    raise GenscoreError("not_found", f"{job.id} was deleted before it finished.", "Send it again.")
+                if current.finished:
+                    return current
+                if giving_up:
+                    raise _interrupted(job, "cannot use its storage" if stalled.is_set() else "is shutting down")
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), _POLL_SECONDS)
+
+
+def _interrupted(job: Job, reason: str) -> GenscoreError:
+    return GenscoreError(
+        "unavailable",
+        f"The service {reason}, and {job.id} has not finished.",
+        "Send the request again. With the same Idempotency-Key, an evaluation carries on instead of starting anew.",
+    )

@@ -1,0 +1,62 @@
+"""The chores that every process does in the background. All are safe to do in several processes at once."""
+
+import logging
+import shutil
+import threading
+from collections.abc import Callable
+
+from genscore.errors import GenscoreError
+from genscore.jobs.kinds import EVALUATION, KINDS
+from genscore.jobs.peers import Peers
+from genscore.jobs.queue import Queue
+from genscore.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+_DAY_SECONDS = 86400
+
+
+def repeat(chore: Callable[[], None], seconds: float, until: threading.Event) -> threading.Thread:
+    """Now and at intervals, in a thread of its own, so that a slow chore cannot delay the heartbeat."""
+
+    def loop() -> None:
+        while not until.is_set():
+            try:
+                chore()
+            except GenscoreError:
+                pass  # an outage, which is in the log already
+            except Exception:
+                log.exception("A background task failed")
+            until.wait(seconds)
+
+    thread = threading.Thread(target=loop, name="upkeep", daemon=True)
+    thread.start()
+    return thread
+
+
+def succeed_the_dead(store: Store, queue: Queue, peers: Peers) -> None:
+    """Queue their jobs again, and remove their half-written files."""
+    # Looked at before the list of the living, which a new process joins before it does anything else.
+    busy, folders = queue.busy_processes(), list(store.blobs.scratch.parent.glob("*"))
+    alive = peers.alive().keys() | {store.blobs.scratch.name}
+    if dead := busy - alive:
+        log.warning("Taking over the jobs of stopped processes", extra={"processes": sorted(dead)})
+        queue.take_over(dead)
+    for folder in folders:
+        if folder.name not in alive:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def tidy(store: Store, queue: Queue, keep_files_days: float | None) -> None:
+    queue.forget_finished()
+    # Other jobs are deleted by the request that waits for them, unless its process dies.
+    for kind in KINDS.keys() - {EVALUATION}:
+        for job_id in store.jobs.older_than(_DAY_SECONDS, kind):
+            store.delete_job(job_id)
+    if keep_files_days:
+        store.files.expire(keep_files_days * _DAY_SECONDS)
+
+
+def tidy_interval(keep_files_days: float | None) -> float:
+    """Five minutes, or less where files are kept for less."""
+    return min(300, max(1, (keep_files_days or 1) * _DAY_SECONDS))

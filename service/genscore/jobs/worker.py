@@ -1,0 +1,151 @@
+"""Run one job from its record to its result, through outages, deletion and shutdown."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from genscore import sandbox
+from genscore.errors import GenscoreError
+from genscore.jobs.kinds import KINDS, Work
+from genscore.settings import Settings
+from genscore.storage.jobs import Conclusion, Job
+from genscore.storage.outages import is_outage, outage_of
+from genscore.storage.store import Store, output_key
+from genscore_schemas.evaluation import Progress
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+MOST_ATTEMPTS = 4
+_LONGEST_PAUSE_SECONDS = 5
+
+
+class HandedBack(BaseException):
+    """Leaves a job for another process. DBOS would record an `Exception` as the workflow's end."""
+
+
+@dataclass(eq=False)
+class _Run:
+    job_id: str
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    progress: Progress | None = None
+
+    def advance(self, progress: Progress) -> None:
+        self.progress = progress
+
+
+class Worker:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._limits = store, settings.limits
+        # DBOS has one limit for all workers, which may exceed this machine's.
+        self._slots = threading.Semaphore(settings.slots)
+        self._runs: set[_Run] = set()
+        self._abandoning = False
+
+    def run(self, job_id: str) -> None:
+        run = _Run(job_id)
+        with self._slots, self._store.signals.listening(f"deleted {job_id}", run.cancelled.set):
+            self._runs.add(run)
+            try:
+                if self._abandoning:
+                    raise HandedBack
+                self._attempt(run)
+            except sandbox.Cancelled:
+                if self._abandoning:
+                    with suppress(GenscoreError):
+                        self._store.jobs.hand_back(job_id)
+                    raise HandedBack from None
+            finally:
+                self._runs.discard(run)
+        self._store.signals.send(f"finished {job_id}")
+
+    def publish_progress(self) -> None:
+        """Also stops a job that was deleted or finished elsewhere, in case no signal came."""
+        for run in self._runs.copy():
+            if not self._store.jobs.note_progress(run.job_id, run.progress):
+                run.cancelled.set()
+
+    def abandon(self) -> None:
+        """Stop the running jobs, and leave them to be run again."""
+        self._abandoning = True
+        for run in self._runs.copy():
+            run.cancelled.set()
+
+    def _attempt(self, run: _Run) -> None:
+        job = self._patiently(run, lambda: self._store.jobs.start(run.job_id))
+        if job is None:
+            return
+        started, facts = time.monotonic(), {"evaluation_id": job.id, "kind": job.kind, "attempt": job.attempts}
+        log.info("Job started", extra=facts)
+        try:
+            self._complete(run, job)
+        except sandbox.Cancelled:
+            log.info("Job stopped", extra=facts)
+            raise
+        except Exception as error:
+            problem = (error if isinstance(error, GenscoreError) else _our_fault(job)).problem
+            self._patiently(run, lambda: self._store.jobs.fail(job.id, problem))
+            log.info("Job failed", extra={**facts, "code": problem.code})
+        else:
+            log.info("Job succeeded", extra={**facts, "seconds": round(time.monotonic() - started, 3)})
+
+    def _complete(self, run: _Run, job: Job) -> None:
+        if job.attempts > MOST_ATTEMPTS:
+            raise GenscoreError(
+                "inference_failed",
+                f"The worker died each of the {MOST_ATTEMPTS} times that it ran this job.",
+                "Its machine may have run out of memory: lower GENSCORE_JOB_MEMORY_MB or GENSCORE_SLOTS, and resend.",
+            )
+        conclusion = self._patiently(run, lambda: self._compute(run, job))
+        try:
+            self._patiently(run, lambda: self._store.jobs.succeed(job.id, conclusion))
+        finally:
+            self._store.signals.send(f"finished {job.id}")
+            self._drop_unwanted_output(job.id)
+
+    def _compute(self, run: _Run, job: Job) -> Conclusion:
+        output = self._store.blobs.scratch / uuid.uuid4().hex
+        with ExitStack() as stack, outage_of("disk", OSError):
+            output.parent.mkdir(parents=True, exist_ok=True)
+            stack.callback(output.unlink, missing_ok=True)
+            files = {
+                role: [stack.enter_context(self._store.files.local(file)) for file in group]
+                for role, group in job.files.items()
+            }
+            control = sandbox.Control(self._limits, run.advance, run.cancelled)
+            conclusion = KINDS[job.kind](Work(files, job.options, output, control))
+            if output.exists():
+                self._patiently(run, lambda: self._store.blobs.put(output_key(job.id), output))
+            return conclusion
+
+    def _drop_unwanted_output(self, job_id: str) -> None:
+        """A deletion may have come while the output was being stored."""
+        with suppress(GenscoreError):
+            if self._store.jobs.get(job_id) is None:
+                self._store.blobs.delete(output_key(job_id))
+
+    def _patiently(self, run: _Run, action: Callable[[], T]) -> T:
+        """An outage is not the job's fault, so it never fails the job."""
+        pause = 0.25
+        while True:
+            try:
+                return action()
+            except GenscoreError as error:
+                if not is_outage(error):
+                    raise
+            self._store.signals.send(f"stalled {run.job_id}")
+            if run.cancelled.wait(pause):
+                raise sandbox.Cancelled
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _our_fault(job: Job) -> GenscoreError:
+    log.exception("Unexpected error in a job", extra={"evaluation_id": job.id})
+    return GenscoreError(
+        "internal_error", "genscore failed in a way that it should not.", f"Its log has the cause under {job.id}."
+    )

@@ -1,0 +1,65 @@
+"""Bytes under keys such as `files/<sha256>`. A key is written whole or not at all, and its content never changes."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from genscore.errors import GenscoreError
+from genscore.storage.outages import outage_of
+from genscore.storage.uploads import sync
+
+
+class Blobs(Protocol):
+    scratch: Path
+    """Where this process writes the files that it may `put`. Its siblings belong to other processes."""
+
+    def has(self, key: str) -> bool: ...
+
+    def put(self, key: str, path: Path) -> None:
+        """Return once the content is safe from a power cut. The file at `path` may be gone afterwards."""
+
+    def local(self, key: str) -> AbstractContextManager[Path]:
+        """A path on this machine to read the content from."""
+
+    def delete(self, key: str) -> None: ...
+
+
+class FolderBlobs:
+    """On a local or shared disk. Nothing is copied: a file is renamed into place and read where it lies."""
+
+    def __init__(self, root: Path, process: str) -> None:
+        self._root = root
+        self.scratch = root / "scratch" / process
+
+    def has(self, key: str) -> bool:
+        with outage_of("disk", OSError):
+            return (self._root / key).exists()
+
+    def put(self, key: str, path: Path) -> None:
+        target = self._root / key
+        with outage_of("disk", OSError):
+            if not target.parent.exists():
+                target.parent.mkdir(exist_ok=True)
+                sync(self._root)
+            sync(path)
+            path.replace(target)
+            sync(target.parent)
+
+    @contextmanager
+    def local(self, key: str) -> Iterator[Path]:
+        if not self.has(key):
+            raise lost(key)
+        yield self._root / key
+
+    def delete(self, key: str) -> None:
+        with outage_of("disk", OSError):
+            (self._root / key).unlink(missing_ok=True)
+
+
+def lost(key: str) -> GenscoreError:
+    return GenscoreError(
+        "not_found",
+        f"The service's store does not hold {key.rpartition('/')[2]}.",
+        "Send the files again. If this recurs, check that every process has the same GENSCORE_STORAGE_URL.",
+    )

@@ -1,0 +1,135 @@
+"""The record of each job: what was asked, how far it has come, and what came of it."""
+
+import time
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import Json
+
+from genscore.files import File
+from genscore.storage.database import Database, upsert
+from genscore.storage.tables import jobs, needed_files
+from genscore_schemas.base import Schema
+from genscore_schemas.evaluation import Progress, Status
+from genscore_schemas.problem import Problem
+
+Conclusion = Callable[[sa.Connection], Schema]
+"""Gives a job's result, within the transaction that stores it."""
+
+_UNFINISHED = jobs.c.status.in_([sa.literal(status) for status in ("queued", "running")])
+
+
+class Job(Schema):
+    number: int
+    """Rises with each job accepted."""
+    id: str
+    kind: str
+    status: Status
+    attempts: int
+    fingerprint: str
+    created_at: datetime
+    finished_at: datetime | None
+    files: Json[dict[str, list[File]]]
+    """By role: model, holdout and so on."""
+    options: Json[dict[str, Any]]
+    progress: Json[Progress] | None
+    problem: Json[Problem] | None
+    result: str | None
+    """JSON, whose schema depends on the kind."""
+
+    @property
+    def finished(self) -> bool:
+        return self.finished_at is not None
+
+
+class JobRecords:
+    """Every change is safe to repeat, and a finished job never changes."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, connection: sa.Connection, columns: Mapping[str, object]) -> Job | None:
+        """None if another job has taken the idempotency key."""
+        values = {**columns, "status": "queued", "attempts": 0, "created_at": time.time()}
+        job = _one(connection.execute(upsert(connection, jobs).on_conflict_do_nothing().returning(jobs), values))
+        if job:
+            digests = {file.digest for group in job.files.values() for file in group}
+            connection.execute(needed_files.insert(), [{"job": job.id, "digest": digest} for digest in digests])
+        return job
+
+    def queued(self, connection: sa.Connection) -> int:
+        return connection.scalar(sa.select(sa.func.count()).where(jobs.c.status == "queued")) or 0
+
+    def counts(self) -> dict[str, int]:
+        """How many jobs have each status."""
+        with self._database.transaction() as connection:
+            rows = connection.execute(sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status))
+            return {row[0]: row[1] for row in rows}
+
+    def find(self, *, limit: int | None = None, before: int | None = None, **equal: str | None) -> list[Job]:
+        """Newest first. `equal` holds the wanted values of columns; None stands for any value."""
+        query = sa.select(jobs).filter_by(**{column: value for column, value in equal.items() if value is not None})
+        if before is not None:
+            query = query.where(jobs.c.number < before)
+        with self._database.transaction() as connection:
+            rows = connection.execute(query.order_by(jobs.c.number.desc()).limit(limit)).mappings().all()
+        return [Job.model_validate(row) for row in rows]
+
+    def get(self, job_id: str) -> Job | None:
+        return next(iter(self.find(id=job_id)), None)
+
+    def older_than(self, seconds: float, kind: str) -> list[str]:
+        query = sa.select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.finished_at < time.time() - seconds)
+        with self._database.transaction() as connection:
+            return list(connection.scalars(query))
+
+    def start(self, job_id: str) -> Job | None:
+        """Count an attempt. None if the job is finished or deleted."""
+        return self._note(job_id, status="running", attempts=jobs.c.attempts + 1, progress=None)
+
+    def hand_back(self, job_id: str) -> None:
+        """The attempt ended through no fault of the job's, so it does not count."""
+        self._note(job_id, status="queued", attempts=jobs.c.attempts - 1, progress=None)
+
+    def note_progress(self, job_id: str, progress: Progress | None) -> bool:
+        """Whether the job is still wanted."""
+        return self._note(job_id, progress=progress.model_dump_json() if progress else None) is not None
+
+    def succeed(self, job_id: str, conclude: Conclusion) -> bool:
+        """False if the job was finished or deleted already; then `conclude` does not run."""
+        with self._database.transaction() as connection:
+            if not _finish(connection, job_id, status="succeeded"):
+                return False
+            connection.execute(
+                jobs.update().where(jobs.c.id == job_id), {"result": conclude(connection).model_dump_json()}
+            )
+            return True
+
+    def fail(self, job_id: str, problem: Problem) -> None:
+        with self._database.transaction() as connection:
+            _finish(connection, job_id, status="failed", problem=problem.model_dump_json())
+
+    def delete(self, job_id: str) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(jobs.delete().where(jobs.c.id == job_id))
+
+    def _note(self, job_id: str, **values: object) -> Job | None:
+        with self._database.transaction(synced=False) as connection:
+            return _one(connection.execute(_unfinished(job_id).values(values).returning(jobs)))
+
+
+def _unfinished(job_id: str) -> sa.Update:
+    return jobs.update().where(jobs.c.id == job_id, _UNFINISHED)
+
+
+def _finish(connection: sa.Connection, job_id: str, **values: object) -> bool:
+    changed = connection.execute(_unfinished(job_id), {**values, "finished_at": time.time(), "progress": None}).rowcount
+    connection.execute(needed_files.delete().where(needed_files.c.job == job_id))
+    return changed > 0
+
+
+def _one(result: sa.Result[Any]) -> Job | None:
+    row = result.mappings().one_or_none()
+    return Job.model_validate(row) if row else None

@@ -1,0 +1,30 @@
+"""Turn the failures of a database, a disk or an object store into one refusal that is worth retrying."""
+
+import errno
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from genscore.errors import GenscoreError
+
+log = logging.getLogger(__name__)
+
+
+def unavailable(detail: str) -> GenscoreError:
+    return GenscoreError("unavailable", detail, "Try again shortly. If it lasts, the service's log has the cause.")
+
+
+def is_outage(error: BaseException) -> bool:
+    return isinstance(error, GenscoreError) and error.problem.code == "unavailable"
+
+
+@contextmanager
+def outage_of(part: str, *failures: type[Exception]) -> Iterator[None]:
+    """The cause goes only to the log, since it names hosts and paths."""
+    try:
+        yield
+    except failures as error:
+        cause = getattr(error, "orig", error)  # SQLAlchemy's wrapper would add the statement and its values
+        log.warning("The %s failed: %s", part, cause)
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise unavailable("The service's disk is full." if full else f"The service's {part} is not working.") from error

@@ -1,0 +1,126 @@
+"""Blobs in an S3 bucket, with a cache on this machine's disk."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
+from genscore.errors import GenscoreError
+from genscore.storage.blobs import lost
+from genscore.storage.outages import outage_of
+
+# S3 takes at most 10,000 parts, so this allows a file of 156 GB.
+_PART_BYTES = 2**24
+_CREDENTIALS = (
+    ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+    ("AWS_METADATA_ENDPOINT",),
+)
+
+
+class S3Blobs:
+    """A reader gets its own hard link to the cached file, so the cache can drop any entry at any time."""
+
+    def __init__(self, url: str, folder: Path, process: str, cache_bytes: int) -> None:
+        self._store = _connect(url)
+        self._cache, self._cache_bytes = folder / "cache", cache_bytes
+        self._cache.mkdir(exist_ok=True)
+        self.scratch = folder / "scratch" / process
+
+    def has(self, key: str) -> bool:
+        with outage_of("file store", BaseError, OSError):
+            try:
+                self._store.head(key)
+            except FileNotFoundError:
+                return False
+        return True
+
+    def put(self, key: str, path: Path) -> None:
+        with outage_of("file store", BaseError, OSError):
+            self._store.put(key, path, chunk_size=_PART_BYTES, max_concurrency=4)
+
+    @contextmanager
+    def local(self, key: str) -> Iterator[Path]:
+        path = self.scratch / uuid.uuid4().hex
+        try:
+            with outage_of("file store", BaseError, OSError):
+                self._fetch(key, path)
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
+
+    def delete(self, key: str) -> None:
+        with outage_of("file store", BaseError, OSError), suppress(FileNotFoundError):
+            self._cached(key).unlink(missing_ok=True)
+            self._store.delete(key)
+
+    def _cached(self, key: str) -> Path:
+        return self._cache / key.replace("/", "-")
+
+    def _fetch(self, key: str, path: Path) -> None:
+        try:
+            size = self._store.head(key)["size"]
+        except FileNotFoundError:
+            raise lost(key) from None
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        try:
+            path.hardlink_to(self._cached(key))
+            path.touch()
+        except FileNotFoundError:
+            self._download(key, size, path)
+            with suppress(FileExistsError):
+                self._cached(key).hardlink_to(path)
+            self._trim_cache()
+
+    def _download(self, key: str, size: int, path: Path) -> None:
+        """In ranges, since the client's time limit holds for each request, however large."""
+        with path.open("wb") as file:
+            for start in range(0, size, _PART_BYTES):
+                file.write(self._store.get_range(key, start=start, end=min(size, start + _PART_BYTES)))
+            file.flush()
+            os.fsync(file.fileno())  # the cache outlives a power cut, and half a CSV is still a CSV
+
+    def _trim_cache(self) -> None:
+        entries = []
+        for path in self._cache.iterdir():
+            with suppress(FileNotFoundError):
+                entries.append((path.stat(), path))
+        room = self._cache_bytes
+        for facts, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+            if facts.st_size <= room:
+                room -= facts.st_size
+            else:
+                path.unlink(missing_ok=True)
+
+
+def require_credentials(environment: Mapping[str, str]) -> None:
+    """Without any, the client would ask the cloud's metadata address, which no setting names."""
+    if not any(all(map(environment.get, names)) for names in _CREDENTIALS):
+        raise GenscoreError(
+            "invalid_request",
+            "GENSCORE_STORAGE_URL names a bucket, but no credentials are set.",
+            "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. docs/settings.md lists the other ways.",
+        )
+
+
+def _connect(url: str) -> S3Store:
+    require_credentials(os.environ)
+    endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
+    try:
+        return S3Store.from_url(
+            url,
+            client_options={"allow_http": endpoint.startswith("http://"), "timeout": timedelta(minutes=2)},
+            retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=15)},
+        )
+    except (BaseError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise GenscoreError(
+            "invalid_request", f"GENSCORE_STORAGE_URL cannot be used: {reason}.", "Write s3://bucket/prefix."
+        ) from None

@@ -1,0 +1,64 @@
+"""Wake whoever waits for something: in this process, and through PostgreSQL in the others.
+
+A signal only saves time. It may be lost or repeated, so listeners also look at the database now and then.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import psycopg
+import sqlalchemy as sa
+
+from genscore.errors import GenscoreError
+from genscore.storage.database import Database
+
+log = logging.getLogger(__name__)
+_CHANNEL = "genscore"
+
+
+class Signals:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._listeners: dict[object, tuple[str, Callable[[], object]]] = {}
+        self._lock = threading.Lock()
+        if database.is_postgres:
+            threading.Thread(target=self._relay, name="signals", daemon=True).start()
+
+    @contextmanager
+    def listening(self, topic: str, callback: Callable[[], object]) -> Iterator[None]:
+        """`callback` runs in the sender's thread, so it must not block."""
+        key = object()
+        with self._lock:
+            self._listeners[key] = (topic, callback)
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._listeners[key]
+
+    def send(self, topic: str) -> None:
+        self._deliver(topic)
+        if self._database.is_postgres:
+            with suppress(GenscoreError), self._database.transaction() as connection:
+                connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, topic)))
+
+    def _deliver(self, topic: str) -> None:
+        with self._lock:
+            for wanted, callback in self._listeners.values():
+                if wanted == topic:
+                    callback()
+
+    def _relay(self) -> None:
+        url = self._database.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        while True:
+            try:
+                with psycopg.connect(url, autocommit=True) as connection:
+                    connection.execute(f"LISTEN {_CHANNEL}")
+                    for notice in connection.notifies():
+                        self._deliver(notice.payload)
+            except psycopg.Error as error:
+                log.warning("Not listening to the database: %s", error)
+                time.sleep(1)

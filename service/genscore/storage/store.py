@@ -1,0 +1,47 @@
+"""Open everything that the service keeps, as the settings say."""
+
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from genscore.settings import MB, Settings
+from genscore.storage.blobs import Blobs, FolderBlobs
+from genscore.storage.database import Database
+from genscore.storage.files import FileStore
+from genscore.storage.jobs import JobRecords
+from genscore.storage.s3 import S3Blobs
+from genscore.storage.signals import Signals
+
+
+class Store:
+    def __init__(self, settings: Settings, process: str) -> None:
+        self.blobs = _open_blobs(settings, process)
+        self.database = Database(settings)
+        self.database.migrate()
+        self.files = FileStore(self.database, self.blobs)
+        self.jobs = JobRecords(self.database)
+        self.signals = Signals(self.database)
+
+    def delete_job(self, job_id: str) -> None:
+        """Stop it if it runs, and remove its record and its output."""
+        self.jobs.delete(job_id)
+        self.signals.send(f"deleted {job_id}")
+        self.blobs.delete(output_key(job_id))
+
+    def check(self) -> None:
+        """Raise `unavailable` unless the database and the file store both answer."""
+        self.jobs.get("probe")
+        self.blobs.has("probe")
+
+
+def output_key(job_id: str) -> str:
+    """Where the file that a job wrote is kept."""
+    return f"outputs/{job_id}"
+
+
+def _open_blobs(settings: Settings, process: str) -> Blobs:
+    url = settings.storage_url
+    if url and url.startswith("s3://"):
+        return S3Blobs(url, settings.data_dir, process, settings.cache_mb * MB)
+    root = Path(unquote(urlsplit(url).path)).resolve() if url else settings.data_dir
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return FolderBlobs(root, process)
