@@ -34,13 +34,17 @@ def given_names(graph: GraphProto) -> set[str]:
 
 
 def needed_names(node: NodeProto) -> list[str]:
-    """A node's inputs, and the outer values that its bodies use."""
-    names = [name for name in node.input if name]
+    return [*filter(None, node.input), *captured_names(node)]
+
+
+def captured_names(node: NodeProto) -> list[str]:
+    """The outer values that a node's bodies use, each once."""
+    names: list[str] = []
     for body in subgraphs(node):
         own = given_names(body).union(*(inner.output for inner in body.node))
         used = [*(name for inner in body.node for name in needed_names(inner)), *(out.name for out in body.output)]
         names += [name for name in used if name not in own]
-    return names
+    return list(dict.fromkeys(names))
 
 
 def _graph_tensors(graph: GraphProto) -> Iterator[TensorProto]:

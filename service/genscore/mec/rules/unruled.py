@@ -1,0 +1,32 @@
+"""Whatever no rule covers counts in full, so that nothing learned silently counts as zero."""
+
+from dataclasses import replace
+
+from onnx import TensorProto
+
+from genscore.graph.spellings import SPELLINGS
+from genscore.mec.ledger import Use
+from genscore.mec.step import REAL_VALUES, Step
+from genscore.mec.values import Constant, Signal, merged
+
+
+def count_in_full(step: Step) -> Signal:
+    held = merged([step.constants(), Constant(step.node.inside)])
+    if "." in step.node.op and step.node.op not in SPELLINGS:
+        # Nothing says what another domain's constants mean, so even lone numbers and integers may be learned.
+        unknown = tuple(tensor for tensor in held.stored if tensor.element != TensorProto.STRING)
+    elif step.node.bodies:
+        unknown = tuple(tensor for tensor in held.stored if tensor.may_be_learned)
+    else:
+        unknown = held.learned().stored
+    return counted(step, Constant(unknown)) if unknown else step.passed_on()
+
+
+def counted(step: Step, constant: Constant) -> Signal:
+    use = step.record(estimate(step.node.name, constant, step.node.op))
+    return replace(REAL_VALUES, layer=use)
+
+
+def estimate(name: str, constant: Constant, op: str = "a constant output") -> Use:
+    rule = "all {parameters} values, for want of a rule for " + op.replace("{", "{{").replace("}", "}}")
+    return Use(name, "other", "estimated", constant.stored, constant.size, rule)

@@ -1,0 +1,37 @@
+"""Follow one example through the graph, applying each operator's rule."""
+
+from dataclasses import replace
+
+from genscore.graph import shapes
+from genscore.graph.plain import Graph
+from genscore.mec.ledger import Use
+from genscore.mec.rules import RULES, constants, unruled
+from genscore.mec.step import Step
+from genscore.mec.values import Constant, Signal, Stage, merged
+
+
+def walk(graph: Graph) -> list[Use]:
+    sizes = shapes.infer(graph)
+    uses: list[Use] = []
+    values: dict[str, Signal | Constant] = {name: Constant((tensor,)) for name, tensor in graph.stored.items()}
+    for value in graph.inputs:
+        values[value.name] = Signal(sizes.per_example(value.name), stage=Stage.INPUT, origin=value.name)
+    for node in graph.nodes:
+        result = _result(Step(node, [values.get(name, Constant()) for name in node.inputs], graph, sizes, uses))
+        for name in filter(None, node.outputs):
+            values[name] = result if isinstance(result, Constant) else _fitted(result, name, sizes)
+    outputs = (values.get(value.name) for value in graph.outputs)
+    if exposed := merged(value for value in outputs if isinstance(value, Constant)).learned().stored:
+        uses.append(unruled.estimate("outputs", Constant(exposed)))
+    return uses
+
+
+def _result(step: Step) -> Signal | Constant:
+    if not step.signals or step.node.op in constants.READ_ONLY_A_SHAPE:
+        return constants.derived(step)
+    rule = RULES.get(step.node.op)
+    return (rule(step) if rule else None) or unruled.count_in_full(step)
+
+
+def _fitted(signal: Signal, name: str, sizes: shapes.Shapes) -> Signal:
+    return replace(signal, origin=signal.origin or name).clipped(sizes.per_example(name))
