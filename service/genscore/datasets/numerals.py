@@ -1,0 +1,81 @@
+"""Numbers as people write them: either decimal mark, grouped thousands, truth values and missing-value marks."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Mark = Literal[".", ","]
+MARKS: tuple[Mark, ...] = (".", ",")
+
+# A lone dash is not among them: in Excel's accounting format it stands for zero.
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N", "?", ".")
+_WORDS: dict[str, float] = {
+    **{mark.lower(): math.nan for mark in MISSING},
+    **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
+    "true": 1,
+    "false": 0,
+}
+_SPACES = " '\u2019\u00a0\u202f"
+_OTHER = {".": ",", ",": "."}
+
+
+def _pattern(mark: Mark) -> str:
+    """Valid for both `re` and Arrow."""
+    whole = f"[1-9][0-9]{{0,2}}(?:[{_OTHER[mark]}{_SPACES}][0-9]{{3}})+|[0-9]+"
+    return f"^[-+\u2212]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
+
+
+_NUMERAL = {mark: re.compile(_pattern(mark)) for mark in MARKS}
+_TO_PYTHON = {
+    mark: str.maketrans({mark: ".", "\u2212": "-", **dict.fromkeys(_OTHER[mark] + _SPACES)}) for mark in MARKS
+}
+
+
+def respelled(text: str, mark: Mark) -> str | None:
+    """The number as Python writes it, or None if the text is not a numeral with that decimal mark."""
+    text = text.strip()
+    return text.translate(_TO_PYTHON[mark]) if _NUMERAL[mark].match(text) else None
+
+
+def is_numeral(text: str) -> bool:
+    return any(respelled(text, mark) for mark in MARKS)
+
+
+def parse(text: str, mark: Mark | None, points_may_group: bool) -> float:
+    """An `int` if it is written as one. The `ValueError` says why the text is no number."""
+    if (word := _WORDS.get(text.strip().lower())) is not None:
+        return word
+    readings = {each: plain for each in MARKS if (plain := respelled(_narrowed(text), each))}
+    if not readings:
+        raise ValueError("is not a number")
+    if mark is None and len(set(readings.values())) > 1 and ("," in text or points_may_group):
+        raise ValueError(f"could be {readings['.']} or {readings[',']}, and no other number in the file tells which")
+    if mark is not None and mark not in readings:
+        raise ValueError(f"is not a number in a file whose decimal mark is {mark!r}")
+    plain = readings[mark or next(iter(readings))]
+    if math.isinf(float(plain)):
+        raise ValueError("is too large for any number type")
+    return int(plain) if plain.lstrip("+-").isdigit() else float(plain)
+
+
+def _narrowed(text: str) -> str:
+    """Full-width digits as ASCII. Normalising everything would also turn 10² into 102."""
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize("NFKC", char) if "\uff01" <= char <= "\uff5e" else char for char in text)
+
+
+def settled_mark(columns: Iterable[pa.Array]) -> Mark | None:
+    """The mark that most cells allow and the other does not: 1,5 and 1.234,5 count, 1,234 does not."""
+    texts = list(columns)
+    if not texts:
+        return None
+    cells = pc.utf8_trim_whitespace(pa.chunked_array(texts))
+    cells = cells.filter(pc.or_(*(pc.match_substring(cells, mark) for mark in MARKS)))
+    points, commas = (pc.sum(pc.match_substring_regex(cells, _pattern(mark)), min_count=0).as_py() for mark in MARKS)
+    return None if points == commas else "." if points > commas else ","

@@ -1,0 +1,150 @@
+"""CSV and TSV. Arrow parses each piece; only a piece that it cannot take goes through Python."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from genscore.datasets import cells, limits, numerals
+from genscore.datasets.blocks import Block, Chunk, Contents, Wanted
+from genscore.datasets.interface import Column
+from genscore.datasets.readers.dialect import Dialect, sniff
+from genscore.datasets.readers.header import Row
+from genscore.datasets.readers.text import Piece, Text
+from genscore.errors import quoted
+
+_MARK_SAMPLE_BYTES = 2**14
+
+
+def read(text: Text) -> Contents:
+    dialect = sniff(text)
+    return Contents(
+        format=text.format("tsv" if dialect.syntax.separator == "\t" else "csv"),
+        columns=[Column(name) for name in dialect.names.values()],
+        chunks=partial(_chunks, text, dialect),
+    )
+
+
+def _chunks(text: Text, dialect: Dialect, wanted: Wanted) -> Iterator[Chunk]:
+    positions = {name: position for position, name in dialect.names.items()}
+    parser = _Parser(text, dialect, wanted, {name: positions[name] for name in wanted.names})
+    parser = replace(parser, mark=parser.find_mark())
+    for piece in parser.pieces(limits.block_bytes(dialect.width)):
+        yield partial(parser.block, piece)
+
+
+@dataclass(frozen=True)
+class _Parser:
+    text: Text
+    dialect: Dialect
+    wanted: Wanted
+    positions: dict[str, int]
+    """Of the wanted columns."""
+    mark: numerals.Mark | None = None
+
+    def pieces(self, size: int) -> Iterator[Piece]:
+        return self.text.pieces(size, self.dialect.syntax.end_of_rows, self.dialect.header_lines)
+
+    def find_mark(self) -> numerals.Mark | None:
+        """Decimals may begin late. Between commas they have a point unless quoted, so there the start is enough."""
+        start = islice(self.pieces(_MARK_SAMPLE_BYTES), 1)
+        rest = () if self.dialect.syntax.separator == "," else self.pieces(limits.BLOCK_BYTES)
+        signs = {b".", b","} - {self.dialect.syntax.separator.encode()} | {b'"'}
+        for pieces in (start, rest):
+            for piece in pieces:
+                if any(sign in piece.data for sign in signs) and (mark := self._mark_in(piece)):
+                    return mark
+        return None
+
+    def _mark_in(self, piece: Piece) -> numerals.Mark | None:
+        table = self._as_text(replace(piece, data=self.text.decoded(piece)))
+        features = numerals.settled_mark(table.select(self.wanted.numbers).columns)
+        return features or numerals.settled_mark([table[self.wanted.label]])
+
+    def block(self, piece: Piece) -> Block | None:
+        piece = replace(piece, data=self.text.decoded(piece))
+        as_text = cache(partial(self._as_text, piece))
+        # Where semicolons separate, 1.234 is as likely to mean 1234, so Arrow must not decide it.
+        points_may_group = self.dialect.syntax.separator == ";"
+        in_doubt = points_may_group and self.mark is None and b"." in piece.data
+        table = None if in_doubt else self._by_arrow(piece.data, set(self.wanted.numbers) - set(self.wanted.texts))
+        if table is None:
+            table = as_text()
+        if not table.num_rows:
+            return None
+        return Block(table, partial(self._locate, piece), piece.share, self.mark, points_may_group, as_text)
+
+    def _as_text(self, piece: Piece) -> pa.RecordBatch:
+        if (table := self._by_arrow(piece.data, numbers=set())) is not None:
+            return table
+        rows = [self._checked(row).cells for row in self._rows(piece)]
+        columns = [cells.arrow_text(row[position] for row in rows) for position in self.positions.values()]
+        return pa.RecordBatch.from_arrays(columns, list(self.positions))
+
+    def _by_arrow(self, data: bytes, numbers: set[str]) -> pa.RecordBatch | None:
+        """None if the piece is not clean: a ragged or blank row, or a number that Arrow does not know."""
+        syntax, width = self.dialect.syntax, self.dialect.width
+        if width <= max(self.dialect.names) or (syntax.padded and b'"' in data):
+            return None
+        if syntax.padded:
+            data = re.sub(rb"(?:^|(?<=[%b\r\n])) +" % re.escape(syntax.separator).encode(), b"", data)
+        types = {str(at): pa.float64() if name in numbers else pa.string() for name, at in self.positions.items()}
+        types |= {str(at): pa.null() for at in range(width) if at not in self.dialect.names}
+        with suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(width)))
+                ),
+                pyarrow.csv.ParseOptions(delimiter=syntax.separator, newlines_in_values=b'"' in data),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=numerals.MISSING,
+                    decimal_point=self.mark or ".",
+                ),
+            )
+            for batch in table.select(range(len(self.positions))).combine_chunks().to_batches():
+                named = batch.rename_columns(list(self.positions))
+                return None if _has_blanks(named[self.wanted.label]) else named
+        return None
+
+    def _rows(self, piece: Piece) -> Iterator[Row]:
+        for row in self.dialect.syntax.rows(piece.data.decode(), piece.first_line):
+            if row.span:
+                yield row
+            elif row.cells:
+                self.text.source.notes.add("Blank rows were skipped.")
+
+    def _checked(self, row: Row) -> Row:
+        names = self.dialect.names
+        needed = next(reversed(names)) + 1
+        if len(row.cells) < needed or row.span > needed:
+            raise self.text.source.refusal(
+                f"has {len(row.cells)} cells at line {row.first_line}, which starts with {quoted(row.cells[0])}, "
+                f"but its header has {needed}",
+                "Is the file cut off? Give each row a cell for each column, and quote any cell that holds a separator.",
+            )
+        if len(names) < needed and (stray := [at for at in range(needed) if at not in names and row.cell(at)]):
+            raise self.text.source.refusal(
+                f"has {quoted(row.cells[stray[0]])} at line {row.first_line} in column {stray[0] + 1}, which has no name",
+                "Name the column in the header, or empty it.",
+            )
+        return row
+
+    def _locate(self, piece: Piece, row: int) -> str:
+        return f"line {next(islice(self._rows(piece), row, None)).first_line}"
+
+
+def _has_blanks(labels: pa.Array) -> bool:
+    """Only the whole row tells whether it is blank or lacks its label."""
+    if labels.type != pa.string():
+        return bool(labels.null_count)
+    return not all(label.strip() for label in pc.unique(labels).to_pylist())

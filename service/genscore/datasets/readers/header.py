@@ -1,0 +1,107 @@
+"""Find the row of column names among the first rows of a text file or a sheet."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from genscore.datasets import numerals
+from genscore.datasets.roles import label_names, loose
+from genscore.datasets.source import Source
+
+SAMPLE_ROWS = 100
+_MOST_TITLE_ROWS = 50
+_MOST_GROUP_ROWS = 2
+
+
+@dataclass(frozen=True)
+class Row:
+    first_line: int
+    last_line: int
+    cells: Sequence[str]
+
+    @cached_property
+    def span(self) -> int:
+        """The number of cells up to the last one that is filled; 0 for a blank row."""
+        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1].strip()), 0)
+
+    @property
+    def has_numbers(self) -> bool:
+        return any(map(numerals.is_numeral, self.cells))
+
+    def cell(self, position: int) -> str:
+        return self.cells[position].strip() if position < len(self.cells) else ""
+
+
+def usual_span(rows: Sequence[Row]) -> int:
+    """The commonest; of several, the widest."""
+    return max((count, span) for span, count in Counter(row.span for row in rows).items())[1]
+
+
+def labelled_header(rows: Sequence[Row], labels: Collection[str]) -> int | None:
+    """The index of the row that names the label column, if no data stands above it. `rows` has no blank row."""
+    width = usual_span(rows)
+    best = None
+    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if best is not None and rows[best].span >= min(width, row.span):
+            continue
+        named = [at for at, cell in enumerate(row.cells) if loose(cell) in labels]
+        if named and _only_titles_above(rows, index, named[0], width):
+            best = index
+    return best
+
+
+def _only_titles_above(rows: Sequence[Row], index: int, label_at: int, width: int) -> bool:
+    """Rows as wide as the table could be data: a shuffled file has its header in the middle, and y can be a class."""
+    if all(row.span < width for row in rows[:index]):
+        return True
+    header, below = rows[index], rows[index + 1 :]
+    wide = [row for row in rows[:index] if row.span >= width]
+    if header.has_numbers or any(row.cell(label_at) == header.cell(label_at) for row in below):
+        return False
+    set_apart = rows[index - 1].last_line + 1 < header.first_line
+    groups = len(wide) <= _MOST_GROUP_ROWS and not any(row.has_numbers for row in wide)
+    return set_apart or (groups and any(row.has_numbers for row in below))
+
+
+def find_header(source: Source, rows: Sequence[Row], noun: str) -> int:
+    """The header's index in `rows`, which has no blank row. `noun` is what the user calls a row."""
+    if not rows:
+        raise source.empty()
+    index = labelled_header(rows, label_names(source.options))
+    if index is None:
+        width = usual_span(rows)
+        index = next(index for index, row in enumerate(rows) if row.span >= width - (width > 2))
+        if _is_data(rows[index]):
+            raise source.refusal(
+                f"has no header: {noun} {rows[index].first_line} holds numbers where the column names belong",
+                "Add a first row that names the columns, with the label's as label.",
+            )
+    if index == len(rows) - 1:
+        raise source.empty()
+    if index:
+        source.notes.add(f"The header is at {noun} {rows[index].first_line}; the text above it was skipped.")
+    return index
+
+
+def _is_data(row: Row) -> bool:
+    """pandas numbers the columns that have no names, from 0."""
+    filled = [cell.strip() for cell in row.cells if cell.strip()]
+    numbers = [cell for cell in filled if numerals.is_numeral(cell)]
+    counted = len(numbers) > 2 and numbers == [str(position) for position in range(len(numbers))]
+    return 2 * len(numbers) >= len(filled) and not counted
+
+
+def column_names(source: Source, header: Row, body: Sequence[Row]) -> dict[int, str]:
+    """By position. A column without a name gets the one that pandas gives it, or is left out if it is empty too."""
+    if any(cell != cell.strip() for cell in header.cells):
+        source.notes.add("Spaces around column names were removed.")
+    names: dict[int, str] = {}
+    for position in range(len(header.cells)):
+        if header.cell(position):
+            names[position] = header.cell(position)
+        elif any(row.cell(position) for row in body):
+            names[position] = f"Unnamed: {position if names else 0}"
+        else:
+            source.notes.add("Columns with neither a name nor values were skipped.")
+    return names

@@ -1,0 +1,29 @@
+"""Names that say which split something belongs to: x_test, train_labels, a folder called val."""
+
+import re
+from collections.abc import Collection
+
+from genscore.datasets.source import Role
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("test", "testing", "holdout"), "holdout"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
+}
+
+
+def split_name(name: str) -> tuple[str, str | None]:
+    """`X_test` is ("x", "holdout")."""
+    words = re.split(r"[_\- ]", name.strip().lower())
+    for at in (-1, 0):
+        if words[at] in _SPLITS:
+            split = _SPLITS[words.pop(at)]
+            return "_".join(words), split
+    return "_".join(words), None
+
+
+def split_for(role: Role, splits: Collection[str | None]) -> str | None:
+    """The one among `splits` that serves this role, if any."""
+    if role in splits:
+        return role
+    return "validation" if role == "holdout" and "validation" in splits else None

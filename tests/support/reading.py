@@ -1,0 +1,77 @@
+"""Read a whole dataset into plain values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from genscore.datasets import Categories, Dataset, Selection, Tensor, open_dataset
+from genscore.errors import GenscoreError
+from genscore.files import local_file
+from genscore_schemas.options import Options
+
+
+@dataclass
+class Read:
+    dataset: Dataset
+    values: np.ndarray
+    """All features but those named in `texts`."""
+    texts: list
+    labels: list
+    annotations: list
+    batches: list
+
+    @property
+    def names(self):
+        return [column.name for column in self.dataset.features]
+
+    @property
+    def notes(self):
+        return " ".join(self.dataset.notes)
+
+
+def read_file(path, *, dtype="float64", texts=(), channels=None, role="holdout", **options):
+    with open_dataset(local_file(path), Options(**options), role) as dataset:
+        annotations = (*dataset.slices, *filter(None, [dataset.group]))
+        numbers = tuple(c for c in dataset.features if c.name not in texts and c not in annotations)
+        tensors = [Tensor((column,), np.dtype(object)) for column in dataset.features if column.name in texts]
+        tensors += [Tensor(numbers, np.dtype(dtype), channels)] if numbers else []
+        selection = Selection(tuple(tensors), "tolerance" in options, annotations)
+        batches = [batch for chunk in dataset.chunks(selection) if (batch := chunk())]
+    assert all(tensor.flags.c_contiguous for batch in batches for tensor in batch.tensors)
+    joined = [np.concatenate(parts) for parts in zip(*(batch.tensors for batch in batches), strict=True)]
+    return Read(
+        dataset,
+        values=joined.pop() if numbers else None,
+        texts=[tensor.tolist() for tensor in joined],
+        labels=_spelled(batch.labels for batch in batches),
+        annotations=[_spelled(parts) for parts in zip(*(batch.annotations for batch in batches), strict=True)],
+        batches=batches,
+    )
+
+
+def _spelled(parts):
+    return [
+        value
+        for part in parts
+        for value in ([part.values[code] for code in part.codes] if isinstance(part, Categories) else part.tolist())
+    ]
+
+
+class Reader:
+    """Reads content from a file whose name says nothing about its format."""
+
+    def __init__(self, folder):
+        self.path = folder / "data"
+
+    def __call__(self, content, **options):
+        self.path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_file(self.path, **options)
+
+    def refusal(self, content, code, **options):
+        """The words of the refusal, which must have this code."""
+        with pytest.raises(GenscoreError) as refused:
+            self(content, **options)
+        assert refused.value.problem.code == code, refused.value
+        assert str(self.path.parent) not in str(refused.value)
+        return str(refused.value)
