@@ -11,10 +11,10 @@ from pathlib import Path
 
 import httpx
 import pytest
-from tests.support.service import Service
 
 from tests.support import samples
 from tests.support.corpus import case
+from tests.support.service import Service
 
 EVALUATE = ("evaluate", "model.onnx", "holdout.csv")
 LOST = "the service got the request, but its answer never arrived"
@@ -131,6 +131,13 @@ def test_a_service_that_is_down(genscore, monkeypatch):
     assert run.status == 3
     assert "did not answer" in run.err
     assert "secret" not in run.err
+
+
+def test_an_upload_that_is_refused_half_way_says_why(genscore, tmp_path):
+    Path("holdout.csv").write_bytes(bytes(64 * 2**20))
+    with Service(tmp_path, max_upload_mb=1) as small:
+        run = genscore(*EVALUATE, "--server", small.url)
+    assert (run.status, run.err.partition(":")[0]) == (2, "Error (limit_exceeded)")
 
 
 def test_tokens(genscore, tmp_path, monkeypatch):

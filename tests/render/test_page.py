@@ -128,6 +128,11 @@ def test_min_accuracy_is_drawn_as_a_limit_on_the_error():
     assert gate.interval.high == pytest.approx(0.2 + 0.038702, abs=1e-6)  # sqrt(ln(20) / 2000)
 
 
+def test_a_narrow_interval_keeps_its_ends_apart():
+    hoeffding = plots.error(reported(measured(scored(10**7, 3 * 10**6)))).rows[0]
+    assert hoeffding.text == "29.957% to 30.043%"  # sqrt(ln(40) / 2e7) = 0.000429
+
+
 def test_cells_are_shaded_by_their_share_of_the_row():
     assert pictures.shaded_cells([[990, 10], [1, 1]]) == {
         "right shade-4": [pictures.Cell(0, 0, 990)],

@@ -22,6 +22,9 @@ from genscore_schemas.report import Report
 Files = Mapping[str, list[LocalFile] | str]
 """By role: the files to upload, or the digest that stands for them."""
 
+# The service answers only once it has stored the files, and for a capacity once the job has had its turn.
+_UPLOAD_TIMEOUT = httpx.Timeout(3600, connect=10)
+
 
 class Client:
     def __init__(self, url: str, token: str | None, show: Show) -> None:
@@ -79,7 +82,7 @@ class Client:
                     parts.append((role, (None, found)))
                 else:
                     parts += [(role, (_name(file), opened.enter_context(_Upload(file, self._show)))) for file in found]
-            return self._http.post(route, files=parts, headers=headers)
+            return self._http.post(route, files=parts, headers=headers, timeout=_UPLOAD_TIMEOUT)
 
     def _finished(self, evaluation: Evaluation) -> Evaluation:
         poll, pause = partial(self._http.get, f"/v1/evaluations/{evaluation.id}"), 0.03

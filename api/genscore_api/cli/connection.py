@@ -16,7 +16,7 @@ from genscore_schemas.problem import Problem
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
-PATIENCE_SECONDS = 120.0
+_PATIENCE_SECONDS = 120.0
 """How long to wait out a service that is busy or restarting."""
 _FIRST_CONTACT_SECONDS = 3.0
 """A service that has never answered is more likely mistyped than restarting."""
@@ -31,7 +31,7 @@ class Connection:
         self.http = httpx.Client(
             base_url=base,
             headers=_authorization(token),
-            timeout=httpx.Timeout(120, connect=10),
+            timeout=httpx.Timeout(30, connect=10),
             mounts=_NO_PROXY_ON_LOOPBACK,
         )
         self._show = show
@@ -39,7 +39,7 @@ class Connection:
 
     def ask(self, send: Callable[[], httpx.Response]) -> httpx.Response:
         """Repeat a request, which must be safe to repeat, until it gets an answer that waiting would not change."""
-        waited, backoff = 0.0, 0.25
+        troubled_since, backoff = None, 0.25
         while True:
             try:
                 response = send()
@@ -50,8 +50,9 @@ class Connection:
                 if response.status_code not in _PASSING_TROUBLE:
                     return response
                 trouble, pause = self.refusal(response), max(_retry_after(response), backoff)
-            waited += pause
-            if waited > (PATIENCE_SECONDS if self._has_answered else _FIRST_CONTACT_SECONDS):
+            troubled_since = troubled_since or time.monotonic()
+            patience = _PATIENCE_SECONDS if self._has_answered else _FIRST_CONTACT_SECONDS
+            if pause > troubled_since + patience - time.monotonic():
                 raise trouble
             self._show("Waiting for the service", None)
             time.sleep(pause)

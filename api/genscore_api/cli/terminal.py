@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from genscore.errors import quoted
 from genscore.render import outline
 from genscore.render.text import clip, percent, printable
 from genscore.statistics.wording import counted
@@ -30,7 +31,7 @@ def show_report(report: Report, link: str | None) -> None:
     console = _console()
     tone = _STYLES[report.gate.verdict] if report.gate else ""
     console.print(_text(outline.headline(report), f"bold {tone}"))
-    console.print(_text(report.summary))
+    console.print(_text(report.summary), soft_wrap=not console.is_terminal)
     _show_rows(console, map(_check_row, outline.checks(report)))
     figures = [*outline.key_figures(report), *outline.other_figures(report), *_weakest(report)]
     _show_rows(console, ([_text(it.label), _text(it.value, "bold"), _text(it.note, "dim")] for it in figures))
@@ -72,19 +73,20 @@ def show_problem(problem: Problem) -> None:
 
 def _weakest(report: Report) -> list[outline.Figure]:
     classes = [
-        outline.Figure("Weakest class", percent(score.recall), f"recall of {clip(score.label)}")
+        outline.Figure("Weakest class", percent(score.recall), f"recall of {quoted(score.label)}")
         for score in outline.weakest_classes(report)[:1]
         if score.correct < score.rows
     ]
     slices = [
-        outline.Figure("Weakest slice", percent(part.error), f"error where {clip(part.column)} = {clip(part.value)}")
+        outline.Figure("Weakest slice", percent(part.error), f"error where {clip(part.column)} is {quoted(part.value)}")
         for part in outline.weakest_slices(report)[:1]
     ]
     return [*classes, *slices]
 
 
 def _check_row(check: Check) -> list[Text]:
-    return [_text(check.verdict.upper(), f"bold {_STYLES[check.verdict]}"), _text(check.message)]
+    verdict = _text(check.verdict.upper(), f"bold {_STYLES[check.verdict]}")
+    return [verdict, _text(check.name, "bold"), _text(outline.reason(check))]
 
 
 def _finding_row(finding: Finding) -> list[Text]:

@@ -106,7 +106,15 @@ def _table(frame: Any) -> pa.Table:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(frame, pandas.DataFrame):
         return pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
-    return pa.table(frame)
+    table = pa.table(frame)
+    return table.cast(pa.schema(map(_storable, table.schema)))
+
+
+def _storable(field: pa.Field) -> pa.Field:
+    """Arrow cannot write polars's categories, a dictionary of string views, to Parquet."""
+    if pa.types.is_dictionary(field.type) and pa.types.is_string_view(field.type.value_type):
+        return field.with_type(pa.dictionary(field.type.index_type, pa.string()))
+    return field
 
 
 def _label_column(labels: Any, rows: int) -> pa.Array:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from genscore.render.text import given_percent, number, percent, series
+from genscore.render.text import given_percent, number, percent, series, span
 from genscore.statistics.wording import counted
 from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check
@@ -18,7 +18,7 @@ _READINGS = {
     "unknown": "the model has no learned capacity",
 }
 _MOST_INPUTS = 12
-_MOST_NAMES = 240
+_MOST_NAMES = 12
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,7 @@ def findings(report: Report) -> list[Finding]:
 
 def key_figures(report: Report) -> list[Figure]:
     holdout, capacity, generalization = report.holdout, report.capacity, report.generalization
-    interval = holdout.error_interval.hoeffding
-    likely = f"{percent(interval.low)} to {percent(interval.high)} at {given_percent(report.confidence)} confidence"
+    likely = f"{span(holdout.error_interval.hoeffding)} at {given_percent(report.confidence)} confidence"
     standard = (
         f"within ±{report.regression.tolerance:g}"
         if report.regression
@@ -105,23 +104,22 @@ def decisions(report: Report) -> list[tuple[str, str]]:
     """What was decided for the user, as (topic, decision)."""
     decided = report.interpretation
     inputs, hidden = decided.inputs[:_MOST_INPUTS], decided.inputs[_MOST_INPUTS:]
-    columns_each = min(_MOST_NAMES // max(len(inputs), 1), 40)
     topics = [
         ("Task", report.task),
         ("Format", decided.format),
         ("Label", decided.label),
-        *((f"Input {binding.name}", _binding(binding, columns_each)) for binding in inputs),
-        ("Other inputs", series([binding.name for binding in hidden], 20)),
-        ("Unused columns", series(decided.unused_columns, 20)),
+        *((f"Input {binding.name}", _binding(binding)) for binding in inputs),
+        ("Other inputs", series([binding.name for binding in hidden], _MOST_NAMES)),
+        ("Unused columns", series(decided.unused_columns, _MOST_NAMES)),
         ("Output", decided.output),
         ("Prediction", decided.prediction),
         ("Threshold", "" if decided.threshold is None else f"{decided.threshold:g}"),
-        ("Classes", series(decided.classes or [], 20)),
+        ("Classes", series(decided.classes or [], _MOST_NAMES)),
         ("Batch size", f"{decided.batch_size:,}"),
     ]
     return [(topic, decision) for topic, decision in topics if decision]
 
 
-def _binding(binding: InputBinding, most_columns: int) -> str:
+def _binding(binding: InputBinding) -> str:
     shape = ", ".join("?" if size is None else str(size) for size in binding.shape)
-    return "; ".join([f"{binding.type} [{shape}] from {series(binding.columns, most_columns)}", *binding.steps])
+    return "; ".join([f"{binding.type} [{shape}] from {series(binding.columns, _MOST_NAMES)}", *binding.steps])

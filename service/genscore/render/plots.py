@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from genscore.render import outline, scales
-from genscore.render.text import given_percent, number, percent
+from genscore.render.text import given_percent, number, percent, span
 from genscore.statistics.wording import counted
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.gate import Check
@@ -45,7 +45,7 @@ class Plot:
 def error(report: Report) -> Plot:
     holdout, intervals = report.holdout, report.holdout.error_interval
     methods = {"Hoeffding interval": intervals.hoeffding, "exact interval": intervals.exact}
-    rows = [Row("Holdout", name, holdout.error, _span(span), span) for name, span in methods.items() if span]
+    rows = [Row("Holdout", name, holdout.error, span(ends), ends) for name, ends in methods.items() if ends]
     limit = None
     if check := _check(report, "max_error") or _check(report, "min_accuracy"):
         allowed = _as_error(check, check.limit)
@@ -71,8 +71,8 @@ def generalization(report: Report) -> Plot | None:
     result = report.generalization
     if result.g is None or result.low is None or result.high is None:
         return None
-    span = Interval(low=result.low, high=result.high)
-    rows = [Row("G", "correct points per bit", result.g, f"{number(span.low)} to {number(span.high)}", span)]
+    ends = Interval(low=result.low, high=result.high)
+    rows = [Row("G", "correct points per bit", result.g, f"{number(ends.low)} to {number(ends.high)}", ends)]
     if (information := result.g_information) is not None:
         rows.append(Row("Information", "label bits explained per bit", information, number(information), None, True))
     check = _check(report, "min_g")
@@ -125,10 +125,6 @@ def _share_limit(report: Report, name: str) -> Line | None:
 
 def _as_error(check: Check, share: float) -> float:
     return 1 - share if check.name == "min_accuracy" else share
-
-
-def _span(interval: Interval) -> str:
-    return f"{percent(interval.low)} to {percent(interval.high)}"
 
 
 def _reached(rows: list[Row], limit: Line | None) -> list[float]:

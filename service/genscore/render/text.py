@@ -3,6 +3,7 @@
 import re
 
 from genscore.statistics import wording
+from genscore_schemas.intervals import Interval
 
 # Control characters, the overrides that reorder text, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -32,6 +33,12 @@ def clip(text: str, most: int = 48) -> str:
 
 def percent(share: float | None, decimals: int = 1) -> str:
     return _MISSING if share is None else wording.percent(share, decimals)
+
+
+def span(interval: Interval) -> str:
+    """With enough decimals to show how wide it is, however many rows made it narrow."""
+    decimals = next((places for places in range(1, 7) if interval.high - interval.low >= 10 ** -(places + 1)), 7)
+    return f"{percent(interval.low, decimals)} to {percent(interval.high, decimals)}"
 
 
 def given_percent(share: float) -> str:
