@@ -26,7 +26,7 @@ class Graph:
         """Whether a node's results flow into one of some operators, without passing one of some others."""
         seen, waiting = {start}, [start]
         while waiting:
-            for node in [node for name in waiting.pop().outputs for node in self._readers[name]]:
+            for node in [node for name in waiting.pop().outputs for node in self.readers[name]]:
                 if node.op in ops:
                     return True
                 if node not in seen and node.op not in avoiding:
@@ -35,7 +35,7 @@ class Graph:
         return False
 
     @cached_property
-    def _readers(self) -> dict[str, list[Node]]:
+    def readers(self) -> dict[str, list[Node]]:
         readers = defaultdict(list)
         for node in self.nodes:
             for name in filter(None, node.inputs):

@@ -56,6 +56,8 @@ _SHAPED_LIKE_FIRST_INPUT = {
 _NOT_INFERRED = {"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor", "SVMClassifier", "SVMRegressor"}
 _KEEP_ROWS = {*ELEMENTWISE, *_SHAPED_LIKE_FIRST_INPUT, "MatMul", "Concat", "Squeeze"}
 _LONGEST_SETTING = 16
+# Read on import, so that a forked child does not pay for filling ONNX's registry.
+_DOMAINS = {schema.name: schema.domain for schema in onnx.defs.get_all_schemas() if schema.domain in ("", ML_DOMAIN)}
 
 
 @dataclass(frozen=True)
@@ -130,12 +132,12 @@ def _skeleton(graph: Graph, batch: int) -> onnx.ModelProto:
 
 
 def _add(skeleton: GraphProto, node: Node) -> None:
-    domain = ML_DOMAIN if onnx.defs.has(node.op, ML_DOMAIN) else ""
+    domain = _DOMAINS.get(node.op)
     unknown = node.outputs
     if node.op in _SHAPED_LIKE_FIRST_INPUT:
         skeleton.node.add(op_type="Identity", input=node.inputs[:1], output=node.outputs[:1])
         unknown = node.outputs[1:]
-    elif onnx.defs.has(node.op, domain) and node.op not in _NOT_INFERRED and not node.attribute("channels_last"):
+    elif domain is not None and node.op not in _NOT_INFERRED and not node.attribute("channels_last"):
         inputs = node.inputs[: len(node.inputs) - node.captured]
         added = skeleton.node.add(op_type=node.op, domain=domain, input=inputs, output=node.outputs)
         added.attribute.extend(node.attributes.values())

@@ -15,6 +15,9 @@ from genscore.graph.stored import Stored
 MIX = "Mix"
 """Stands for an operation without parameters whose result is shaped like its first input."""
 
+DYNAMIC_SCALE = Stored("dynamic scale", ())
+"""Stands for a scale or a zero point that is worked out from the data."""
+
 Spelling = Callable[[Node, dict[str, Stored]], list[Node]]
 """May add the tensors that its nodes need to the stored ones."""
 
@@ -91,7 +94,7 @@ def _fused_conv(node: Node, _: dict[str, Stored]) -> list[Node]:
 
 
 def _dynamic_quantisation(node: Node, stored: dict[str, Stored]) -> list[Node]:
-    stored.update({name: Stored(name, ()) for name in node.outputs[1:]})
+    stored.update(dict.fromkeys(node.outputs[1:], DYNAMIC_SCALE))
     return _Chain(node).finish(node.inputs[0])
 
 

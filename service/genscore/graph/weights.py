@@ -15,7 +15,7 @@ from genscore.graph import formats, traversal, wire
 SMALL_TENSOR = 1024
 """Shape inference reads shapes and axes only from inside the graph, so tensors up to this many bytes move there."""
 
-_PACKED_BITS = {
+_PACKED_BITS: dict[int, int] = {
     **dict.fromkeys([TensorProto.INT4, TensorProto.UINT4, TensorProto.FLOAT4E2M1], 4),
     **dict.fromkeys([TensorProto.INT2, TensorProto.UINT2], 2),
 }

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from genscore.graph import shapes
+from genscore.graph.node import Node
 from genscore.graph.plain import Graph
 from genscore.mec.ledger import Use
 from genscore.mec.rules import RULES, constants, unruled
@@ -19,7 +20,7 @@ def walk(graph: Graph) -> list[Use]:
     for node in graph.nodes:
         result = _result(Step(node, [values.get(name, Constant()) for name in node.inputs], graph, sizes, uses))
         for name in filter(None, node.outputs):
-            values[name] = result if isinstance(result, Constant) else _fitted(result, name, sizes)
+            values[name] = result if isinstance(result, Constant) else _fitted(result, node, name, sizes)
     outputs = (values.get(value.name) for value in graph.outputs)
     if exposed := merged(value for value in outputs if isinstance(value, Constant)).learned().stored:
         uses.append(unruled.estimate("outputs", Constant(exposed)))
@@ -33,5 +34,7 @@ def _result(step: Step) -> Signal | Constant:
     return (rule(step) if rule else None) or unruled.count_in_full(step)
 
 
-def _fitted(signal: Signal, name: str, sizes: shapes.Shapes) -> Signal:
-    return replace(signal, origin=signal.origin or name).clipped(sizes.per_example(name))
+def _fitted(signal: Signal, node: Node, name: str, sizes: shapes.Shapes) -> Signal:
+    is_label = node.op.endswith("Classifier") and name == node.outputs[0]
+    stage = Stage.CHOICE if is_label else signal.stage
+    return replace(signal, stage=stage, origin=signal.origin or name).clipped(sizes.per_example(name))

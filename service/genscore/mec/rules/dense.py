@@ -1,7 +1,6 @@
 """Friedland's rules for perceptrons, however the layer is spelled."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ from numpy.typing import NDArray
 
 from genscore.graph.stored import Stored
 from genscore.mec.ledger import Bias, Use
-from genscore.mec.rules import reused, unruled
+from genscore.mec.rules import neighbours, reused, unruled
 from genscore.mec.step import Step
-from genscore.mec.values import Constant, Signal, Stage
+from genscore.mec.values import Constant, Signal
 
 _LAYERS = {"MatMul", "Einsum", "Conv", "LinearClassifier", "LinearRegressor"}
 
@@ -20,7 +19,8 @@ def layer(step: Step, signal: Signal, weights: tuple[Stored, ...], inputs: int, 
     """A dense layer that is applied once per example."""
     signal = signal.clipped(inputs)
     reals, bits = int(signal.reals), int(signal.bits)
-    rule = f"min({{parameters}} parameters, {reals:,} real inputs x {units:,} units + {bits:,} one-bit inputs + {{biases}} biases)"
+    supply = f"{reals:,} real inputs x {units:,} units + {bits:,} one-bit inputs"
+    rule = "min({parameters} parameters, " + supply + " + {biases} biases)"
     use = Use(step.node.name, "dense", "published", weights, min(inputs * units, reals * units + bits), rule, units)
     return Signal(reals=0, bits=units if reals else min(units, bits), layer=step.record(use))
 
@@ -40,10 +40,7 @@ def linear_model(step: Step) -> Signal:
     if not node.floats("intercepts") and step.shapes.per_example(node.inputs[0]) == node.floats("coefficients"):
         rows = 1
     weights = np.array(node.attributes["coefficients"].floats).reshape(rows, -1)
-    signal = from_attributes(
-        step, weights.shape[1], 1 if is_mirrored(weights) else rows, bool(node.floats("intercepts"))
-    )
-    return replace(signal, stage=Stage.CHOICE) if classes else signal
+    return from_attributes(step, weights.shape[1], 1 if is_mirrored(weights) else rows, bool(node.floats("intercepts")))
 
 
 def is_mirrored(rows: NDArray[Any]) -> bool:
@@ -56,6 +53,10 @@ def matmul(step: Step) -> Signal | None:
     if side is None or (shape := step.shape(side)) is None:
         return None
     inputs, units = (shape[0], 1) if len(shape) == 1 else shape[-2:] if side == 1 else shape[:-3:-1]
+    if unruled.is_naive_bayes(step):
+        return None
+    if nearest := neighbours.by_angle(step, side, units):
+        return nearest
     if math.prod(shape) > inputs * units:
         return reused.all_parameters(step, "per-position dense", step.constant(side), units)
     return _product(step, side, inputs, units)

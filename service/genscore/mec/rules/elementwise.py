@@ -16,6 +16,9 @@ def shift(step: Step) -> Signal | None:
         layer.bias = Bias(step.constants().stored, step.constants().size)
         return replace(step.passed_on(), layer=layer)
     table = step.constants().learned()
+    if table.is_vector and (last := _estimate_in_want_of_bias(step, table.size)):
+        last.units, last.bias = table.size, Bias(table.stored, table.size)
+        return step.passed_on()
     if not table.is_vector and step.node.op != "Sub" and not _widens(step):
         return reused.all_parameters(step, "position table", table)
     signal = per_channel(step)
@@ -67,6 +70,12 @@ def _open_layer(step: Step) -> Use | None:
     if len(layers) < len(step.signals):
         return None
     return next((layer for layer in layers if layer.bias), layers[0])
+
+
+def _estimate_in_want_of_bias(step: Step, length: int) -> Use | None:
+    """The first shift after a part without a rule, such as the class priors of naive Bayes, counts with that part."""
+    last = next((use for use in reversed(step.uses) if use.basis == "estimated"), None)
+    return last if last and not last.bias and any(length in tensor.shape for tensor in last.weights) else None
 
 
 def _takes_as_bias(step: Step, layer: Use) -> bool:

@@ -6,6 +6,7 @@ from genscore.mec.ledger import Use
 from genscore.mec.step import REAL_VALUES, Step
 from genscore.mec.values import Constant, Signal, Stage
 
+_KIND = "neighbours"
 _PICK_NEIGHBOURS = {"TopK", "ArgMin", "Less", "LessOrEqual"}
 
 
@@ -18,5 +19,24 @@ def stored_rows(step: Step) -> Signal | None:
         return None
     if not step.graph.reaches(step.node, _PICK_NEIGHBOURS, avoiding={"MatMul"}):
         return None
-    step.record(Use(step.node.name, "neighbours", "extended", rows.stored, shape[0], f"{shape[0]:,} stored rows"))
+    return _record(step, rows, shape[0])
+
+
+def by_angle(step: Step, side: int, rows: int) -> Signal | None:
+    """Cosine distance is spelled as two products: with the stored rows, and with their lengths."""
+    matrix = step.constant(side)
+    if any(use.kind == _KIND and use.weights == matrix.stored for use in step.uses):
+        return step.passed_on()
+    is_measured = any(node.op == "ReduceSumSquare" for node in step.graph.readers[step.node.inputs[side]])
+    if is_measured and step.graph.reaches(step.node, _PICK_NEIGHBOURS, avoiding={"MatMul"}):
+        return _record(step, matrix, rows)
+    return None
+
+
+def were_picked(step: Step) -> bool:
+    return any(use.kind == _KIND for use in step.uses)
+
+
+def _record(step: Step, matrix: Constant, rows: int) -> Signal:
+    step.record(Use(step.node.name, _KIND, "extended", matrix.stored, rows, f"{rows:,} stored rows"))
     return replace(REAL_VALUES, stage=Stage.CHOICE)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from genscore.graph import traversal
 from genscore.graph.stored import Stored
 from genscore.mec.ledger import Bias, Use
-from genscore.mec.rules import unruled
+from genscore.mec.rules import neighbours, unruled
 from genscore.mec.step import REAL_VALUES, Step
 from genscore.mec.values import Constant, Signal, Stage, merged
 
@@ -44,9 +44,13 @@ def lookup(step: Step) -> Signal | None:
     table = step.constant(0)
     if not table.size:
         return None
-    if table.is_vector and step.signals[0].stage is Stage.CHOICE:
-        return step.passed_on()  # the names of the classes, or the labels of the stored rows
-    if all(tensor.may_be_learned for tensor in table.stored):
+    holds_labels = table.is_vector and (not table.learned().size or neighbours.were_picked(step))
+    weighs_trees = table.size == sum(use.kind == "trees" for use in step.uses)  # as in AdaBoost's weighted median
+    if (holds_labels or weighs_trees) and step.signals[0].stage is Stage.CHOICE:
+        return step.passed_on()
+    if all(tensor.may_be_learned and len(tensor.shape) > 1 for tensor in table.stored) and not unruled.is_naive_bayes(
+        step
+    ):
         return all_parameters(step, "embedding", table)
     return unruled.counted(step, table)
 

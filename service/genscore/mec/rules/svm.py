@@ -1,14 +1,12 @@
 """Support vector machines."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from genscore.graph.stored import Stored
 from genscore.mec.ledger import Use
 from genscore.mec.rules import dense
 from genscore.mec.step import REAL_VALUES, Step
-from genscore.mec.values import Signal, Stage
+from genscore.mec.values import Signal
 
 
 def machine(step: Step) -> Signal:
@@ -26,7 +24,7 @@ def machine(step: Step) -> Signal:
         )
     else:
         signal = _kernel_machine(step)
-    return replace(signal, stage=Stage.CHOICE) if classes else signal
+    return signal
 
 
 def _kernel_machine(step: Step) -> Signal:

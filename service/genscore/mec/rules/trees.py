@@ -1,14 +1,12 @@
 """Trees, forests and boosting: one bit a leaf, or one bit a level."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
 from genscore.graph.stored import Stored
 from genscore.mec.ledger import Use
 from genscore.mec.step import REAL_VALUES, Step
-from genscore.mec.values import Signal, Stage
+from genscore.mec.values import Signal
 
 Indices = NDArray[np.int64]
 _LEAF = -1
@@ -42,7 +40,7 @@ def _forest(step: Step, trees: int, splits: int, leaves: int, depth: int) -> Sig
     rule = f"{trees:,} {'tree' if trees == 1 else 'trees'} with {leaves:,} leaves, and depths that sum to {depth:,}"
     values, thresholds = Stored(name, (leaves,)), Stored(name, (splits,))
     step.record(Use(name, "trees", "extended", (values,), leaves, rule, uncounted=(thresholds,), depth=depth))
-    return replace(REAL_VALUES, stage=Stage.CHOICE) if step.node.op == "TreeEnsembleClassifier" else REAL_VALUES
+    return REAL_VALUES
 
 
 def _total_depth(roots: Indices, children: Indices) -> int:
