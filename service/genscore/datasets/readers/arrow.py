@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 
 import pyarrow as pa
@@ -41,7 +41,7 @@ def _record_batches(source: Source) -> Generator[tuple[pa.RecordBatch, float], N
 
     The file is mapped, because a whole table is often a single record batch.
     """
-    with pa.memory_map(str(source.file.path)) as file:
+    with _within_memory(source), pa.memory_map(str(source.file.path)) as file:
         if file.read_at(len(FILE_SIGNATURE), 0) == FILE_SIGNATURE:
             reader = pa.ipc.open_file(file)
             count = reader.num_record_batches
@@ -56,6 +56,19 @@ def _record_batches(source: Source) -> Generator[tuple[pa.RecordBatch, float], N
             batch.validate(full=True)
             if batch.num_rows:
                 yield batch, share
+
+
+@contextmanager
+def _within_memory(source: Source) -> Iterator[None]:
+    """Arrow allocates whatever size a compressed record batch declares."""
+    try:
+        yield
+    except pa.ArrowMemoryError:
+        raise source.refusal(
+            "is damaged, or has a record batch that does not fit in memory",
+            "Write it again, in smaller batches or as Parquet.",
+            "limit_exceeded",
+        ) from None
 
 
 def _chunks(source: Source, wanted: Wanted) -> Iterator[Chunk]:

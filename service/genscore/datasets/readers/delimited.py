@@ -134,7 +134,7 @@ class _Parser:
             )
         if len(names) < needed and (stray := [at for at in range(needed) if at not in names and row.cell(at)]):
             raise self.text.source.refusal(
-                f"has {quoted(row.cells[stray[0]])} at line {row.first_line} in column {stray[0] + 1}, which has no name",
+                f"has {quoted(row.cells[stray[0]])} at line {row.first_line} in unnamed column {stray[0] + 1}",
                 "Name the column in the header, or empty it.",
             )
         return row

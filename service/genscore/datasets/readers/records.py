@@ -166,6 +166,7 @@ def _columns(source: Source, records: Sequence[Record]) -> list[Column]:
                 )
                 known.add(key)
     with source.parsing("JSON"):
+        "".join(names).encode()  # An escape can spell half a character, which no report could hold.
         firsts = (next((record[name] for record in records if record.get(name) is not None), None) for name in names)
         return [Column(name, cells.shape_of(cells.objects([first]))) for name, first in zip(names, firsts, strict=True)]
 

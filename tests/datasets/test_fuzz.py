@@ -1,0 +1,45 @@
+"""A damaged file is read or refused; nothing else may be raised."""
+
+import os
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from genscore.errors import GenscoreError
+from tests.support.formats import TABLE_WRITERS, npz, picture, zipped
+
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
+FRAME = pd.DataFrame({"a": [0.5, None, 3], "b": [1, 2, 3], "label": ["x", 'y, "z"', "é"]})
+SEEDS = {
+    **{name: write(FRAME) for name, write in TABLE_WRITERS.items()},
+    "utf-16": FRAME.to_csv(sep=";", decimal=",").encode("utf-16"),
+    "lists": TABLE_WRITERS["jsonl"](FRAME.assign(b=[[1, 2]] * 3)),
+    "npz": npz(x=np.ones((3, 2), order="F"), y=np.arange(3)),
+    "images": zipped({"a/1.png": picture(np.eye(4, dtype=np.uint8))}),
+}
+TOKENS = [b"", b'"', b",", b";", b"\n", b"\r", b"\x00", b"\xff", b"[", b"{", b" ", b"9" * 30, b"null", b"\\ud800"]
+
+
+def mutated(content, chance):
+    data = bytearray(content)
+    for _ in range(chance.randint(1, 3)):
+        at = chance.randrange(len(data) + 1)
+        if chance.random() < 0.5:
+            data[at : at + 1] = chance.randbytes(1)
+        else:
+            data[at : at + chance.choice([0, 1, 4, 40])] = chance.choice(TOKENS)
+    return bytes(data)
+
+
+@pytest.mark.parametrize("name", SEEDS)
+def test_damage_ends_in_a_clean_refusal(read, name):
+    chance, refusals = random.Random(name), []
+    for _ in range(ROUNDS):
+        try:
+            read(mutated(SEEDS[name], chance), dtype="float32")
+        except GenscoreError as error:
+            refusals.append(error.problem.detail)
+    assert refusals
+    assert all(text.startswith("The holdout file 'data' ") and str(read.path) not in text for text in refusals)
