@@ -117,3 +117,21 @@ def test_unsorted_nodes_are_sorted(tmp_path):
     g.nodes.reverse()
     model = load_model([written(tmp_path / "m", g.model(output).SerializeToString())])
     assert [node.op_type for node in model.proto.graph.node] == ["Neg", "Relu"]
+
+
+def calling_leaky_relu(opset):
+    g, node = Builder(2), helper.make_node("LeakyRelu", ["i"], ["o"])
+    node.attribute.add(name="alpha", ref_attr_name="slope", type=onnx.AttributeProto.FLOAT)
+    opsets, defaults = [helper.make_opsetid("", opset)], [helper.make_attribute("slope", 0.5)]
+    g.functions = [helper.make_function("custom", "F", ["i"], ["o"], [node], opsets, attribute_protos=defaults)]
+    return g.model(g("custom.F", "x")).SerializeToString()
+
+
+@pytest.mark.parametrize("opset", [20, 16])
+def test_an_inlined_function_keeps_its_default_attributes(tmp_path, opset):
+    (node,) = load_model([written(tmp_path / "m", calling_leaky_relu(opset))]).proto.graph.node
+    assert (node.op_type, node.attribute[0].f) == ("LeakyRelu", 0.5)
+
+
+def test_a_function_whose_operators_have_since_changed_is_refused(tmp_path):
+    assert "opset" in refusal([written(tmp_path / "m", calling_leaky_relu(13))], "model_unsupported")

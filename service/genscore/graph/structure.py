@@ -12,10 +12,45 @@ from genscore.graph import traversal
 def inlined(model: ModelProto) -> ModelProto:
     if not model.functions:
         return model
+    _pass_default_attributes(model)
+    _adopt_opsets(model)
     try:
-        return onnx.inliner.inline_local_functions(model)
+        model = onnx.inliner.inline_local_functions(model)
     except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
         raise _malformed(f"has local functions that cannot be expanded ({quoted(error)})") from None
+    left = {(function.domain, function.name) for function in model.functions}
+    if called := [node.op_type for node in traversal.nodes(model.graph.node) if (node.domain, node.op_type) in left]:
+        raise GenscoreError(
+            "model_unsupported",
+            f"The local function {quoted(called[0])} is written for another opset than the model.",
+            "Export the model again with one opset, or without local functions.",
+        )
+    return model
+
+
+def _pass_default_attributes(model: ModelProto) -> None:
+    """ONNX's inliner drops the attributes that a call leaves to their defaults."""
+    defaults = {(each.domain, each.name, each.overload): each.attribute_proto for each in model.functions}
+    for node in traversal.nodes([*model.graph.node, *(node for each in model.functions for node in each.node)]):
+        given = {attribute.name for attribute in node.attribute}
+        offered = defaults.get((node.domain, node.op_type, node.overload), ())
+        node.attribute.extend(default for default in offered if default.name not in given)
+
+
+def _adopt_opsets(model: ModelProto) -> None:
+    """The inliner skips a function of another opset, even if none of its operators changed in between."""
+    versions = {entry.domain: entry.version for entry in model.opset_import}
+    for function in model.functions:
+        for entry in function.opset_import:
+            wanted = versions.get(entry.domain, entry.version)
+            own = [node for node in traversal.nodes(function.node) if node.domain == entry.domain]
+            if all(_revision(node, entry.version) == _revision(node, wanted) for node in own):
+                entry.version = wanted
+
+
+def _revision(node: NodeProto, opset: int) -> int | None:
+    known = onnx.defs.has(node.op_type, opset, node.domain)
+    return onnx.defs.get_schema(node.op_type, opset, node.domain).since_version if known else None
 
 
 def put_in_order(graph: GraphProto) -> None:

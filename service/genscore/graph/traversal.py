@@ -13,6 +13,14 @@ def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
         yield from attribute.graphs
 
 
+def nodes(outermost: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    """Some nodes, and all the nodes in their bodies."""
+    for node in outermost:
+        yield node
+        for body in subgraphs(node):
+            yield from nodes(body.node)
+
+
 def tensors(model: ModelProto) -> Iterator[TensorProto]:
     yield from _graph_tensors(model.graph)
     for function in model.functions:

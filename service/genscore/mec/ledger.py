@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.ma  # `np.unique` would import it on first use, once in every forked child
 
 from genscore.errors import listed
 from genscore.graph.stored import Stored
