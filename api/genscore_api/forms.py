@@ -58,7 +58,7 @@ class Form:
                 f"This route has no option or file {quoted(name)}."
                 if name not in self.files
                 else f"{name} is in the JSON options, but must be a part of its own.",
-                suggestion(name.lower(), known) or f"It takes {', '.join(known)}.",
+                suggestion(name.lower(), known).strip() or f"It takes {', '.join(known)}.",
             )
 
     def _files(self, parts: Sequence[Part]) -> dict[str, list[Source]]:

@@ -1,5 +1,6 @@
 """Start the service on loopback and talk to it as a client does."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -8,10 +9,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 COMMAND = shutil.which("genscore", path=Path(sys.executable).parent) or "genscore"
 ASYNC = {"Prefer": "respond-async"}
@@ -76,6 +78,18 @@ class Worker:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
+    @contextmanager
+    def jobs_frozen(self):
+        """Within the block, a job that starts here stays in mid-run: the processes that would run it stand still."""
+        parent, frozen = psutil.Process(self.process.pid), set()
+        try:
+            while children := set(parent.children(recursive=True)) - frozen:
+                frozen |= children
+                _signal_all(children, signal.SIGSTOP)
+            yield
+        finally:
+            _signal_all(frozen, signal.SIGCONT)
+
     def logged(self, message, **facts):
         """The log's entries since the last start that have this message and these facts."""
         lines = (self.folder / "log").read_bytes()[self._log_start :].split(b"\n")[:-1]
@@ -127,6 +141,18 @@ class Service(Worker):
         assert response.status_code == 202, response.text
         return response.json()["id"]
 
+    def store(self, content):
+        """The digest of a file stored with /v1/files."""
+        response = self.http.post("/v1/files", content=content)
+        assert response.status_code == 201, response.text
+        return response.json()["digest"]
+
+    def holds(self, digest):
+        return self.http.head(f"/v1/files/{digest}").status_code == 200
+
+    def half_written(self):
+        return list(self.data.glob("scratch/*/*"))
+
     def reaches(self, identifier, *statuses, seconds=60):
         """The evaluation, once it has one of these statuses."""
 
@@ -142,6 +168,26 @@ class Service(Worker):
     def _is_ready(self):
         with suppress(httpx.TransportError):
             return self.http.get("/readyz", timeout=1).status_code == 200
+
+
+def _signal_all(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+def digest_of(content):
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+def located(response):
+    """The id of the evaluation that an answer points to."""
+    return response.headers["location"].removeprefix("/v1/evaluations/")
+
+
+def correct(evaluation):
+    assert evaluation["status"] == "succeeded", evaluation
+    return evaluation["report"]["holdout"]["correct"]
 
 
 def refusal(response, code, status=422):

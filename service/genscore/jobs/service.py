@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import shutil
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -91,7 +90,7 @@ class Service:
         self._subscriptions.close()
         with suppress(GenscoreError):
             self.peers.strike_off(self._identity.id)
-        shutil.rmtree(self.store.blobs.scratch, ignore_errors=True)
+        self.store.close()
         log.info("Service stopped")
 
     async def finished(self, job: Job) -> Job:

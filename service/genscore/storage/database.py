@@ -42,6 +42,10 @@ class Database:
         with outage_of("database", *_FAILURES), (self._synced if synced else self.engine).begin() as connection:
             yield connection
 
+    def close(self) -> None:
+        self.engine.dispose()
+        self._synced.dispose()
+
     def migrate(self) -> None:
         """Bring the tables up to date, one process at a time."""
         with self.transaction() as connection:

@@ -5,7 +5,6 @@ A signal only saves time. It may be lost or repeated, so listeners also look at 
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -24,6 +23,7 @@ class Signals:
         self._database = database
         self._listeners: dict[object, tuple[str, Callable[[], object]]] = {}
         self._lock = threading.Lock()
+        self._closed = threading.Event()
         if database.is_postgres:
             threading.Thread(target=self._relay, name="signals", daemon=True).start()
 
@@ -45,6 +45,9 @@ class Signals:
             with suppress(GenscoreError), self._database.transaction() as connection:
                 connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, topic)))
 
+    def close(self) -> None:
+        self._closed.set()
+
     def _deliver(self, topic: str) -> None:
         with self._lock:
             for wanted, callback in self._listeners.values():
@@ -53,12 +56,13 @@ class Signals:
 
     def _relay(self) -> None:
         url = self._database.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
-        while True:
+        while not self._closed.is_set():
             try:
                 with psycopg.connect(url, autocommit=True) as connection:
                     connection.execute(f"LISTEN {_CHANNEL}")
-                    for notice in connection.notifies():
-                        self._deliver(notice.payload)
+                    while not self._closed.is_set():
+                        for notice in connection.notifies(timeout=5):
+                            self._deliver(notice.payload)
             except psycopg.Error as error:
                 log.warning("Not listening to the database: %s", error)
-                time.sleep(1)
+                self._closed.wait(1)

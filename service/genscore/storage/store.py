@@ -1,5 +1,6 @@
 """Open everything that the service keeps, as the settings say."""
 
+import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -20,6 +21,11 @@ class Store:
         self.files = FileStore(self.database, self.blobs)
         self.jobs = JobRecords(self.database)
         self.signals = Signals(self.database)
+
+    def close(self) -> None:
+        self.signals.close()
+        self.database.close()
+        shutil.rmtree(self.blobs.scratch, ignore_errors=True)
 
     def delete_job(self, job_id: str) -> None:
         """Stop it if it runs, and remove its record and its output."""

@@ -1,0 +1,46 @@
+import random
+
+from tests.support.corpus import case
+from tests.support.samples import sign_of, table
+from tests.support.service import digest_of, refusal
+
+
+def test_a_large_file_is_stored_once_under_its_sha256(service):
+    content = random.Random(0).randbytes(40_000_000)
+    raw, part = service.http.post("/v1/files", content=content), service.post("/v1/files", file=content)
+    assert raw.json() == part.json() == {"digest": digest_of(content), "bytes": len(content)}
+    assert (service.data / "files" / digest_of(content).removeprefix("sha256:")).read_bytes() == content
+    assert service.http.head(raw.headers["location"]).headers["content-length"] == str(len(content))
+    assert service.half_written() == []
+
+
+def test_a_deleted_file_no_longer_stands_in_but_its_reports_stay(service):
+    digest = service.store(table(12, start=31337))
+    evaluation = service.evaluation(model=sign_of(0), holdout=digest)
+    assert service.http.delete(f"/v1/files/{digest}").status_code == 204
+    assert not service.holds(digest)
+    assert digest in refusal(service.post("/v1/evaluations", model=sign_of(0), holdout=digest), "not_found", 404)
+    refusal(service.http.delete(f"/v1/files/{digest}"), "not_found", 404)
+    assert service.finished(evaluation["id"]) == evaluation
+
+
+def test_one_digest_stands_for_a_model_of_several_files(service):
+    exported = case("mlp_dynamo")
+    digest = service.report(**exported.fields)["model"]["digest"]
+    again = service.report(**exported.fields | {"model": digest})
+    assert (again["model"]["digest"], again["holdout"]["correct"]) == (digest, exported.expected["correct"])
+    refusal(service.post("/v1/evaluations", model=digest, holdout=digest), "invalid_request")
+    assert service.http.delete(f"/v1/files/{digest}").status_code == 204
+    assert not any(map(service.holds, [digest, *(digest_of(path.read_bytes()) for path in exported.model)]))
+
+
+def test_stored_weight_files_keep_their_names(service):
+    exported = case("resnet_bn_folded")
+    digests = [service.post("/v1/files", file=path).json()["digest"] for path in exported.model]
+    assert service.report(**exported.fields | {"model": digests})["holdout"]["correct"] == exported.expected["correct"]
+
+
+def test_what_is_no_file_is_refused(service):
+    refusal(service.http.post("/v1/files"), "invalid_request")
+    refusal(service.post("/v1/files", file=digest_of(b"")), "invalid_request")
+    refusal(service.http.delete("/v1/files/sha256:%00"), "not_found", 404)
