@@ -1,0 +1,113 @@
+"""What a graph's own structure says about the meaning of its outputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import onnx
+from onnx import external_data_helper, helper, numpy_helper
+
+ClassName = int | str
+
+_CLASSIFIERS = {"LinearClassifier", "SVMClassifier", "TreeEnsembleClassifier"}
+_REGRESSORS = {"LinearRegressor", "SVMRegressor", "TreeEnsembleRegressor"}
+_COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
+_SIGMOIDS = {"Sigmoid", "HardSigmoid", "QLinearSigmoid"}
+_RESPELLINGS = {
+    *("Cast", "CastLike", "Clip", "Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze", "ZipMap"),
+    *("QuantizeLinear", "DequantizeLinear"),
+}
+_SELECTIONS = {"Gather", "Slice", "Split"}
+_KEEP_THE_ORDER = {"Softmax", "LogSoftmax", "Sigmoid", "Log", "Exp"}
+_LOOKUPS = {"ArrayFeatureExtractor", "Gather"}
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    is_label: bool
+    """It holds the decision itself. An output of integers or text is a label even where this is False."""
+    classes: list[ClassName] | None
+    """In the order of the scores, where the graph lists them."""
+    decided_from: str | None
+    """For a label, the tensor of scores behind it."""
+    is_probability: bool
+    from_regressor: bool
+    origin: str
+    """Logits and their softmax have the same origin, and so give the same predictions."""
+
+
+def model_outputs(graph: onnx.GraphProto) -> list[Output]:
+    tracer = _Tracer(graph)
+    return [tracer.output(value.name) for value in graph.output]
+
+
+class _Tracer:
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        self._producers = {name: node for node in graph.node for name in node.output}
+        self._initializers = {tensor.name: tensor for tensor in graph.initializer}
+
+    def output(self, name: str) -> Output:
+        tensor, node = self._source(name, _RESPELLINGS)
+        decided_from = self._decided_from(tensor, node)
+        return Output(
+            name=name,
+            is_label=decided_from is not None,
+            classes=self._classes(name, node),
+            decided_from=decided_from or None,
+            is_probability=_gives_probabilities(self._source(name, _RESPELLINGS | _SELECTIONS)[1]),
+            from_regressor=node.op_type in _REGRESSORS and not _gives_probabilities(node),
+            origin=self._source(name, _RESPELLINGS | _KEEP_THE_ORDER)[0],
+        )
+
+    def _steps_back(self, tensor: str, through: set[str]) -> Iterator[tuple[str, onnx.NodeProto]]:
+        for _ in range(len(self._producers) + 1):
+            node = self._producers.get(tensor, onnx.NodeProto())
+            yield tensor, node
+            if node.op_type not in through or not node.input:
+                return
+            tensor = node.input[0]
+
+    def _source(self, tensor: str, through: set[str]) -> tuple[str, onnx.NodeProto]:
+        *_, last = self._steps_back(tensor, through)
+        return last
+
+    def _decided_from(self, tensor: str, node: onnx.NodeProto) -> str | None:
+        if node.op_type in _LOOKUPS and len(node.input) == 2 and self._constant(node.input[0]) is not None:
+            tensor, node = self._source(node.input[1], _RESPELLINGS)
+        if node.op_type in _CLASSIFIERS and len(node.output) == 2 and tensor == node.output[0]:
+            return str(node.output[1])
+        if node.op_type in {"ArgMax", *_COMPARISONS}:
+            return next((name for name in node.input if self._constant(name) is None), None)
+        return None
+
+    def _classes(self, name: str, source: onnx.NodeProto) -> list[ClassName] | None:
+        if source.op_type in _COMPARISONS:
+            return [0, 1]
+        if source.op_type in _LOOKUPS and (table := self._constant(source.input[0])) is not None:
+            return _class_names(table)
+        for _, node in self._steps_back(name, _RESPELLINGS | {"Normalizer"}):
+            for attribute in node.attribute:
+                if attribute.name.startswith("classlabels_") and (attribute.ints or attribute.strings):
+                    return [*attribute.ints, *(text.decode(errors="replace") for text in attribute.strings)]
+        return None
+
+    def _constant(self, tensor: str) -> onnx.TensorProto | None:
+        tensor, node = self._source(tensor, {"Identity", "Cast"})
+        if node.op_type == "Constant":
+            return next((attribute.t for attribute in node.attribute), None)
+        return self._initializers.get(tensor)
+
+
+def _gives_probabilities(node: onnx.NodeProto) -> bool:
+    settings = {helper.get_attribute_value(a) for a in node.attribute if a.name in ("activation", "post_transform")}
+    logistic = 2  # TreeEnsemble numbers its transforms
+    return node.op_type in {*_SIGMOIDS, "Softmax"} or bool(settings & {b"Sigmoid", b"LOGISTIC", logistic})
+
+
+def _class_names(table: onnx.TensorProto) -> list[ClassName] | None:
+    if external_data_helper.uses_external_data(table) or len(table.dims) != 1:
+        return None
+    names = numpy_helper.to_array(table).tolist()
+    if any(isinstance(name, float) and not name.is_integer() for name in names):
+        return None
+    return [name if isinstance(name, str) else int(name) for name in names]

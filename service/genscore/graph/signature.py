@@ -1,0 +1,76 @@
+"""What a graph takes in, and roughly how much memory it needs for each row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+
+from genscore.errors import GenscoreError, quoted
+
+Shape = tuple[int | None, ...]
+
+_SEQUENCE_OPERATORS = {"Conv", "ConvInteger", "FusedConv", "QLinearConv", "LSTM", "GRU", "RNN", "Attention"}
+_WIDENING_ATTRIBUTES = {"ngram_indexes", "cats_strings", "cats_int64s", "classlabels_strings", "classlabels_ints"}
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    dtype: np.dtype[Any]
+    shape: Shape | None
+    """None where the graph does not even declare a rank."""
+    batch_axis: int
+
+    @property
+    def row_shape(self) -> Shape | None:
+        return None if self.shape is None else self.shape[: self.batch_axis] + self.shape[self.batch_axis + 1 :]
+
+
+def model_inputs(graph: onnx.GraphProto) -> list[Input]:
+    """The inputs that need data: older exporters list the weights as inputs too."""
+    weights = {tensor.name for tensor in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
+    inputs = [_input(value) for value in graph.input if value.name not in weights]
+    if not inputs:
+        raise GenscoreError(
+            "model_unsupported", "The model has no input.", "Export it with an input for the holdout's features."
+        )
+    return inputs
+
+
+def reuses_weights_across_positions(graph: onnx.GraphProto) -> bool:
+    return any(node.op_type in _SEQUENCE_OPERATORS for node in graph.node)
+
+
+def widest_layer(graph: onnx.GraphProto) -> int:
+    """The longest axis of any constant or vocabulary, which is about how wide a row can get inside the graph."""
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    tensors = [*graph.initializer, *(attribute.t for attribute in attributes if attribute.HasField("t"))]
+    vocabularies = [len(a.ints) + len(a.strings) for a in attributes if a.name in _WIDENING_ATTRIBUTES]
+    return max([1, *vocabularies, *(size for tensor in tensors for size in tensor.dims)])
+
+
+def _input(value: onnx.ValueInfoProto) -> Input:
+    tensor = value.type.tensor_type
+    if not tensor.HasField("shape"):
+        return Input(value.name, _dtype(value), None, 0)
+    dims = tensor.shape.dim
+    # Sequence-first recurrent models put the batch second, and only its name shows that.
+    batch_axis = next((axis for axis, dim in enumerate(dims[:2]) if "batch" in dim.dim_param.lower()), 0)
+    return Input(value.name, _dtype(value), tuple(max(dim.dim_value, 0) or None for dim in dims), batch_axis)
+
+
+def _dtype(value: onnx.ValueInfoProto) -> np.dtype[Any]:
+    element = value.type.tensor_type.elem_type
+    if element in onnx.helper.get_all_tensor_dtypes():
+        dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(element))
+        if dtype.isbuiltin == 1 and dtype.kind in "biufO":
+            return dtype
+        found = f"a tensor of {dtype.name}"
+    else:
+        found = "not a typed tensor"
+    raise GenscoreError(
+        "model_unsupported",
+        f"The model's input {quoted(value.name)} is {found}.",
+        "Export it with inputs that are tensors of float16, float32, float64, integers, booleans or strings.",
+    )

@@ -1,0 +1,44 @@
+"""Tell the user what was decided for them, once a scorer has seen every row."""
+
+from collections.abc import Sequence
+
+from genscore.errors import quoted
+from genscore.inference.decoding import Cut
+from genscore.inference.scorer import Scorer
+from genscore_schemas.finding import Finding
+from genscore_schemas.interpretation import Interpretation
+
+_MOST_LOOSE_MATCHES_SHOWN = 8
+
+
+def interpretation(scorer: Scorer, more_notes: Sequence[str]) -> Interpretation:
+    dataset, decoder, used = scorer.dataset, scorer.meaning.decoder, set(scorer.columns)
+    notes = [*dataset.notes, *scorer.meaning.notes, scorer.batching.note]
+    if scorer.classes and (loose := list(scorer.classes.loose_matches.items())[:_MOST_LOOSE_MATCHES_SHOWN]):
+        notes.append(f"Labels were matched loosely: {', '.join(f'{quoted(a)} as {quoted(b)}' for a, b in loose)}.")
+    if scorer.rows_with_nan:
+        notes.append(f"A missing feature went to the model as NaN in {scorer.rows_with_nan:,} of the rows.")
+    return Interpretation(
+        format=dataset.format,
+        label=dataset.label.name,
+        inputs=[feed.described() for feed in scorer.feeds],
+        unused_columns=[*dataset.unused, *(column.name for column in dataset.features if column.name not in used)],
+        output=scorer.reading.output.name,
+        prediction=decoder.rule,
+        threshold=decoder.threshold if isinstance(decoder, Cut) else None,
+        classes=list(scorer.meaning.classes) or None,
+        batch_size=scorer.batching.runner.batch_size,
+        notes=[*filter(None, notes), *more_notes],
+    )
+
+
+def findings(scorer: Scorer) -> list[Finding]:
+    """What running the model showed."""
+    batch_dependent = Finding(
+        code="batch_dependent",
+        severity="warning",
+        message="A row's result depends on the rows that share its batch, as under dynamic quantisation, or on "
+        f"chance. These counts are for batches of {scorer.batching.runner.batch_size:,} in the file's order. "
+        "Set batch_size to the one used in production.",
+    )
+    return [*scorer.meaning.findings, *([batch_dependent] if scorer.batch_dependent else [])]

@@ -1,0 +1,143 @@
+"""One model on one dataset: decide how they meet, then stream the scored rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from operator import call
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genscore.datasets import Batch, Categories, Dataset, Selection
+from genscore.errors import GenscoreError
+from genscore.inference.annotations import Annotation
+from genscore.inference.batching import PROOF_ROWS, choose_batching, depends_on_the_batch
+from genscore.inference.binding import bind
+from genscore.inference.classes import Classes
+from genscore.inference.decoding import NO_ANSWER, Predictions, in_top_k
+from genscore.inference.fingerprints import Hashes, fingerprints
+from genscore.inference.meaning import decide_meaning
+from genscore.inference.model import Model
+from genscore.inference.outputs import choose_output
+from genscore.inference.streams import Rows, Workers, in_blocks
+from genscore_schemas.options import Options
+
+_SAMPLE_ROWS = (2, 64)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Consecutive rows. Labels and predictions are class numbers, or for regression the numbers themselves."""
+
+    labels: NDArray[Any]
+    predictions: NDArray[Any]
+    answered: NDArray[np.bool_]
+    correct: NDArray[np.bool_]
+    top_k_correct: int
+    input_hashes: Hashes
+    annotations: tuple[NDArray[np.int32], ...]
+    share: float | None
+
+
+@dataclass(frozen=True)
+class _Inferred:
+    rows: Rows
+    predictions: Predictions
+    top_k_correct: int
+    input_hashes: Hashes
+    rows_with_nan: int
+
+
+class Scorer:
+    def __init__(
+        self, model: Model, dataset: Dataset, options: Options, workers: Workers, like: "Scorer | None" = None
+    ) -> None:
+        """A training or validation set is read `like` the holdout: with its column order and its class folders."""
+        self.dataset, self.options, self._workers = dataset, options, workers
+        self.feeds = bind(model.inputs, dataset, options, like.columns if like else ())
+        self.slices = [Annotation.for_slices(column) for column in dataset.slices]
+        self.group = Annotation.for_groups(dataset.group) if dataset.group else None
+        self._annotations = [*self.slices, *filter(None, [self.group])]
+        self.reading = choose_output(model, options)
+        first, self._batches = self._start_reading()
+
+        prepared = self._prepared([tensor[:PROOF_ROWS] for tensor in first.tensors])
+        self.batching = choose_batching(model, self.feeds, self.reading.tensors, prepared, options.batch_size)
+        runner = self.batching.runner
+        sample = [tensor[: int(np.clip(runner.batch_size, *_SAMPLE_ROWS))] for tensor in prepared]
+        results = runner.run(sample)
+        folders = (like.dataset if like else dataset).class_folders
+        self.meaning = decide_meaning(self.reading, *results, options, folders)
+        self.batch_dependent = depends_on_the_batch(model, runner, sample, results)
+        self.classes = Classes(self.meaning.classes, self.meaning.source) if options.tolerance is None else None
+        self.rows_with_nan = 0
+
+    @property
+    def columns(self) -> list[str]:
+        return [column.name for feed in self.feeds for column in feed.tensor.columns]
+
+    def __iter__(self) -> Iterator[Scored]:
+        blocks = in_blocks(map(self._numbered, self._batches), self.batching.block_rows)
+        for inferred in self._workers.in_order(self._infer, blocks, ahead=2):
+            self.rows_with_nan += inferred.rows_with_nan
+            yield self._judge(inferred)
+        if self.classes:
+            self.classes.refuse_a_mismatch()
+
+    def _start_reading(self) -> tuple[Batch, Iterator[Batch]]:
+        selection = Selection(
+            tensors=tuple(feed.tensor for feed in self.feeds),
+            numeric_label=self.options.tolerance is not None,
+            annotations=tuple(annotation.column for annotation in self._annotations),
+        )
+        batches = filter(None, self._workers.in_order(call, self.dataset.chunks(selection), ahead=1))
+        if (first := next(batches, None)) is None:
+            raise GenscoreError("dataset_empty", "The data has no rows.", "Send a file with at least one labelled row.")
+        return first, chain([first], batches)
+
+    def _prepared(self, tensors: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        return [feed.prepare(tensor) for feed, tensor in zip(self.feeds, tensors, strict=True)]
+
+    def _numbered(self, batch: Batch) -> Rows:
+        labels: NDArray[Any]
+        if isinstance(batch.labels, Categories):
+            assert self.classes
+            labels = self.classes.encode_labels(batch.labels, batch.locate)
+        else:
+            labels = batch.labels
+        annotations = (each.encode(cells) for each, cells in zip(self._annotations, batch.annotations, strict=True))
+        return Rows(labels, batch.tensors, tuple(annotations), batch.share)
+
+    def _infer(self, rows: Rows) -> _Inferred:
+        """Runs on the workers, so it changes no state."""
+        inputs = self._prepared(rows.tensors)
+        predictions = self.meaning.decoder(*self.batching.runner.run(inputs))
+        top_k = self.options.top_k
+        top_k_correct = int(in_top_k(predictions, rows.labels, top_k).sum()) if top_k else 0
+        return _Inferred(rows, predictions, top_k_correct, fingerprints(inputs), _rows_with_nan(inputs))
+
+    def _judge(self, inferred: _Inferred) -> Scored:
+        rows, predicted = inferred.rows, inferred.predictions.values
+        if self.classes is None:
+            answered, correct = np.isfinite(predicted), np.abs(predicted - rows.labels) <= self.options.tolerance
+        else:
+            answered = predicted != NO_ANSWER
+            if (names := inferred.predictions.names) is not None:
+                predicted = np.where(answered, self.classes.encode_predictions(names)[predicted], predicted)
+            correct = predicted == rows.labels
+        return Scored(
+            rows.labels,
+            predicted,
+            answered,
+            correct,
+            inferred.top_k_correct,
+            inferred.input_hashes,
+            rows.annotations,
+            rows.share,
+        )
+
+
+def _rows_with_nan(inputs: Sequence[NDArray[Any]]) -> int:
+    holed = [x for x in inputs if x.dtype.kind == "f" and np.isnan(x.min())]
+    return int(np.logical_or.reduce([np.isnan(x).reshape(len(x), -1).any(axis=1) for x in holed]).sum())

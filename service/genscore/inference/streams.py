@@ -1,0 +1,77 @@
+"""Keep every core busy while rows stay in the file's order and memory stays flat."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Workers(ThreadPoolExecutor):
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        self.threads = threads
+
+    def in_order(self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+        """Like `map`, which would start every item at once; this keeps `ahead` of them going for each thread."""
+        running: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                running.append(self.submit(function, item))
+                if len(running) > ahead * self.threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Consecutive rows, with their labels and annotations numbered for the whole dataset."""
+
+    labels: NDArray[Any]
+    tensors: tuple[NDArray[Any], ...]
+    annotations: tuple[NDArray[np.int32], ...]
+    share: float | None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, part: slice) -> "Rows":
+        tensors, annotations = (tuple(array[part] for array in each) for each in (self.tensors, self.annotations))
+        return Rows(self.labels[part], tensors, annotations, self.share)
+
+
+def in_blocks(chunks: Iterable[Rows], size: int) -> Iterator[Rows]:
+    """Exactly `size` rows at a time, and then the rest: so batches do not depend on how a format cuts its chunks."""
+    waiting: list[Rows] = []
+    missing = size
+    for chunk in chunks:
+        start = 0
+        while start + missing <= len(chunk):
+            yield _joined([*waiting, chunk[start : start + missing]])
+            start, waiting, missing = start + missing, [], size
+        if start < len(chunk):
+            waiting.append(chunk[start:])
+            missing -= len(chunk) - start
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    return Rows(
+        np.concatenate([part.labels for part in parts]),
+        tuple(map(np.concatenate, zip(*(part.tensors for part in parts), strict=True))),
+        tuple(map(np.concatenate, zip(*(part.annotations for part in parts), strict=True))),
+        parts[-1].share,
+    )

@@ -1,0 +1,88 @@
+"""The passes of an evaluation: each runs one model over one dataset."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from genscore import mec
+from genscore.datasets import open_dataset
+from genscore.errors import GenscoreError
+from genscore.files import LocalFile, model_digest
+from genscore.graph.loading import load_model
+from genscore.inference.explanation import findings
+from genscore.inference.model import Model, open_model
+from genscore.inference.scorer import Scored, Scorer
+from genscore.inference.streams import Workers
+from genscore.measurement import BaselineCount, Scoring
+from genscore.tally.scoring import Tally
+from genscore_schemas.evaluation import Progress
+from genscore_schemas.finding import Finding
+from genscore_schemas.options import Options
+
+Fold = Callable[[Scored], None]
+
+
+@dataclass
+class Stages:
+    workers: Workers
+    progress: Callable[[Progress], None]
+    notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    """With `notes`: what the passes after the holdout's have to tell."""
+
+    def count(self, stage: str, scorer: Scorer, folds: Sequence[Fold] = ()) -> Tally:
+        tally = Tally(scorer)
+        for scored in scorer:
+            for fold in (tally.add, *folds):
+                fold(scored)
+            self.progress(Progress(stage=stage, rows=tally.rows, share=scored.share))
+        return tally
+
+    def score(
+        self,
+        role: Literal["train", "validation"],
+        file: LocalFile,
+        model: Model,
+        holdout: Scorer,
+        folds: Sequence[Fold] = (),
+    ) -> Scoring:
+        options = holdout.options.model_copy(update={"top_k": None})
+        with _blamed_on(role), open_dataset(file, options, role) as dataset:
+            scoring = self.count(role, Scorer(model, dataset, options, self.workers, like=holdout), folds).scoring()
+        self.notes += [f"In {role}: {note}" for note in dataset.notes]
+        self._remark(role, dataset.findings)
+        return scoring
+
+    def compare(self, files: Sequence[LocalFile], holdout: LocalFile, options: Options, model: Tally) -> BaselineCount:
+        """Score the baseline on the holdout, and pair its rows with the model's."""
+        with _blamed_on("baseline"):
+            loaded = load_model(files)
+            baseline = open_model(loaded)
+            output = options.output if options.output in {each.name for each in baseline.outputs} else None
+            options = options.model_copy(update={"top_k": None, "output": output})
+            with open_dataset(holdout, options, "holdout") as dataset:
+                scorer = Scorer(baseline, dataset, options, self.workers)
+                tally = self.count("baseline", scorer)
+        self._remark("baseline", [*baseline.findings, *findings(scorer)])
+        return BaselineCount(
+            digest=model_digest(files),
+            mec_bits=mec.count(loaded, options.tree_rule).mec_bits,
+            scoring=tally.scoring(),
+            only_model_wrong=np.count_nonzero(tally.correct & ~model.correct),
+            only_baseline_wrong=np.count_nonzero(model.correct & ~tally.correct),
+        )
+
+    def _remark(self, role: str, found: Sequence[Finding]) -> None:
+        self.findings += [each.model_copy(update={"message": f"In {role}: {each.message}"}) for each in found]
+
+
+@contextmanager
+def _blamed_on(role: str) -> Iterator[None]:
+    try:
+        yield
+    except GenscoreError as error:
+        problem = error.problem
+        raise GenscoreError(problem.code, f"In {role}: {problem.detail}", problem.hint) from None
