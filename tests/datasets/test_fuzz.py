@@ -1,7 +1,9 @@
 """A damaged file is read or refused; nothing else may be raised."""
 
+import io
 import os
 import random
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -33,12 +35,23 @@ def mutated(content, chance):
     return bytes(data)
 
 
-@pytest.mark.parametrize("name", SEEDS)
-def test_damage_ends_in_a_clean_refusal(read, name):
+def mutated_inside(content, chance):
+    """With right checksums, so that the damage reaches the code behind the zip."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    victim = chance.choice([name for name in members if not name.startswith(("docProps", "xl/theme"))])
+    return zipped({**members, victim: mutated(members[victim], chance)})
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [(name, mutated) for name in SEEDS] + [(name, mutated_inside) for name in ("xlsx", "npz", "images")],
+)
+def test_damage_ends_in_a_clean_refusal(read, name, damage):
     chance, refusals = random.Random(name), []
     for _ in range(ROUNDS):
         try:
-            read(mutated(SEEDS[name], chance), dtype="float32")
+            read(damage(SEEDS[name], chance), dtype="float32")
         except GenscoreError as error:
             refusals.append(error.problem.detail)
     assert refusals

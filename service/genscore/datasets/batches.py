@@ -107,6 +107,7 @@ class _Converter:
 
     def _column(self, column: Column, dtype: np.dtype[Any], as_written: bool = False) -> NDArray[Any]:
         """As `[rows, width]`."""
+        values: NDArray[Any]
         with self._cells(column, as_written) as flat:
             if dtype.kind == "O":
                 text = cells.categories(flat)

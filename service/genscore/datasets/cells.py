@@ -122,7 +122,7 @@ def numbers(cells: Cells, block: Block) -> NDArray[Any]:
         return to_numpy(cells)
     distinct = categories(cells)
     try:
-        return _parsed(distinct.values, block)[distinct.codes]
+        return np.take(_parsed(distinct.values, block), distinct.codes)
     except CellError as error:
         error.index = int(np.argmax(distinct.codes == error.index))
         raise

@@ -49,7 +49,7 @@ class _Dataset:
 
     def _decode(self, chunk: Chunk, selection: Selection, wanted: Wanted) -> Batch | None:
         block = chunk()
-        return block and batches.to_batch(self._source, block, selection, self.label, wanted)
+        return None if block is None else batches.to_batch(self._source, block, selection, self.label, wanted)
 
     def _report_dropped(self, indexes: list[str]) -> None:
         self._source.notes.add(f"The index column {listed(indexes)} was dropped.")

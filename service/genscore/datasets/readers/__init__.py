@@ -47,7 +47,7 @@ def _read_zip(source: Source) -> Contents:
     names = archive.namelist()
     if workbook.INDEX in names:
         return workbook.read(source, archive)
-    if any(name.endswith(".npy") and "/" not in name for name in names):
+    if any(map(npz.is_array, names)):
         return npz.read(source, archive)
     return images.read(source, archive)
 

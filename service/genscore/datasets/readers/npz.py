@@ -17,9 +17,13 @@ from genscore_schemas.options import Options
 Arrays = Mapping[str, StoredArray]
 
 
+def is_array(member_name: str) -> bool:
+    return member_name.endswith(".npy") and "/" not in member_name
+
+
 def read(source: Source, archive: zipfile.ZipFile) -> Contents:
     with source.parsing("npz"):
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        members = [member for member in archive.infolist() if is_array(member.filename)]
         arrays = {member.filename.removesuffix(".npy"): StoredArray.describe(archive, member) for member in members}
     columns = [Column(name, array.shape[1:]) for name, array in arrays.items()]
     chunks = partial(_chunks, source, archive, arrays)

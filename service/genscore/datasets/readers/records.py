@@ -14,7 +14,7 @@ import pyarrow.json
 from genscore.datasets import cells, limits
 from genscore.datasets.blocks import Block, Chunk, Contents, Wanted, numbered
 from genscore.datasets.interface import Column
-from genscore.datasets.readers.text import Piece, Text, end_of_lines
+from genscore.datasets.readers.text import Piece, Text, count_lines, end_of_lines
 from genscore.datasets.roles import loose
 from genscore.datasets.source import Source
 from genscore.errors import GenscoreError, quoted
@@ -99,7 +99,8 @@ class _Lines:
             names = set(table.schema.names)
             if names.issuperset(wanted.names) and all(map(self._may_be_skipped, names - self.keys)):
                 table = table.select(wanted.names)
-                if table.num_rows == len(_filled_lines(data)) > 0 and "timestamp[" not in str(table.schema.types):
+                one_per_line = table.num_rows == count_lines(data) or table.num_rows == len(_filled_lines(data))
+                if table.num_rows and one_per_line and "timestamp[" not in str(table.schema.types):
                     return table.combine_chunks().to_batches()[0]
         return None
 
@@ -161,14 +162,18 @@ def _columns(source: Source, records: Sequence[Record]) -> list[Column]:
     for keys in sorted(dict.fromkeys(map(tuple, records)), key=len, reverse=True):
         for before, key in zip((None, *keys), keys, strict=False):
             if key not in known:
-                names.insert(
-                    0 if before is None else len(names) if before == names[-1] else names.index(before) + 1, key
-                )
+                names.insert(_place_after(names, before), key)
                 known.add(key)
     with source.parsing("JSON"):
         "".join(names).encode()  # An escape can spell half a character, which no report could hold.
         firsts = (next((record[name] for record in records if record.get(name) is not None), None) for name in names)
         return [Column(name, cells.shape_of(cells.objects([first]))) for name, first in zip(names, firsts, strict=True)]
+
+
+def _place_after(names: list[str], before: str | None) -> int:
+    if before is None:
+        return 0
+    return len(names) if before == names[-1] else names.index(before) + 1
 
 
 def _block(records: Sequence[Record], wanted: Wanted, locate: Callable[[int], str], share: float) -> Block:
