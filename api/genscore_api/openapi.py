@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from genscore.jobs.kinds import MODEL_ROLES
+from genscore.options import LIST_OPTIONS
 from genscore_api import problems
 from genscore_api.forms import JSON_PART, Form
 from genscore_schemas.base import Schema
@@ -43,7 +44,10 @@ def form_body(form: Form) -> Json:
         "required": list(form.required),
         "additionalProperties": False,
     }
-    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
+    # Without this, clients join a list's items with commas instead of repeating the field.
+    encoding = {name: {"style": "form", "explode": True} for name in form.options if name in LIST_OPTIONS}
+    content = {"multipart/form-data": {"schema": schema, "encoding": encoding}}
+    return {"requestBody": {"required": True, "content": content}}
 
 
 def complete(app: FastAPI) -> None:
