@@ -1,0 +1,83 @@
+"""An evaluation's report as a page, as Markdown and as JUnit; and its predictions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import StreamingResponse
+
+from genscore import render
+from genscore.errors import GenscoreError
+from genscore_api import problems
+from genscore_api.pages import page_response
+from genscore_api.running import TheService
+from genscore_schemas.report import Report
+
+router = APIRouter(
+    prefix="/v1/evaluations/{id}",
+    tags=["Reports"],
+    default_response_class=Response,
+    responses=problems.documented(404, 429),
+)
+
+_HTML, _MARKDOWN, _XML, _CSV = "text/html", "text/markdown", "application/xml", "text/csv"
+
+
+@dataclass(frozen=True)
+class _Result:
+    report: Report
+    name: str | None
+
+
+def _result(id: str, service: TheService) -> _Result:
+    """Without a report there is no 2xx, which a CI step would take for a finished gate."""
+    evaluation = service.evaluations.get(id)
+    if evaluation.report:
+        return _Result(evaluation.report, evaluation.name)
+    if problem := evaluation.problem:
+        detail = f"The evaluation failed, so it has no report. {problem.detail}"
+        raise GenscoreError(problem.code, detail, problem.hint, problem.status)
+    raise GenscoreError(
+        "busy",
+        f"The evaluation is still {evaluation.status}, so it has no report yet.",
+        f"Ask again shortly. GET /v1/evaluations/{id} shows its progress.",
+    )
+
+
+def _predictions_file(id: str, service: TheService) -> Iterator[Path]:
+    """As a dependency, it keeps the file until the last byte is sent or the client hangs up."""
+    with service.evaluations.predictions(id) as path:
+        yield path
+
+
+def _answers(media_type: str, description: str) -> dict[int | str, dict[str, Any]]:
+    return {200: {"description": description, "content": {media_type: {"schema": {"type": "string"}}}}}
+
+
+Result = Annotated[_Result, Depends(_result)]
+
+
+@router.get("/report.html", responses=_answers(_HTML, "The page."))
+def report_page(result: Result) -> Response:
+    """One self-contained page, which can be saved, sent and printed."""
+    return page_response(render.html(result.report, result.name))
+
+
+@router.get("/report.md", responses=_answers(_MARKDOWN, "The summary."))
+def report_markdown(result: Result) -> Response:
+    """Markdown, for a CI summary or a pull request."""
+    return Response(render.markdown(result.report, result.name), media_type=_MARKDOWN)
+
+
+@router.get("/report.xml", responses=_answers(_XML, "The test suite."))
+def report_junit(result: Result) -> Response:
+    """JUnit XML, with a test case for each gate check."""
+    return Response(render.junit(result.report, result.name), media_type=_XML)
+
+
+@router.get("/predictions.csv", dependencies=[Depends(_result)], responses=_answers(_CSV, "A line for each row."))
+def predictions(path: Annotated[Path, Depends(_predictions_file)]) -> Response:
+    """`row,label,prediction,correct`, in the holdout's order. Rows count from 1."""
+    return StreamingResponse(render.predictions_csv(path), media_type=_CSV)
