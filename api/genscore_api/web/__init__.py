@@ -2,4 +2,8 @@
 
 from fastapi import APIRouter
 
+from genscore_api.web import evaluations, signing_in
+
 router = APIRouter(include_in_schema=False)
+router.include_router(evaluations.router)
+router.include_router(signing_in.router)
