@@ -1,6 +1,8 @@
 """The OpenAPI document, where FastAPI cannot derive it: forms that we stream ourselves, problems and tokens."""
 
+import json
 from collections.abc import Collection
+from importlib.resources import files
 from typing import Any
 
 from fastapi import FastAPI
@@ -60,6 +62,7 @@ def complete(app: FastAPI) -> None:
 
 
 def _completed(document: Json) -> Json:
+    examples = json.loads(files(__package__).joinpath("openapi_examples.json").read_bytes())
     document["components"]["securitySchemes"] = {
         "token": {"type": "http", "scheme": "bearer", "description": "One of GENSCORE_TOKENS, where that is set."}
     }
@@ -70,6 +73,16 @@ def _completed(document: Json) -> Json:
             for status, response in operation["responses"].items():
                 if method == "head":
                     response.pop("content", None)
-                elif status >= "400":
-                    response["content"] = {problems.MEDIA_TYPE: next(iter(response["content"].values()))}
+                elif "content" in response:
+                    response["content"] = _content(status, response["content"], examples)
     return document
+
+
+def _content(status: str, derived: Json, examples: Json) -> Json:
+    if status >= "400":
+        derived = {problems.MEDIA_TYPE: next(iter(derived.values()))}
+    for media in derived.values():
+        name = media.get("schema", {}).get("$ref", "").rpartition("/")[2]
+        if name in examples and status in ("200", "201", "422"):
+            media["example"] = examples[name]
+    return derived

@@ -37,7 +37,7 @@ def serve(host: str, port: int, allow_anonymous: bool) -> None:
             "Set GENSCORE_TOKENS, or add --allow-anonymous if something else guards the port.",
         )
     access = Access([token.get_secret_value() for token in settings.tokens], loopback_only=loopback_only)
-    with _bind(host, port) as listener, _running(settings) as (service, _):
+    with _bind(host, port) as listener, _running(settings) as (service, stop):
         config = uvicorn.Config(
             create_app(service, access),
             lifespan="off",
@@ -50,7 +50,7 @@ def serve(host: str, port: int, allow_anonymous: bool) -> None:
         )
         address = f"[{host}]" if ":" in host else host
         log.info("Listening on http://%s:%d", address, listener.getsockname()[1])
-        _Server(config, service).run([listener])
+        _Server(config, service, stop).run([listener])
 
 
 def work() -> None:
@@ -64,13 +64,15 @@ def work() -> None:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, service: Service) -> None:
+    def __init__(self, config: uvicorn.Config, service: Service, stop: threading.Event) -> None:
         super().__init__(config)
-        self._service = service
+        self._service, self._stop = service, stop
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_BLOCKING_THREADS, "request"))
         await super().startup(sockets)
+        if self._stop.is_set():  # the signal came before uvicorn began to listen for it
+            self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Side by side, since open requests wait for the jobs."""

@@ -3,7 +3,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from genscore_schemas.evaluation import Evaluation
 from genscore_schemas.options import Options
+from genscore_schemas.problem import Problem
 from tests.support.service import Service
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "api.md"
@@ -15,6 +17,13 @@ def test_the_form_offers_every_option(service):
     assert fields.keys() >= {"model", "holdout", "options", *Options.model_fields}
     assert (fields["max_error"]["type"], fields["confidence"]["default"]) == ("number", 0.95)
     assert list(operation["responses"]["412"]["content"]) == ["application/problem+json"]
+
+
+def test_the_examples_fit_their_schemas(service):
+    responses = service.http.get("/openapi.json").json()["paths"]["/v1/gate"]["post"]["responses"]
+    passed = Evaluation.model_validate(responses["200"]["content"]["application/json"]["example"])
+    refused = Problem.model_validate(responses["422"]["content"]["application/problem+json"]["example"])
+    assert (passed.report.gate.verdict, refused.status) == ("pass", 422)
 
 
 def test_the_manual_has_every_route(service):

@@ -8,12 +8,12 @@ from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from tests.support.programs import program
-from tests.support.service import eventually, free_port
+from tests.support.service import Killable, eventually, free_port
 
 BUCKET = "genscore"
 
 
-class S3:
+class S3(Killable):
     def __init__(self, folder):
         self._folder, self._weed = folder, program("weed")
         distinct = set()
@@ -23,13 +23,6 @@ class S3:
         self._ports = dict(zip(names, distinct, strict=True))
         self._keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": uuid.uuid4().hex}
         self._endpoint = f"http://127.0.0.1:{self._ports['s3.port']}"
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
 
     def start(self):
         flags = {

@@ -43,14 +43,8 @@ def environment(folder, **settings):
     }
 
 
-class Worker:
-    """`genscore worker`, in a process group of its own, with its log in `folder`."""
-
-    def __init__(self, folder, **settings):
-        folder.mkdir(exist_ok=True)
-        self.folder, self.environment = folder, environment(folder, **settings)
-        self.data = Path(self.environment["GENSCORE_DATA_DIR"])
-        self.command = [COMMAND, "worker"]
+class Killable:
+    """Runs for a `with` block, in which a test may `kill` it and `start` it again."""
 
     def __enter__(self):
         self.start()
@@ -58,6 +52,16 @@ class Worker:
 
     def __exit__(self, *_):
         self.kill()
+
+
+class Worker(Killable):
+    """`genscore worker`, in a process group of its own, with its log in `folder`."""
+
+    def __init__(self, folder, **settings):
+        folder.mkdir(exist_ok=True)
+        self.folder, self.environment = folder, environment(folder, **settings)
+        self.data = Path(self.environment["GENSCORE_DATA_DIR"])
+        self.command = [COMMAND, "worker"]
 
     def start(self):
         log = self.folder / "log"

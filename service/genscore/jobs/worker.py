@@ -102,10 +102,7 @@ class Worker:
                 "Its machine may have run out of memory: lower GENSCORE_JOB_MEMORY_MB or GENSCORE_SLOTS, and resend.",
             )
         conclusion = self._patiently(run, lambda: self._compute(run, job))
-        try:
-            self._patiently(run, lambda: self._store.jobs.succeed(job.id, conclusion))
-        finally:
-            self._store.signals.send(f"finished {job.id}")
+        if not self._patiently(run, lambda: self._store.jobs.succeed(job.id, conclusion)):
             self._drop_unwanted_output(job.id)
 
     def _compute(self, run: _Run, job: Job) -> Conclusion:
@@ -138,7 +135,8 @@ class Worker:
             except GenscoreError as error:
                 if not is_outage(error):
                     raise
-            self._store.signals.send(f"stalled {run.job_id}")
+            if pause >= 1:  # more than a hiccup: a request that waits for this job should get its 503
+                self._store.signals.send(f"stalled {run.job_id}")
             if run.cancelled.wait(pause):
                 raise sandbox.Cancelled
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)

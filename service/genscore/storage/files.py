@@ -104,7 +104,11 @@ class FileStore:
             digests = connection.scalars(sa.select(files.c.digest).where(expired)).all()
         for digest in digests:
             with self._database.transaction() as connection:
-                self._erase(connection, _take(connection, expired & (files.c.digest == digest)))
+                taken = _take(connection, expired & (files.c.digest == digest))
+                if _needed(connection, taken):  # by a job that was accepted while we waited for the row
+                    connection.rollback()
+                else:
+                    self._erase(connection, taken)
 
     def _erase(self, connection: sa.Connection, digests: Sequence[str]) -> None:
         broken_models = sa.select(model_files.c.model).where(model_files.c.digest.in_(digests))
