@@ -5,6 +5,11 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import onnx.parser
+import pyarrow
 
 from genscore import mec
 from genscore.datasets import open_dataset
@@ -31,11 +36,24 @@ _VERSIONS = {
     "python": platform.python_version(),
     **{package: version(package) for package in ("genscore", "onnxruntime", "onnx", "numpy", "pyarrow")},
 }
+_SMALL_MODEL = """
+<ir_version: 9, opset_import: ["": 17]>
+small (float[N, 2] x) => (float[N, 1] y) <float[2, 1] w = {1, 2}> { z = MatMul(x, w)  y = Relu(z) }
+"""
+
+
+def warm_up() -> None:
+    """The fork server calls this once, so that no child pays for onnxruntime's first session or a lazy import."""
+    loaded = loading.LoadedModel(onnx.parser.parse_model(_SMALL_MODEL), Path(), producer="", opset=17)
+    mec.count(loaded, "leaves")
+    (scores,) = open_model(loaded).session.run(["y"], {"x": np.ones((1, 2), np.float32)})
+    np.unique(scores)
 
 
 def measure(request: MeasureRequest, progress: OnProgress) -> Measurement:
     started, files, options = time.perf_counter(), request.files, request.options
     progress(Progress(stage="model", rows=0, share=None))
+    pyarrow.set_cpu_count(usable_cores())
     loaded = loading.load_model(files.model)
     model, counted = open_model(loaded), mec.count(loaded, options.tree_rule)
     points, overlap = PointTally(), OverlapTally()

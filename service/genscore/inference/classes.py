@@ -23,7 +23,7 @@ _TRUTH_VALUES = {"false": Decimal(0), "true": Decimal(1)}
 
 def loose_key(text: str) -> str | Decimal:
     """Equal for `1`, `1.0` and `TRUE`, and for `Setosa ` and `setosa`."""
-    text = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     try:
         number = Decimal(text)
     except InvalidOperation:

@@ -94,6 +94,9 @@ def _distinct(labels: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
         texts = labels.tolist()
         numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
         return list(numbers), np.fromiter(map(numbers.__getitem__, texts), np.intp, len(texts))
+    if labels.dtype.kind == "i" and labels.min() >= 0 and labels.max() < len(labels):  # counting beats sorting
+        occurs = np.bincount(labels) > 0
+        return list(map(str, np.flatnonzero(occurs).tolist())), (occurs.cumsum() - 1)[labels]
     values = np.unique(labels)
     names = [str(int(value)) if float(value).is_integer() else str(value) for value in values.tolist()]
     return names, np.searchsorted(values, labels)

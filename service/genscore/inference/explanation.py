@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from genscore.errors import quoted
+from genscore.errors import listed, quoted
 from genscore.inference.decoding import Cut
 from genscore.inference.scorer import Scorer
 from genscore_schemas.finding import Finding
@@ -16,8 +16,6 @@ def interpretation(scorer: Scorer, more_notes: Sequence[str]) -> Interpretation:
     notes = [*dataset.notes, *scorer.meaning.notes, scorer.batching.note]
     if scorer.classes and (loose := list(scorer.classes.loose_matches.items())[:_MOST_LOOSE_MATCHES_SHOWN]):
         notes.append(f"Labels were matched loosely: {', '.join(f'{quoted(a)} as {quoted(b)}' for a, b in loose)}.")
-    if scorer.rows_with_nan:
-        notes.append(f"A missing feature went to the model as NaN in {scorer.rows_with_nan:,} of the rows.")
     return Interpretation(
         format=dataset.format,
         label=dataset.label.name,
@@ -34,11 +32,15 @@ def interpretation(scorer: Scorer, more_notes: Sequence[str]) -> Interpretation:
 
 def findings(scorer: Scorer) -> list[Finding]:
     """What running the model showed."""
-    batch_dependent = Finding(
-        code="batch_dependent",
-        severity="warning",
-        message="A row's result depends on the rows that share its batch, as under dynamic quantisation, or on "
-        f"chance. These counts are for batches of {scorer.batching.runner.batch_size:,} in the file's order. "
-        "Set batch_size to the one used in production.",
-    )
-    return [*scorer.meaning.findings, *([batch_dependent] if scorer.batch_dependent else [])]
+    found = list(scorer.meaning.findings)
+    if scorer.batch_dependent:
+        message = (
+            "A row's result depends on the rows that share its batch, as under dynamic quantisation, or on chance. "
+            f"These counts are for batches of {scorer.batching.runner.batch_size:,} in the file's order. "
+            "Set batch_size to the one used in production."
+        )
+        found.append(Finding(code="batch_dependent", severity="warning", message=message))
+    if empty := scorer.empty_columns.names:
+        message = f"No row has a value for {listed(empty)}, so the model saw only NaN there. Check the export."
+        found.append(Finding(code="empty_feature", severity="warning", message=message))
+    return found

@@ -16,7 +16,7 @@ def fit_images(found: Sizes, model_input: Input, options: Options) -> tuple[int,
         # Such an input does not tell in what order it would take colours, so it can only take grey.
         channels, fitted = 1, fit((height, width), wanted)
         fitted = None if fitted and fitted.axes else fitted
-    elif wanted[-1] in _CHANNEL_COUNTS and wanted[0] not in _CHANNEL_COUNTS:
+    elif wanted[-1] in _CHANNEL_COUNTS and wanted[0] not in (1, 3):
         channels = wanted[-1] or 1
         fitted = Fit((height, width, channels)) if _has_size(wanted[:2], found) else None
     else:

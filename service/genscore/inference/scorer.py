@@ -16,6 +16,7 @@ from genscore.inference.batching import PROOF_ROWS, choose_batching, depends_on_
 from genscore.inference.binding import bind
 from genscore.inference.classes import Classes
 from genscore.inference.decoding import NO_ANSWER, Predictions, in_top_k
+from genscore.inference.empty_columns import EmptyColumns
 from genscore.inference.fingerprints import Hashes, fingerprints
 from genscore.inference.meaning import decide_meaning
 from genscore.inference.model import Model
@@ -46,7 +47,6 @@ class _Inferred:
     predictions: Predictions
     top_k_correct: int
     input_hashes: Hashes
-    rows_with_nan: int
 
 
 class Scorer:
@@ -60,6 +60,7 @@ class Scorer:
         self.group = Annotation.for_groups(dataset.group) if dataset.group else None
         self._annotations = [*self.slices, *filter(None, [self.group])]
         self.reading = choose_output(model, options)
+        self.empty_columns = EmptyColumns(self.feeds)
         first, self._batches = self._start_reading()
 
         prepared = self._prepared([tensor[:PROOF_ROWS] for tensor in first.tensors])
@@ -71,7 +72,6 @@ class Scorer:
         self.meaning = decide_meaning(self.reading, *results, options, folders)
         self.batch_dependent = depends_on_the_batch(model, runner, sample, results)
         self.classes = Classes(self.meaning.classes, self.meaning.source) if options.tolerance is None else None
-        self.rows_with_nan = 0
 
     @property
     def columns(self) -> list[str]:
@@ -79,9 +79,7 @@ class Scorer:
 
     def __iter__(self) -> Iterator[Scored]:
         blocks = in_blocks(map(self._numbered, self._batches), self.batching.block_rows)
-        for inferred in self._workers.in_order(self._infer, blocks, ahead=2):
-            self.rows_with_nan += inferred.rows_with_nan
-            yield self._judge(inferred)
+        yield from map(self._judge, self._workers.in_order(self._infer, blocks, ahead=2))
         if self.classes:
             self.classes.refuse_a_mismatch()
 
@@ -100,6 +98,7 @@ class Scorer:
         return [feed.prepare(tensor) for feed, tensor in zip(self.feeds, tensors, strict=True)]
 
     def _numbered(self, batch: Batch) -> Rows:
+        self.empty_columns.see(batch.tensors)
         labels: NDArray[Any]
         if isinstance(batch.labels, Categories):
             assert self.classes
@@ -115,7 +114,7 @@ class Scorer:
         predictions = self.meaning.decoder(*self.batching.runner.run(inputs))
         top_k = self.options.top_k
         top_k_correct = int(in_top_k(predictions, rows.labels, top_k).sum()) if top_k else 0
-        return _Inferred(rows, predictions, top_k_correct, fingerprints(inputs), _rows_with_nan(inputs))
+        return _Inferred(rows, predictions, top_k_correct, fingerprints(inputs))
 
     def _judge(self, inferred: _Inferred) -> Scored:
         rows, predicted = inferred.rows, inferred.predictions.values
@@ -136,8 +135,3 @@ class Scorer:
             rows.annotations,
             rows.share,
         )
-
-
-def _rows_with_nan(inputs: Sequence[NDArray[Any]]) -> int:
-    holed = [x for x in inputs if x.dtype.kind == "f" and np.isnan(x.min())]
-    return int(np.logical_or.reduce([np.isnan(x).reshape(len(x), -1).any(axis=1) for x in holed]).sum())
