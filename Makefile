@@ -1,0 +1,50 @@
+# Needs only Python 3.11 or later. uv goes into .tools, and installs the locked packages into .venv.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: run test test-slow lint format wheel bench
+
+run: .venv/.for-running
+	$(BIN)/genscore serve $(ARGS)
+
+test: .venv/.for-developing
+	$(BIN)/pytest $(ARGS)
+
+test-slow: .venv/.for-developing
+	$(UV) pip install --quiet --python .venv huggingface_hub torch transformers
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: .venv/.for-developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.for-developing
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+wheel: $(UV)
+	$(UV) build --wheel --clear
+
+bench: .venv/.for-developing .tools/mlflow/.installed
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/python -m pip install --quiet 'uv>=0.13,<0.14'
+
+.venv/.for-running: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --inexact --no-dev --compile-bytecode --python $(PYTHON)
+	touch $@
+
+.venv/.for-developing: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --inexact --compile-bytecode --python $(PYTHON)
+	touch $@
+
+# MLflow and the benchmark's peers live apart, so that nothing of ours can come to depend on them.
+.tools/mlflow/.installed: | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/mlflow
+	$(UV) pip install --quiet --compile-bytecode --python .tools/mlflow 'mlflow==3.18.*' onnx onnxruntime skl2onnx
+	touch $@

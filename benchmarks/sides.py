@@ -1,0 +1,105 @@
+"""The two sides of a race. Each is a function that does the work once and returns (seconds, correct rows)."""
+
+import json
+import subprocess
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import psutil
+
+from genscore.sandbox import usable_cores
+
+PEERS = Path(__file__).parent / "peers"
+PEER_PYTHON = Path(__file__).parents[1] / ".tools" / "mlflow" / "bin" / "python"
+
+
+def timed(*command):
+    started = time.perf_counter()
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    return time.perf_counter() - started, output
+
+
+def store(service, path):
+    return json.loads(timed("curl", "-sS", "--fail", f"{service.url}/v1/files", "-F", f"file=@{path}")[1])["digest"]
+
+
+def post(service, model, holdout, *fields):
+    """Seconds from starting curl to the finished report, and the report. `holdout` is a path or a digest."""
+    with model.open("ab") as file:  # protobuf merges what is appended: a new model, which no cache can know
+        file.write(onnx.ModelProto(doc_string=uuid.uuid4().hex).SerializeToString())
+    form = [f"model=@{model}", f"holdout={'@' * isinstance(holdout, Path)}{holdout}", *fields]
+    seconds, answer = timed("curl", "-sS", "--fail", f"{service.url}/v1/evaluations", *(f"-F{part}" for part in form))
+    return seconds, json.loads(answer)["report"]
+
+
+def ours(service, model, holdout, *fields):
+    def side():
+        seconds, report = post(service, model, holdout, *fields)
+        return seconds, report["holdout"]["correct"]
+
+    return side
+
+
+def fresh_script(model, holdout):
+    def side():
+        seconds, correct = timed(PEER_PYTHON, PEERS / "script.py", model, holdout)
+        return seconds, int(correct)
+
+    return side
+
+
+@contextmanager
+def warm_mlflow(model, holdout):
+    def side():
+        print(file=process.stdin, flush=True)
+        seconds, correct = process.stdout.readline().split()
+        return float(seconds), int(correct)
+
+    command, pipe = [PEER_PYTHON, PEERS / "warm_mlflow.py", model, holdout], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as process:
+        yield side
+
+
+def bare_predictor(model, batch):
+    """Warm onnxruntime on all cores, over arrays in memory."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cores()
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    def predict(x):
+        first = np.concatenate([session.run(None, {"x": x[at : at + batch]})[0] for at in range(0, len(x), batch)])
+        return first if first.ndim == 1 else first.argmax(axis=1)
+
+    return predict
+
+
+def bare_loop(model, x, labels, batches):
+    """The bare runtime, at whichever of these batch sizes is fastest on a fifth of the rows."""
+
+    def run(predict, rows):
+        started = time.perf_counter()
+        correct = (predict(x[:rows]) == labels[:rows]).sum()
+        return time.perf_counter() - started, correct
+
+    predictors = (bare_predictor(model, batch) for batch in batches)
+    best = min(predictors, key=lambda predict: min(run(predict, len(x) // 5) for _ in range(2)))
+    return lambda: run(best, len(x))
+
+
+def with_peak_memory(service, work):
+    """What `work()` returns, and the most resident bytes that any one of the service's processes held meanwhile."""
+    root, peak = psutil.Process(service.process.pid), 0
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(work)
+        while not running.done():
+            for process in root.children(recursive=True):
+                with suppress(psutil.Error):
+                    peak = max(peak, process.memory_info().rss)
+            time.sleep(0.005)
+    return running.result(), peak

@@ -1,0 +1,141 @@
+"""Race genscore against the alternatives: `python -m benchmarks.speed [RACE ...]` prints a Markdown table."""
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from benchmarks import sides, workloads
+from genscore.sandbox import cpu_name, usable_cores
+from tests.support.service import Service
+
+ROUNDS = 7
+WEIGHTS = workloads.dense_weights([20, 64, 64, 2])
+# Near a tie, two ways of summing floats can disagree.
+ALLOWED_DISAGREEMENT = 1e-5
+
+
+def medians(ours, peer):
+    """Both sides in turn, after a round to warm up. Every answer is checked against the other side's."""
+    rounds = [(ours(), peer()) for _ in range(ROUNDS + 1)][1:]
+    for (_, our_count), (_, peer_count) in rounds:
+        if abs(our_count - peer_count) > ALLOWED_DISAGREEMENT * peer_count:
+            sys.exit(f"The counts differ: ours is {our_count}, the peer's is {peer_count}.")
+    return median(pair[0][0] for pair in rounds), median(pair[1][0] for pair in rounds)
+
+
+def row(work, against, figures, result, target, met):
+    print(f"| {work} | {against} | {figures} | {result} | {target}{'' if met else ' (missed)'} |", flush=True)
+
+
+def faster(work, against, ours, peer, target):
+    mine, theirs = medians(ours, peer)
+    ratio = theirs / mine
+    row(work, against, f"{mine:.3f} s, {theirs:.3f} s", f"{ratio:.1f} times faster", target, ratio >= target)
+
+
+def close_to_bare(work, ours, peer, target):
+    mine, theirs = medians(ours, peer)
+    figures, ratio = f"{mine:.3f} s, {theirs:.3f} s", mine / theirs
+    row(work, "bare onnxruntime", figures, f"{ratio:.2f} times its time", target, ratio <= target)
+
+
+def saved(path, content):
+    path.write_bytes(content)
+    return path
+
+
+def parquet(folder, rows):
+    """The file, and its last million features and labels."""
+    path, parts = folder / f"{rows}.parquet", [(min(rows, 10**6), seed) for seed in range(max(1, rows // 10**6))]
+    with pq.ParquetWriter(path, workloads.as_table(*workloads.rows_for(WEIGHTS, 1)).schema) as writer:
+        for size, seed in parts:
+            x, labels = workloads.rows_for(WEIGHTS, size, seed)
+            writer.write_table(workloads.as_table(x, labels))
+    return path, x, labels
+
+
+def csv(service, folder):
+    model, holdout = saved(folder / "mlp.onnx", workloads.mlp(WEIGHTS)), folder / "holdout.csv"
+    for rows, target in ((10_000, 10), (1_000_000, 2.5)):
+        pyarrow.csv.write_csv(workloads.as_table(*workloads.rows_for(WEIGHTS, rows)), holdout)
+        ours, peer = sides.ours(service, model, holdout), sides.fresh_script(model, holdout)
+        faster(f"MLP, {rows:,}-row CSV, uploaded", "a fresh script", ours, peer, target)
+
+
+def mlflow(service, folder):
+    model, (holdout, *_) = saved(folder / "mlp.onnx", workloads.mlp(WEIGHTS)), parquet(folder, 10**6)
+    with sides.warm_mlflow(model, holdout) as peer:
+        faster("MLP, 1,000,000-row Parquet, uploaded", "warm MLflow", sides.ours(service, model, holdout), peer, 4)
+
+
+def forest(service, folder):
+    holdout, x, labels = parquet(folder, 10**6)
+    sides.timed(sides.PEER_PYTHON, sides.PEERS / "forest.py", holdout, folder)
+    ours = sides.ours(service, folder / "forest.onnx", sides.store(service, holdout))
+    peer = sides.bare_loop(folder / "bare_forest.onnx", x, labels, [1024, 4096, 16384, 65536])
+    close_to_bare("Forest with ZipMap, stored 1,000,000-row Parquet", ours, peer, 1.25)
+
+
+def resnet(service, folder):
+    model, (files, x) = saved(folder / "resnet.onnx", workloads.resnet18()), workloads.jpegs(500)
+    labels = workloads.noisy(sides.bare_predictor(model, 8)(x), 1000, np.random.default_rng(0))
+    np.savez(folder / "images.npz", x=x, y=labels)
+    workloads.write_class_folders(folder / "images.zip", files, labels)
+    peer = sides.bare_loop(model, x, labels, [1, 4, 16, 50])
+    for kind, name, fields in (("npz", "images.npz", []), ("JPEG files", "images.zip", ["divide_by=255"])):
+        ours = sides.ours(service, model, sides.store(service, folder / name), *fields)
+        close_to_bare(f"ResNet-18, 500 stored images as {kind}", ours, peer, 1.1)
+
+
+def batch_of_one(service, folder):
+    model, (holdout, x, labels) = saved(folder / "one.onnx", workloads.mlp(WEIGHTS, 1)), parquet(folder, 200_000)
+    ours, peer = sides.ours(service, model, sides.store(service, holdout)), sides.bare_loop(model, x, labels, [1])
+    faster("MLP exported with batch 1, 200,000 stored rows", "a row-by-row loop", ours, peer, 5)
+
+
+def scaling(service, folder):
+    model = saved(folder / "mlp.onnx", workloads.mlp(WEIGHTS))
+    runs = [sides.ours(service, model, sides.store(service, parquet(folder, rows)[0])) for rows in (10**7, 10**6)]
+    large, small = np.median([[run()[0] for run in runs] for _ in range(ROUNDS)], axis=0)
+    work, against, ratio = "MLP, stored 10,000,000-row Parquet", "1,000,000 rows", large / small
+    row(work, against, f"{large:.3f} s, {small:.3f} s", f"{ratio:.1f} times the time", 11, ratio <= 11)
+    large, small = (sides.with_peak_memory(service, run)[1] for run in runs)
+    per_row = (large - small) / (9 * 10**6)
+    row(
+        work,
+        against,
+        f"{large / 1e6:.0f} MB, {small / 1e6:.0f} MB",
+        f"{per_row:.0f} bytes more per row",
+        32,
+        per_row <= 32,
+    )
+
+
+def large(service, folder):
+    weights = workloads.dense_weights([1000, 15_000, 15_000, 1000])
+    model, (x, labels) = saved(folder / "large.onnx", workloads.mlp(weights)), workloads.rows_for(weights, 2000)
+    np.savez(folder / "large.npz", x=x, y=labels)
+    (_, report), peak = sides.with_peak_memory(service, lambda: sides.post(service, model, folder / "large.npz"))
+    size = model.stat().st_size
+    work = f"A 1 GB model with 1,000 classes (its report: {len(json.dumps(report)) / 1e3:.0f} KB)"
+    figures = f"{peak / 1e6:.0f} MB, {size / 1e6:.0f} MB"
+    row(work, "the model's size", figures, f"{peak / size:.1f} times at the peak", 2.5, peak < 2.5 * size)
+
+
+RACES = {race.__name__: race for race in (csv, mlflow, forest, resnet, batch_of_one, scaling, large)}
+
+if __name__ == "__main__":
+    print(f"{cpu_name()}, {usable_cores()} cores; medians of {ROUNDS} rounds.\n")
+    print("| Work | Against | Ours, theirs | Result | Target |\n|---|---|---|---|---|")
+    for name in sys.argv[1:] or RACES:
+        with tempfile.TemporaryDirectory() as scratch, Service(Path(scratch)) as running:
+            RACES[name](running, Path(scratch))
