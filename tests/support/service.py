@@ -96,8 +96,10 @@ class Worker(Killable):
 
     def logged(self, message, **facts):
         """The log's entries since the last start that have this message and these facts."""
-        lines = (self.folder / "log").read_bytes()[self._log_start :].split(b"\n")[:-1]
-        entries = [json.loads(line) for line in lines if line.startswith(b"{")]
+        entries = []
+        for line in (self.folder / "log").read_bytes()[self._log_start :].splitlines():
+            with suppress(ValueError):  # half a line: it is being written, or the disk was full
+                entries.append(json.loads(line))
         return [entry for entry in entries if entry.items() >= {"message": message, **facts}.items()]
 
     def _is_ready(self):
