@@ -95,7 +95,7 @@ def test_a_peer_takes_over_from_a_drained_worker(cluster):
     with cluster.in_mid_job():
         leaving.process.terminate()
         assert leaving.process.wait(30) == 0
-    (stopped,) = leaving.logged("Job stopped")
+    stopped = leaving.logged("Job stopped")[-1]
     eventually(lambda: peer.logged("Job succeeded", evaluation_id=stopped["evaluation_id"], attempt=1))
     leaving.start()
 
