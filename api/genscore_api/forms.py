@@ -1,6 +1,5 @@
 """What a route's form holds, and how its parts become files and options. Any doubt is a refusal."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
@@ -13,7 +12,7 @@ from starlette.requests import Request
 from genscore.errors import GenscoreError, listed, quoted, suggestion
 from genscore.jobs.kinds import MODEL_ROLES
 from genscore.jobs.service import Service
-from genscore.options import LIST_OPTIONS
+from genscore.options import LIST_OPTIONS, json_options
 from genscore.storage.files import Source
 from genscore.storage.uploads import Upload
 from genscore_api.multipart import Part, read_parts
@@ -120,21 +119,7 @@ def _text(part: Part) -> str:
 
 def _json_object(text: str) -> dict[str, object]:
     hint = 'Send an object such as {"max_error": 0.1}. For a file, put @ before its name: curl -F options=@gate.json.'
-    try:
-        values = json.loads(text, object_pairs_hook=_without_repeats)
-        json.dumps(values, ensure_ascii=False).encode()  # an escape can spell half a character, which cannot be stored
-    except (ValueError, RecursionError) as error:
-        raise GenscoreError(
-            "invalid_request", f"options is {quoted(text)}, which is not JSON: {error}.", hint
-        ) from None
-    if not isinstance(values, dict):
-        raise GenscoreError("invalid_request", f"options is {quoted(text)}, which is not a JSON object.", hint)
-    return values
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    _refuse_repeats(name for name, _ in pairs)
-    return dict(pairs)
+    return json_options(text, f"options, which is {quoted(text)},", hint)
 
 
 def _refuse_repeats(names: Iterable[str]) -> None:

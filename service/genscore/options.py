@@ -1,6 +1,7 @@
 """Turn what a client typed into `Options`, refusing every mistake that could turn into a pass."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import get_args, get_origin
 
@@ -39,12 +40,32 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     return options
 
 
+def json_options(document: str | bytes, subject: str, hint: str) -> dict[str, object]:
+    """The values in a JSON document of options, not yet checked. A refusal calls the document `subject`."""
+    try:
+        values = json.loads(document, object_pairs_hook=_without_repeats)
+        json.dumps(values, ensure_ascii=False).encode()  # an escape can spell half a character, which cannot be stored
+    except (ValueError, RecursionError) as error:
+        raise GenscoreError("invalid_request", f"{subject} cannot be read as JSON: {error}.", hint) from None
+    if not isinstance(values, dict):
+        raise GenscoreError("invalid_request", f"{subject} is not a JSON object.", hint)
+    return values
+
+
 def tolerance_required(reason: str) -> GenscoreError:
     return GenscoreError(
         "tolerance_required",
         f"{reason} A regression row counts as correct only within a tolerance, and none was given.",
         "Set tolerance to the largest error that you would accept, in the label's unit.",
     )
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """The parser would keep the last value, and so could loosen a gate."""
+    for name, times in Counter(name for name, _ in pairs).items():
+        if times > 1:
+            raise ValueError(f"it gives {quoted(name)} {times} times")
+    return dict(pairs)
 
 
 def _refuse_unknown_or_empty(name: str, value: object) -> None:

@@ -1,7 +1,6 @@
 """The flags that subcommands share, and those that derive from `Options`."""
 
 import inspect
-import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
@@ -11,7 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from genscore.errors import GenscoreError, quoted
-from genscore.options import LIST_OPTIONS, parse_options
+from genscore.options import LIST_OPTIONS, json_options, parse_options
 from genscore_schemas.options import Options
 
 Model = Annotated[
@@ -77,20 +76,9 @@ def _metavar(annotation: object) -> str:
 
 
 def _options_file(path: Path) -> dict[str, object]:
+    subject = f"The options file {quoted(path)}"
     hint = 'Write one JSON object, such as {"label": "species", "max_error": 0.1}.'
     try:
-        values = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-    except (OSError, ValueError, RecursionError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        detail = f"The options file {quoted(path)} cannot be read: {reason}."
-        raise GenscoreError("invalid_request", detail, hint) from None
-    if not isinstance(values, dict):
-        raise GenscoreError("invalid_request", f"The options file {quoted(path)} holds no JSON object.", hint)
-    return values
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    for name, times in Counter(name for name, _ in pairs).items():
-        if times > 1:
-            raise ValueError(f"it gives {quoted(name)} {times} times")
-    return dict(pairs)
+        return json_options(path.read_bytes(), subject, hint)
+    except OSError as error:
+        raise GenscoreError("invalid_request", f"{subject} cannot be read: {error.strerror}.", hint) from None
