@@ -3,8 +3,10 @@
 import hmac
 import ipaddress
 from collections.abc import Sequence
+from urllib.parse import urlencode
 
 from starlette.requests import Request
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from genscore.errors import GenscoreError, quoted
@@ -13,6 +15,7 @@ from genscore_api import problems
 TOKEN_COOKIE = "genscore_token"
 """A browser may carry its token in this cookie, which counts only for requests from the service's own pages."""
 
+SIGN_IN = "/sign-in"
 _SIGNED_ROUTES = "/v1/hooks/"
 
 
@@ -55,12 +58,20 @@ class AccessMiddleware:
         self._app, self._access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._app
+        answer, request = self._app, Request(scope)
         try:
-            self._access.check(Request(scope))
+            self._access.check(request)
         except GenscoreError as error:
             answer = problems.respond(error.problem)
+            if error.problem.code == "unauthorized" and _opens_a_page(request):
+                answer = RedirectResponse(f"{SIGN_IN}?{urlencode({'then': address_of(request)})}", 303)
         await answer(scope, receive, send)
+
+
+def address_of(request: Request) -> str:
+    """The path and the query."""
+    path: str = request.scope["path"]
+    return f"{path}?{request.query_params}" if request.query_params else path
 
 
 def is_loopback(host: str) -> bool:
@@ -77,6 +88,12 @@ def _without_port(host: str) -> str:
 def _bearer(request: Request) -> str:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def _opens_a_page(request: Request) -> bool:
+    """Only a browser is sent on to sign in: a script could take the redirect for success."""
+    asks_for_html = request.headers.get("accept", "").startswith("text/html,application/xhtml+xml")
+    return asks_for_html and request.method == "GET" and request.scope["path"].endswith(".html")
 
 
 def _from_another_site(request: Request) -> bool:

@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
 from genscore.errors import GenscoreError
-from genscore_api.access import TOKEN_COOKIE
+from genscore_api.access import SIGN_IN, TOKEN_COOKIE, address_of
 from genscore_api.receiving import body_of
 from genscore_api.web.layout import access_of, page
 
@@ -27,8 +27,7 @@ class PrivatePage(APIRoute):
 
         async def guarded(request: Request) -> Response:
             if not access_of(request).admits(request):
-                wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-                return _form(request, wanted) if request.method == "GET" else _form(request, "/", 401)
+                return _form(request, address_of(request)) if request.method == "GET" else _form(request, "/", 401)
             try:
                 return await handle(request)
             except GenscoreError as error:
@@ -37,12 +36,12 @@ class PrivatePage(APIRoute):
         return guarded
 
 
-@router.get("/sign-in")
+@router.get(SIGN_IN)
 async def sign_in_form(request: Request, then: str = "/") -> Response:
     return RedirectResponse(_own(then), 303) if access_of(request).admits(request) else _form(request, then)
 
 
-@router.post("/sign-in")
+@router.post(SIGN_IN)
 async def sign_in(request: Request) -> Response:
     body = b"".join([chunk async for chunk in body_of(request, most_mb=1)])
     fields = dict(parse_qsl(body.decode(errors="replace")))
