@@ -5,7 +5,18 @@ turn each block into a batch.
 """
 
 from genscore.datasets.dataset import open_dataset
-from genscore.datasets.interface import Batch, Categories, Column, Dataset, Layout, Selection, Tensor
+from genscore.datasets.interface import Batch, Categories, Column, Dataset, Layout, Selection, Tensor, Verbatim
 from genscore.datasets.source import Role
 
-__all__ = ["Batch", "Categories", "Column", "Dataset", "Layout", "Role", "Selection", "Tensor", "open_dataset"]
+__all__ = [
+    "Batch",
+    "Categories",
+    "Column",
+    "Dataset",
+    "Layout",
+    "Role",
+    "Selection",
+    "Tensor",
+    "Verbatim",
+    "open_dataset",
+]

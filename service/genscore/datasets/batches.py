@@ -36,7 +36,7 @@ def to_batch(source: Source, block: Block, selection: Selection, label: Column, 
     block = replace(block, mark=block.mark or _mark_of(block, columns))
     if block.mark == ",":
         source.notes.add("Numbers were read with a decimal comma.")
-    converter = _Converter(source, block)
+    converter = Converter(source, block)
     # Labels come first: a row of units or totals is best explained by its missing label.
     answers = converter.labels(label, selection.numeric_label)
     return Batch(
@@ -59,12 +59,12 @@ def _mark_of(block: Block, columns: Wanted) -> numerals.Mark | None:
 
 
 @dataclass(frozen=True)
-class _Converter:
+class Converter:
     source: Source
     block: Block
 
     def labels(self, column: Column, numeric: bool) -> Categories | NDArray[np.float64]:
-        with self._cells(column) as flat:
+        with self.flat_cells(column) as flat:
             if math.prod(column.shape) != 1:
                 self.source.notes.add(f"The one-hot labels in {quoted(column.name)} were read as class indices.")
                 return labels.from_one_hot(cells.numbers(flat, self.block), math.prod(column.shape), numeric)
@@ -73,7 +73,7 @@ class _Converter:
             return labels.classes(self._with_points(cells.categories(flat)))
 
     def annotation(self, column: Column) -> Categories:
-        with self._cells(column) as flat:
+        with self.flat_cells(column) as flat:
             return self._with_points(cells.categories(flat))
 
     def tensor(self, tensor: Tensor) -> NDArray[Any]:
@@ -108,7 +108,7 @@ class _Converter:
     def _column(self, column: Column, dtype: np.dtype[Any], as_written: bool = False) -> NDArray[Any]:
         """As `[rows, width]`."""
         values: NDArray[Any]
-        with self._cells(column, as_written) as flat:
+        with self.flat_cells(column, as_written) as flat:
             if dtype.kind == "O":
                 text = cells.categories(flat)
                 values = cells.objects(text.values)[text.codes]
@@ -122,7 +122,7 @@ class _Converter:
         return cells.merged(text.codes, [numerals.respelled(value, ",") or value for value in text.values])
 
     @contextmanager
-    def _cells(self, column: Column, as_written: bool = False) -> Iterator[Cells]:
+    def flat_cells(self, column: Column, as_written: bool = False) -> Iterator[Cells]:
         """The column's flat cells. A complaint about one of them becomes a refusal that says where it is."""
         table = self.block.as_written() if as_written and self.block.as_written else self.block.cells
         try:

@@ -148,7 +148,7 @@ def _number(index: int, cell: object, block: Block) -> float:
 def categories(cells: Cells) -> Categories:
     """Flat cells as text, numbered in the order of their first appearance."""
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu":
-        return categories(_arrow_integers(cells))
+        return categories(from_numpy(cells))
     if isinstance(cells, np.ndarray) and cells.dtype.kind != "O":
         distinct, codes = np.unique(cells, return_inverse=True)
         return merged(codes, [_spelled(0, value) for value in distinct])
@@ -161,7 +161,7 @@ def categories(cells: Cells) -> Categories:
     return merged(to_numpy(encoded.indices), [_spelled(0, value) for value in encoded.dictionary.to_pylist()])
 
 
-def _arrow_integers(values: NDArray[np.integer]) -> pa.Array:
+def from_numpy(values: NDArray[np.number]) -> pa.Array:
     native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
     return pa.Array.from_buffers(pa.from_numpy_dtype(native.dtype), len(native), [None, pa.py_buffer(native)])
 

@@ -1,13 +1,14 @@
 """Open a file, whatever its format, as a `Dataset`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from genscore.datasets import batches, readers, roles
 from genscore.datasets.blocks import Chunk, Contents, Wanted
-from genscore.datasets.interface import Batch, Dataset, Selection
+from genscore.datasets.interface import Batch, Column, Dataset, Selection, Verbatim
 from genscore.datasets.source import Role, Source
+from genscore.datasets.verbatim import VerbatimBlock
 from genscore.errors import listed
 from genscore.files import LocalFile
 from genscore_schemas.finding import Finding
@@ -20,7 +21,7 @@ def open_dataset(file: LocalFile, options: Options, role: Role) -> Iterator[Data
     with ExitStack() as resources:
         source = Source(file, options, role, resources)
         contents = readers.read(source)
-        if contents.layout != "images" and (options.resize or options.crop):
+        if contents.layout != "images" and (options.resize or options.crop) and not source.accompanies_a_holdout:
             raise source.refusal(
                 "is not a zip of images, so resize and crop do not apply to it", "Leave them out.", "invalid_request"
             )
@@ -32,7 +33,12 @@ class _Dataset:
         self._source, self._contents = source, contents
         self.format, self.layout, self.class_folders = contents.format, contents.layout, contents.class_folders
         found = roles.assign(source, contents.options or source.options, contents.columns, contents.indexes)
-        self.label, self.features, self.unused = found.label, found.features, found.unused
+        self.columns, self.label, self.features, self.unused = (
+            contents.columns,
+            found.label,
+            found.features,
+            found.unused,
+        )
         self.slices, self.group = found.slices, found.group
         self.findings: list[Finding] = []
         if found.dropped_indexes:
@@ -46,6 +52,13 @@ class _Dataset:
         wanted = batches.wanted(selection, self.label)
         for chunk in self._contents.chunks(wanted):
             yield partial(self._decode, chunk, selection, wanted)
+
+    def verbatim(self, columns: Sequence[Column]) -> Iterator[Verbatim]:
+        # As texts they stay unparsed; as numbers too, they help to settle the decimal mark.
+        names = [column.name for column in dict.fromkeys([*columns, self.label])]
+        for chunk in self._contents.chunks(Wanted(self.label.name, numbers=names, texts=names, channels=None)):
+            if block := chunk():
+                yield VerbatimBlock(batches.Converter(self._source, block), self.label)
 
     def _decode(self, chunk: Chunk, selection: Selection, wanted: Wanted) -> Batch | None:
         block = chunk()

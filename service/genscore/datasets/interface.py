@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from genscore.datasets.numerals import Mark
 from genscore_schemas.finding import Finding
 
 Layout = Literal["table", "arrays", "images"]
@@ -73,6 +75,24 @@ class Batch:
     """How much of the file is read once this batch is, from 0 to 1."""
 
 
+class Verbatim(Protocol):
+    """One or more consecutive rows, with their cells as the file has them."""
+
+    rows: int
+    share: float | None
+    mark: Mark | None
+    """The decimal mark, where the file settles it."""
+
+    def labels(self) -> Categories:
+        """As in a `Batch`."""
+
+    def text(self, column: Column) -> pa.Array:
+        """A table's cells as strings that lose nothing: "" if it is empty, JSON for a list or a record."""
+
+    def values(self, column: Column) -> NDArray[Any]:
+        """As `[rows, *column.shape]`, in the type that these rows have."""
+
+
 class Dataset(Protocol):
     """An opened file whose label column is found and whose other columns are sorted out."""
 
@@ -81,6 +101,10 @@ class Dataset(Protocol):
 
     @property
     def layout(self) -> Layout: ...
+
+    @property
+    def columns(self) -> Sequence[Column]:
+        """All of them, in the file's order."""
 
     @property
     def label(self) -> Column: ...
@@ -116,3 +140,6 @@ class Dataset(Protocol):
 
         Iterating is cheap. Calling a chunk decodes it, and is safe on any thread; it gives None if it held no row.
         """
+
+    def verbatim(self, columns: Sequence[Column]) -> Iterator[Verbatim]:
+        """The file in order, with these columns and the label."""

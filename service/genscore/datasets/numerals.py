@@ -46,6 +46,12 @@ def is_numeral(text: str) -> bool:
     return any(respelled(text, mark) for mark in MARKS)
 
 
+def are_numbers(text: pa.Array) -> bool:
+    """Whether every cell is a numeral, a truth value or a missing value."""
+    number = "|".join([*map(_pattern, MARKS), *(f"^{re.escape(word)}$" for word in _WORDS)])
+    return not pc.match_substring_regex(pc.utf8_trim_whitespace(text), number, ignore_case=True).false_count
+
+
 def parse(text: str, mark: Mark | None, points_may_group: bool) -> float:
     """An `int` if it is written as one. The `ValueError` says why the text is no number."""
     if (word := _WORDS.get(text.strip().lower())) is not None:

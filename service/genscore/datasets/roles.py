@@ -40,7 +40,7 @@ def label_names(options: Options) -> set[str]:
 
 def assign(source: Source, options: Options, columns: Sequence[Column], indexes: Sequence[str]) -> Roles:
     names = _Names(source, columns)
-    optional = source.role != "holdout"
+    optional = source.accompanies_a_holdout
     ignored = set(names.find(options.ignore, "ignore", "input_mismatch", optional))
     chosen = names.find(options.features or [], "features", "input_mismatch")
     label = _label(names, options, taken={*ignored, *chosen})

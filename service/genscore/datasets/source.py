@@ -11,7 +11,8 @@ from genscore.files import LocalFile
 from genscore_schemas.options import Options
 from genscore_schemas.problem import Code
 
-Role = Literal["holdout", "train", "validation"]
+Role = Literal["holdout", "train", "validation", "dataset"]
+"""A dataset is a file on its own, to be copied and trained on."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Source:
     """Closed with the dataset."""
     notes: set[str] = field(default_factory=set)
     """A set, because any thread may add the same note."""
+
+    @property
+    def accompanies_a_holdout(self) -> bool:
+        """Then the options were written for the holdout, and not all of them need apply to this file."""
+        return self.role in ("train", "validation")
 
     def refusal(self, predicate: str, hint: str, code: Code = "dataset_unreadable") -> GenscoreError:
         """`predicate` completes a sentence whose subject is the file."""

@@ -117,13 +117,13 @@ class _Images:
         for start in range(0, len(self._files), step):
             files = self._files[start : start + step]
             share = (start + len(files)) / len(self._files)
-            yield partial(self._block, files, wanted.channels or self.first.shape[2], share)
+            yield partial(self._block, files, wanted, share)
 
-    def _block(self, files: list[_Entry], channels: int, share: float) -> Block:
-        columns = {
-            "image": np.stack([self._like_first(entry, self._decode(entry, channels)) for entry in files]),
-            "label": cells.objects([entry.parts[0] for entry in files]),
-        }
+    def _block(self, files: list[_Entry], wanted: Wanted, share: float) -> Block:
+        columns = {"label": cells.objects([entry.parts[0] for entry in files])}
+        if "image" in wanted.names:
+            channels = wanted.channels or self.first.shape[2]
+            columns["image"] = np.stack([self._like_first(entry, self._decode(entry, channels)) for entry in files])
         return Block(columns, lambda row: f"image {quoted(files[row].name)}", share)
 
     def _decode(self, entry: _Entry, channels: int | None) -> NDArray[Any]:

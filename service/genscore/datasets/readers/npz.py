@@ -41,7 +41,7 @@ def _completed_options(source: Source, arrays: Arrays) -> Options:
         source.notes.add(f"The arrays that go with {quoted(label)} were read.")
     if options.features:
         features = [
-            _counterpart(name, split, arrays) if source.role != "holdout" else name for name in options.features
+            _counterpart(name, split, arrays) if source.accompanies_a_holdout else name for name in options.features
         ]
         _check(source, arrays, label, [name for name in features if name in arrays])
         return options.model_copy(update={"label": label, "features": features})
@@ -58,7 +58,7 @@ def _label(source: Source, arrays: Arrays) -> str | None:
     """None leaves it to the search that all formats share, which explains what is wrong."""
     options = source.options
     if options.label is not None:
-        name = options.label if source.role == "holdout" else _counterpart(options.label, source.role, arrays)
+        name = _counterpart(options.label, source.role, arrays) if source.accompanies_a_holdout else options.label
         named = [name] if name in arrays else [other for other in arrays if loose(other) == loose(name)]
         return named[0] if len(named) == 1 else None
     taken = set(map(loose, [*options.ignore, *(options.features or [])]))

@@ -22,8 +22,12 @@ def split_name(name: str) -> tuple[str, str | None]:
     return "_".join(words), None
 
 
+def own_split(role: Role) -> str:
+    return "train" if role == "dataset" else role
+
+
 def split_for(role: Role, splits: Collection[str | None]) -> str | None:
     """The one among `splits` that serves this role, if any."""
-    if role in splits:
-        return role
+    if own_split(role) in splits:
+        return own_split(role)
     return "validation" if role == "holdout" and "validation" in splits else None

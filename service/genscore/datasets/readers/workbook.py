@@ -15,7 +15,7 @@ from genscore.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, r
 from genscore.datasets.interface import Column
 from genscore.datasets.readers import header
 from genscore.datasets.readers.header import Row
-from genscore.datasets.readers.splits import split_for, split_name
+from genscore.datasets.readers.splits import own_split, split_for, split_name
 from genscore.datasets.roles import label_names
 from genscore.datasets.source import Source
 from genscore.errors import listed, quoted
@@ -110,7 +110,7 @@ def _choose(source: Source, sheets: list[_Sheet]) -> _Sheet:
     if len(tables) > 1:
         raise source.refusal(
             f"has a table with a label column on more than one sheet: {listed([sheet.name for sheet in tables])}",
-            f"Keep only one of them, or name the right one {source.role}.",
+            f"Keep only one of them, or name the right one {own_split(source.role)}.",
         )
     sheet = tables[0] if tables else max(sheets, key=lambda sheet: len(sheet.rows))
     if len(sheets) > 1:
