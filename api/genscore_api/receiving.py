@@ -15,6 +15,7 @@ from genscore.storage.uploads import Chunk, Upload
 
 _BATCH_BYTES = 2 * MB
 _LONGEST_SILENCE_SECONDS = 300
+_UPLOAD_HINT = "Store each file with POST /v1/files and send the digests, or raise GENSCORE_MAX_UPLOAD_MB."
 
 
 def too_large(detail: str, hint: str) -> GenscoreError:
@@ -25,11 +26,8 @@ def declared_bytes(request: Request) -> int:
     return int(request.headers.get("content-length", 0))
 
 
-async def body_of(request: Request, most_mb: int) -> AsyncIterator[bytes]:
-    refusal = too_large(
-        f"The request is larger than the limit of {most_mb:,} MB.",
-        "Store each file with POST /v1/files and send the digests, or raise GENSCORE_MAX_UPLOAD_MB.",
-    )
+async def body_of(request: Request, most_mb: int, hint: str = _UPLOAD_HINT) -> AsyncIterator[bytes]:
+    refusal = too_large(f"The request is larger than the limit of {most_mb:,} MB.", hint)
     if declared_bytes(request) > most_mb * MB:
         raise refusal
     received, chunks = 0, request.stream()

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 from genscore_schemas.base import Confidence, Digest, Schema
 from genscore_schemas.capacity import Basis
 from genscore_schemas.intervals import ErrorInterval, Interval
+from genscore_schemas.options import Task, TreeRule
 
 
 class RankingEntry(Schema):
@@ -22,6 +23,8 @@ class RankingEntry(Schema):
     error_interval: ErrorInterval
     train_error: float | None
     g: float | None
+    warnings: list[str] = []
+    """The codes of the warnings in its report."""
     pareto: bool = False
     """No other model is at least as good in both capacity and error, and better in one."""
 
@@ -32,6 +35,44 @@ class Ranking(Schema):
     entries: list[RankingEntry]
     recommended: str | None
     """The evaluation of the smallest model that McNemar's test cannot tell from the most accurate one."""
+
+
+class Terms(Schema):
+    """How an evaluation read the holdout and counted capacity. Only those on the same terms can be compared."""
+
+    label: str
+    task: Task
+    tolerance: float | None
+    tree_rule: TreeRule
+
+
+class HoldoutRanking(Ranking):
+    """The models scored on one holdout, by rising capacity, and how they were compared."""
+
+    holdout: Digest
+    rows: int
+    confidence: float
+    """Of the intervals and of McNemar's test."""
+    terms: Terms
+    left_out: int
+    """How many evaluations on this holdout had other terms."""
+
+
+class RankingQuery(Schema):
+    """The terms to rank on are those of the latest evaluation that has all that is given here."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    label: str | None = None
+    """The label column, spelled as the holdout has it."""
+    task: Task | None = None
+    """Classification or regression."""
+    tolerance: float | None = Field(None, ge=0)
+    """The tolerance of a regression."""
+    tree_rule: TreeRule | None = None
+    """How the capacity of trees was counted."""
+    confidence: Confidence = 0.95
+    """The confidence of the intervals and of McNemar's test."""
 
 
 class CrossValidationRequest(Schema):

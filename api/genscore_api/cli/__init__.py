@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from genscore.errors import GenscoreError
-from genscore_api.cli import capacity, evaluate, serve, worker
+from genscore_api.cli import capacity, evaluate, randomize, rank, serve, worker
 from genscore_api.cli.flags import StrictCommand
 from genscore_api.cli.status import ExitStatus, status_of_problem
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (evaluate.evaluate, capacity.capacity, serve.serve, worker.worker):
+for command in (evaluate.evaluate, capacity.capacity, rank.rank, randomize.randomize, serve.serve, worker.worker):
     app.command(cls=StrictCommand)(command)
 
 

@@ -1,6 +1,8 @@
 """The files that a command writes."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from genscore.errors import GenscoreError, quoted
@@ -22,9 +24,20 @@ def prepare(paths: Sequence[Path], inputs: Sequence[Path | None]) -> None:
 
 
 def write(path: Path, text: str) -> None:
+    with _writing(path):
+        path.write_text(text, encoding="utf-8")
+
+
+def copy(source: Path, path: Path) -> None:
+    with _writing(path), source.open("rb") as content, path.open("wb") as out:
+        shutil.copyfileobj(content, out)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        yield
     except OSError as error:
         detail = f"The output {quoted(path)} cannot be written: {error.strerror}."
         raise GenscoreError("invalid_request", detail, "Give the path of a file that you may write.") from None

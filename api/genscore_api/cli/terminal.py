@@ -12,13 +12,15 @@ from rich.text import Text
 
 from genscore.errors import quoted
 from genscore.render import outline
-from genscore.render.text import clip, percent, printable
+from genscore.render import ranking as ranking_words
+from genscore.render.text import clip, number, percent, printable, span
 from genscore.statistics.wording import counted
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check
 from genscore_schemas.problem import Problem
 from genscore_schemas.report import Report
+from genscore_schemas.studies import HoldoutRanking
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow", "info": "dim"}
 
@@ -61,6 +63,32 @@ def show_capacity(capacity: Capacity) -> None:
             table.add_row(*map(_text, (layer.name, layer.kind, f"{layer.parameters:,}", f"{layer.bits:,}", layer.rule)))
         _show_indented(console, table)
     _show_rows(console, map(_finding_row, capacity.findings))
+
+
+def show_ranking(ranking: HoldoutRanking) -> None:
+    console = _console()
+    console.print(_text(ranking_words.headline(ranking), "bold"))
+    console.print(_text(ranking_words.summary(ranking)), soft_wrap=not console.is_terminal)
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    table.add_column("Model", overflow="fold")
+    for heading in ("MEC, bits", "Error", "Interval", "Training", "G"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column(overflow="fold")
+    for entry in ranking.entries:
+        chosen = entry.evaluation == ranking.recommended
+        standing = ["Occam's choice"] if chosen else ["Pareto front"] if entry.pareto else []
+        row = (
+            ranking_words.name_of(entry),
+            ranking_words.bits_of(entry),
+            percent(entry.error),
+            span(entry.error_interval.hoeffding),
+            percent(entry.train_error),
+            number(entry.g),
+            ", ".join([*standing, *entry.warnings]),
+        )
+        table.add_row(*map(_text, row), style="bold" if chosen else None)
+    _show_indented(console, table)
+    _show_rows(console, [[_text(ranking_words.terms(ranking), "dim")]])
 
 
 def show_problem(problem: Problem) -> None:

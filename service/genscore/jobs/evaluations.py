@@ -1,6 +1,7 @@
 """Evaluations: the jobs that clients can list, read again and delete."""
 
 import re
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from genscore.jobs.kinds import EVALUATION
 from genscore.storage.jobs import Job
 from genscore.storage.store import Store, output_key
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery
+from genscore_schemas.options import Options
 from genscore_schemas.report import Report
 
 _ID = re.compile("[0-9a-f]{32}")
+_REPORTS_AT_ONCE = 100
 
 
 class Evaluations:
@@ -32,6 +35,19 @@ class Evaluations:
         return EvaluationPage(
             items=[as_evaluation(job) for job in shown], next=str(shown[-1].number) if jobs[query.limit :] else None
         )
+
+    def scored_on(self, holdout: str) -> Iterator[tuple[str, Report, Options]]:
+        """The id, report and options of each evaluation that has succeeded on that holdout, newest first."""
+        if not holdout.isprintable():  # it is no digest, and PostgreSQL would refuse a NUL
+            return
+        before = None
+        while jobs := self._store.jobs.find(
+            kind=EVALUATION, holdout=holdout, status="succeeded", limit=_REPORTS_AT_ONCE, before=before
+        ):
+            for job in jobs:
+                assert job.result
+                yield job.id, Report.model_validate_json(job.result), Options.model_validate(job.options)
+            before = jobs[-1].number
 
     def delete(self, evaluation_id: str) -> None:
         self._store.delete_job(self._job(evaluation_id).id)

@@ -9,10 +9,12 @@ from genscore import engine, reporting, sandbox
 from genscore.files import EvaluationFiles, LocalFile
 from genscore.storage.jobs import Conclusion
 from genscore.storage.uses import count_use
+from genscore.studies import randomizing
 from genscore_schemas.options import Options
 
 EVALUATION = "evaluation"
 CAPACITY = "capacity"
+RANDOMIZATION = "randomization"
 MODEL_ROLES = ("model", "baseline")
 """The roles that may hold several files."""
 
@@ -43,4 +45,14 @@ def _count_capacity(work: Work) -> Conclusion:
     return lambda _: capacity
 
 
-KINDS: dict[str, Callable[[Work], Conclusion]] = {EVALUATION: _evaluate, CAPACITY: _count_capacity}
+def _randomize(work: Work) -> Conclusion:
+    recipe = randomizing.Recipe.model_validate(work.options)
+    copy = randomizing.randomize(work.files["dataset"][0], recipe, work.output, work.control)
+    return lambda _: copy
+
+
+KINDS: dict[str, Callable[[Work], Conclusion]] = {
+    EVALUATION: _evaluate,
+    CAPACITY: _count_capacity,
+    RANDOMIZATION: _randomize,
+}

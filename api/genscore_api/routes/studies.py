@@ -1,0 +1,103 @@
+"""Studies across evaluations: Occam's ranking, cross-validation, and randomized data to retrain on."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from typing import Annotated, BinaryIO
+
+from fastapi import APIRouter, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, StreamingResponse
+from pydantic import ValidationError
+
+from genscore.errors import GenscoreError, listed
+from genscore.jobs.kinds import RANDOMIZATION
+from genscore.render import ranking as pages
+from genscore.settings import MB
+from genscore.storage.store import Store, output_key
+from genscore.studies import stored
+from genscore.studies.randomizing import READING_OPTIONS, Copy, parse_recipe
+from genscore_api import problems
+from genscore_api.forms import Form
+from genscore_api.openapi import BINARY, form_body, option_schemas
+from genscore_api.pages import page_response
+from genscore_api.receiving import body_of
+from genscore_api.routes.files import DigestInPath
+from genscore_api.running import TheService, one_off
+from genscore_schemas.options import Options
+from genscore_schemas.randomization import Randomization
+from genscore_schemas.studies import CrossValidation, CrossValidationRequest, HoldoutRanking, RankingQuery
+
+router = APIRouter(tags=["Studies"])
+
+FORM = Form(
+    files={"dataset": "The labelled data, usually a training set, or its digest."},
+    required=("dataset",),
+    options=option_schemas(Randomization) | option_schemas(Options, only=READING_OPTIONS),
+)
+_MEDIA_TYPES = {"csv": "text/csv", "npz": "application/octet-stream"}
+_COPY = {
+    "description": "A table as CSV; arrays and images as npz.",
+    "content": {media_type: {"schema": BINARY} for media_type in _MEDIA_TYPES.values()},
+}
+_FOLDS = {"required": True, "content": {"application/json": {"schema": CrossValidationRequest.model_json_schema()}}}
+
+Ranked = Annotated[RankingQuery, Query()]
+
+
+@router.get("/v1/holdouts/{digest}/ranking", responses=problems.documented(404))
+def ranking(digest: DigestInPath, query: Ranked, service: TheService) -> HoldoutRanking:
+    """Every model scored on that holdout, by capacity and error, with the Pareto front and Occam's choice."""
+    return stored.ranking(service.evaluations, digest, query)
+
+
+@router.get("/v1/holdouts/{digest}/ranking.html", response_class=HTMLResponse, responses=problems.documented(404))
+def ranking_page(digest: DigestInPath, query: Ranked, service: TheService) -> HTMLResponse:
+    """The ranking as a page that plots training and holdout error against capacity."""
+    return page_response(pages.html(ranking(digest, query, service), linked=True), styles=[pages.STYLESHEET])
+
+
+@router.post("/v1/cross-validation", responses=problems.documented(404, 413), openapi_extra={"requestBody": _FOLDS})
+async def cross_validation(request: Request, service: TheService) -> CrossValidation:
+    """The mean error over folds, with an approximate interval, for data too small to spare a holdout."""
+    if request.query_params:
+        detail = f"The query string holds {listed(list(request.query_params))}, but this route reads only its body."
+        raise GenscoreError("invalid_request", detail, 'Send JSON such as {"evaluations": [...], "confidence": 0.99}.')
+    # FastAPI would read a body of any size into memory.
+    body = b"".join([chunk async for chunk in body_of(request, 1, "Send only the ids of the evaluations.")])
+    try:
+        folds = CrossValidationRequest.model_validate_json(body)
+    except ValidationError as error:
+        raise RequestValidationError([{**each, "loc": ("body", *each["loc"])} for each in error.errors()]) from None
+    return await asyncio.to_thread(stored.cross_validation, service.evaluations, folds)
+
+
+@router.post(
+    "/v1/randomizations",
+    response_class=StreamingResponse,
+    responses={200: _COPY} | problems.documented(404, 413, 429),
+    openapi_extra=form_body(FORM),
+)
+async def randomize(request: Request, service: TheService) -> StreamingResponse:
+    """A copy of a dataset with random labels or features. Retrain on it to see whether a model can memorize."""
+    async with one_off(request, RANDOMIZATION, FORM, lambda filled: parse_recipe(filled.values)) as job:
+        assert job.result
+        made = Copy.model_validate_json(job.result)
+        file = await asyncio.to_thread(_opened_output, service.store, job.id)
+    headers = {
+        "Content-Length": str(os.fstat(file.fileno()).st_size),
+        "Content-Disposition": f'attachment; filename="randomized.{made.format}"',
+    }
+    return StreamingResponse(_chunks(file), headers=headers, media_type=_MEDIA_TYPES[made.format])
+
+
+def _opened_output(store: Store, job_id: str) -> BinaryIO:
+    """An open file outlives its deletion, so a download that breaks off leaves nothing behind."""
+    with store.blobs.local(output_key(job_id)) as path:
+        return path.open("rb")
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(MB):
+            yield chunk

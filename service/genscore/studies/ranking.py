@@ -1,0 +1,84 @@
+"""Rank the models that were scored on one holdout. The service and the command line share this."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import parquet
+
+from genscore.measurement import Count
+from genscore.statistics import intervals, studies
+from genscore_schemas.options import Options
+from genscore_schemas.report import Report
+from genscore_schemas.studies import HoldoutRanking, RankingEntry, Terms
+
+Predictions = Callable[[str], AbstractContextManager[Path]]
+"""Gives the predictions file of an evaluation."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    """The little that a ranking needs of a report."""
+
+    entry: RankingEntry
+    terms: Terms
+    holdout: str
+    rows: int
+
+
+def contender(evaluation: str, report: Report, options: Options, confidence: float) -> Contender:
+    entry = RankingEntry(
+        evaluation=evaluation,
+        model=report.model.digest,
+        name=options.name,
+        mec_bits=report.capacity.mec_bits,
+        basis=report.capacity.basis,
+        error=report.holdout.error,
+        error_interval=intervals.error_interval(_count(report), confidence),
+        train_error=report.train.error if report.train else None,
+        g=report.generalization.g,
+        warnings=sorted({finding.code for finding in report.findings if finding.severity == "warning"}),
+    )
+    terms = Terms(
+        label=report.interpretation.label, task=report.task, tolerance=options.tolerance, tree_rule=options.tree_rule
+    )
+    return Contender(entry, terms, report.holdout.digest, report.holdout.rows)
+
+
+def rank(contenders: Sequence[Contender], terms: Terms, predictions: Predictions, confidence: float) -> HoldoutRanking:
+    """Compare those that were scored on these terms. Of a model's several evaluations, the first stands for it."""
+
+    @lru_cache(maxsize=2)  # each model is compared with the same one, so two bits a row are all that is held
+    def correct(evaluation: str) -> pa.ChunkedArray:
+        with predictions(evaluation) as path, parquet.ParquetFile(path, pre_buffer=False) as file:
+            return file.read(["correct"])["correct"]
+
+    def disagreements(first: RankingEntry, second: RankingEntry) -> tuple[int, int]:
+        one, other = correct(first.evaluation), correct(second.evaluation)
+        return pc.sum(pc.and_not(other, one)).as_py(), pc.sum(pc.and_not(one, other)).as_py()
+
+    compared = [each for each in contenders if each.terms == terms]
+    ranking = studies.ranking((each.entry for each in compared), disagreements, confidence)
+    return HoldoutRanking(
+        **dict(ranking),
+        holdout=compared[0].holdout,
+        rows=compared[0].rows,
+        confidence=confidence,
+        terms=terms,
+        left_out=len(contenders) - len(compared),
+    )
+
+
+def _count(report: Report) -> Count:
+    """Reports may differ in their confidence, so their intervals are drawn again from the counts."""
+    holdout, interval = report.holdout, report.holdout.error_interval
+    if interval.exact:
+        return Count(rows=holdout.rows, correct=holdout.correct)
+    # Grouped rows: a report keeps their effective number only in Hoeffding's half-width.
+    effective = math.log(2 / (1 - report.confidence)) / (2 * interval.hoeffding.epsilon**2)
+    return Count(rows=holdout.rows, correct=holdout.correct, effective_rows=effective)
