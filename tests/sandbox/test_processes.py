@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -124,6 +124,14 @@ def test_a_fork_of_the_caller_gets_a_server_of_its_own(script):
     """
     with script(body) as process:
         assert process.communicate(timeout=60) == ("False\nTrue\n", "")
+
+
+def test_sigterm_is_left_to_the_caller():
+    server = call("describe")["server"]
+    for process in (psutil.Process(server), *psutil.Process(server).children()):
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    assert call("describe")["server"] == server
 
 
 def test_a_killed_server_is_replaced():

@@ -21,6 +21,7 @@ from genscore.sandbox import child, guards, machine
 
 def main(module_name: str) -> NoReturn:
     """The caller's socket is the standard input. Standard error is for a failure to start."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to every process, while the caller still drains
     control = socket.socket(fileno=os.dup(0))
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
