@@ -1,5 +1,6 @@
 """The service's settings, each read from the environment variable GENSCORE_<NAME>."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -78,6 +79,14 @@ class Settings(BaseSettings):
         if url and not url.startswith(("s3://", "file:///")):
             raise ValueError("it must be s3://bucket/prefix or file:///folder")
         return url
+
+    @field_validator("mlflow_token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        """Otherwise every request would fail, with the token in its error."""
+        if token and not re.fullmatch("[!-~]+", token.get_secret_value()):
+            raise ValueError("it must be ASCII, with no spaces or line breaks")
+        return token
 
     @model_validator(mode="after")
     def _refuse_half_a_hook(self) -> Self:

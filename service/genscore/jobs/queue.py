@@ -1,20 +1,26 @@
-"""The durable queue, on DBOS. A workflow holds only a job's id; all else is in the job's record."""
+"""The durable queue, on DBOS. A job's workflow holds only its id; all else is in the job's record.
+
+An errand is a workflow that mostly waits, for jobs or for another service, and so takes no slot.
+"""
 
 import math
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, error
 
 from genscore.storage.database import Database
+from genscore_schemas.base import Schema
 
 _APPLICATION = "genscore"
 _QUEUE = "jobs"
 _WORKFLOW = "job"
 # DBOS resumes only workflows of its own version. Pinned, an upgraded service finishes what the old one accepted.
 _VERSION = "1"
+_ERRAND_REMEMBERED_FOR = timedelta(days=1)
 
 
 class Queue:
@@ -22,12 +28,22 @@ class Queue:
         self._database, self._process, self._slots = database, process, slots
         self._serializer = DBOSPortableJSONSerializer()  # the default is pickle
         self._followers = ThreadPoolExecutor(max(1, slots), "queue")
+        self._errands: list[str] = []
         self._client = DBOSClient(
             system_database_engine=database.engine,
             serializer=self._serializer,
             application_name=_APPLICATION,
             lazy=True,
         )
+
+    def define_errand(self, name: str, run: Callable[[str], None]) -> None:
+        """Before `start`: have this process take such errands. `run` gets the JSON, and does its work in DBOS steps."""
+
+        @DBOS.workflow(name=name, max_recovery_attempts=None)
+        def errand(argument: str) -> None:
+            run(argument)
+
+        self._errands.append(name)
 
     def start(self, run: Callable[[str], None]) -> None:
         """Call `run` with the id of each job that this process takes, at least once, each in its own thread."""
@@ -49,10 +65,12 @@ class Queue:
                 "log_level": "WARNING",
             }
         )
-        DBOS.listen_queues([_QUEUE] if self._slots else [])
+        DBOS.listen_queues([_QUEUE, *self._errands] if self._slots else self._errands)
         DBOS.launch()
         if self._slots:
             DBOS.register_queue(_QUEUE, worker_concurrency=self._slots, on_conflict="always_update")
+        for name in self._errands:
+            DBOS.register_queue(name, partition_concurrency=1, on_conflict="always_update")
 
     def stop(self, seconds: float) -> None:
         """Take no more jobs, and wait at most that long for the running ones."""
@@ -66,10 +84,26 @@ class Queue:
             job_id,
         )
 
-    def wake(self) -> None:
-        """Look for a job now, rather than at the next poll."""
+    def add_errand(self, name: str, key: str, argument: Schema, turn: str) -> None:
+        """A `key` that came in the last day adds nothing. Errands with the same `turn` run one by one, service-wide."""
+        with self._database.transaction() as connection:
+            self._client.enqueue_in_transaction(
+                connection,
+                {
+                    "queue_name": name,
+                    "queue_partition_key": turn,
+                    "workflow_name": name,
+                    "workflow_id": f"{name} {key}",
+                    "app_version": _VERSION,
+                },
+                argument.model_dump_json(),
+            )
+        self.wake(name)
+
+    def wake(self, queue: str = _QUEUE) -> None:
+        """Look for work now, rather than at the next poll."""
         with suppress(error.DBOSException):  # this process has no slots, or is stopping
-            DBOS.wake_queue(_QUEUE)
+            DBOS.wake_queue(queue)
 
     def busy_processes(self) -> set[str]:
         """Those that hold an unfinished workflow, of any name."""
@@ -81,8 +115,12 @@ class Queue:
         self.wake()
 
     def forget_finished(self) -> None:
-        while done := DBOS.list_workflows(name=_WORKFLOW, status="SUCCESS", limit=500, load_input=False):
-            DBOS.delete_workflows([workflow.workflow_id for workflow in done])
+        now = datetime.now(UTC)
+        for name, before in {_WORKFLOW: now, **dict.fromkeys(self._errands, now - _ERRAND_REMEMBERED_FOR)}.items():
+            while done := DBOS.list_workflows(
+                name=name, status="SUCCESS", completed_before=before.isoformat(), limit=500, load_input=False
+            ):
+                DBOS.delete_workflows([workflow.workflow_id for workflow in done])
 
     def _wake_after(self, job_id: str) -> None:
         """DBOS frees a slot only once it has recorded the workflow's end, and would not refill it until it polls."""

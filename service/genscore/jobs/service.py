@@ -29,7 +29,7 @@ _SECONDS_TO_HAND_BACK = 3
 class Service:
     """Its parts' methods block, and any thread may call them.
 
-    Other DBOS workflows, registered before `start` in every process, get the same recovery as the jobs.
+    The queue's errands get the same recovery as the jobs. One that is waiting should leave once `draining` is set.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -44,12 +44,12 @@ class Service:
                 f"The service cannot write to its folder: {error}.",
                 "Set GENSCORE_DATA_DIR, and a file:// GENSCORE_STORAGE_URL, to a folder that it may write to.",
             ) from None
-        self._queue = Queue(self.store.database, self._identity.id, settings.slots)
+        self.queue = Queue(self.store.database, self._identity.id, settings.slots)
         self._worker = Worker(self.store, settings)
         self.peers = Peers(self.store.database, self._identity.id, settings.slots)
-        self.intake = Intake(self.store, self._queue, settings.max_queued)
+        self.intake = Intake(self.store, self.queue, settings.max_queued)
         self.evaluations = Evaluations(self.store)
-        self._draining, self._drained = threading.Event(), threading.Event()
+        self.draining, self._drained = threading.Event(), threading.Event()
         self._waiting_ends_at = math.inf
         self._subscriptions = ExitStack()
 
@@ -60,25 +60,23 @@ class Service:
         self.peers.strike_off(self._identity.predecessor)
         self.peers.beat()
         self._heartbeat = upkeep.repeat(self.peers.beat, BEAT_SECONDS, self._drained)
-        self._queue.start(self._worker.run)
-        self._subscriptions.enter_context(self.store.signals.listening("queued", self._queue.wake))
+        self.queue.start(self._worker.run)
+        self._subscriptions.enter_context(self.store.signals.listening("queued", self.queue.wake))
         days = self.settings.keep_files_days
         upkeep.repeat(self._worker.publish_progress, _POLL_SECONDS, self._drained)
-        upkeep.repeat(
-            partial(upkeep.succeed_the_dead, self.store, self._queue, self.peers), BEAT_SECONDS, self._draining
-        )
-        upkeep.repeat(partial(upkeep.tidy, self.store, self._queue, days), upkeep.tidy_interval(days), self._draining)
+        upkeep.repeat(partial(upkeep.succeed_the_dead, self.store, self.queue, self.peers), BEAT_SECONDS, self.draining)
+        upkeep.repeat(partial(upkeep.tidy, self.store, self.queue, days), upkeep.tidy_interval(days), self.draining)
         log.info("Service started", extra={"process_id": self._identity.id, "slots": self.settings.slots})
 
     def drain(self) -> None:
         """Take no more jobs and let the running ones finish. Those that take too long are left for another process."""
         seconds = self.settings.drain_seconds
         log.info("Draining", extra={"seconds": seconds})
-        self._draining.set()
+        self.draining.set()
         self._waiting_ends_at = time.monotonic() + seconds
         overdue = threading.Timer(seconds, self._worker.abandon)
         overdue.start()
-        self._queue.stop(seconds + _SECONDS_TO_HAND_BACK)
+        self.queue.stop(seconds + _SECONDS_TO_HAND_BACK)
         overdue.cancel()
         if self.settings.slots:
             self._waiting_ends_at = -math.inf  # there may be no other worker to wait for
