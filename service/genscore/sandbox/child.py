@@ -30,6 +30,7 @@ def live(module: ModuleType, channel: int, output: int) -> NoReturn:
         caller.send("ready")
         job = caller.next_job()
         confinement.narrow_to(job)
+        caller.send("working")
         _work(getattr(module, job.function), job, caller)
     except BaseException:
         traceback.print_exc()

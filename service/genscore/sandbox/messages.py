@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-Kind = Literal["job", "ready", "progress", "result", "problem"]
+Kind = Literal["job", "ready", "working", "progress", "result", "problem"]
 MAX_MESSAGE_BYTES = 64 * 2**20
 
 

@@ -87,7 +87,7 @@ class _ChildLostError(Exception):
 class _Run:
     def __init__(self, module: str, child: launcher.Child, job: Job, control: Control) -> None:
         self._module, self._child, self._job, self._control = module, child, job, control
-        self._started = False
+        self._started = self._working = False
         self._deadline = time.monotonic() + _START_SECONDS
         self._oom_kills_before = 0
         self._output = b""
@@ -102,6 +102,8 @@ class _Run:
                         raise refusal
                     case "ready", _ if not self._started:
                         self._start()
+                    case "working", _:
+                        self._working = True
                     case "progress", progress if self._control.on_progress:
                         self._control.on_progress(progress)
             raise self._cause_of_death()
@@ -167,7 +169,7 @@ class _Run:
 
     def _cause_of_death(self) -> Exception:
         report = _receive(self._child.lifeline)
-        if not report or not self._started:
+        if not report or not self._working:
             return _ChildLostError()
         self._read_output()
         exit_code = int(report)
