@@ -17,20 +17,20 @@ from genscore_api.running import TheService
 from genscore_api.web.fields import form_fields, title_of
 from genscore_api.web.layout import page
 from genscore_api.web.signing_in import PrivatePage
-from genscore_schemas.evaluation import EvaluationQuery
+from genscore_schemas.evaluation import Evaluation, EvaluationQuery
 from genscore_schemas.options import Options
 
 router = APIRouter(route_class=PrivatePage)
 
 _LATEST = 5
 _EXAMPLE_FILES = {"model": "model.onnx", "holdout": "holdout.csv"}
-_EXAMPLE_OPTIONS = Options.model_validate({"name": "Handwritten digits (the example)", "max_error": 0.15})
+_EXAMPLE_OPTIONS = Options(name="Handwritten digits (the example)", max_error=0.15)
 
 
 @router.get("/")
 def home(request: Request, service: TheService) -> Response:
-    latest = _listing(service, EvaluationQuery.model_validate({"limit": _LATEST}))
-    return page(request, "home.html", fields=form_fields(), problem=None, **latest)
+    rows, older = _listing(service, EvaluationQuery(limit=_LATEST))
+    return page(request, "home.html", fields=form_fields(), problem=None, rows=rows, older=older)
 
 
 @router.post("/example")
@@ -47,7 +47,8 @@ def try_the_example(service: TheService) -> Response:
 
 @router.get("/evaluations")
 def browse(request: Request, query: Annotated[EvaluationQuery, Query()], service: TheService) -> Response:
-    return page(request, "evaluations.html", query=query, **_listing(service, query))
+    rows, older = _listing(service, query)
+    return page(request, "evaluations.html", query=query, rows=rows, older=older)
 
 
 @router.get("/evaluations/{id}")
@@ -81,8 +82,9 @@ def _job(service: Service, id: str) -> Job:
     raise GenscoreError("not_found", f"The evaluation {id} has just been deleted.", "Send it again.")
 
 
-def _listing(service: Service, query: EvaluationQuery) -> dict[str, object]:
+def _listing(service: Service, query: EvaluationQuery) -> tuple[list[tuple[str, Evaluation]], str | None]:
+    """Each evaluation with its title, and the query string of the next page."""
     found = service.evaluations.page(query)
     jobs = (service.store.jobs.get(evaluation.id) for evaluation in found.items)
     older = urlencode(query.model_dump(exclude_defaults=True) | {"cursor": found.next}) if found.next else None
-    return {"rows": [(title_of(job), as_evaluation(job)) for job in jobs if job], "older": older}
+    return [(title_of(job), as_evaluation(job)) for job in jobs if job], older

@@ -40,7 +40,8 @@ class Drop {
   /** Weight files join the model that is there; another model takes its place. */
   add(files) {
     if (!files.length) return;
-    const joins = this.input.multiple && !files.some((file) => /\.onnx$/i.test(file.name));
+    const isModel = (file) => file.digest || /\.onnx$/i.test(file.name);
+    const joins = this.input.multiple && !(files.some(isModel) && this.files.some(isModel));
     const kept = joins ? this.files.filter((old) => !files.some((file) => file.name === old.name)) : [];
     this.hold([...kept, ...(this.input.multiple ? files : files.slice(0, 1))]);
   }
