@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import onnx
-from onnx import external_data_helper, helper, numpy_helper
+from onnx import helper
+
+from genscore.graph.constants import Constants
 
 ClassName = int | str
 
@@ -44,7 +46,7 @@ def model_outputs(graph: onnx.GraphProto) -> list[Output]:
 class _Tracer:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._producers = {name: node for node in graph.node for name in node.output}
-        self._initializers = {tensor.name: tensor for tensor in graph.initializer}
+        self._constants = Constants(graph)
 
     def output(self, name: str) -> Output:
         tensor, node = self._source(name, _RESPELLINGS)
@@ -72,30 +74,27 @@ class _Tracer:
         return last
 
     def _decided_from(self, tensor: str, node: onnx.NodeProto) -> str | None:
-        if node.op_type in _LOOKUPS and len(node.input) == 2 and self._constant(node.input[0]) is not None:
+        if self._looks_up(node):
             tensor, node = self._source(node.input[1], _RESPELLINGS)
         if node.op_type in _CLASSIFIERS and len(node.output) == 2 and tensor == node.output[0]:
             return str(node.output[1])
         if node.op_type in {"ArgMax", *_COMPARISONS}:
-            return next((name for name in node.input if self._constant(name) is None), None)
+            return next((name for name in node.input if name not in self._constants), None)
         return None
 
     def _classes(self, name: str, source: onnx.NodeProto) -> list[ClassName] | None:
         if source.op_type in _COMPARISONS:
             return [0, 1]
-        if source.op_type in _LOOKUPS and (table := self._constant(source.input[0])) is not None:
-            return _class_names(table)
+        if self._looks_up(source):
+            return _class_names(self._constants.of_input(source, 0)) if self._decided_from(name, source) else None
         for _, node in self._steps_back(name, _RESPELLINGS | {"Normalizer"}):
             for attribute in node.attribute:
                 if attribute.name.startswith("classlabels_") and (attribute.ints or attribute.strings):
-                    return [*attribute.ints, *(text.decode(errors="replace") for text in attribute.strings)]
+                    return _class_names([*attribute.ints, *attribute.strings])
         return None
 
-    def _constant(self, tensor: str) -> onnx.TensorProto | None:
-        tensor, node = self._source(tensor, {"Identity", "Cast"})
-        if node.op_type == "Constant":
-            return next((attribute.t for attribute in node.attribute), None)
-        return self._initializers.get(tensor)
+    def _looks_up(self, node: onnx.NodeProto) -> bool:
+        return node.op_type in _LOOKUPS and len(node.input) == 2 and node.input[0] in self._constants
 
 
 def _gives_probabilities(node: onnx.NodeProto) -> bool:
@@ -104,10 +103,8 @@ def _gives_probabilities(node: onnx.NodeProto) -> bool:
     return node.op_type in {*_SIGMOIDS, "Softmax"} or bool(settings & {b"Sigmoid", b"LOGISTIC", logistic})
 
 
-def _class_names(table: onnx.TensorProto) -> list[ClassName] | None:
-    if external_data_helper.uses_external_data(table) or len(table.dims) != 1:
+def _class_names(table: list[int | float | str | bytes]) -> list[ClassName] | None:
+    if any(isinstance(name, float) and not name.is_integer() for name in table):
         return None
-    names = numpy_helper.to_array(table).tolist()
-    if any(isinstance(name, float) and not name.is_integer() for name in names):
-        return None
-    return [name if isinstance(name, str) else int(name) for name in names]
+    texts = (name.decode(errors="replace") if isinstance(name, bytes) else name for name in table)
+    return [name if isinstance(name, str) else int(name) for name in texts] or None

@@ -7,6 +7,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper, version_converter
 
+from genscore.graph.constants import Constants
+
 _OLDEST_RUNNABLE_OPSET = 7
 _DEFAULT_LOCALE = "en_US.UTF-8"
 _PORTABLE_LOCALE = "C.UTF-8"
@@ -89,15 +91,11 @@ def _is_installed(name: str) -> bool:
 
 def _free_the_batch_in_reshapes(graph: onnx.GraphProto, rows: int) -> None:
     """Exporters bake the batch into shapes such as [1, 400] and [1, -1]."""
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    constants |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    constants = Constants(graph)
     for number, node in enumerate(graph.node):
-        if node.op_type != "Reshape" or len(node.input) < 2 or node.input[0] in constants:
+        if node.op_type != "Reshape" or node.input[0] in constants:
             continue
-        target = constants.get(node.input[1])
-        if target is None or target.data_type != onnx.TensorProto.INT64 or target.external_data:
-            continue
-        first, *rest = numpy_helper.to_array(target).ravel().tolist() or [None]
+        first, *rest = constants.of_input(node, 1) or [None]
         if first == rows:
             copy_it, infer_it = 0, -1
             shape = np.array([copy_it if -1 in rest else infer_it, *rest], np.int64)

@@ -10,7 +10,7 @@ from genscore.errors import GenscoreError, quoted
 
 Shape = tuple[int | None, ...]
 
-_SEQUENCE_OPERATORS = {"Conv", "ConvInteger", "FusedConv", "QLinearConv", "LSTM", "GRU", "RNN", "Attention"}
+_POSITIONAL_OPERATORS = {"Conv", "ConvInteger", "FusedConv", "QLinearConv", "LSTM", "GRU", "RNN", "Attention"}
 _WIDENING_ATTRIBUTES = {"ngram_indexes", "cats_strings", "cats_int64s", "classlabels_strings", "classlabels_ints"}
 
 
@@ -39,7 +39,7 @@ def model_inputs(graph: onnx.GraphProto) -> list[Input]:
 
 
 def reuses_weights_across_positions(graph: onnx.GraphProto) -> bool:
-    return any(node.op_type in _SEQUENCE_OPERATORS for node in graph.node)
+    return any(node.op_type in _POSITIONAL_OPERATORS for node in graph.node)
 
 
 def widest_layer(graph: onnx.GraphProto) -> int:
