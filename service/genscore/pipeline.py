@@ -21,6 +21,7 @@ from genscore.inference.model import open_model
 from genscore.inference.scorer import Scorer
 from genscore.inference.streams import Workers
 from genscore.measurement import Measurement
+from genscore.randomization import randomize as randomize  # the sandbox preloads one module for all its work
 from genscore.sandbox import cpu_name, usable_cores
 from genscore.stages import Stages
 from genscore.tally.overlap import OverlapTally
