@@ -78,6 +78,11 @@ def test_a_table_of_lists_comes_back_as_arrays(copy_of, kind):
         assert_same(copy[name], np.array(values))
 
 
+def test_integers_too_large_for_any_array_become_floats(copy_of):
+    original = b'{"x": [1, 2], "label": 0}\n{"x": [100000000000000000000000, 2], "label": 1}\n'
+    assert_same(arrays(copy_of(original))["x"], np.array([[1, 2], [1e23, 2]]))
+
+
 @pytest.mark.parametrize("kind", ["labels", "shuffled_features", "random_features"])
 def test_the_seed_alone_decides_the_bytes(copy_of, monkeypatch, kind):
     original = npz(X=PIXELS / 7, y=np.array(["b", "a", "c"])[DIGITS])

@@ -77,6 +77,11 @@ def test_decimal_commas_become_points_in_columns_of_numbers(copy_of):
     assert copy_of(original, share=0) == b'x,parts,label\n1.5,"1,2",0.5\n1234.5,"1,2,3",1.5\n,4,0.5\n'
 
 
+def test_an_ignored_column_does_not_settle_the_decimal_mark(copy_of):
+    original = b"x;pair;label\n1.234;1,2;0\n2.5;3,4;1\n"
+    assert copy_of(original, share=0, ignore="pair") == b'x,pair,label\n1.234,"1,2",0\n2.5,"3,4",1\n'
+
+
 @pytest.mark.parametrize("kind", ["jsonl", "parquet"])
 def test_a_record_or_a_list_that_is_no_feature_becomes_json(copy_of, kind):
     original = pd.DataFrame({"x": [1, 2], "about": [{"by": "é"}, {"by": "b"}], "tags": [[1], [2, 3]], "label": [0, 1]})

@@ -54,9 +54,10 @@ class _Dataset:
             yield partial(self._decode, chunk, selection, wanted)
 
     def verbatim(self, columns: Sequence[Column]) -> Iterator[Verbatim]:
-        # As texts they stay unparsed; as numbers too, they help to settle the decimal mark.
-        names = [column.name for column in dict.fromkeys([*columns, self.label])]
-        for chunk in self._contents.chunks(Wanted(self.label.name, numbers=names, texts=names, channels=None)):
+        # As texts all stay unparsed. As numbers too, the features settle the decimal mark, as in an evaluation.
+        names = dict.fromkeys(column.name for column in (*columns, self.label))
+        features = [column.name for column in self.features if column.name in names]
+        for chunk in self._contents.chunks(Wanted(self.label.name, features, list(names), channels=None)):
             if block := chunk():
                 yield VerbatimBlock(batches.Converter(self._source, block), self.label)
 

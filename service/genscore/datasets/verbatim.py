@@ -61,4 +61,6 @@ def _as_array(flat: Cells, block: Block) -> NDArray[Any]:
     if cells.written_text(flat):
         return np.array(_as_text(flat).to_pylist(), str)
     numbers = cells.numbers(flat, block)
-    return np.array(numbers.tolist()) if numbers.dtype.hasobject else numbers
+    if numbers.dtype.hasobject:
+        numbers = np.array(numbers.tolist())  # integers, unless one is missing or has more than 64 bits
+    return numbers.astype(np.float64) if numbers.dtype.hasobject else numbers
