@@ -6,10 +6,10 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from genscore.jobs.service import Service
-from genscore_api import openapi, problems
+from genscore_api import openapi, problems, registries, web
 from genscore_api.access import Access, AccessMiddleware
 from genscore_api.observing import ObservingMiddleware
-from genscore_api.routes import calculators, capacity, docs, evaluations, files, health
+from genscore_api.routes import calculators, capacity, docs, evaluations, files, health, reports, studies
 
 _DESCRIPTION = """\
 Says how well an ONNX model generalizes: its capacity, its test error with confidence intervals, and G.
@@ -32,9 +32,17 @@ def create_app(service: Service, access: Access) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.access = service, access
-    for router in (evaluations.router, files.router, capacity.router, calculators.router):
+    for router in (
+        evaluations.router,
+        reports.router,
+        files.router,
+        capacity.router,
+        calculators.router,
+        studies.router,
+        registries.router,
+    ):
         app.include_router(router, responses=problems.documented(401, 403, 422, 503))
-    for router in (health.router, docs.router):
+    for router in (health.router, docs.router, web.router):
         app.include_router(router)
     problems.install(app)
     openapi.complete(app)
