@@ -8,11 +8,9 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from genscore.errors import GenscoreError
 from genscore.jobs.evaluations import as_evaluation
 from genscore.jobs.kinds import EVALUATION
 from genscore.jobs.service import Service
-from genscore.storage.jobs import Job
 from genscore_api.running import TheService
 from genscore_api.web.fields import form_fields, title_of
 from genscore_api.web.layout import page
@@ -54,7 +52,7 @@ def browse(request: Request, query: Annotated[EvaluationQuery, Query()], service
 @router.get("/evaluations/{id}")
 def show(request: Request, id: str, service: TheService) -> Response:
     """The progress, and then in the same place the report or the refusal."""
-    job = _job(service, id)
+    job = service.evaluations.job(id)
     evaluation, name = as_evaluation(job), title_of(job)
     if evaluation.report:
         return page(request, "result.html", id=id, name=name, report=evaluation.report)
@@ -65,7 +63,7 @@ def show(request: Request, id: str, service: TheService) -> Response:
 
 @router.get("/evaluations/{id}/again")
 def again(request: Request, id: str, service: TheService) -> Response:
-    job = _job(service, id)
+    job = service.evaluations.job(id)
     return page(request, "again.html", name=title_of(job), fields=form_fields(job), problem=job.problem)
 
 
@@ -73,13 +71,6 @@ def again(request: Request, id: str, service: TheService) -> Response:
 def delete(id: str, service: TheService) -> Response:
     service.evaluations.delete(id)
     return RedirectResponse("/", 303)
-
-
-def _job(service: Service, id: str) -> Job:
-    """Unlike the evaluation, its job knows the files and the options."""
-    if job := service.store.jobs.get(service.evaluations.get(id).id):
-        return job
-    raise GenscoreError("not_found", f"The evaluation {id} has just been deleted.", "Send it again.")
 
 
 def _listing(service: Service, query: EvaluationQuery) -> tuple[list[tuple[str, Evaluation]], str | None]:

@@ -22,7 +22,7 @@ class Evaluations:
         self._store = store
 
     def get(self, evaluation_id: str) -> Evaluation:
-        return as_evaluation(self._job(evaluation_id))
+        return as_evaluation(self.job(evaluation_id))
 
     def page(self, query: EvaluationQuery) -> EvaluationPage:
         jobs = self._store.jobs.find(
@@ -50,13 +50,14 @@ class Evaluations:
             before = jobs[-1].number
 
     def delete(self, evaluation_id: str) -> None:
-        self._store.delete_job(self._job(evaluation_id).id)
+        self._store.delete_job(self.job(evaluation_id).id)
 
     def predictions(self, evaluation_id: str) -> AbstractContextManager[Path]:
         """The Parquet file of an evaluation that has succeeded."""
-        return self._store.blobs.local(output_key(self._job(evaluation_id).id))
+        return self._store.blobs.local(output_key(self.job(evaluation_id).id))
 
-    def _job(self, evaluation_id: str) -> Job:
+    def job(self, evaluation_id: str) -> Job:
+        """Unlike the evaluation, its job knows the files and the options."""
         job = self._store.jobs.get(evaluation_id) if _ID.fullmatch(evaluation_id) else None
         if job is None or job.kind != EVALUATION:
             raise GenscoreError(
