@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from onnx import TensorProto, helper
 
 from tests.support.corpus import case
 from tests.support.samples import log_probabilities, sign_of, table
@@ -118,3 +119,54 @@ def test_one_score_against_many_label_values_is_a_regression_unless_task_says_no
 def test_a_prediction_that_is_not_finite_is_wrong_and_voids_the_averages():
     report = score(passing_on(1), csv(x=[1, "", "inf"], label=[1, 2, 3]), tolerance=1e30)
     assert (report.holdout.correct, report.regression.mae, "non_finite_output" in codes(report)) == (1, None, True)
+
+
+QUANTIZING = {"scale": np.float32(1 / 64), "zero": np.uint8(128)}
+
+
+@pytest.mark.parametrize("last", ["Identity", "Sigmoid"])
+def test_a_quantized_score_is_cut_as_the_number_that_it_stands_for(last):
+    nodes = [node(last, ["x"], ["s"]), node("QuantizeLinear", ["s", *QUANTIZING], ["q"]), node("Flatten", ["q"], ["y"])]
+    model = graph(nodes, ONE_SCORE, {"y": ("u1", ["N", 1])}, QUANTIZING)
+    assert score(model, csv(x=[-1, -0.3, 0.3, 1], label=[0, 0, 1, 1])).holdout.correct == 4
+
+
+def test_a_quantized_regressor_is_compared_in_the_labels_unit():
+    model = graph([node("QuantizeLinear", ["x", *QUANTIZING], ["y"])], ONE_SCORE, {"y": ("u1", ["N", 1])}, QUANTIZING)
+    assert score(model, csv(x=[-1, 0.3, 1.5], label=[-1, 0.3, 1]), tolerance=0.02).holdout.correct == 2
+
+
+def test_a_sigmoid_is_seen_through_a_squeeze_that_is_spelled_as_a_branch():
+    def branch(*arguments):
+        result = helper.make_tensor_value_info(arguments[0], TensorProto.FLOAT, None)
+        return helper.make_graph([node(*arguments, [result.name])], "branch", [], [result])
+
+    branches = {"then_branch": branch("Squeeze", ["p", "last"]), "else_branch": branch("Identity", ["p"])}
+    nodes = [node("Sigmoid", ["x"], ["p"]), node("If", ["is_one"], ["y"], **branches)]
+    model = graph(nodes, ONE_SCORE, {"y": ("f4", ["N"])}, {"last": [1], "is_one": True})
+    assert score(model, csv(x=[-1, 1], label=[0, 1])).holdout.correct == 2
+
+
+def test_a_score_that_equals_the_threshold_is_not_above_it():
+    assert score(passing_on(1), csv(x=[0.3, 0.4], label=[0, 1]), threshold=0.3).holdout.correct == 2
+
+
+def test_the_top_position_is_a_label_and_its_score_is_not_one_to_cut():
+    outputs = {"confidence": ("f4", ["N", 1]), "y": ("i8", ["N", 1])}
+    model = graph([node("TopK", ["x", "k"], list(outputs))], TWO_SCORES, outputs, {"k": [1]})
+    holdout = csv(a=[0.9, 0.2, 1], b=[0.1, 0.8, ""], label=[0, 1, 0])
+    assert score(model, holdout).holdout.correct == 2
+    assert "threshold" in refused("invalid_request", model, holdout, threshold=0.5)
+
+
+def test_labels_from_one_are_refused_for_a_model_that_counts_from_zero_without_saying_so():
+    model = graph([node("ArgMin", ["x"], ["y"], axis=1)], TWO_SCORES, {"y": ("i8", ["N", 1])})
+    holdout = csv(a=[0, 1, 1], b=[1, 0, 0], label=[1, 2, 1])
+    refused("class_mismatch", model, holdout)
+    assert score(model, holdout, classes=["1", "2"]).holdout.correct == 2
+
+
+def test_a_regressor_does_not_choose_between_a_number_and_its_logarithm():
+    outputs = {"log": ("f4", ["N", 1]), "price": ("f4", ["N", 1])}
+    model = graph([node("Identity", ["x"], ["log"]), node("Exp", ["log"], ["price"])], ONE_SCORE, outputs)
+    assert "output" in refused("invalid_request", model, csv(x=[0, 1], label=[1, 2.7]), tolerance=0.1)

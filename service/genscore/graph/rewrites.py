@@ -1,26 +1,31 @@
 """Changes to a graph that make it faster or let it load, and leave its predictions alone."""
 
 import locale
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper, version_converter
 
 from genscore.graph.constants import Constants
+from genscore.graph.outputs import Output
 
 _OLDEST_RUNNABLE_OPSET = 7
 _DEFAULT_LOCALE = "en_US.UTF-8"
 _PORTABLE_LOCALE = "C.UTF-8"
 
 
-def runnable(model: onnx.ModelProto, opset: int | None, extra_outputs: Iterable[str]) -> onnx.ModelProto:
-    """A copy for onnxruntime, which also puts out the tensors named in `extra_outputs`."""
+def runnable(model: onnx.ModelProto, opset: int | None, outputs: Sequence[Output]) -> onnx.ModelProto:
+    """A copy for onnxruntime. A label hides a NaN in the scores behind it, so the copy puts those out too."""
     model = _upgraded(model) if opset and opset < _OLDEST_RUNNABLE_OPSET else _copy(model)
     graph = model.graph
     _remove_zipmaps(graph)
     _use_an_installed_locale(graph)
-    for name in sorted(set(extra_outputs) - {value.name for value in graph.output}):
+    for output in outputs:
+        if output.quantized_with:
+            _dequantize(graph, output)
+    scores = {output.decided_from for output in outputs if output.decided_from}
+    for name in sorted(scores - {value.name for value in graph.output}):
         graph.output.add(name=name)
     for value in graph.output:
         if value.type.HasField("tensor_type"):
@@ -64,6 +69,17 @@ def _remove_zipmaps(graph: onnx.GraphProto) -> None:
     for value in (*graph.output, *graph.value_info):
         if value.name in mapped:
             value.type.CopyFrom(helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None))
+
+
+def _dequantize(graph: onnx.GraphProto, output: Output) -> None:
+    """A threshold or a tolerance is meant for the real numbers that the integers stand for."""
+    integers = f"genscore_quantized_{output.name}"
+    for names in (names for node in graph.node for names in (node.input, node.output) if output.name in names):
+        names[:] = [integers if name == output.name else name for name in names]
+    graph.node.append(helper.make_node("DequantizeLinear", [integers, *output.quantized_with], [output.name]))
+    for value in (*graph.output, *graph.value_info):
+        if value.name == output.name:
+            value.ClearField("type")
 
 
 def _use_an_installed_locale(graph: onnx.GraphProto) -> None:

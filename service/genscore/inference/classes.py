@@ -75,7 +75,7 @@ class Classes:
     def refuse_a_mismatch(self) -> None:
         """Call once all labels are encoded."""
         if self._source == "open":
-            if self._predicted and not self._predicted & self._labelled:
+            if self._predicted and (not self._predicted & self._labelled or self._counts_from_elsewhere()):
                 raise self._mismatch([self.names[code] for code in sorted(self._predicted)])
             return
         known_labels = sum(code < self.known for code in self._labelled)
@@ -83,6 +83,12 @@ class Classes:
         needed = {"named": 1, "numbered": self.known}.get(self._source, len(self.names))
         if self.unknown and known_labels < needed:
             raise self._mismatch(self.names[: self.known])
+
+    def _counts_from_elsewhere(self) -> bool:
+        """Whether the predictions are 0, 1, 2... and the labels 1, 2, 3..., or the other way round."""
+        keys = [{loose_key(self.names[code]) for code in codes} for codes in (self._predicted, self._labelled)]
+        count = len(keys[0])
+        return set(map(Decimal, range(count))) in keys and set(map(Decimal, range(1, count + 1))) in keys
 
     def _learn(self, value: str) -> None:
         codes = self._by_key.setdefault(loose_key(value), [len(self.names)])

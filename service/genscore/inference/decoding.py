@@ -48,7 +48,8 @@ class Cut:
         return f"the second class where its score is above {self.threshold:g}"
 
     def __call__(self, result: NDArray[Any], second: NDArray[Any] | None) -> Predictions:
-        return Predictions(_unless_nan(result[:, -1].astype(np.float64) > self.threshold, result))
+        # Compared in the scores' own precision, in which 3 votes out of 10 are not above 0.3.
+        return Predictions(_unless_nan(result[:, -1] > self.threshold, result))
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Label:
     def _positions(self, names: Sequence[str]) -> NDArray[np.int32]:
         classes = self.listed_classes or ()
         positions = {name: position for position, name in enumerate(classes)}
-        if strange := next((name for name in names if name not in positions), None):
+        if (strange := next((name for name in names if name not in positions), None)) is not None:
             raise GenscoreError(
                 "class_mismatch",
                 f"The model predicts {quoted(strange)}, which is not among its classes {listed(classes)}.",

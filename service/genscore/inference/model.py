@@ -26,8 +26,7 @@ class Model:
 def open_model(loaded: LoadedModel) -> Model:
     graph = loaded.proto.graph
     outputs = model_outputs(graph)
-    # A label hides a NaN in the scores behind it, so those are fetched too.
-    proto = rewrites.runnable(loaded.proto, loaded.opset, [o.decided_from for o in outputs if o.decided_from])
+    proto = rewrites.runnable(loaded.proto, loaded.opset, outputs)
     session = Session(proto, loaded.weights_folder)
     findings = [
         Finding(

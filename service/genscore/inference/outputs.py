@@ -29,12 +29,12 @@ def choose_output(model: Model, options: Options) -> Reading:
     types = model.session.output_types
     tensors = [output for output in model.outputs if types[output.name].startswith("tensor")]
     labels = [output for output in tensors if output.is_label or types[output.name] not in _SCORE_TYPES]
-    scores = [output for output in tensors if output not in labels]
+    scores = [output for output in tensors if output not in labels and not (labels and output.is_highest_score)]
     if options.output is not None:
         output = _named(options.output, tensors)
     else:
         needs_scores = options.threshold is not None or options.tolerance is not None
-        output = _only_one((scores or labels) if needs_scores else (_decisions(labels) or scores), model)
+        output = _only_one((scores or labels) if needs_scores else (_decisions(labels) or scores), model, options)
     if output in labels:
         belong_together = len(scores) == 1 and (output.classes or not output.decided_from)
         second = scores[0].name if belong_together else output.decided_from
@@ -59,14 +59,15 @@ def _named(name: str, outputs: list[Output]) -> Output:
     return by_name[name]
 
 
-def _only_one(candidates: list[Output], model: Model) -> Output:
+def _only_one(candidates: list[Output], model: Model, options: Options) -> Output:
     if not candidates:
         raise GenscoreError(
             "model_unsupported",
             f"None of the model's outputs, {listed([output.name for output in model.outputs])}, is a tensor.",
             "Export it with an output that gives a label, a number or class scores for each row.",
         )
-    if len({output.origin for output in candidates}) > 1:
+    # A number and its logarithm rank classes alike, but are different predictions of a target.
+    if len({output.origin if options.tolerance is None else output.name for output in candidates}) > 1:
         raise GenscoreError(
             "invalid_request",
             f"The model has several outputs that could be its prediction: {listed([o.name for o in candidates])}.",
