@@ -65,11 +65,23 @@ def test_a_graph_without_a_batch_axis_takes_one_row_at_a_time():
     assert score(model, npz(x=x, y=(x @ weights).argmax(axis=1))).holdout.correct == 20
 
 
-def test_a_sequence_first_input():
+@pytest.mark.parametrize(("batch", "rows_out"), [("batch", None), ("n", "n")])
+def test_a_sequence_first_input(batch, rows_out):
     total = node("ReduceSum", ["x", "first"], ["y"], keepdims=0)
-    model = graph([total], {"x": ("f4", [7, "batch", 3])}, {"y": ("f4", ["batch", 3])}, {"first": [0]})
+    model = graph([total], {"x": ("f4", [7, batch, 3])}, {"y": ("f4", [rows_out, 3])}, {"first": [0]})
     x = RANDOM.normal(size=(20, 7, 3)).astype("f4")
     assert score(model, npz(x=x, y=x.sum(axis=1).argmax(axis=1))).holdout.correct == 20
+
+
+@pytest.mark.parametrize("shape", [[5, "n", 2], [5, 4, 2], ["steps", 1, 2], ["steps", "n", 2]])
+def test_a_recurrent_layer_shows_that_its_input_is_sequence_first(shape):
+    w, r, x = (RANDOM.normal(size=size).astype("f4") for size in ((1, 3, 2), (1, 3, 3), (21, 5, 2)))
+    nodes = [node("RNN", ["x", "w", "r"], ["", "last"], hidden_size=3), node("Squeeze", ["last", "first"], ["y"])]
+    model = graph(nodes, {"x": ("f4", shape)}, {"y": ("f4", None)}, {"w": w, "r": r, "first": [0]})
+    state = np.zeros((21, 3))
+    for step in range(5):
+        state = np.tanh(x[:, step] @ w[0].T + state @ r[0].T)
+    assert score(model, npz(x=x, y=state.argmax(axis=1))).holdout.correct == 21
 
 
 @pytest.mark.parametrize(

@@ -99,3 +99,19 @@ def test_a_model_that_fails_on_the_data():
 def test_a_fault_in_another_file_names_its_role():
     assert refused("input_mismatch", sign_of(0), table(4), baseline=passing_on(3)).startswith("In baseline:")
     assert refused("label_not_found", sign_of(0), table(4), train=b"a,b,c\n1,2,3\n").startswith("In train:")
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_a_bare_squeeze_survives_a_batch_of_one_row(rows):
+    nodes = [node("Squeeze", ["x"], ["flat"]), node("Gemm", ["flat", "w"], ["y"])]
+    model = graph(nodes, {"x": ("f4", ["N", 3, 1])}, {"y": ("f4", ["N", 3])}, {"w": np.eye(3, dtype="f4")})
+    report = score(model, npz(x=X[:rows], y=X[:rows].argmax(axis=1)), batch_size=2)
+    assert (report.holdout.correct, "batch_dependent" in codes(report)) == (rows, False)
+
+
+def test_a_batch_of_one_that_is_baked_into_a_dynamic_model():
+    nodes = [node("Reshape", ["x", "shape"], ["flat"]), node("MatMul", ["flat", "w"], ["y"])]
+    constants = {"shape": [1, -1], "w": np.eye(3, dtype="f4")}
+    model = graph(nodes, {"x": ("f4", ["N", 3])}, {"y": ("f4", [1, 3])}, constants)
+    report = score(model, npz(x=X, y=X.argmax(axis=1)))
+    assert (report.holdout.correct, report.interpretation.batch_size) == (len(X), 1)

@@ -10,7 +10,8 @@ from genscore.errors import GenscoreError, quoted
 
 Shape = tuple[int | None, ...]
 
-_POSITIONAL_OPERATORS = {"Conv", "ConvInteger", "FusedConv", "QLinearConv", "LSTM", "GRU", "RNN", "Attention"}
+_RECURRENT_OPERATORS = {"LSTM", "GRU", "RNN"}
+_POSITIONAL_OPERATORS = {"Conv", "ConvInteger", "FusedConv", "QLinearConv", "Attention", *_RECURRENT_OPERATORS}
 _WIDENING_ATTRIBUTES = {"ngram_indexes", "cats_strings", "cats_int64s", "classlabels_strings", "classlabels_ints"}
 
 
@@ -30,7 +31,7 @@ class Input:
 def model_inputs(graph: onnx.GraphProto) -> list[Input]:
     """The inputs that need data: older exporters list the weights as inputs too."""
     weights = {tensor.name for tensor in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
-    inputs = [_input(value) for value in graph.input if value.name not in weights]
+    inputs = [_input(value, graph) for value in graph.input if value.name not in weights]
     if not inputs:
         raise GenscoreError(
             "model_unsupported", "The model has no input.", "Export it with an input for the holdout's features."
@@ -50,14 +51,32 @@ def widest_layer(graph: onnx.GraphProto) -> int:
     return max([1, *vocabularies, *(size for tensor in tensors for size in tensor.dims)])
 
 
-def _input(value: onnx.ValueInfoProto) -> Input:
+def _input(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> Input:
     tensor = value.type.tensor_type
     if not tensor.HasField("shape"):
         return Input(value.name, _dtype(value), None, 0)
-    dims = tensor.shape.dim
-    # Sequence-first recurrent models put the batch second, and only its name shows that.
-    batch_axis = next((axis for axis, dim in enumerate(dims[:2]) if "batch" in dim.dim_param.lower()), 0)
-    return Input(value.name, _dtype(value), tuple(max(dim.dim_value, 0) or None for dim in dims), batch_axis)
+    shape = tuple(max(dim.dim_value, 0) or None for dim in tensor.shape.dim)
+    return Input(value.name, _dtype(value), shape, _batch_axis(value, graph) if len(shape) > 1 else 0)
+
+
+def _batch_axis(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> int:
+    """Sequence-first models put the batch second."""
+    first, second, *_ = value.type.tensor_type.shape.dim
+    for axis, dim in enumerate((first, second)):
+        if "batch" in str(dim.dim_param).lower():
+            return axis
+    rows_out = [dim for output in graph.output for dim in output.type.tensor_type.shape.dim[:1]]
+    if first in rows_out:
+        return 0
+    if second.dim_param and second in rows_out:
+        return 1
+    is_only_first_dynamic = first.dim_value <= 0 and second.dim_value > 1
+    return int(not is_only_first_dynamic and any(_steps_along_first_axis(node, value.name) for node in graph.node))
+
+
+def _steps_along_first_axis(node: onnx.NodeProto, name: str) -> bool:
+    is_batch_first = any(attribute.name == "layout" and attribute.i for attribute in node.attribute)
+    return node.op_type in _RECURRENT_OPERATORS and name in node.input[:1] and not is_batch_first
 
 
 def _dtype(value: onnx.ValueInfoProto) -> np.dtype[Any]:

@@ -19,6 +19,7 @@ _MOST_BLOCK_ROWS = 16384
 _MOST_BATCH_ROWS = 4096
 _FEATURE_MAPS = 32
 """A pixel or a token becomes at least about this many values inside a network."""
+_FIRST_ROWS = (2, 64)
 PROOF_ROWS = 256
 
 
@@ -27,7 +28,9 @@ class Batching:
     runner: Runner
     block_rows: int
     """Rows that one thread takes at a time: a whole number of batches."""
-    note: str | None = None
+    first_rows: Arrays
+    first_results: Results
+    note: str | None
 
 
 def choose_batching(
@@ -47,15 +50,24 @@ def choose_batching(
                 f"batch_size is {asked}, but the model takes only batches of {fixed}.",
                 "Leave batch_size out, or export the model with a dynamic batch axis.",
             )
-    return Batching(runner, max(1, block_rows // runner.batch_size) * runner.batch_size, note)
+    first_rows = [array[: int(np.clip(runner.batch_size, *_FIRST_ROWS))] for array in sample]
+    try:
+        results = runner.run(first_rows)
+    except GenscoreError as error:
+        if fixed or asked or error.problem.code != "inference_failed":
+            raise
+        # Declaring a dynamic axis does not undo a view(1, -1) inside the graph.
+        runner, note = replace(runner, batch_size=1), "The model fails on a batch, so it ran one row at a time."
+        results = runner.run(first_rows)
+    return Batching(runner, max(1, block_rows // runner.batch_size) * runner.batch_size, first_rows, results, note)
 
 
-def depends_on_the_batch(model: Model, runner: Runner, sample: Arrays, results: Results) -> bool:
-    """Whether the last row of `sample` gets another result alone than it got among the others."""
-    if runner.batch_size == 1:
+def depends_on_the_batch(model: Model, batching: Batching) -> bool:
+    """Whether the last of the first rows gets another result alone than it got among the others."""
+    if batching.runner.batch_size == 1:
         return False
-    alone = runner.run([array[-1:] for array in sample])
-    among_others = [None if result is None else result[-1:] for result in results]
+    alone = batching.runner.run([array[-1:] for array in batching.first_rows])
+    among_others = [None if result is None else result[-1:] for result in batching.first_results]
     return hazards.quantizes_by_batch(model.proto.graph) or not _agree(alone, among_others, tolerance=1e-2)
 
 

@@ -34,8 +34,10 @@ class Runner:
 
     def _run_batch(self, batch: Arrays) -> Results:
         rows = len(batch[0])
-        if self.pads and rows < self.batch_size:
-            batch = [array[np.arange(self.batch_size).clip(max=rows - 1)] for array in batch]
+        # A lone row is doubled, because a bare squeeze() would drop the batch axis along with the others.
+        fewest = self.batch_size if self.pads else min(2, self.batch_size)
+        if rows < fewest:
+            batch = [array[np.arange(fewest).clip(max=rows - 1)] for array in batch]
         feed = {each.input.name: _arranged(each, array) for each, array in zip(self.feeds, batch, strict=True)}
         results = self.session.run(self.outputs, feed)
         first, second, *_ = *(_by_row(result, len(batch[0])) for result in results), None

@@ -24,8 +24,6 @@ from genscore.inference.outputs import choose_output
 from genscore.inference.streams import Rows, Workers, in_blocks
 from genscore_schemas.options import Options
 
-_SAMPLE_ROWS = (2, 64)
-
 
 @dataclass(frozen=True)
 class Scored:
@@ -65,12 +63,9 @@ class Scorer:
 
         prepared = self._prepared([tensor[:PROOF_ROWS] for tensor in first.tensors])
         self.batching = choose_batching(model, self.feeds, self.reading.tensors, prepared, options.batch_size)
-        runner = self.batching.runner
-        sample = [tensor[: int(np.clip(runner.batch_size, *_SAMPLE_ROWS))] for tensor in prepared]
-        results = runner.run(sample)
         folders = (like.dataset if like else dataset).class_folders
-        self.meaning = decide_meaning(self.reading, *results, options, folders)
-        self.batch_dependent = depends_on_the_batch(model, runner, sample, results)
+        self.meaning = decide_meaning(self.reading, *self.batching.first_results, options, folders)
+        self.batch_dependent = depends_on_the_batch(model, self.batching)
         self.classes = Classes(self.meaning.classes, self.meaning.source) if options.tolerance is None else None
 
     @property
