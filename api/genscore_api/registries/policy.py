@@ -1,14 +1,12 @@
 """A registered model's tags as a policy, refusing every mistake that could move an alias."""
 
-import json
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 from genscore.errors import GenscoreError, quoted, suggestion
-from genscore.options import parse_options
+from genscore.options import json_options, parse_options
 from genscore_api.forms import DIGEST
 from genscore_api.registries.interface import Listing, Version
 from genscore_schemas.options import GATE_OPTIONS, Options
@@ -45,8 +43,7 @@ def read_policy(version: Version, listing: Listing) -> Policy:
     tags = policy_tags(listing)
     _check_tags(tags)
     baseline = _baseline(version, listing, tags)
-    values = {"name": f"{version.model[:180]} v{version.number}", **_json_object(tags[OPTIONS])}
-    options = _options(values, tags)
+    options = _options(f"{version.model[:180]} v{version.number}", tags)
     if baseline is None:
         options = Options.model_validate(options.model_dump(exclude_unset=True, exclude={_COMPARISON}))
     return Policy(tags[HOLDOUT], options, tags.get(BASELINE), baseline, tags.get(PROMOTE_TO))
@@ -103,39 +100,21 @@ def _baseline(version: Version, listing: Listing, tags: Mapping[str, str]) -> Ve
     return None
 
 
-def _options(values: Mapping[str, object], tags: Mapping[str, str]) -> Options:
+def _options(name: str, tags: Mapping[str, str]) -> Options:
+    hint = 'Write it as {"max_error": 0.1}, with double quotes. In Python, use json.dumps.'
     try:
+        values = {"name": name, **json_options(tags[OPTIONS], quoted(tags[OPTIONS]), hint)}
         options = parse_options(values, files=["baseline", "train"])  # what is really there is checked below
     except GenscoreError as error:
         raise _broken(f"{OPTIONS} is refused. {error.problem.detail.removesuffix('.')}", error.problem.hint) from None
     checks = options.gate_limits
     if not checks:
         raise _broken(f"{OPTIONS} has nothing to check", f"Give at least one of {', '.join(GATE_OPTIONS)}.")
-    if name := min(checks.keys() & {"max_gap", "max_overlap"}, default=None):
-        raise _broken(f"{name} needs the train file, which a policy cannot name", "Check it in CI, with /v1/gate.")
+    if check := min(checks.keys() & {"max_gap", "max_overlap"}, default=None):
+        raise _broken(f"{check} needs the train file, which a policy cannot name", "Check it in CI, with /v1/gate.")
     if _COMPARISON in checks and BASELINE not in tags:
         raise _broken(f"{_COMPARISON} needs a baseline", f"Set {BASELINE} to the alias to compare with.")
     return options
-
-
-def _json_object(text: str) -> dict[str, object]:
-    try:
-        values = json.loads(text, object_pairs_hook=_each_once)
-    except (ValueError, RecursionError):
-        values = None
-    if not isinstance(values, dict):
-        raise _broken(
-            f"{OPTIONS} is {quoted(text)}, which is not a JSON object",
-            'Write it as {"max_error": 0.1}, with double quotes. In Python, use json.dumps.',
-        )
-    return values
-
-
-def _each_once(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    for name, count in Counter(name for name, _ in pairs).items():
-        if count > 1:
-            raise _broken(f"{OPTIONS} gives {quoted(name)} {count} times", "Give it once.")
-    return dict(pairs)
 
 
 def _broken(fault: str, hint: str) -> GenscoreError:
