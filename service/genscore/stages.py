@@ -1,7 +1,7 @@
 """The passes of an evaluation: each runs one model over one dataset."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,7 +12,8 @@ from genscore.datasets import open_dataset
 from genscore.errors import GenscoreError
 from genscore.files import LocalFile, model_digest
 from genscore.graph.loading import load_model
-from genscore.inference.explanation import findings
+from genscore.inference.baseline import baseline_options
+from genscore.inference.explanation import findings, missing_values
 from genscore.inference.model import Model, open_model
 from genscore.inference.scorer import Scored, Scorer
 from genscore.inference.streams import Workers
@@ -51,9 +52,10 @@ class Stages:
     ) -> Scoring:
         options = holdout.options.model_copy(update={"top_k": None})
         with _blamed_on(role), open_dataset(file, options, role) as dataset:
-            scoring = self.count(role, Scorer(model, dataset, options, self.workers, like=holdout), folds).scoring()
+            scorer = Scorer(model, dataset, options, self.workers, like=holdout)
+            scoring = self.count(role, scorer, folds).scoring()
         self.notes += [f"In {role}: {note}" for note in dataset.notes]
-        self._remark(role, dataset.findings)
+        self._remark(role, [*dataset.findings, *missing_values(scorer)])
         return scoring
 
     def compare(self, files: Sequence[LocalFile], holdout: LocalFile, options: Options, model: Tally) -> BaselineCount:
@@ -61,11 +63,10 @@ class Stages:
         with _blamed_on("baseline"):
             loaded = load_model(files)
             baseline = open_model(loaded)
-            output = options.output if options.output in {each.name for each in baseline.outputs} else None
-            options = options.model_copy(update={"top_k": None, "output": output})
-            with open_dataset(holdout, options, "holdout") as dataset:
-                scorer = Scorer(baseline, dataset, options, self.workers)
+            with self._baseline_scorer(baseline, holdout, model.scorer) as scorer:
                 tally = self.count("baseline", scorer)
+        if options.threshold is not None:
+            self.notes.append(f"In baseline: The prediction is {scorer.meaning.decoder.rule}.")
         self._remark("baseline", [*baseline.findings, *findings(scorer)])
         return BaselineCount(
             digest=model_digest(files),
@@ -74,6 +75,24 @@ class Stages:
             only_model_wrong=np.count_nonzero(tally.correct & ~model.correct),
             only_baseline_wrong=np.count_nonzero(model.correct & ~tally.correct),
         )
+
+    @contextmanager
+    def _baseline_scorer(self, baseline: Model, holdout: LocalFile, model: Scorer) -> Iterator[Scorer]:
+        """A threshold for probabilities would handicap a baseline that gives logits, and the other way round."""
+        with ExitStack() as stack:
+
+            def scorer(options: Options) -> Scorer:
+                dataset = stack.enter_context(open_dataset(holdout, options, "holdout"))
+                return Scorer(baseline, dataset, options, self.workers)
+
+            options, cut = baseline_options(baseline, model), None
+            if options.threshold is not None:
+                with suppress(GenscoreError):  # a fault that is not the threshold's shows again without it
+                    cut = scorer(options)
+            if cut and cut.gives_probabilities == model.gives_probabilities:
+                yield cut
+            else:
+                yield scorer(options.model_copy(update={"threshold": None}))
 
     def _remark(self, role: str, found: Sequence[Finding]) -> None:
         self.findings += [each.model_copy(update={"message": f"In {role}: {each.message}"}) for each in found]

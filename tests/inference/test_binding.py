@@ -116,9 +116,26 @@ def test_which_of_two_slice_columns_is_the_feature_is_not_guessed():
     assert "features" in refused("input_mismatch", sign_of(0), holdout, slice_by=["b", "site"])
 
 
-def test_the_training_set_is_read_in_the_holdouts_column_order():
-    train = csv(b=[-1, 1], label=[1, 0], a=[1, -1])
+@pytest.mark.parametrize("names", [("b", "a"), ("B", "A")])
+def test_the_training_set_is_read_in_the_holdouts_column_order(names):
+    train = csv(**{names[0]: [-1, 1], "label": [1, 0], names[1]: [1, -1]})
     assert score(sign_of(0), table(10), train=train).train.correct == 2
+
+
+def test_a_training_set_with_a_renamed_column_is_refused_only_if_others_have_moved():
+    assert score(sign_of(0), table(10), train=csv(a=[1, -1], new=[0, 0], label=[1, 0])).train.correct == 2
+    assert "'a'" in refused("input_mismatch", sign_of(0), table(10), train=csv(new=[0], a=[1], label=[1]))
+
+
+def test_a_training_column_without_any_value_earns_a_finding():
+    assert "empty_feature" in codes(score(sign_of(0), table(10), train=csv(a=[1, -1], b=["", ""], label=[1, 0])))
+
+
+def test_a_missing_value_that_quantisation_turns_into_a_number_earns_a_finding():
+    nodes = [node("QuantizeLinear", ["x", "scale"], ["q"]), node("DequantizeLinear", ["q", "scale"], ["y"])]
+    model = graph(nodes, {"x": ("f4", ["N", 2])}, {"y": ("f4", ["N", 2])}, {"scale": np.float32(0.1)})
+    reports = [score(model, csv(a=[1, 0], b=[b, 1], label=[0, 1])) for b in (0, "")]
+    assert ["nan_input_hidden" in codes(report) for report in reports] == [False, True]
 
 
 @pytest.mark.parametrize(("shape", "axes"), [((3, 4, 6), (0, 3, 1, 2)), ((4, 6, 3), (0, 1, 2, 3))])

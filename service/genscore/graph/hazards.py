@@ -1,4 +1,4 @@
-"""Parts of a graph that can make a row's result depend on more than that row."""
+"""Parts of a graph that can make a row's result depend on more than that row, or differ from the framework's."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,8 @@ from genscore.graph.constants import Constants
 from genscore.graph.traversal import subgraphs
 
 _SCALED_BY_THE_BATCH = {"DynamicQuantizeLinear", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"}
+_DROP_A_NAN = {"MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin", "QuantizeLinear", *_SCALED_BY_THE_BATCH}
+_EXPECT_A_NAN = {"Imputer", "IsNaN", "TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
 _BRANCHING = {"If", "Loop", "Scan", "NonZero", "Compress", "Unique"}
 
 
@@ -22,6 +24,12 @@ def may_hide_mixed_rows(graph: onnx.GraphProto) -> bool:
         node.op_type in _BRANCHING or (node.op_type.startswith("Reduce") and _reduces_the_first_axis(node, constants))
         for node in graph.node
     )
+
+
+def may_hide_nan(graph: onnx.GraphProto) -> bool:
+    """Whether a missing input can turn into an ordinary result in a model that was not built to take one."""
+    operators = {node.op_type for node in _nodes(graph)}
+    return bool(operators & _DROP_A_NAN) and not operators & _EXPECT_A_NAN
 
 
 def left_in_training_mode(graph: onnx.GraphProto) -> list[str]:

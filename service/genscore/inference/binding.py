@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.datasets import Dataset, Tensor
-from genscore.errors import GenscoreError
+from genscore.datasets import Column, Dataset, Tensor
+from genscore.datasets.roles import loose
+from genscore.errors import GenscoreError, listed
 from genscore.graph.signature import Input
 from genscore.inference.columns import Columns, assign_columns, mismatch, row_shape
 from genscore.inference.images import fit_images
@@ -61,10 +62,11 @@ class Feed:
 
 def bind(inputs: Sequence[Input], dataset: Dataset, options: Options, order: Sequence[str] = ()) -> list[Feed]:
     """A feed for each input. A dataset that has all the columns in `order`, the holdout's, is read in that order."""
-    by_name = {column.name: column for column in dataset.features}
-    follows_order = bool(order) and by_name.keys() >= set(order)
-    features = tuple(by_name[name] for name in order) if follows_order else tuple(dataset.features)
-    assigned = assign_columns(inputs, dataset, features, chosen=follows_order or options.features is not None)
+    ordered = _in_order(dataset.features, order)
+    chosen = bool(ordered) or options.features is not None
+    assigned = assign_columns(inputs, dataset, ordered or tuple(dataset.features), chosen)
+    if len(inputs) == 1:
+        _refuse_moved_columns(assigned[0], order)
     if len(inputs) > 1 and (options.divide_by or options.mean or options.std):
         raise GenscoreError(
             "invalid_request",
@@ -72,6 +74,25 @@ def bind(inputs: Sequence[Input], dataset: Dataset, options: Options, order: Seq
             "Leave them out, and send data that is already scaled.",
         )
     return [_feed(each, columns, dataset, options) for each, columns in zip(inputs, assigned, strict=True)]
+
+
+def _in_order(features: Sequence[Column], order: Sequence[str]) -> Columns:
+    """Empty unless all are there."""
+    for spell in (str, loose):
+        by_name = {spell(column.name): column for column in features}
+        if len(by_name) == len(features) and all(spell(name) in by_name for name in order):
+            return tuple(by_name[spell(name)] for name in order)
+    return ()
+
+
+def _refuse_moved_columns(columns: Columns, order: Sequence[str]) -> None:
+    names = set(order)
+    if moved := [c.name for c, name in zip(columns, order, strict=False) if c.name != name and c.name in names]:
+        raise GenscoreError(
+            "input_mismatch",
+            f"Only some columns are named like the holdout's, and these are in other places: {listed(moved)}.",
+            "Give the columns the names that they have in the holdout.",
+        )
 
 
 def _feed(model_input: Input, columns: Columns, dataset: Dataset, options: Options) -> Feed:

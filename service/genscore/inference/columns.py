@@ -31,7 +31,7 @@ def assign_columns(inputs: Sequence[Input], dataset: Dataset, features: Columns,
     optional = () if chosen else tuple(c for c in features if c in (*dataset.slices, dataset.group))
     if dataset.layout == "images" and len(inputs) == 1:
         return [features]
-    named = _match_names(inputs, features) if len(inputs) > 1 else {}
+    named = match_names(inputs, features) if len(inputs) > 1 else {}
     rest = tuple(column for column in features if column not in named.values())
     unnamed = [each for each in inputs if each.name not in named]
     if not unnamed:
@@ -52,7 +52,7 @@ def row_shape(columns: Columns) -> Sizes:
     return columns[0].shape if len(columns) == 1 else (sum(math.prod(column.shape) for column in columns),)
 
 
-def _match_names(inputs: Sequence[Input], features: Columns) -> dict[str, Column]:
+def match_names(inputs: Sequence[Input], features: Columns) -> dict[str, Column]:
     named: dict[str, Column] = {}
     for spell in _SPELLINGS:
         by_name: dict[str, list[Column]] = {}

@@ -40,6 +40,17 @@ def findings(scorer: Scorer) -> list[Finding]:
             "Set batch_size to the one used in production."
         )
         found.append(Finding(code="batch_dependent", severity="warning", message=message))
+    return found + missing_values(scorer)
+
+
+def missing_values(scorer: Scorer) -> list[Finding]:
+    found = []
+    if scorer.hidden_nan_rows:
+        message = (
+            f"The model answered {scorer.hidden_nan_rows:,} row(s) that hold a NaN, though it has no step for missing "
+            "values: pooling or quantisation dropped it, where the training framework may give NaN. Fill them in."
+        )
+        found.append(Finding(code="nan_input_hidden", severity="warning", message=message))
     if empty := scorer.empty_columns.names:
         message = f"No row has a value for {listed(empty)}, so the model saw only NaN there. Check the export."
         found.append(Finding(code="empty_feature", severity="warning", message=message))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from genscore.datasets import Batch, Categories, Dataset, Selection
 from genscore.errors import GenscoreError
+from genscore.graph import hazards
 from genscore.inference.annotations import Annotation
 from genscore.inference.batching import PROOF_ROWS, choose_batching, depends_on_the_batch
 from genscore.inference.binding import bind
@@ -59,6 +60,8 @@ class Scorer:
         self._annotations = [*self.slices, *filter(None, [self.group])]
         self.reading = choose_output(model, options)
         self.empty_columns = EmptyColumns(self.feeds)
+        self.hidden_nan_rows = 0
+        self._may_hide_nan = hazards.may_hide_nan(model.proto.graph)
         first, self._batches = self._start_reading()
 
         prepared = self._prepared([tensor[:PROOF_ROWS] for tensor in first.tensors])
@@ -71,6 +74,12 @@ class Scorer:
     @property
     def columns(self) -> list[str]:
         return [column.name for feed in self.feeds for column in feed.tensor.columns]
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """By the graph, or else by the look of the first scores."""
+        scores = self.batching.first_results[0]
+        return self.reading.output.is_probability or not ((scores < 0) | (scores > 1 + 1e-3)).any()
 
     def __iter__(self) -> Iterator[Scored]:
         blocks = in_blocks(map(self._numbered, self._batches), self.batching.block_rows)
@@ -120,6 +129,8 @@ class Scorer:
             if (names := inferred.predictions.names) is not None:
                 predicted = np.where(answered, self.classes.encode_predictions(names)[predicted], predicted)
             correct = predicted == rows.labels
+        if self._may_hide_nan:
+            self.hidden_nan_rows += int(np.count_nonzero(answered & _rows_with_nan(rows)))
         return Scored(
             rows.labels,
             predicted,
@@ -130,3 +141,8 @@ class Scorer:
             rows.annotations,
             rows.share,
         )
+
+
+def _rows_with_nan(rows: Rows) -> NDArray[np.bool_]:
+    floats = (tensor.reshape(len(rows), -1) for tensor in rows.tensors if tensor.dtype.kind == "f")
+    return np.any([np.zeros(len(rows), bool), *(np.isnan(tensor).any(axis=1) for tensor in floats)], axis=0)

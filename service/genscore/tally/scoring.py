@@ -14,6 +14,7 @@ from genscore.tally.regression import ResidualTally
 class Tally:
     def __init__(self, scorer: Scorer) -> None:
         grouped, top_k = scorer.group is not None, scorer.options.top_k is not None
+        self.scorer = scorer
         self.rows = self._non_finite_rows = 0
         self._correct = GrowingArray(np.bool_)
         self._groups = GrowingArray(np.int32) if grouped else None
