@@ -53,6 +53,8 @@ def test_a_clean_file_has_no_notes(read):
         ("a,label\n\n,\n", "dataset_empty", "no rows"),
         ("1,2,0\n3,4,1\n", "dataset_unreadable", "no header"),
         ("1,2,0\na,b,label\n3,4,1\n", "dataset_unreadable", "no header"),
+        ("1.5,red,y\n3.5,blue,n\n1,red,y\n", "dataset_unreadable", "no header"),
+        ("a;b;label\n1,5;2;1;0\n3,5;1;0;1\n", "dataset_unreadable", "4 cells at line 2"),
         ("a,b,answer\n1,2,y\n3,4,n\n", "label_not_found", "'answer'"),
         ("a,y,label\n1,2,0\n", "label_not_found", "more than one"),
         ("a,a,label\n1,2,0\n", "dataset_unreadable", "named 'a'"),
@@ -129,3 +131,8 @@ def test_any_table_in_any_dialect_reads_back(read, rows, separator, mark, line_e
     writer.writerows([("x", "note", "label"), *((repr(x).replace(".", mark), *rest) for x, *rest in rows)])
     result = read(pack((title + sink.getvalue()).encode(encoding)), texts=["note"])
     assert list(zip(result.values.tolist(), result.texts[0], result.labels, strict=True)) == rows
+
+
+@pytest.mark.parametrize(("names", "label"), [("0,1,2", "2"), ("400.5,401.5,label", None)])
+def test_numbers_may_name_columns(read, names, label):
+    assert read(f"{names}\n0,1,2\n5,6,1\n", label=label).labels == ["2", "1"]

@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from genscore.datasets import limits
+from genscore.datasets import limits, numerals
 from genscore.datasets.readers import header
 from genscore.datasets.readers.header import Row
 from genscore.datasets.readers.text import Piece, Text, end_of_lines
@@ -128,4 +128,6 @@ def _has_row_names(names: Row, body: Sequence[Row]) -> bool:
     """R's write.table gives its row names no place in the header. In a CSV it also quotes the names."""
     one_more = all(len(row.cells) == len(names.cells) + 1 for row in body[:-1] or body)
     filled = any(row.span > len(names.cells) for row in body)
-    return one_more and filled and len({row.cells[0] for row in body}) == len(body) > 1
+    # Decimals are a feature, and then it is the last column that lacks a name.
+    decimals = any(numerals.is_numeral(row.cell(0)) and not row.cell(0).isdigit() for row in body)
+    return one_more and filled and not decimals and len({row.cells[0] for row in body}) == len(body) > 1

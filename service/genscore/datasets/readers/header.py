@@ -29,8 +29,26 @@ class Row:
     def has_numbers(self) -> bool:
         return any(map(numerals.is_numeral, self.cells))
 
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return list(filter(numerals.is_numeral, self.filled))
+
     def cell(self, position: int) -> str:
         return self.cells[position].strip() if position < len(self.cells) else ""
+
+    def repeats(self, names: "Row") -> bool:
+        """Whether this is the header again, as in files that were joined. A header of numbers could also be data."""
+        same = all(bare(self.cell(at)) == bare(names.cell(at)) for at in range(max(self.span, names.span)))
+        return same and len(names.numbers) < len(names.filled)
+
+
+def bare(cell: str) -> str:
+    """Each of several joined files may bring a byte order mark, which also hides the quotes after it."""
+    return cell.strip('\ufeff" \t')
 
 
 def usual_span(rows: Sequence[Row]) -> int:
@@ -68,15 +86,19 @@ def find_header(source: Source, rows: Sequence[Row], noun: str) -> int:
     """The header's index in `rows`, which has no blank row. `noun` is what the user calls a row."""
     if not rows:
         raise source.empty()
-    index = labelled_header(rows, label_names(source.options))
+    labels = label_names(source.options)
+    index = labelled_header(rows, labels)
     if index is None:
         width = usual_span(rows)
         index = next(index for index, row in enumerate(rows) if row.span >= width - (width > 2))
-        if _is_data(rows[index]):
-            raise source.refusal(
-                f"has no header: {noun} {rows[index].first_line} holds numbers where the column names belong",
-                "Add a first row that names the columns, with the label's as label.",
-            )
+        is_data = 2 * len(rows[index].numbers) >= len(rows[index].filled)
+    else:
+        is_data = rows[index].has_numbers and _label_is_a_class(rows[index], rows[index + 1 :], labels)
+    if is_data and not _counts_columns(rows[index]):
+        raise source.refusal(
+            f"has no header: {noun} {rows[index].first_line} holds numbers where the column names belong",
+            "Add a first row that names the columns, with the label's as label.",
+        )
     if index == len(rows) - 1:
         raise source.empty()
     if index:
@@ -84,12 +106,15 @@ def find_header(source: Source, rows: Sequence[Row], noun: str) -> int:
     return index
 
 
-def _is_data(row: Row) -> bool:
+def _label_is_a_class(names: Row, below: Sequence[Row], labels: Collection[str]) -> bool:
+    """Among the classes y and n, a first row of data seems to name the label."""
+    at = next(at for at, cell in enumerate(names.cells) if loose(cell) in labels)
+    return any(row.cell(at) == names.cell(at) and not row.repeats(names) for row in below)
+
+
+def _counts_columns(row: Row) -> bool:
     """pandas numbers the columns that have no names, from 0."""
-    filled = [cell.strip() for cell in row.cells if cell.strip()]
-    numbers = [cell for cell in filled if numerals.is_numeral(cell)]
-    counted = len(numbers) > 2 and numbers == [str(position) for position in range(len(numbers))]
-    return 2 * len(numbers) >= len(filled) and not counted
+    return len(row.numbers) > 2 and row.numbers == [str(position) for position in range(len(row.numbers))]
 
 
 def column_names(source: Source, header: Row, body: Sequence[Row]) -> dict[int, str]:
