@@ -136,3 +136,13 @@ def test_any_table_in_any_dialect_reads_back(read, rows, separator, mark, line_e
 @pytest.mark.parametrize(("names", "label"), [("0,1,2", "2"), ("400.5,401.5,label", None)])
 def test_numbers_may_name_columns(read, names, label):
     assert read(f"{names}\n0,1,2\n5,6,1\n", label=label).labels == ["2", "1"]
+
+
+@pytest.mark.parametrize("names", ["a,b,label", "0,1,label", '\ufeff"a","b","label"'])
+def test_joined_files_repeat_their_header(read, names):
+    content = f"{names}\n1,2,x\n{names}\n3,4,y\n"
+    result = read(content)
+    assert (result.values.tolist(), result.labels) == ([[1, 2], [3, 4]], ["x", "y"])
+    assert "repeat the header" in result.notes
+    assert "line 5" in read.refusal(content + "oops,6,x\n", "input_mismatch")
+    assert "no rows" in read.refusal(f"{names}\n{names}\n", "dataset_empty")

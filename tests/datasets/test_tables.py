@@ -169,3 +169,7 @@ def test_pandas_is_never_imported(tmp_path, pytestconfig):
         "sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, tmp_path], cwd=pytestconfig.rootpath).returncode == 0
+
+
+def test_a_sheet_may_repeat_its_header(read):
+    assert read(workbook(data=[["a", "label"], [1, 0], ["a", "label"], [2, 1]])).labels == ["0", "1"]

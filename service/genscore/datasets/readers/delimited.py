@@ -14,6 +14,7 @@ import pyarrow.csv
 from genscore.datasets import cells, limits, numerals
 from genscore.datasets.blocks import Block, Chunk, Contents, Wanted
 from genscore.datasets.interface import Column
+from genscore.datasets.readers import header
 from genscore.datasets.readers.dialect import Dialect, sniff
 from genscore.datasets.readers.header import Row
 from genscore.datasets.readers.text import Piece, Text
@@ -49,7 +50,7 @@ class _Parser:
     mark: numerals.Mark | None = None
 
     def pieces(self, size: int) -> Iterator[Piece]:
-        return self.text.pieces(size, self.dialect.syntax.end_of_rows, self.dialect.header_lines)
+        return self.text.pieces(size, self.dialect.syntax.end_of_rows, self.dialect.header.last_line)
 
     def find_mark(self) -> numerals.Mark | None:
         """Decimals may begin late. Between commas they have a point unless quoted, so there the start is enough."""
@@ -113,12 +114,21 @@ class _Parser:
             )
             for batch in table.select(range(len(self.positions))).combine_chunks().to_batches():
                 named = batch.rename_columns(list(self.positions))
-                return None if _has_blanks(named[self.wanted.label]) else named
+                return None if self._has_odd_rows(named[self.wanted.label], data) else named
         return None
+
+    def _has_odd_rows(self, labels: pa.Array, data: bytes) -> bool:
+        """Only the whole row tells whether it is blank, lacks its label or repeats the header."""
+        if labels.type != pa.string():
+            return bool(labels.null_count)
+        distinct = {header.bare(label.strip()) for label in pc.unique(labels).to_pylist()}
+        return "" in distinct or (self.wanted.label in distinct and max(self.positions, key=len).encode() in data)
 
     def _rows(self, piece: Piece) -> Iterator[Row]:
         for row in self.dialect.syntax.rows(piece.data.decode(), piece.first_line):
-            if row.span:
+            if row.repeats(self.dialect.header):
+                self.text.source.notes.add(header.REPEATS_NOTE)
+            elif row.span:
                 yield row
             elif row.cells:
                 self.text.source.notes.add("Blank rows were skipped.")
@@ -141,10 +151,3 @@ class _Parser:
 
     def _locate(self, piece: Piece, row: int) -> str:
         return f"line {next(islice(self._rows(piece), row, None)).first_line}"
-
-
-def _has_blanks(labels: pa.Array) -> bool:
-    """Only the whole row tells whether it is blank or lacks its label."""
-    if labels.type != pa.string():
-        return bool(labels.null_count)
-    return not all(label.strip() for label in pc.unique(labels).to_pylist())

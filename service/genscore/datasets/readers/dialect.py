@@ -68,8 +68,7 @@ class Syntax:
 @dataclass(frozen=True)
 class Dialect:
     syntax: Syntax
-    header_lines: int
-    """How many lines stand before the first row of data."""
+    header: Row
     names: dict[int, str]
     """By position; the positions between and after them must be empty."""
     width: int
@@ -96,7 +95,10 @@ def sniff(text: Text) -> Dialect:
 def _dialect(text: Text, syntax: Syntax, rows: Sequence[Row], content: str) -> Dialect:
     source = text.source
     index = header.find_header(source, rows, "line")
-    names, body = rows[index], rows[index + 1 :]
+    names = rows[index]
+    body = [row for row in rows[index + 1 :] if not row.repeats(names)]
+    if not body:
+        raise source.empty()
     if syntax.separator not in ",\t":
         source.notes.add(f"Cells are separated by {syntax.separator!r}.")
     if syntax.padded:
@@ -104,7 +106,7 @@ def _dialect(text: Text, syntax: Syntax, rows: Sequence[Row], content: str) -> D
     if _has_row_names(names, body) and (syntax.separator != "," or content.startswith('"')):
         names = replace(names, cells=["", *names.cells])
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
-    return Dialect(syntax, names.last_line, header.column_names(source, names, body), width)
+    return Dialect(syntax, rows[index], header.column_names(source, names, body), width)
 
 
 def _sample(syntax: Syntax, content: str) -> list[Row]:

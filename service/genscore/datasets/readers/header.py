@@ -10,6 +10,7 @@ from genscore.datasets.roles import label_names, loose
 from genscore.datasets.source import Source
 
 SAMPLE_ROWS = 100
+REPEATS_NOTE = "Rows that repeat the header were skipped."
 _MOST_TITLE_ROWS = 50
 _MOST_GROUP_ROWS = 2
 

@@ -51,13 +51,24 @@ def read(source: Source, archive: zipfile.ZipFile) -> Contents:
         sheet = _choose(source, _sheets(source, archive))
     sample = sheet.sample()
     names_row = sample[header.find_header(source, sample, "row")]
-    numbers = [number for number in sheet.rows if number > names_row.first_line]
-    if len(numbers) < numbers[-1] - names_row.first_line:
-        source.notes.add("Blank rows were skipped.")
+    numbers = _data_rows(source, sheet, names_row.first_line)
     has_unnamed = not all(cell.strip() for cell in names_row.cells)
     names = header.column_names(source, names_row, [sheet.as_text(number) for number in numbers if has_unnamed])
     positions = {name: position for position, name in names.items()}
     return Contents("xlsx", [Column(name) for name in names.values()], partial(_chunks, sheet, numbers, positions))
+
+
+def _data_rows(source: Source, sheet: _Sheet, header_number: int) -> list[int]:
+    below = [number for number in sheet.rows if number > header_number]
+    if len(below) < below[-1] - header_number:
+        source.notes.add("Blank rows were skipped.")
+    names, written = sheet.as_text(header_number), sheet.rows[header_number]
+    numbers = [number for number in below if sheet.rows[number] != written or not sheet.as_text(number).repeats(names)]
+    if len(numbers) < len(below):
+        source.notes.add(header.REPEATS_NOTE)
+    if not numbers:
+        raise source.empty()
+    return numbers
 
 
 def _sheets(source: Source, archive: zipfile.ZipFile) -> list[_Sheet]:
