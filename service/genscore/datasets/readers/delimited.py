@@ -17,7 +17,7 @@ from genscore.datasets.interface import Column
 from genscore.datasets.readers import header
 from genscore.datasets.readers.dialect import Dialect, sniff
 from genscore.datasets.readers.header import Row
-from genscore.datasets.readers.text import Piece, Text
+from genscore.datasets.readers.text import Piece, Text, count_lines, end_of_lines
 from genscore.errors import quoted
 
 _MARK_SAMPLE_BYTES = 2**14
@@ -36,8 +36,11 @@ def _chunks(text: Text, dialect: Dialect, wanted: Wanted) -> Iterator[Chunk]:
     positions = {name: position for position, name in dialect.names.items()}
     parser = _Parser(text, dialect, wanted, {name: positions[name] for name in wanted.names})
     parser = replace(parser, mark=parser.find_mark())
+    piece = None
     for piece in parser.pieces(limits.block_bytes(dialect.width)):
         yield partial(parser.block, piece)
+    if piece:
+        parser.check_last_line(piece)
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,15 @@ class _Parser:
         if not table.num_rows:
             return None
         return Block(table, partial(self._locate, piece), piece.share, self.mark, points_may_group, as_text)
+
+    def check_last_line(self, piece: Piece) -> None:
+        data = piece.data.rstrip(b" \r\n" + self.dialect.syntax.separator.encode())
+        start = end_of_lines(data)
+        last = data[start:].decode(errors="replace")
+        # An odd quote closes a cell that began on an earlier line.
+        if last.count('"') % 2 == 0:
+            for row in self.dialect.syntax.rows(last, piece.first_line + count_lines(data[:start])):
+                header.check_last_row(self.text.source, row, "line", self.positions.values())
 
     def _as_text(self, piece: Piece) -> pa.RecordBatch:
         if (table := self._by_arrow(piece.data, numbers=set())) is not None:

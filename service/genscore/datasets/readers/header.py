@@ -1,4 +1,4 @@
-"""Find the row of column names among the first rows of a text file or a sheet."""
+"""Find the row of column names among the first rows of a text file or a sheet, and other rows that are no data."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -8,11 +8,13 @@ from functools import cached_property
 from genscore.datasets import numerals
 from genscore.datasets.roles import label_names, loose
 from genscore.datasets.source import Source
+from genscore.errors import quoted
 
 SAMPLE_ROWS = 100
 REPEATS_NOTE = "Rows that repeat the header were skipped."
 _MOST_TITLE_ROWS = 50
 _MOST_GROUP_ROWS = 2
+_SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "totale", "totaal")
 
 
 @dataclass(frozen=True)
@@ -131,3 +133,12 @@ def column_names(source: Source, header: Row, body: Sequence[Row]) -> dict[int, 
         else:
             source.notes.add("Columns with neither a name nor values were skipped.")
     return names
+
+
+def check_last_row(source: Source, row: Row, noun: str, read: Collection[int]) -> None:
+    """A row of totals passes for data if its caption stands in a column that is not among those `read`."""
+    at = next((at for at, cell in enumerate(row.cells) if cell.strip()), 0)
+    if at not in read and loose(row.cell(at)).rstrip(":") in _SUMMARY_WORDS:
+        raise source.refusal(
+            f"ends with a summary: {noun} {row.first_line} starts with {quoted(row.cell(at))}", "Remove that row."
+        )

@@ -77,7 +77,8 @@ class Text:
         if rest:
             raise self.source.refusal(
                 f"has a quote in the row at line {line} that is not closed properly",
-                'Is the file cut off? A quote inside quoted text must be doubled: "5"" disk".',
+                'Is the file cut off? A quote inside quoted text must be doubled: "5"" disk". '
+                "Spark does so if its option escape is a quote, and R's write.table if qmethod is double.",
             )
 
     def _terminated(self, size: int) -> Iterator[tuple[bytes, float]]:

@@ -55,7 +55,8 @@ def read(source: Source, archive: zipfile.ZipFile) -> Contents:
     has_unnamed = not all(cell.strip() for cell in names_row.cells)
     names = header.column_names(source, names_row, [sheet.as_text(number) for number in numbers if has_unnamed])
     positions = {name: position for position, name in names.items()}
-    return Contents("xlsx", [Column(name) for name in names.values()], partial(_chunks, sheet, numbers, positions))
+    chunks = partial(_chunks, source, sheet, numbers, positions)
+    return Contents("xlsx", [Column(name) for name in names.values()], chunks)
 
 
 def _data_rows(source: Source, sheet: _Sheet, header_number: int) -> list[int]:
@@ -134,8 +135,11 @@ def _is_labelled_table(rows: list[Row], labels: set[str]) -> bool:
     return index is not None and rows[index].span > 1
 
 
-def _chunks(sheet: _Sheet, numbers: list[int], positions: dict[str, int], wanted: Wanted) -> Iterator[Chunk]:
+def _chunks(
+    source: Source, sheet: _Sheet, numbers: list[int], positions: dict[str, int], wanted: Wanted
+) -> Iterator[Chunk]:
     """One block, so that any cell can settle the decimal mark of numbers that are stored as text."""
+    header.check_last_row(source, sheet.as_text(numbers[-1]), "row", {positions[name] for name in wanted.names})
     rows = [sheet.rows[number] for number in numbers]
     columns = {name: cells.objects([_whole(row[positions[name]]) for row in rows]) for name in wanted.names}
     yield ready(Block(columns, numbered(f"sheet {quoted(sheet.name)}, row", numbers), 1.0, points_may_group=True))
