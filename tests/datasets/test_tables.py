@@ -7,7 +7,9 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import feather
 
 from genscore.datasets import limits
 from tests.support.formats import TABLE_WRITERS, saved
@@ -180,3 +182,14 @@ def test_a_row_of_totals_is_not_an_example(read, name):
     content = TABLE_WRITERS[name](pd.DataFrame({"id": ["p", "q", "Total"], "a": [1, 2, 3], "label": [0.5, 2, 2.5]}))
     assert "4 starts with 'Total'" in read.refusal(content, "dataset_unreadable", ignore=["id"], tolerance=1)
     assert read(content, texts=["id"]).texts == [["p", "q", "Total"]]
+
+
+def test_numbers_in_a_categorical_column_as_polars_writes_it(read):
+    numbers = pa.DictionaryArray.from_arrays([1, 0], pa.array(["1", "2.5"], pa.string_view()))
+    table = pa.table({"a": numbers, "label": [0, 1]})
+    assert read(saved(lambda file: feather.write_feather(table, file))).values.tolist() == [2.5, 1]
+
+
+def test_a_duration_is_not_a_number(read):
+    frame = pd.DataFrame({"a": np.array([90], "timedelta64[ms]"), "label": [0]})
+    assert "'90 ms' is not a number" in read.refusal(saved(frame.to_parquet), "input_mismatch")

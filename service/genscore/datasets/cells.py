@@ -106,7 +106,7 @@ def written_text(cells: Cells) -> pa.Array | None:
     if isinstance(cells, np.ndarray):
         return arrow_text(cell for cell in cells.flat if isinstance(cell, str)) if cells.dtype.kind in "OU" else None
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
-    return cells.cast(pa.string()) if kind in _TEXT_TYPES else None
+    return _plain(cells).cast(pa.string()) if kind in _TEXT_TYPES else None
 
 
 def numbers(cells: Cells, block: Block) -> NDArray[Any]:
@@ -185,6 +185,9 @@ def _plain(cells: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(cells.type):
         # Naming a time zone needs a database that the sandbox cannot read.
         cells = cells.cast(pa.timestamp(cells.type.unit))
+    if pa.types.is_duration(cells.type):
+        # A bare count would pass for a number, in a unit that the writer chose.
+        return pc.replace_substring_regex(cells.cast(pa.string()), "(.+)", rf"\1 {cells.type.unit}")
     if pa.types.is_temporal(cells.type) or pa.types.is_null(cells.type) or cells.type == pa.string_view():
         return cells.cast(pa.string())
     return cells
