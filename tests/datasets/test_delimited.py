@@ -39,7 +39,7 @@ def test_a_spelling_gives_the_clean_values_and_a_note(read, spelling):
         [[1.5, -2], [1234.5, 4]],
         ["été", "no"],
     )
-    assert result.notes or spelling in ("thousands commas", "separator after rows only")
+    assert result.notes or spelling == "separator after rows only"
 
 
 def test_a_clean_file_has_no_notes(read):
@@ -146,3 +146,10 @@ def test_joined_files_repeat_their_header(read, names):
     assert "repeat the header" in result.notes
     assert "line 5" in read.refusal(content + "oops,6,x\n", "input_mismatch")
     assert "no rows" in read.refusal(f"{names}\n{names}\n", "dataset_empty")
+
+
+def test_a_late_quoted_number_settles_the_mark_for_every_block(read, monkeypatch):
+    monkeypatch.setattr(limits, "BLOCK_BYTES", 2**14)
+    result = read("a,label\n" + "1.234,0\n" * 10_000 + '"1.234,5",1\n')
+    assert set(result.values.tolist()) == {1234, 1234.5}
+    assert "'.' as a thousands separator" in result.notes

@@ -33,9 +33,12 @@ def wanted(selection: Selection, label: Column) -> Wanted:
 
 
 def to_batch(source: Source, block: Block, selection: Selection, label: Column, columns: Wanted) -> Batch:
-    block = replace(block, mark=block.mark or _mark_of(block, columns))
+    written = _written_numbers(block, columns)
+    block = replace(block, mark=block.mark or numerals.settled_mark(written))
     if block.mark == ",":
         source.notes.add("Numbers were read with a decimal comma.")
+    if separator := numerals.thousands_separator(written, block.mark):
+        source.notes.add(f"Numbers were read with {separator!r} as a thousands separator.")
     converter = Converter(source, block)
     # Labels come first: a row of units or totals is best explained by its missing label.
     answers = converter.labels(label, selection.numeric_label)
@@ -48,14 +51,15 @@ def to_batch(source: Source, block: Block, selection: Selection, label: Column, 
     )
 
 
-def _mark_of(block: Block, columns: Wanted) -> numerals.Mark | None:
+def _written_numbers(block: Block, columns: Wanted) -> list[pa.Array]:
+    """The numeric columns that hold text."""
     names = columns.numbers
     if not isinstance(block.cells, dict):
         schema = block.cells.schema
         texts = {name for name, kind in zip(schema.names, schema.types, strict=True) if kind not in _MATRIX_TYPES}
         names = [name for name in names if name in texts]
     written = (cells.written_text(block.cells[name]) for name in names)
-    return numerals.settled_mark(text for text in written if text is not None)
+    return [text for text in written if text is not None]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """CSV and TSV. Arrow parses each piece; only a piece that it cannot take goes through Python."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -56,20 +56,32 @@ class _Parser:
         return self.text.pieces(size, self.dialect.syntax.end_of_rows, self.dialect.header.last_line)
 
     def find_mark(self) -> numerals.Mark | None:
-        """Decimals may begin late. Between commas they have a point unless quoted, so there the start is enough."""
-        start = islice(self.pieces(_MARK_SAMPLE_BYTES), 1)
-        rest = () if self.dialect.syntax.separator == "," else self.pieces(limits.BLOCK_BYTES)
-        signs = {b".", b","} - {self.dialect.syntax.separator.encode()} | {b'"'}
-        for pieces in (start, rest):
-            for piece in pieces:
-                if any(sign in piece.data for sign in signs) and (mark := self._mark_in(piece)):
-                    return mark
-        return None
+        """Decimals may begin late. Between commas only a quoted cell can change what a point means."""
+        start = list(islice(self.pieces(_MARK_SAMPLE_BYTES), 1))
+        if mark := self._first_mark(start, b'.,"'):
+            return mark
+        if self.dialect.syntax.separator != ",":
+            return self._first_mark(self.pieces(limits.BLOCK_BYTES), b'.,"')
+        in_doubt = any(b"." in piece.data and self._has_points(piece) for piece in start)
+        return self._first_mark(self.pieces(limits.BLOCK_BYTES), b'"') if in_doubt else None
+
+    def _first_mark(self, pieces: Iterable[Piece], signs: bytes) -> numerals.Mark | None:
+        """Only pieces that hold one of the `signs` are parsed."""
+        signs = signs.replace(self.dialect.syntax.separator.encode(), b"")
+        marks = (self._mark_in(piece) for piece in pieces if any(sign in piece.data for sign in signs))
+        return next(filter(None, marks), None)
 
     def _mark_in(self, piece: Piece) -> numerals.Mark | None:
-        table = self._as_text(replace(piece, data=self.text.decoded(piece)))
+        table = self._sample(piece)
         features = numerals.settled_mark(table.select(self.wanted.numbers).columns)
         return features or numerals.settled_mark([table[self.wanted.label]])
+
+    def _has_points(self, piece: Piece) -> bool:
+        numbers = self._sample(piece).select(self.wanted.numbers).columns
+        return any(pc.match_substring(column, ".").true_count for column in numbers)
+
+    def _sample(self, piece: Piece) -> pa.RecordBatch:
+        return self._as_text(replace(piece, data=self.text.decoded(piece)))
 
     def block(self, piece: Piece) -> Block | None:
         piece = replace(piece, data=self.text.decoded(piece))
