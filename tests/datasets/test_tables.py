@@ -118,6 +118,7 @@ def test_json_keys_that_are_left_out_keep_their_place(read):
         ('[{"a": 1, "label": 0},\n{"a": 1', "line 2"),
         ('{"a": 1, "a": 2, "label": 0}', "same key twice"),
         ('{"a": {"0": 1}, "label": {"0": 1}}', 'orient="records"'),
+        ('{"a": [1, 2], "label": [1, 0]}', 'orient="records"'),
         ("[[1, 0]]", "not a JSON object"),
         pytest.param(
             '{"a": 1, "label": 0}\n' * 20_000 + '{"a": 1, "b": 1, "label": 0}', "'b' at line 20001", id="late"
@@ -193,3 +194,9 @@ def test_numbers_in_a_categorical_column_as_polars_writes_it(read):
 def test_a_duration_is_not_a_number(read):
     frame = pd.DataFrame({"a": np.array([90], "timedelta64[ms]"), "label": [0]})
     assert "'90 ms' is not a number" in read.refusal(saved(frame.to_parquet), "input_mismatch")
+
+
+def test_most_records_decide_the_order_of_json_keys(read):
+    result = read('{"b": 2, "a": 1, "label": 0}\n' + '{"a": 1, "b": 2, "label": 0}\n' * 2)
+    assert result.values.tolist() == [[1, 2]] * 3
+    assert "order of their keys" in result.notes

@@ -1,6 +1,7 @@
 """JSON Lines, and a JSON array of records."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from genscore.datasets.interface import Column
 from genscore.datasets.readers.text import Piece, Text, count_lines, end_of_lines
 from genscore.datasets.roles import loose
 from genscore.datasets.source import Source
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, listed, quoted
 
 Record = dict[str, Any]
 
@@ -55,7 +56,7 @@ def _read_array(text: Text) -> Contents:
 def _read_lines(text: Text) -> Contents:
     pieces = (piece for piece in text.pieces(_SAMPLE_BYTES, end_of_lines) if piece.data.strip())
     sample = [record for piece in islice(pieces, 1) for _, record in _records(text, piece)]
-    if len(sample) == 1 and sample[0] and all(isinstance(value, dict) for value in sample[0].values()):
+    if len(sample) == 1 and sample[0] and all(isinstance(value, dict | list) for value in sample[0].values()):
         raise text.source.refusal("is one JSON object of columns, not a record for each row", _HINT)
     columns = _columns(text.source, sample)
     texts = {key for record in sample for key, value in record.items() if isinstance(value, str)}
@@ -159,11 +160,15 @@ def _columns(source: Source, records: Sequence[Record]) -> list[Column]:
         raise source.empty()
     names: list[str] = []
     known: set[str] = set()
-    for keys in sorted(dict.fromkeys(map(tuple, records)), key=len, reverse=True):
+    orders = [keys for keys, _ in Counter(map(tuple, records)).most_common()]
+    for keys in sorted(orders, key=len, reverse=True):
         for before, key in zip((None, *keys), keys, strict=False):
             if key not in known:
                 names.insert(_place_after(names, before), key)
                 known.add(key)
+    places = {name: place for place, name in enumerate(names)}
+    if any(list(keys) != sorted(keys, key=places.__getitem__) for keys in orders):
+        source.notes.add(f"The records differ in the order of their keys, and were read as {listed(names)}.")
     with source.parsing("JSON"):
         "".join(names).encode()  # An escape can spell half a character, which no report could hold.
         firsts = (next((record[name] for record in records if record.get(name) is not None), None) for name in names)
