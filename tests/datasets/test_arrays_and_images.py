@@ -92,3 +92,27 @@ def test_deep_and_turned_images_keep_their_pixels(read):
 def test_bad_images(read, monkeypatch, name, content, code, words):
     monkeypatch.setattr(limits, "MAX_IMAGE_PIXELS", 100)
     assert words in read.refusal(zipped({"a/1.png": picture(GREY), name: content}), code)
+
+
+def test_splits_are_never_classes(read):
+    def images(*names):
+        return zipped(dict.fromkeys(names, picture(GREY)))
+
+    assert read(images("train/cat/a.png", "test/dog/a.png", "pred/a.png", "cover.png")).labels == ["dog"]
+    assert "no class folder" in read.refusal(images("train/cat/a.png", "test/a.png"), "label_missing")
+    both = images("train/cat/a.png", "test/dog/a.png")
+    assert "splits, not classes" in read.refusal(both, "dataset_unreadable", role="validation")
+    classes = ["ant", "bullet_train", "cat", "dog", "test_tube"]
+    assert read(images(*(f"{name}/a.png" for name in classes))).labels == classes
+
+
+def test_subfolders_and_folders_of_other_files_are_no_classes(read):
+    result = read(zipped({"cat/old/a.png": picture(GREY), "dog/a.png": picture(GREY), "docs/": b"", "docs/a.txt": b""}))
+    assert result.dataset.class_folders == ["cat", "dog"]
+    assert "subfolders" in result.notes
+
+
+def test_training_arrays_do_not_stand_in_for_unlabelled_test_arrays(read):
+    train = {"x_train": np.ones((2, 3)), "y_train": np.arange(2)}
+    assert read(npz(**train)).labels == ["0", "1"]
+    assert "'x_test'" in read.refusal(npz(**train, x_test=np.ones((2, 3))), "label_not_found")

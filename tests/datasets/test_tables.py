@@ -200,3 +200,8 @@ def test_most_records_decide_the_order_of_json_keys(read):
     result = read('{"b": 2, "a": 1, "label": 0}\n' + '{"a": 1, "b": 2, "label": 0}\n' * 2)
     assert result.values.tolist() == [[1, 2]] * 3
     assert "order of their keys" in result.notes
+
+
+def test_the_training_sheet_does_not_stand_in_for_an_unlabelled_test_sheet(read):
+    content = workbook(train=[["a", "b", "label"], [1, 2, 0]], test=[["a", "b"], [3, 4]])
+    assert "no column named label" in read.refusal(content, "label_not_found")

@@ -15,7 +15,7 @@ from genscore.datasets import cells, limits
 from genscore.datasets.blocks import Block, Chunk, Contents, Wanted
 from genscore.datasets.interface import Column
 from genscore.datasets.readers import pixels
-from genscore.datasets.readers.splits import split_for, split_name
+from genscore.datasets.readers.splits import of_own_split, own_split, split_name
 from genscore.datasets.source import Source
 from genscore.errors import listed, quoted
 
@@ -43,7 +43,9 @@ def read(source: Source, archive: zipfile.ZipFile) -> Contents:
     entries = sorted(_entries(archive), key=lambda entry: entry.parts)
     with source.parsing("a zip"):
         others = {entry.name for entry in entries if entry.parts[-1] and not _is_picture(archive, entry)}
-    entries = [entry for entry in entries if entry.name not in others]
+    # An empty folder is a class without examples, but one that holds only other files is no class.
+    skipped = others | {name[: at + 1] for name in others for at, sign in enumerate(name) if sign == "/"}
+    entries = [entry for entry in entries if entry.name not in skipped]
     if not _files(entries):
         hint = "Send a table as it is or gzipped, and images in one folder for each class."
         raise source.refusal(f"is a zip of {listed(sorted(others))}, not of images", hint) if others else source.empty()
@@ -57,6 +59,8 @@ def read(source: Source, archive: zipfile.ZipFile) -> Contents:
             "Put each image in a folder that is named for its class.",
             "label_missing",
         )
+    if any(len(entry.parts) > 2 for entry in files):
+        source.notes.add("Images in subfolders were given the class of their top folder.")
     images = _Images(source, archive, files)
     return Contents(
         format="images",
@@ -94,17 +98,34 @@ def _is_picture(archive: zipfile.ZipFile, entry: _Entry) -> bool:
 
 def _below_classes(source: Source, entries: list[_Entry]) -> list[_Entry]:
     """Step into a folder that wraps everything, and into the role's own among folders such as train and test."""
-    while all(len(entry.parts) > 2 for entry in _files(entries)):
-        folders = sorted({entry.parts[0] for entry in _files(entries)})
-        splits = [split_name(folder)[1] for folder in folders]
-        if len(folders) > 1 and all(splits) and (split := split_for(source.role, splits)) and splits.count(split) == 1:
-            folders = [folders[splits.index(split)]]
-            source.notes.add(f"The images in the folder {quoted(folders[0])} were read.")
-        if len(folders) > 1:
-            break
-        inside = (entry for entry in entries if entry.parts[0] == folders[0] and len(entry.parts) > 1)
+    while True:
+        files = _files(entries)
+        folders = sorted({entry.parts[0] for entry in files if len(entry.parts) > 1})
+        if _are_splits(folders):
+            folder = _own_folder(source, folders)
+        elif len(folders) == 1 and all(len(entry.parts) > 2 for entry in files):
+            folder = folders[0]
+        else:
+            return entries
+        inside = (entry for entry in entries if entry.parts[0] == folder and len(entry.parts) > 1)
         entries = [replace(entry, parts=entry.parts[1:]) for entry in inside]
-    return entries
+
+
+def _are_splits(folders: list[str]) -> bool:
+    """Among many classes, bullet_train and test_tube are just two more."""
+    splits = [split for folder in folders if (split := split_name(folder)[1])]
+    return len(set(splits)) > 1 and 2 * len(splits) >= len(folders)
+
+
+def _own_folder(source: Source, folders: list[str]) -> str:
+    own = of_own_split(source.role, folders)
+    if len(own) != 1:
+        raise source.refusal(
+            f"has folders that are splits, not classes: {listed(folders)}",
+            f"Keep only one of them, or name only the right one {own_split(source.role)}.",
+        )
+    source.notes.add(f"The images in the folder {quoted(own[0])} were read.")
+    return own[0]
 
 
 class _Images:

@@ -8,7 +8,7 @@ from genscore.datasets import limits
 from genscore.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, ready
 from genscore.datasets.interface import Column
 from genscore.datasets.readers.npy import StoredArray
-from genscore.datasets.readers.splits import split_for, split_name
+from genscore.datasets.readers.splits import of_own_split, split_name
 from genscore.datasets.roles import DEFAULT_LABELS, loose
 from genscore.datasets.source import Source
 from genscore.errors import listed, quoted
@@ -63,8 +63,11 @@ def _label(source: Source, arrays: Arrays) -> str | None:
         return named[0] if len(named) == 1 else None
     taken = set(map(loose, [*options.ignore, *(options.features or [])]))
     candidates = [name for name in arrays if split_name(name)[0] in DEFAULT_LABELS and loose(name) not in taken]
-    split = split_for(source.role, [split_name(name)[1] for name in candidates])
-    fitting = [name for name in candidates if split_name(name)[1] in (split, None)] or candidates
+    own = of_own_split(source.role, candidates)
+    fitting = [name for name in candidates if name in own or not split_name(name)[1]]
+    # If x_test has no labels, the training arrays must not stand in for it.
+    if not fitting and not of_own_split(source.role, arrays):
+        fitting = candidates
     # Beside y, an array called labels usually lists the names of the classes.
     lengths = {array.rows for name, array in arrays.items() if name not in candidates}
     fitting = [name for name in fitting if arrays[name].rows in lengths] or fitting

@@ -26,8 +26,14 @@ def own_split(role: Role) -> str:
     return "train" if role == "dataset" else role
 
 
-def split_for(role: Role, splits: Collection[str | None]) -> str | None:
+def _split_for(role: Role, splits: Collection[str | None]) -> str | None:
     """The one among `splits` that serves this role, if any."""
     if own_split(role) in splits:
         return own_split(role)
     return "validation" if role == "holdout" and "validation" in splits else None
+
+
+def of_own_split(role: Role, names: Collection[str]) -> list[str]:
+    """Those among `names` that belong to the split that serves this role."""
+    split = _split_for(role, [split_name(name)[1] for name in names])
+    return [name for name in names if split and split_name(name)[1] == split]

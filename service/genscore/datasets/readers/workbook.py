@@ -15,7 +15,7 @@ from genscore.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, r
 from genscore.datasets.interface import Column
 from genscore.datasets.readers import header
 from genscore.datasets.readers.header import Row
-from genscore.datasets.readers.splits import own_split, split_for, split_name
+from genscore.datasets.readers.splits import of_own_split, own_split, split_name
 from genscore.datasets.roles import label_names
 from genscore.datasets.source import Source
 from genscore.errors import listed, quoted
@@ -117,8 +117,11 @@ def _choose(source: Source, sheets: list[_Sheet]) -> _Sheet:
         raise source.empty()
     labels = label_names(source.options)
     tables = [sheet for sheet in sheets if _is_labelled_table(sheet.sample(), labels)]
-    if split := split_for(source.role, [split_name(sheet.name)[1] for sheet in tables]):
-        tables = [sheet for sheet in tables if split_name(sheet.name)[1] == split]
+    own = of_own_split(source.role, [sheet.name for sheet in tables])
+    # If the sheet test has no labels, the sheet train must not stand in for it.
+    if not own and all(split_name(sheet.name)[1] for sheet in tables):
+        own = of_own_split(source.role, [sheet.name for sheet in sheets])
+    tables = [sheet for sheet in sheets if sheet.name in own] or tables
     if len(tables) > 1:
         raise source.refusal(
             f"has a table with a label column on more than one sheet: {listed([sheet.name for sheet in tables])}",
