@@ -1,7 +1,10 @@
 """What holds for tables in every format."""
 
+import io
+import re
 import subprocess
 import sys
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -12,7 +15,7 @@ import pytest
 from pyarrow import feather
 
 from genscore.datasets import limits
-from tests.support.formats import TABLE_WRITERS, saved
+from tests.support.formats import TABLE_WRITERS, saved, zipped
 
 each_format = pytest.mark.parametrize("write", TABLE_WRITERS.values(), ids=TABLE_WRITERS)
 list_formats = pytest.mark.parametrize("name", ["parquet", "feather", "jsonl", "json"])
@@ -205,3 +208,10 @@ def test_most_records_decide_the_order_of_json_keys(read):
 def test_the_training_sheet_does_not_stand_in_for_an_unlabelled_test_sheet(read):
     content = workbook(train=[["a", "b", "label"], [1, 2, 0]], test=[["a", "b"], [3, 4]])
     assert "no column named label" in read.refusal(content, "label_not_found")
+
+
+def test_the_placeholder_of_a_formula_is_not_its_value(read):
+    with zipfile.ZipFile(io.BytesIO(workbook(data=[["a", "label"], ["=1+1", 1]]))) as book:
+        members = {name: re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", book.read(name)) for name in book.namelist()}
+    assert b"</f><v>0</v>" in b"".join(members.values())
+    assert "=1+1" in read.refusal(zipped(members), "input_mismatch")

@@ -75,13 +75,15 @@ def _data_rows(source: Source, sheet: _Sheet, header_number: int) -> list[int]:
 def _sheets(source: Source, archive: zipfile.ZipFile) -> list[_Sheet]:
     """Those that are visible and not empty."""
     sheets = []
+    # XlsxWriter, which pandas prefers, stores 0 for every formula and asks Excel to calculate on opening.
+    uncalculated = b'fullCalcOnLoad="1"' in archive.read(INDEX)
     with source.file.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         for about in book.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
                 # Reading it through zipfile first also checks its size and checksum.
                 xml = archive.read(_member_of(archive, about.name))
                 grid: list[list[Any]] = book.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
-                _restore_failed_cells(grid, xml)
+                _restore_failed_cells(grid, xml.replace(b"</f><v>0</v>", b"</f>") if uncalculated else xml)
                 rows = {number: row for number, row in enumerate(grid, 1) if any(map(_is_filled, row))}
                 sheets.append(_Sheet(about.name, rows))
     return [sheet for sheet in sheets if sheet.rows]
