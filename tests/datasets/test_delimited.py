@@ -153,3 +153,9 @@ def test_a_late_quoted_number_settles_the_mark_for_every_block(read, monkeypatch
     result = read("a,label\n" + "1.234,0\n" * 10_000 + '"1.234,5",1\n')
     assert set(result.values.tolist()) == {1234, 1234.5}
     assert "'.' as a thousands separator" in result.notes
+
+
+def test_quotes_in_a_tsv_do_not_swallow_rows(read):
+    swallowing = 'text\tlabel\n"starts\t0\nplain\t1\nends"\t0\n'
+    assert "lines 2 to 4" in read.refusal(swallowing, "dataset_unreadable", texts=["text"])
+    assert read('text\tlabel\n"starts\nends"\t0\n', texts=["text"]).texts == [["starts\nends"]]

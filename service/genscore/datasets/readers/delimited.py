@@ -94,7 +94,20 @@ class _Parser:
             table = as_text()
         if not table.num_rows:
             return None
+        if self.dialect.syntax.separator == "\t" and b'"' in piece.data and table.num_rows < count_lines(piece.data):
+            self._check_no_rows_in_quotes(piece)
         return Block(table, partial(self._locate, piece), piece.share, self.mark, points_may_group, as_text)
+
+    def _check_no_rows_in_quotes(self, piece: Piece) -> None:
+        """Many TSV files quote nothing. A text that starts with a quote then swallows rows until one ends with it."""
+        lines, label_at = piece.data.splitlines(), self.positions[self.wanted.label]
+        for row in self._rows(piece):
+            spanned = lines[row.first_line - piece.first_line : row.last_line - piece.first_line + 1]
+            if len(spanned) > 1 and all(_is_tsv_row(line, len(row.cells), label_at) for line in spanned):
+                raise self.text.source.refusal(
+                    f"has quotes around lines {row.first_line} to {row.last_line}, each of which could be a row",
+                    "Quote each text that holds a quote and double that quote, or save the table as Parquet.",
+                )
 
     def check_last_line(self, piece: Piece) -> None:
         data = piece.data.rstrip(b" \r\n" + self.dialect.syntax.separator.encode())
@@ -175,3 +188,8 @@ class _Parser:
 
     def _locate(self, piece: Piece, row: int) -> str:
         return f"line {next(islice(self._rows(piece), row, None)).first_line}"
+
+
+def _is_tsv_row(line: bytes, width: int, label_at: int) -> bool:
+    parts = line.split(b"\t")
+    return len(parts) == width > label_at and bool(parts[label_at].strip()) and b'"' not in parts[label_at]
