@@ -13,6 +13,7 @@ CLEAN = "a,b,label\n1.5,-2,été\n1234.5,4,no\n"
 SPELLINGS = {
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "title": "Holdout, March\n\n" + CLEAN,
+    "title with a date": "Holdout, March 5, 2024\n" + CLEAN,
     "padded metadata": "Rows,2,\nTarget,churn,\n,,\n" + CLEAN,
     "group names": "size,size,truth\n" + CLEAN,
     "blank rows": CLEAN.replace("été\n", "été\n\n,,\n   \n") + ",,\n",

@@ -81,8 +81,16 @@ def _only_titles_above(rows: Sequence[Row], index: int, label_at: int, width: in
     if header.has_numbers or any(row.cell(label_at) == header.cell(label_at) for row in below):
         return False
     set_apart = rows[index - 1].last_line + 1 < header.first_line
-    groups = len(wide) <= _MOST_GROUP_ROWS and not any(row.has_numbers for row in wide)
-    return set_apart or (groups and any(row.has_numbers for row in below))
+    return set_apart or (len(wide) <= _MOST_GROUP_ROWS and all(_is_unlike(row, below) for row in wide))
+
+
+def _is_unlike(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it lacks the numbers that the rows below have, altogether or in a column that holds nothing else."""
+    if not row.has_numbers:
+        return any(other.has_numbers for other in below)
+    not_words = {*numerals.MISSING, *row.numbers}
+    words = (at for at in range(row.span) if row.cell(at) not in not_words)
+    return bool(below) and any(all(numerals.is_numeral(other.cell(at)) for other in below) for at in words)
 
 
 def find_header(source: Source, rows: Sequence[Row], noun: str) -> int:
