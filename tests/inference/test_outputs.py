@@ -170,3 +170,9 @@ def test_a_regressor_does_not_choose_between_a_number_and_its_logarithm():
     outputs = {"log": ("f4", ["N", 1]), "price": ("f4", ["N", 1])}
     model = graph([node("Identity", ["x"], ["log"]), node("Exp", ["log"], ["price"])], ONE_SCORE, outputs)
     assert "output" in refused("invalid_request", model, csv(x=[0, 1], label=[1, 2.7]), tolerance=0.1)
+
+
+def test_several_scores_may_stand_for_one_label():
+    nodes = [node("ArgMax", ["x"], ["best"], axis=1), node("Gather", ["labels", "best"], ["y"])]
+    model = graph(nodes, {"x": ("f4", ["N", 3])}, {"y": ("i8", ["N", 1])}, {"labels": [0, 1, 1]})
+    assert score(model, csv(a=[1, 0, 0], b=[0, 1, 0], c=[0, 0, 1], label=[0.0, 1.0, 1.0])).holdout.correct == 3

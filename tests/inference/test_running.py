@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.support.corpus import case
@@ -115,3 +116,10 @@ def test_a_batch_of_one_that_is_baked_into_a_dynamic_model():
     model = graph(nodes, {"x": ("f4", ["N", 3])}, {"y": ("f4", [1, 3])}, constants)
     report = score(model, npz(x=X, y=X.argmax(axis=1)))
     assert (report.holdout.correct, report.interpretation.batch_size) == (len(X), 1)
+
+
+def test_a_damaged_constant_is_refused():
+    nodes = [node("ArgMax", ["x"], ["best"], axis=1), node("Gather", ["labels", "best"], ["y"])]
+    model = onnx.load_from_string(graph(nodes, {"x": ("f4", ["N", 2])}, {"y": ("i8", ["N", 1])}, {"labels": [0, 1]}))
+    model.graph.initializer[0].dims[:] = [3]
+    assert "size" in refused("model_unsupported", model.SerializeToString(), table(4))

@@ -1,11 +1,13 @@
 """One small graph for each rule. The expected bits are worked out by hand from docs/capacity.md."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from genscore.errors import GenscoreError
 from tests.support.graphs import Builder, capacity_of
+from tests.support.scoring import graph
 
 CASES = []
 
@@ -166,3 +168,16 @@ def test_a_malformed_node_is_refused(tmp_path):
     g = Builder(2)
     with pytest.raises(GenscoreError, match="do not fit its operator"):
         capacity_of(g.model(g("ai.onnx.ml.TreeEnsembleRegressor", "x")), tmp_path)
+
+
+@pytest.mark.parametrize("shape", [[5, "n", 2], [5, 4, 2], [5, 1, 2], ["steps", "n", 2]])
+def test_a_sequence_first_model_counts_the_same_for_any_batch(tmp_path, shape):
+    sizes = {"w": (1, 3, 2), "r": (1, 3, 3), "hidden": (3, 4), "head": (4, 2)}
+    nodes = [
+        helper.make_node("RNN", ["x", "w", "r"], ["", "last"], hidden_size=3),
+        helper.make_node("MatMul", ["last", "hidden"], ["h"]),
+        helper.make_node("MatMul", ["h", "head"], ["y"]),
+    ]
+    weights = {name: np.random.default_rng(0).normal(size=size).astype("f4") for name, size in sizes.items()}
+    model = onnx.load_from_string(graph(nodes, {"x": ("f4", shape)}, {"y": ("f4", None)}, weights))
+    assert [layer.bits for layer in capacity_of(model, tmp_path).layers] == [6 + 9, 3 * 4, 4]

@@ -8,7 +8,10 @@ from genscore.graph.constants import Constants
 from genscore.graph.traversal import subgraphs
 
 _SCALED_BY_THE_BATCH = {"DynamicQuantizeLinear", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"}
-_DROP_A_NAN = {"MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin", "QuantizeLinear", *_SCALED_BY_THE_BATCH}
+_DROP_A_NAN = {
+    *("MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin", "QuantizeLinear", *_SCALED_BY_THE_BATCH),
+    *("ArgMax", "ArgMin", "TopK", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
+}
 _EXPECT_A_NAN = {"Imputer", "IsNaN", "TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
 _BRANCHING = {"If", "Loop", "Scan", "NonZero", "Compress", "Unique"}
 

@@ -104,7 +104,8 @@ class _Tracer:
         if source.op_type in _COMPARISONS:
             return [0, 1]
         if self._looks_up(source):
-            return _class_names(self._constants.of_input(source, 0)) if self._decided_from(name, source) else None
+            table = self._constants.of_input(source, 0) if self._decided_from(name, source) else []
+            return _class_names(list(dict.fromkeys(table)))  # several clusters or stored rows may share a label
         for _, node in self._steps_back(name, _RESPELLINGS | {"Normalizer"}):
             for attribute in node.attribute:
                 if attribute.name.startswith("classlabels_") and (attribute.ints or attribute.strings):

@@ -9,6 +9,7 @@ from onnx import ValueInfoProto
 
 from genscore.graph.loading import LoadedModel
 from genscore.graph.node import Node
+from genscore.graph.signature import batch_axis
 from genscore.graph.spellings import respelled
 from genscore.graph.stored import Stored, is_constant, stored_in
 
@@ -19,6 +20,7 @@ class Graph:
     """In running order, and only those that reach an output."""
     stored: dict[str, Stored]
     inputs: list[ValueInfoProto]
+    batch_axes: dict[str, int]
     outputs: list[ValueInfoProto]
     opsets: dict[str, int]
 
@@ -52,6 +54,7 @@ def plain_graph(model: LoadedModel) -> Graph:
         nodes=_live(nodes, graph.output),
         stored=stored,
         inputs=[value for value in graph.input if value.name not in stored],
+        batch_axes={value.name: batch_axis(value, graph) for value in graph.input},
         outputs=list(graph.output),
         opsets={entry.domain: entry.version for entry in model.proto.opset_import},
     )

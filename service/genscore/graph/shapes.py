@@ -106,8 +106,9 @@ def _shape(value: ValueInfoProto) -> Shape | None:
 
 
 def _batch_size(graph: Graph) -> int:
-    """A fixed first axis is the batch only if the outputs agree: it may also be time, or channels."""
-    inputs = [shape[0] for shape in map(_shape, graph.inputs) if shape and len(shape) > 1]
+    """A fixed length is the batch only if the outputs agree: it may also be time, or channels."""
+    shapes = {value.name: _shape(value) or () for value in graph.inputs}
+    inputs = [shape[graph.batch_axes[name]] for name, shape in shapes.items() if len(shape) > 1]
     outputs = [shape[0] for shape in map(_shape, graph.outputs) if shape]
     fixed = {length for length in inputs if length}
     return fixed.pop() if len(fixed) == 1 and (not outputs or {None, *fixed} & set(outputs)) else 1
@@ -118,8 +119,9 @@ def _skeleton(graph: Graph, batch: int) -> onnx.ModelProto:
     for domain, version in {"": graph.opsets.get("ai.onnx", 21), ML_DOMAIN: 1, **graph.opsets}.items():
         model.opset_import.add(domain=domain, version=version)
     for value in graph.inputs:
-        first, *rest = _shape(value) or (None, None)
-        _declare(model.graph, value.name, value.type.tensor_type.elem_type, (first or batch, *rest))
+        shape, axis = list(_shape(value) or (None, None)), graph.batch_axes[value.name]
+        shape[axis] = shape[axis] or batch
+        _declare(model.graph, value.name, value.type.tensor_type.elem_type, tuple(shape))
     for name, stored in graph.stored.items():
         if stored.tensor is not None and stored.size <= _LONGEST_SETTING:
             model.graph.initializer.append(stored.tensor)

@@ -56,11 +56,13 @@ def _input(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> Input:
     if not tensor.HasField("shape"):
         return Input(value.name, _dtype(value), None, 0)
     shape = tuple(max(dim.dim_value, 0) or None for dim in tensor.shape.dim)
-    return Input(value.name, _dtype(value), shape, _batch_axis(value, graph) if len(shape) > 1 else 0)
+    return Input(value.name, _dtype(value), shape, batch_axis(value, graph))
 
 
-def _batch_axis(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> int:
+def batch_axis(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> int:
     """Sequence-first models put the batch second."""
+    if len(value.type.tensor_type.shape.dim) < 2:
+        return 0
     first, second, *_ = value.type.tensor_type.shape.dim
     for axis, dim in enumerate((first, second)):
         if "batch" in str(dim.dim_param).lower():

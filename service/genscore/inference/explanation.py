@@ -48,7 +48,8 @@ def missing_values(scorer: Scorer) -> list[Finding]:
     if scorer.hidden_nan_rows:
         message = (
             f"The model answered {scorer.hidden_nan_rows:,} row(s) that hold a NaN, though it has no step for missing "
-            "values: pooling or quantisation dropped it, where the training framework may give NaN. Fill them in."
+            "values. Pooling, quantisation or a comparison dropped it, so those answers may be arbitrary. "
+            "Fill in the missing values as in training."
         )
         found.append(Finding(code="nan_input_hidden", severity="warning", message=message))
     if empty := scorer.empty_columns.names:

@@ -144,5 +144,8 @@ class Scorer:
 
 
 def _rows_with_nan(rows: Rows) -> NDArray[np.bool_]:
-    floats = (tensor.reshape(len(rows), -1) for tensor in rows.tensors if tensor.dtype.kind == "f")
-    return np.any([np.zeros(len(rows), bool), *(np.isnan(tensor).any(axis=1) for tensor in floats)], axis=0)
+    found = np.zeros(len(rows), bool)
+    for tensor in rows.tensors:
+        if tensor.dtype.kind == "f" and (nan := np.isnan(tensor)).any():
+            found |= nan.reshape(len(rows), -1).any(axis=1)
+    return found

@@ -12,7 +12,7 @@ from genscore_schemas.options import TreeRule
 def count(model: LoadedModel, tree_rule: TreeRule) -> Capacity:
     try:
         return settle(walk(plain_graph(model)), tree_rule)
-    except (LookupError, TypeError, ValueError, ZeroDivisionError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError, ZeroDivisionError) as error:
         raise GenscoreError(
             "model_unreadable",
             f"The ONNX graph has a node whose inputs or attributes do not fit its operator ({quoted(error)}).",
