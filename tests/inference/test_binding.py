@@ -164,6 +164,8 @@ def test_named_class_folders_are_sorted_only_if_each_output_has_one():
     images, names = RANDOM.integers(0, 256, (80, 4, 6), dtype="u1"), np.array(["ant", "bee", "cat", "dog", "eel"])
     labels = names[predict(images - 128.0)]
     assert score(model, class_folders(images, labels), divide_by=1, mean=128).holdout.correct == 80
+    beside_arrays = npz(x=images, y=predict(images - 128.0))
+    assert score(model, beside_arrays, train=class_folders(images, labels), divide_by=1, mean=128).train.correct == 80
     lacking = class_folders(images[labels != "bee"], labels[labels != "bee"])
     assert "classes" in refused("class_mismatch", model, lacking, divide_by=1, mean=128)
 

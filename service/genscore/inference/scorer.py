@@ -66,7 +66,7 @@ class Scorer:
 
         prepared = self._prepared([tensor[:PROOF_ROWS] for tensor in first.tensors])
         self.batching = choose_batching(model, self.feeds, self.reading.tensors, prepared, options.batch_size)
-        folders = (like.dataset if like else dataset).class_folders
+        folders = (like.dataset.class_folders if like else None) or dataset.class_folders
         self.meaning = decide_meaning(self.reading, *self.batching.first_results, options, folders)
         self.batch_dependent = depends_on_the_batch(model, self.batching)
         self.classes = Classes(self.meaning.classes, self.meaning.source) if options.tolerance is None else None
