@@ -13,7 +13,7 @@ from genscore.errors import GenscoreError
 from genscore.files import LocalFile, model_digest
 from genscore.graph.loading import load_model
 from genscore.inference.baseline import baseline_options
-from genscore.inference.explanation import findings, missing_values
+from genscore.inference.explanation import column_order, findings, missing_values
 from genscore.inference.model import Model, open_model
 from genscore.inference.scorer import Scored, Scorer
 from genscore.inference.streams import Workers
@@ -55,7 +55,7 @@ class Stages:
             scorer = Scorer(model, dataset, options, self.workers, like=holdout)
             scoring = self.count(role, scorer, folds).scoring()
         self.notes += [f"In {role}: {note}" for note in dataset.notes]
-        self._remark(role, [*dataset.findings, *missing_values(scorer)])
+        self._remark(role, [*dataset.findings, *missing_values(scorer), *column_order(scorer)])
         return scoring
 
     def compare(self, files: Sequence[LocalFile], holdout: LocalFile, options: Options, model: Tally) -> BaselineCount:

@@ -119,7 +119,9 @@ def test_which_of_two_slice_columns_is_the_feature_is_not_guessed():
 @pytest.mark.parametrize("names", [("b", "a"), ("B", "A")])
 def test_the_training_set_is_read_in_the_holdouts_column_order(names):
     train = csv(**{names[0]: [-1, 1], "label": [1, 0], names[1]: [1, -1]})
-    assert score(sign_of(0), table(10), train=train).train.correct == 2
+    doubtful, settled = (score(sign_of(0), table(10), train=train, **more) for more in ({}, {"features": ["a", "b"]}))
+    assert (doubtful.train.correct, "column_order_differs" in codes(doubtful)) == (2, True)
+    assert (settled.train.correct, "column_order_differs" in codes(settled)) == (2, False)
 
 
 def test_a_training_set_with_a_renamed_column_is_refused_only_if_others_have_moved():

@@ -56,3 +56,16 @@ def missing_values(scorer: Scorer) -> list[Finding]:
         message = f"No row has a value for {listed(empty)}, so the model saw only NaN there. Check the export."
         found.append(Finding(code="empty_feature", severity="warning", message=message))
     return found
+
+
+def column_order(scorer: Scorer) -> list[Finding]:
+    """For a file read in the holdout's order: a single input cannot tell which of the two orders it was trained on."""
+    used = set(scorer.columns)
+    own_order = [column.name for column in scorer.dataset.features if column.name in used]
+    if len(scorer.feeds) > 1 or own_order == scorer.columns:
+        return []
+    message = (
+        "The columns are in another order than the holdout's, and both files were read in the holdout's. "
+        "List them in features, in the order that the model was trained on."
+    )
+    return [Finding(code="column_order_differs", severity="warning", message=message)]

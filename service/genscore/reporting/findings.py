@@ -12,6 +12,9 @@ _CAVEATS = {
     "training_mode": "the model was exported in training mode",
     "threshold_doubtful": "the model's score may have been cut at the wrong threshold",
     "outputs_disagree": "the output that was scored disagrees with the model's own label",
+    "empty_feature": "a feature column has no value in any row",
+    "nan_input_hidden": "some rows lack a feature, which the model may not have been built for",
+    "column_order_differs": "the files disagree on the order of the columns",
 }
 
 
