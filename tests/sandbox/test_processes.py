@@ -136,7 +136,9 @@ def test_sigterm_is_left_to_the_caller():
 
 def test_a_killed_server_is_replaced():
     server = call("describe")["server"]
-    os.kill(server, signal.SIGKILL)
+    process = psutil.Process(server)
+    process.kill()
+    eventually(lambda: has_ended(process))
     assert call("describe")["server"] != server
     assert not psutil.pid_exists(server)
 
