@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, quoted, suggestion
 from genscore_schemas.problem import Problem
 
 MEDIA_TYPE = "application/problem+json"
@@ -68,7 +68,8 @@ def _invalid(error: Mapping[str, Any]) -> GenscoreError:
 def _unroutable(request: Request, error: HTTPException) -> GenscoreError:
     path, hint = quoted(request.scope["path"]), "/docs lists the routes."
     if error.status_code == 404:
-        return GenscoreError("not_found", f"There is nothing at {path}.", hint)
+        near = suggestion(request.scope["path"], request.app.openapi()["paths"])
+        return GenscoreError("not_found", f"There is nothing at {path}.", near + hint)
     if error.status_code == 405:
         return GenscoreError("method_not_allowed", f"{path} does not take {request.method}.", hint)
     return GenscoreError("invalid_request", f"{error.detail}.", hint)

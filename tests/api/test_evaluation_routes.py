@@ -107,7 +107,8 @@ def test_a_gate_needs_a_check(service):
 
 
 def test_a_mistyped_address_is_no_redirect_that_curl_would_take_for_a_pass(service):
-    refusal(service.post("/v1/gate/", **SCORED, max_error=0.01), "not_found", 404)
+    mistyped = service.post("/v1/gate/", **SCORED, max_error=0.01)
+    assert "did you mean '/v1/gate'?" in refusal(mistyped, "not_found", 404)
     refusal(service.http.get("/v1/gate"), "method_not_allowed", 405)
 
 

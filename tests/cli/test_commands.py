@@ -167,6 +167,10 @@ def test_the_manuals_first_examples_run(genscore):
     assert [genscore(*shlex.split(line)[1:]).status for line in block[1].splitlines()] == [0, 0]
 
 
+def test_help_cuts_off_no_commands_summary(genscore):
+    assert "..." not in genscore("--help").out.partition("Commands:")[2]
+
+
 def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "genscore_api", "evaluate", "--help"]
     imported = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())

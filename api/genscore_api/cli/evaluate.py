@@ -28,7 +28,7 @@ def evaluate(
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the gate's checks as JUnit XML.")] = None,
     **flags: str | list[str] | None,
 ) -> None:
-    """Score a model on a holdout, and gate it if any gate option is given.
+    """Score a model on a holdout, and gate it if asked.
 
     Exit status: 0 done or passed, 1 gate not passed, 2 bad input, 3 service failure.
     """

@@ -27,7 +27,10 @@ def randomize(
     seed: Annotated[str | None, _flag("seed", "INTEGER")] = None,
     **flags: str | list[str] | None,
 ) -> None:
-    """Write a copy of a dataset with random labels or features, to see whether a model can memorize it."""
+    """Write a copy of a dataset with random labels or features.
+
+    Retrain on it to see whether a model can memorize.
+    """
     given = {"kind": kind, "share": share, "seed": seed, **flags}
     recipe = randomizing.parse_recipe({name: value for name, value in given.items() if value is not None})
     sandbox.warm_up()

@@ -22,7 +22,10 @@ def rank(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the ranking as a web page.")] = None,
     **flags: str | list[str] | None,
 ) -> None:
-    """Rank models by capacity and error, and choose the smallest that is as good as the best."""
+    """Rank models by capacity and error.
+
+    It chooses the smallest that the holdout cannot tell from the best.
+    """
     from genscore import sandbox
 
     options = read_options(flags)

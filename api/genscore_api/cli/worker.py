@@ -2,7 +2,7 @@
 
 
 def worker() -> None:
-    """Run evaluations from a shared database's queue, without serving HTTP."""
+    """Run jobs from a shared database, without serving HTTP."""
     from genscore_api import server
 
     server.work()
