@@ -46,5 +46,5 @@ $(UV):
 # MLflow and the benchmark's peers live apart, so that nothing of ours can come to depend on them.
 .tools/mlflow/.installed: | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/mlflow
-	$(UV) pip install --quiet --compile-bytecode --python .tools/mlflow 'mlflow==3.18.*' onnx onnxruntime skl2onnx
+	$(UV) pip install --quiet --compile-bytecode --python .tools/mlflow 'mlflow==3.18.*' onnx onnxruntime skl2onnx 'scikit-learn==1.9.*'
 	touch $@

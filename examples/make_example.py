@@ -1,6 +1,6 @@
 # /// script
 # requires-python = ">=3.11"
-# dependencies = ["pandas", "scikit-learn", "skl2onnx"]
+# dependencies = ["pandas", "scikit-learn==1.9.*", "skl2onnx"]
 # ///
 """Train a small network on half of the handwritten digits, and save it with the other half as its holdout."""
 

@@ -1,6 +1,6 @@
 # /// script
 # requires-python = ">=3.11"
-# dependencies = ["genscore", "matplotlib", "scikit-learn", "skl2onnx", "threadpoolctl"]
+# dependencies = ["genscore", "matplotlib", "scikit-learn==1.9.*", "skl2onnx", "threadpoolctl"]
 #
 # [tool.uv.sources]
 # genscore = { path = "..", editable = true }

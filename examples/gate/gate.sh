@@ -1,8 +1,9 @@
 #!/bin/sh
-# Usage: gate.sh MODEL HOLDOUT OPTIONS
 # Exits 0 only if the model passes. Leaves evaluation.json, report.md and report.xml in the current folder.
 # Needs curl, jq, GENSCORE_URL and, if the service asks for one, GENSCORE_TOKEN.
 set -eu
+[ $# -eq 3 ] || { echo 'Usage: gate.sh MODEL HOLDOUT OPTIONS' >&2; exit 2; }
+GENSCORE_URL=${GENSCORE_URL%/}
 
 call() {
     curl --silent --show-error ${GENSCORE_TOKEN:+--oauth2-bearer "$GENSCORE_TOKEN"} "$@"

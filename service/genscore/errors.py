@@ -18,6 +18,7 @@ _STATUS: dict[Code, int] = {
     "internal_error": 500,
     "unavailable": 503,
 }
+_RENAMED_IN_PYTHON_3_13 = {413: "Content Too Large", 422: "Unprocessable Content"}
 
 
 class GenscoreError(Exception):
@@ -25,10 +26,9 @@ class GenscoreError(Exception):
 
     def __init__(self, code: Code, detail: str, hint: str, status: int | None = None) -> None:
         super().__init__(f"{detail} {hint}")
-        http = HTTPStatus(status or _STATUS.get(code, 422))
-        self.problem = Problem(
-            title=http.phrase, status=http.value, code=code, detail=_encodable(detail), hint=_encodable(hint)
-        )
+        status = status or _STATUS.get(code, 422)
+        title = _RENAMED_IN_PYTHON_3_13.get(status) or HTTPStatus(status).phrase
+        self.problem = Problem(title=title, status=status, code=code, detail=_encodable(detail), hint=_encodable(hint))
 
     @classmethod
     def from_problem(cls, problem: Problem) -> "GenscoreError":

@@ -8,13 +8,14 @@ from typing import get_args, get_origin
 from pydantic import ValidationError
 
 from genscore.errors import GenscoreError, quoted, suggestion
-from genscore_schemas.options import Options
+from genscore_schemas.options import GATE_OPTIONS, Options
 
 LIST_OPTIONS = frozenset(
     name
     for name, field in Options.model_fields.items()
     if list in map(get_origin, (field.annotation, *get_args(field.annotation)))
 )
+_FRACTIONS = {"confidence", *GATE_OPTIONS} - {"min_g", "max_mec"}
 _MAY_BE_EMPTY = ("name", "tags")
 _FILE_NEEDED_BY = {"max_gap": "train", "max_overlap": "train", "max_error_increase": "baseline"}
 
@@ -109,7 +110,11 @@ def _refusal(error: ValidationError) -> GenscoreError:
         return GenscoreError("invalid_request", f"The options do not fit together: {reason}.", "Correct one of them.")
     name = str(first["loc"][0])
     reason = first["msg"].replace("Input", "it", 1)
-    advice = " Repeat the field for each item, or send a JSON array." if name in LIST_OPTIONS else ""
+    advice = ""
+    if name in LIST_OPTIONS:
+        advice = " Repeat the field for each item, or send a JSON array."
+    elif name in _FRACTIONS:
+        advice = " Write a share as a fraction: 15% is 0.15."
     return GenscoreError("invalid_request", f"{name} is {quoted(first['input'])}: {reason}.", _meaning(name) + advice)
 
 

@@ -19,6 +19,7 @@ PASSING = {"model": sign_of(0), "holdout": table(100), "max_error": 0.5}
 @pytest.mark.parametrize(
     ("change", "named"),
     [
+        ({"max_error": "15%"}, "15% is 0.15"),
         ({"max_error": [0.5, 0.001]}, "'max_error' is given 2 times"),
         ({"holdout": [table(10), table(20)]}, "'holdout' is given 2 times"),
         ({"model": [sign_of(0), sign_of(1)]}, "2 different files named"),
