@@ -5,7 +5,6 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from statistics import median
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -17,19 +16,18 @@ from benchmarks import sides, workloads
 from genscore.sandbox import cpu_name, usable_cores
 from tests.support.service import Service
 
-ROUNDS = 7
+ROUNDS = 5
 WEIGHTS = workloads.dense_weights([20, 64, 64, 2])
 # Near a tie, two ways of summing floats can disagree.
 ALLOWED_DISAGREEMENT = 1e-5
 
 
-def medians(ours, peer):
-    """Both sides in turn, after a round to warm up. Every answer is checked against the other side's."""
-    rounds = [(ours(), peer()) for _ in range(ROUNDS + 1)][1:]
-    for (_, our_count), (_, peer_count) in rounds:
-        if abs(our_count - peer_count) > ALLOWED_DISAGREEMENT * peer_count:
-            sys.exit(f"The counts differ: ours is {our_count}, the peer's is {peer_count}.")
-    return median(pair[0][0] for pair in rounds), median(pair[1][0] for pair in rounds)
+def medians(*racers):
+    """All in turn, after a round to warm up. Every answer is checked against that of the last, the peer."""
+    seconds, counts = np.array([[racer() for racer in racers] for _ in range(ROUNDS + 1)])[1:].transpose(2, 0, 1)
+    if not np.allclose(counts, counts[:, -1:], rtol=ALLOWED_DISAGREEMENT):
+        sys.exit(f"The counts of correct rows differ: {counts.tolist()}")
+    return np.median(seconds, axis=0)
 
 
 def row(work, against, figures, result, target, met):
@@ -42,8 +40,7 @@ def faster(work, against, ours, peer, target):
     row(work, against, f"{mine:.3f} s, {theirs:.3f} s", f"{ratio:.1f} times faster", target, ratio >= target)
 
 
-def close_to_bare(work, ours, peer, target):
-    mine, theirs = medians(ours, peer)
+def close_to_bare(work, mine, theirs, target):
     figures, ratio = f"{mine:.3f} s, {theirs:.3f} s", mine / theirs
     row(work, "bare onnxruntime", figures, f"{ratio:.2f} times its time", target, ratio <= target)
 
@@ -82,7 +79,7 @@ def forest(service, folder):
     sides.timed(sides.PEER_PYTHON, sides.PEERS / "forest.py", holdout, folder)
     ours = sides.ours(service, folder / "forest.onnx", sides.store(service, holdout))
     peer = sides.bare_loop(folder / "bare_forest.onnx", x, labels, [1024, 4096, 16384, 65536])
-    close_to_bare("Forest with ZipMap, stored 1,000,000-row Parquet", ours, peer, 1.25)
+    close_to_bare("Forest with ZipMap, stored 1,000,000-row Parquet", *medians(ours, peer), 1.25)
 
 
 def resnet(service, folder):
@@ -91,9 +88,11 @@ def resnet(service, folder):
     np.savez(folder / "images.npz", x=x, y=labels)
     workloads.write_class_folders(folder / "images.zip", files, labels)
     peer = sides.bare_loop(model, x, labels, [1, 4, 16, 50])
-    for kind, name, fields in (("npz", "images.npz", []), ("JPEG files", "images.zip", ["divide_by=255"])):
-        ours = sides.ours(service, model, sides.store(service, folder / name), *fields)
-        close_to_bare(f"ResNet-18, 500 stored images as {kind}", ours, peer, 1.1)
+    from_arrays = sides.ours(service, model, sides.store(service, folder / "images.npz"))
+    from_files = sides.ours(service, model, sides.store(service, folder / "images.zip"), "divide_by=255")
+    *mine, theirs = medians(from_arrays, from_files, peer)
+    for kind, seconds in zip(("npz", "JPEG files"), mine, strict=True):
+        close_to_bare(f"ResNet-18, 500 stored images as {kind}", seconds, theirs, 1.1)
 
 
 def batch_of_one(service, folder):

@@ -66,6 +66,7 @@ def measure(request: MeasureRequest, progress: OnProgress) -> Measurement:
             with closing(PredictionsWriter(request.predictions, scorer.classes)) as predictions:
                 folds = [points.add, predictions.add, *([overlap.add_holdout] if files.train else [])]
                 holdout = stages.count("holdout", scorer, folds)
+        distinct = points.result(holdout.groups, workers)
         train = files.train and stages.score("train", files.train, model, scorer, [overlap.add_train])
         validation = files.validation and stages.score("validation", files.validation, model, scorer)
         baseline = stages.compare(files.baseline, files.holdout, options, holdout) if files.baseline else None
@@ -77,7 +78,7 @@ def measure(request: MeasureRequest, progress: OnProgress) -> Measurement:
         input_width=sum(feed.width for feed in scorer.feeds),
         holdout_digest=files.holdout.digest,
         holdout=holdout.scoring(),
-        points=points.result(holdout.groups),
+        points=distinct,
         slices=holdout.slices(),
         train=train,
         overlap_rows=overlap.rows if train else None,

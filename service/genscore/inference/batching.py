@@ -65,7 +65,7 @@ def choose_batching(
 def depends_on_the_batch(model: Model, batching: Batching) -> bool:
     """Whether the last of the first rows gets another result alone than it got among the others."""
     if batching.runner.batch_size == 1:
-        return False
+        return not batching.runner.pads and hazards.quantizes_by_batch(model.proto.graph)
     alone = batching.runner.run([array[-1:] for array in batching.first_rows])
     among_others = [None if result is None else result[-1:] for result in batching.first_results]
     return hazards.quantizes_by_batch(model.proto.graph) or not _agree(alone, among_others, tolerance=1e-2)
