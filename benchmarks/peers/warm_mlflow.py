@@ -17,6 +17,7 @@ import pandas as pd
 table = pd.read_parquet(sys.argv[2])
 session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
 table["prediction"] = session.run(None, {"x": table.drop(columns="label").to_numpy("float32")})[0].argmax(axis=1)
+table = table[["label", "prediction"]]  # MLflow would spend most of its time inferring the features' schema
 os.chdir(Path(sys.argv[2]).parent)
 mlflow.set_tracking_uri("sqlite:///mlflow.db")
 
