@@ -25,7 +25,8 @@ def _integer_range(dtype: np.dtype[Any]) -> tuple[int, int]:
 
 def cast(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """`values` is flat; if it holds objects, they are integers and NaN."""
-    if values.dtype == dtype or values.dtype.kind == "b":
+    widens = values.itemsize < dtype.itemsize and np.can_cast(values.dtype, dtype)
+    if values.dtype == dtype or values.dtype.kind == "b" or widens:
         return values.astype(dtype, copy=False)
     with np.errstate(all="ignore"):
         return _to_float(values, dtype) if dtype.kind == "f" else _to_integer(values, dtype)

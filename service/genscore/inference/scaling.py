@@ -24,8 +24,10 @@ class Scaling:
 
     def apply(self, rows: NDArray[Any]) -> NDArray[Any]:
         scaled: NDArray[Any] = rows / rows.dtype.type(self.divide_by)
-        scaled -= self.mean.astype(rows.dtype)
-        scaled /= self.std.astype(rows.dtype)
+        if self.mean.any():
+            scaled -= self.mean.astype(rows.dtype)
+        if (self.std != 1).any():
+            scaled /= self.std.astype(rows.dtype)
         return scaled
 
 
