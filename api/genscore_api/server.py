@@ -15,7 +15,7 @@ import uvicorn
 
 from genscore.errors import GenscoreError
 from genscore.jobs.service import Service
-from genscore.settings import Settings, load_settings
+from genscore.settings import MB, Settings, load_settings
 from genscore_api import logs, registries
 from genscore_api.access import Access, is_loopback
 from genscore_api.app import create_app
@@ -70,6 +70,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_BLOCKING_THREADS, "request"))
+        _keep_upload_buffers()
         await super().startup(sockets)
         if self._stop.is_set():  # the signal came before uvicorn began to listen for it
             self.should_exit = True
@@ -94,6 +95,11 @@ def _running(settings: Settings) -> Iterator[tuple[Service, threading.Event]]:
     finally:
         service.close()
         _exit_soon()
+
+
+def _keep_upload_buffers() -> None:
+    """glibc keeps freed memory up to twice the largest block yet freed, and faults any more in again: mallopt(3)."""
+    bytes(8 * MB)
 
 
 def _exit_soon() -> None:
