@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.datasets import Column, Dataset, Tensor
-from genscore.datasets.roles import loose
+from genscore.datasets import Column, Dataset, Tensor, loose
 from genscore.errors import GenscoreError, listed
 from genscore.graph.signature import Input
 from genscore.inference.columns import Columns, assign_columns, mismatch, row_shape
