@@ -1,6 +1,5 @@
 """What a route's form holds, and how its parts become files and options. Any doubt is a refusal."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -10,7 +9,7 @@ from typing import Any
 from starlette.requests import Request
 
 from genscore.errors import GenscoreError, listed, quoted, suggestion
-from genscore.jobs.kinds import MODEL_ROLES
+from genscore.files import DIGEST, MODEL_ROLES
 from genscore.jobs.service import Service
 from genscore.options import LIST_OPTIONS, json_options
 from genscore.storage.files import Source
@@ -18,7 +17,6 @@ from genscore.storage.uploads import Upload
 from genscore_api.multipart import Part, read_parts
 from genscore_api.receiving import Receiver, body_of
 
-DIGEST = re.compile("sha256:[0-9a-f]{64}")
 JSON_PART = "options"
 
 

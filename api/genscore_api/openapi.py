@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from genscore.jobs.kinds import MODEL_ROLES
+from genscore.files import MODEL_ROLES
 from genscore.options import LIST_OPTIONS
 from genscore_api import problems
 from genscore_api.forms import JSON_PART, Form

@@ -2,10 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 from genscore_schemas.base import Digest, Schema
+
+DIGEST = re.compile("sha256:[0-9a-f]{64}")
+MODEL_ROLES = ("model", "baseline")
+"""The roles that may hold several files."""
 
 
 class File(Schema):
@@ -28,6 +34,10 @@ class EvaluationFiles(Schema):
     train: LocalFile | None = None
     validation: LocalFile | None = None
     baseline: list[LocalFile] = []
+
+    @classmethod
+    def by_role(cls, groups: Mapping[str, Sequence[object]]) -> Self:
+        return cls.model_validate({role: group if role in MODEL_ROLES else group[0] for role, group in groups.items()})
 
     def all(self) -> list[LocalFile]:
         return [file for file in (*self.model, self.holdout, self.train, self.validation, *self.baseline) if file]

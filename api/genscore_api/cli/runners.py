@@ -1,6 +1,5 @@
 """Where a command's work runs: on this machine, or on a service."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from genscore import engine
 from genscore.errors import GenscoreError
-from genscore.files import EvaluationFiles, LocalFile
+from genscore.files import DIGEST, MODEL_ROLES, EvaluationFiles, LocalFile
 from genscore.library import local
 from genscore.sandbox import Control
 from genscore_api.cli.client import Client, Files
@@ -16,9 +15,6 @@ from genscore_api.cli.progress import Show, progress_bar, show_stage
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report
-
-_MODEL_ROLES = ("model", "baseline")
-_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
 class Runner:
@@ -35,8 +31,7 @@ class Runner:
         """The report, and the address of its page if it has one."""
         if self._client:
             return self._client.evaluate(files, options)
-        by_role = {role: found if role in _MODEL_ROLES else found[0] for role, found in files.items()}
-        return local.evaluate(EvaluationFiles.model_validate(by_role), options, self._control), None
+        return local.evaluate(EvaluationFiles.by_role(files), options, self._control), None
 
     def capacity(self, files: Files, options: Options) -> Capacity:
         if self._client:
@@ -44,13 +39,13 @@ class Runner:
         return engine.capacity(_local_files(files), options.tree_rule, self._control)
 
     def _find(self, role: str, argument: str) -> list[LocalFile] | str:
-        if _DIGEST.fullmatch(argument):
+        if DIGEST.fullmatch(argument):
             if self._client:
                 return argument
             detail = f"The {role} is a digest, which only a service can look up."
             raise GenscoreError("invalid_request", detail, "Add --server, or give the file's path.")
         self._show(f"Reading the {role}", None)
-        if role in _MODEL_ROLES:
+        if role in MODEL_ROLES:
             return local.model_files(Path(argument), role, self._control)
         return [local.dataset_file(Path(argument), role)]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from genscore.errors import GenscoreError, quoted, suggestion
+from genscore.files import DIGEST
 from genscore.options import json_options, parse_options
-from genscore_api.forms import DIGEST
 from genscore_api.registries.interface import Listing, Version
 from genscore_schemas.options import GATE_OPTIONS, Options
 

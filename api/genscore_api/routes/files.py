@@ -6,11 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, Response
 
 from genscore.errors import GenscoreError, quoted
+from genscore.files import DIGEST
 from genscore.jobs.service import Service
 from genscore.storage.files import Source
 from genscore.storage.uploads import Upload
 from genscore_api import problems
-from genscore_api.forms import DIGEST, Form, refuse_query
+from genscore_api.forms import Form, refuse_query
 from genscore_api.multipart import MULTIPART
 from genscore_api.openapi import BINARY, form_body
 from genscore_api.receiving import Receiver, body_of

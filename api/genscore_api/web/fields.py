@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from genscore.files import File, model_digest
-from genscore.jobs.kinds import MODEL_ROLES
+from genscore.files import MODEL_ROLES, File, model_digest
 from genscore.options import LIST_OPTIONS
 from genscore.statistics.wording import counted
 from genscore.storage.jobs import Job

@@ -10,8 +10,7 @@ from collections.abc import Mapping, Sequence
 from pydantic_core import to_json
 
 from genscore.errors import GenscoreError, quoted
-from genscore.files import File, model_digest
-from genscore.jobs.kinds import MODEL_ROLES
+from genscore.files import MODEL_ROLES, File, model_digest
 from genscore.jobs.queue import Queue
 from genscore.storage.files import Source
 from genscore.storage.jobs import Job

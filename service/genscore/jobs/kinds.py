@@ -15,8 +15,6 @@ from genscore_schemas.options import Options
 EVALUATION = "evaluation"
 CAPACITY = "capacity"
 RANDOMIZATION = "randomization"
-MODEL_ROLES = ("model", "baseline")
-"""The roles that may hold several files."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,7 @@ class Work:
 
 def _evaluate(work: Work) -> Conclusion:
     options = Options.model_validate(work.options)
-    files = EvaluationFiles.model_validate(
-        {role: group if role in MODEL_ROLES else group[0] for role, group in work.files.items()}
-    )
-    measurement = engine.measure(files, options, work.output, work.control)
+    measurement = engine.measure(EvaluationFiles.by_role(work.files), options, work.output, work.control)
     # Counted with the report, so that a use without a report, or the reverse, cannot be.
     return lambda connection: reporting.build_report(
         measurement, options, count_use(connection, measurement.holdout_digest, measurement.model.digest)
