@@ -38,6 +38,10 @@ async def body_of(request: Request, most_mb: int, hint: str = _UPLOAD_HINT) -> A
         yield chunk
 
 
+async def whole_body(request: Request, most_mb: int, hint: str = _UPLOAD_HINT) -> bytes:
+    return b"".join([chunk async for chunk in body_of(request, most_mb, hint)])
+
+
 async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
     """A client that vanishes without closing its connection would otherwise hold its half-written files for ever."""
     try:

@@ -11,7 +11,7 @@ from starlette.datastructures import Headers
 
 from genscore.errors import GenscoreError
 from genscore_api import problems
-from genscore_api.receiving import body_of, too_large
+from genscore_api.receiving import whole_body
 from genscore_api.registries import gatekeeper
 from genscore_api.registries.interface import Version
 from genscore_api.registries.mlflow import Mlflow
@@ -60,7 +60,7 @@ async def mlflow_hook(request: Request, service: TheService) -> Response:
             "not_found", "The MLflow hook is off.", "Set GENSCORE_MLFLOW_URL and GENSCORE_MLFLOW_SECRET."
         )
     _check_timestamp(request.headers)
-    body = await _body(request)
+    body = await whole_body(request, _LARGEST_MB, "Give the version a shorter description and fewer tags.")
     _check_signature(request.headers, body, secret.get_secret_value())
     version = _new_version(body)
     if version is None:
@@ -77,15 +77,6 @@ def _check_timestamp(headers: Headers) -> None:
             f"The delivery's X-MLflow-Timestamp is missing, or more than {_FRESH_SECONDS} seconds from now.",
             "Check the clocks of both machines.",
         )
-
-
-async def _body(request: Request) -> bytes:
-    try:
-        return b"".join([chunk async for chunk in body_of(request, _LARGEST_MB)])
-    except GenscoreError as error:
-        if error.problem.code != "limit_exceeded":
-            raise
-        raise too_large(error.problem.detail, "Give the version a shorter description and fewer tags.") from None
 
 
 def _check_signature(headers: Headers, body: bytes, secret: str) -> None:

@@ -21,7 +21,7 @@ from genscore_api import problems
 from genscore_api.forms import Form
 from genscore_api.openapi import BINARY, form_body, option_schemas
 from genscore_api.pages import page_response
-from genscore_api.receiving import body_of
+from genscore_api.receiving import whole_body
 from genscore_api.routes.files import DigestInPath
 from genscore_api.running import TheService, one_off
 from genscore_schemas.options import Options
@@ -64,7 +64,7 @@ async def cross_validation(request: Request, service: TheService) -> CrossValida
         detail = f"The query string holds {listed(list(request.query_params))}, but this route reads only its body."
         raise GenscoreError("invalid_request", detail, 'Send JSON such as {"evaluations": [...], "confidence": 0.99}.')
     # FastAPI would read a body of any size into memory.
-    body = b"".join([chunk async for chunk in body_of(request, 1, "Send only the ids of the evaluations.")])
+    body = await whole_body(request, 1, "Send only the ids of the evaluations.")
     try:
         folds = CrossValidationRequest.model_validate_json(body)
     except ValidationError as error:

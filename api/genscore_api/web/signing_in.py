@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 
 from genscore.errors import GenscoreError
 from genscore_api.access import SIGN_IN, TOKEN_COOKIE, address_of
-from genscore_api.receiving import body_of
+from genscore_api.receiving import whole_body
 from genscore_api.web.layout import access_of, page
 
 router = APIRouter()
@@ -43,7 +43,7 @@ async def sign_in_form(request: Request, then: str = "/") -> Response:
 
 @router.post(SIGN_IN)
 async def sign_in(request: Request) -> Response:
-    body = b"".join([chunk async for chunk in body_of(request, most_mb=1)])
+    body = await whole_body(request, most_mb=1)
     fields = dict(parse_qsl(body.decode(errors="replace")))
     token, then = fields.get("token", "").strip(), fields.get("then", "/")
     if not access_of(request).accepts(token):
