@@ -10,7 +10,7 @@ from prometheus_client import Counter, Histogram
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from genscore.errors import GenscoreError
+from genscore.errors import our_fault
 from genscore_api import logs, problems
 
 log = logging.getLogger(__name__)
@@ -49,13 +49,7 @@ class ObservingMiddleware:
             if status is not None:
                 raise  # the server breaks the connection, so that half an answer cannot pass for a whole one
             log.exception("Unexpected error in a request")
-            await problems.respond(
-                GenscoreError(
-                    "internal_error",
-                    "genscore failed in a way that it should not.",
-                    f"Its log has the cause under {request_id}.",
-                ).problem
-            )(scope, receive, answer)
+            await problems.respond(our_fault(request_id).problem)(scope, receive, answer)
         finally:
             _record(scope, status, time.monotonic() - started)
 

@@ -39,6 +39,12 @@ class GenscoreError(Exception):
         return self.from_problem, (self.problem,)
 
 
+def our_fault(logged_under: str | None = None) -> GenscoreError:
+    """For an exception that nobody expected, once it is in the log."""
+    hint = f"Its log has the cause under {logged_under}." if logged_under else "Its log has the cause."
+    return GenscoreError("internal_error", "genscore failed in a way that it should not.", hint)
+
+
 def quoted(text: object) -> str:
     """A user's value, short enough for a message and with its control characters escaped."""
     text = str(text)

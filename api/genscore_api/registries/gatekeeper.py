@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, our_fault, quoted
 from genscore.jobs.kinds import EVALUATION
 from genscore.jobs.service import Service
 from genscore.storage.files import Source
@@ -174,11 +174,7 @@ class Gatekeeper:
             return outcomes.failure(error)
         except Exception:
             log.exception("Unexpected error in a delivery")
-            return outcomes.failure(
-                GenscoreError(
-                    "internal_error", "genscore failed in a way that it should not.", "Its log has the cause."
-                )
-            )
+            return outcomes.failure(our_fault())
 
 
 def _queue_judging(service: Service, registry: str, delivery: _Delivery) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from genscore import sandbox
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, our_fault
 from genscore.jobs.kinds import KINDS, Work
 from genscore.settings import Settings
 from genscore.storage.jobs import Conclusion, Job
@@ -88,7 +88,7 @@ class Worker:
             log.info("Job stopped", extra=facts)
             raise
         except Exception as error:
-            problem = (error if isinstance(error, GenscoreError) else _our_fault(job)).problem
+            problem = (error if isinstance(error, GenscoreError) else _logged_as_ours(job)).problem
             self._patiently(run, lambda: self._store.jobs.fail(job.id, problem))
             log.info("Job failed", extra={**facts, "code": problem.code})
         else:
@@ -142,8 +142,6 @@ class Worker:
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
 
-def _our_fault(job: Job) -> GenscoreError:
+def _logged_as_ours(job: Job) -> GenscoreError:
     log.exception("Unexpected error in a job", extra={"evaluation_id": job.id})
-    return GenscoreError(
-        "internal_error", "genscore failed in a way that it should not.", f"Its log has the cause under {job.id}."
-    )
+    return our_fault(job.id)
