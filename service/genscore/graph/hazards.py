@@ -1,11 +1,9 @@
 """Parts of a graph that can make a row's result depend on more than that row, or differ from the framework's."""
 
-from collections.abc import Iterator
-
 import onnx
 
+from genscore.graph import traversal
 from genscore.graph.constants import Constants
-from genscore.graph.traversal import subgraphs
 
 _SCALED_BY_THE_BATCH = {"DynamicQuantizeLinear", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"}
 _DROP_A_NAN = {
@@ -17,7 +15,7 @@ _BRANCHING = {"If", "Loop", "Scan", "NonZero", "Compress", "Unique"}
 
 
 def quantizes_by_batch(graph: onnx.GraphProto) -> bool:
-    return any(node.op_type in _SCALED_BY_THE_BATCH for node in _nodes(graph))
+    return any(node.op_type in _SCALED_BY_THE_BATCH for node in traversal.nodes(graph.node))
 
 
 def may_hide_mixed_rows(graph: onnx.GraphProto) -> bool:
@@ -31,14 +29,14 @@ def may_hide_mixed_rows(graph: onnx.GraphProto) -> bool:
 
 def may_hide_nan(graph: onnx.GraphProto) -> bool:
     """Whether a missing input can turn into an ordinary result in a model that was not built to take one."""
-    operators = {node.op_type for node in _nodes(graph)}
+    operators = {node.op_type for node in traversal.nodes(graph.node)}
     return bool(operators & _DROP_A_NAN) and not operators & _EXPECT_A_NAN
 
 
 def left_in_training_mode(graph: onnx.GraphProto) -> list[str]:
     """The operators that were exported to behave as they do in training."""
     constants = Constants(graph)
-    return sorted({node.op_type for node in _nodes(graph) if _trains(node, constants)})
+    return sorted({node.op_type for node in traversal.nodes(graph.node) if _trains(node, constants)})
 
 
 def _trains(node: onnx.NodeProto, constants: Constants) -> bool:
@@ -50,10 +48,3 @@ def _trains(node: onnx.NodeProto, constants: Constants) -> bool:
 def _reduces_the_first_axis(node: onnx.NodeProto, constants: Constants) -> bool:
     axes = [axis for a in node.attribute if a.name == "axes" for axis in a.ints] or constants.of_input(node, 1)
     return not axes or 0 in axes
-
-
-def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    for node in graph.node:
-        yield node
-        for body in subgraphs(node):
-            yield from _nodes(body)

@@ -11,28 +11,13 @@ from onnx import GraphProto, TensorProto, ValueInfoProto, helper
 
 from genscore.graph.node import ML_DOMAIN, Node
 from genscore.graph.plain import Graph
+from genscore.graph.signature import Shape
 from genscore.graph.spellings import MIX
-
-Shape = tuple[int | None, ...]
 
 ELEMENTWISE = {
     *("Add", "Sub", "Mul", "Div", "Sum", "Mean", "Min", "Max", "Pow", "Mod", "Where", "PRelu", "Clip", "Neg", "Abs"),
-    *(
-        "Identity",
-        "Cast",
-        "Dropout",
-        "Sqrt",
-        "Reciprocal",
-        "Exp",
-        "Log",
-        "Erf",
-        "Sign",
-        "Sin",
-        "Cos",
-        "Not",
-        "And",
-        "Or",
-    ),
+    *("Identity", "Cast", "Dropout", "Sqrt", "Reciprocal", "Exp", "Log", "Erf", "Sign", "Sin", "Cos"),
+    *("Not", "And", "Or"),
     *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Floor", "Ceil", "Round", "IsNaN", "IsInf"),
     *("Relu", "LeakyRelu", "Elu", "Selu", "Celu", "Gelu", "Mish", "Swish", "ThresholdedRelu", "Softplus", "Softsign"),
     *("Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Softmax", "LogSoftmax"),

@@ -1,6 +1,5 @@
 """Match a dataset's labels to a model's classes."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.datasets import Categories
+from genscore.datasets import Categories, loose
 from genscore.errors import GenscoreError, listed, quoted
 from genscore.options import tolerance_required
 
@@ -23,7 +22,7 @@ _TRUTH_VALUES = {"false": Decimal(0), "true": Decimal(1)}
 
 def loose_key(text: str) -> str | Decimal:
     """Equal for `1`, `1.0` and `TRUE`, and for `Setosa ` and `setosa`."""
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    text = loose(text)
     try:
         number = Decimal(text)
     except InvalidOperation:
