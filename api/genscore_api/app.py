@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from genscore.jobs.service import Service
-from genscore_api import openapi, problems, registries, web
+from genscore_api import mlflow, openapi, problems, web
 from genscore_api.access import Access, AccessMiddleware
 from genscore_api.observing import ObservingMiddleware
 from genscore_api.routes import calculators, capacity, docs, evaluations, files, health, reports, studies
@@ -39,7 +39,7 @@ def create_app(service: Service, access: Access) -> FastAPI:
         capacity.router,
         calculators.router,
         studies.router,
-        registries.router,
+        mlflow.router,
     ):
         app.include_router(router, responses=problems.documented(401, 403, 422, 503))
     for router in (health.router, docs.router, web.router):

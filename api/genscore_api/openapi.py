@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from genscore.files import MODEL_ROLES
 from genscore.options import LIST_OPTIONS
 from genscore_api import problems
-from genscore_api.forms import JSON_PART, Form
+from genscore_api.uploads.forms import JSON_PART, Form
 from genscore_schemas.base import Schema
 
 Json = dict[str, Any]

@@ -12,8 +12,8 @@ from genscore.errors import GenscoreError
 from genscore.jobs.service import Service
 from genscore.settings import MB
 from genscore.storage.jobs import Job
-from genscore_api.forms import Filled, Form
-from genscore_api.receiving import declared_bytes
+from genscore_api.uploads.forms import Filled, Form
+from genscore_api.uploads.receiving import declared_bytes
 from genscore_schemas.base import Schema
 
 

@@ -16,7 +16,7 @@ import uvicorn
 from genscore.errors import GenscoreError
 from genscore.jobs.service import Service
 from genscore.settings import MB, Settings, load_settings
-from genscore_api import logs, registries
+from genscore_api import logs, mlflow
 from genscore_api.access import Access, is_loopback
 from genscore_api.app import create_app
 
@@ -85,7 +85,7 @@ def _running(settings: Settings) -> Iterator[tuple[Service, threading.Event]]:
     """A started service, and an event that SIGTERM or SIGINT sets."""
     logs.configure()
     service, stop = Service(settings), threading.Event()
-    registries.connect(service)
+    mlflow.connect(service)
     service.start()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

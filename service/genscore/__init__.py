@@ -12,13 +12,13 @@ __all__ = ["GenscoreError", "capacity", "evaluate"]
 
 if TYPE_CHECKING:
     from genscore.errors import GenscoreError
-    from genscore.library.calls import capacity, evaluate
+    from genscore.local.calls import capacity, evaluate
 else:
     # Every process that uses any part of genscore runs this file, so the public names load on first use.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("genscore.errors" if name == "GenscoreError" else "genscore.library.calls"), name)
+        return getattr(import_module("genscore.errors" if name == "GenscoreError" else "genscore.local.calls"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -4,36 +4,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from genscore import sandbox
+from genscore.contract.measurement import Measurement
+from genscore.contract.requests import (
+    CapacityRequest,
+    Copy,
+    MeasureRequest,
+    RandomizeRequest,
+    Recipe,
+    WeightFiles,
+    WeightFilesRequest,
+)
 from genscore.files import EvaluationFiles, LocalFile
-from genscore.measurement import Measurement
-from genscore_schemas.base import Schema
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.options import Options, TreeRule
-
-
-class MeasureRequest(Schema):
-    files: EvaluationFiles
-    options: Options
-    predictions: Path
-
-
-class CapacityRequest(Schema):
-    model: list[LocalFile]
-    tree_rule: TreeRule
-
-
-class WeightFilesRequest(Schema):
-    graph: LocalFile
-
-
-class WeightFiles(Schema):
-    locations: list[str]
 
 
 def measure(files: EvaluationFiles, options: Options, predictions: Path, control: sandbox.Control) -> Measurement:
     """Score the model, and write the holdout's predictions to a new file at `predictions`."""
     return sandbox.run(
-        "genscore.pipeline:measure",
+        "genscore.child.entry:measure",
         MeasureRequest(files=files, options=options, predictions=predictions),
         Measurement,
         readable=[file.path for file in files.all()],
@@ -44,7 +33,7 @@ def measure(files: EvaluationFiles, options: Options, predictions: Path, control
 
 def capacity(model: Sequence[LocalFile], tree_rule: TreeRule, control: sandbox.Control) -> Capacity:
     return sandbox.run(
-        "genscore.pipeline:capacity",
+        "genscore.child.entry:capacity",
         CapacityRequest(model=list(model), tree_rule=tree_rule),
         Capacity,
         readable=[file.path for file in model],
@@ -56,5 +45,13 @@ def weight_files(graph: LocalFile, control: sandbox.Control) -> list[str]:
     """Where a graph file says that its external weights are. The locations are the file's word, and unchecked."""
     request = WeightFilesRequest(graph=graph)
     return sandbox.run(
-        "genscore.pipeline:weight_files", request, WeightFiles, readable=[graph.path], control=control
+        "genscore.child.entry:weight_files", request, WeightFiles, readable=[graph.path], control=control
     ).locations
+
+
+def randomize(dataset: LocalFile, recipe: Recipe, output: Path, control: sandbox.Control) -> Copy:
+    """Write a randomized copy to a new file at `output`."""
+    request = RandomizeRequest(dataset=dataset, recipe=recipe, output=output)
+    return sandbox.run(
+        "genscore.child.entry:randomize", request, Copy, readable=[dataset.path], writable=[output], control=control
+    )

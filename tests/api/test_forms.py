@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from genscore.storage.blobs import FolderBlobs
 from genscore.storage.files import FileStore
-from genscore_api.multipart import MOST_FILES, MOST_TEXT_MB, read_parts
-from genscore_api.receiving import Receiver
+from genscore_api.uploads.multipart import MOST_FILES, MOST_TEXT_MB, read_parts
+from genscore_api.uploads.receiving import Receiver
 from tests.support.samples import sign_of, table
 from tests.support.service import correct, digest_of, refusal
 

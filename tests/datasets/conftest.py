@@ -1,6 +1,6 @@
 import pytest
 
-from genscore.datasets import limits
+from genscore.child.datasets import limits
 from tests.support.reading import Reader
 
 

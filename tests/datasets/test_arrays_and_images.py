@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from genscore.datasets import limits
+from genscore.child.datasets import limits
 from tests.support.formats import npz, picture, saved, zipped
 
 X, Y = np.arange(6.0).reshape(3, 2), np.array([0, 1, 1])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from genscore.datasets import limits
+from genscore.child.datasets import limits
 
 CLEAN = "a,b,label\n1.5,-2,été\n1234.5,4,no\n"
 SPELLINGS = {

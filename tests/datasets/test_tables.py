@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather
 
-from genscore.datasets import limits
+from genscore.child.datasets import limits
 from tests.support.formats import TABLE_WRITERS, saved, zipped
 
 each_format = pytest.mark.parametrize("write", TABLE_WRITERS.values(), ids=TABLE_WRITERS)

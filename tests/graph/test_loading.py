@@ -6,10 +6,10 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
+from genscore.child.graph import wire
+from genscore.child.graph.loading import load_model, weight_files
 from genscore.errors import GenscoreError
 from genscore.files import local_file
-from genscore.graph import wire
-from genscore.graph.loading import load_model, weight_files
 from tests.support import corpus, samples
 from tests.support.graphs import Builder, load
 

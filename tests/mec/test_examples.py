@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from genscore import mec
-from genscore.graph.spellings import SPELLINGS
-from genscore.mec.rules import RULES
+from genscore.child import mec
+from genscore.child.graph.spellings import SPELLINGS
+from genscore.child.mec.rules import RULES
 from tests.support import corpus, samples
 from tests.support.graphs import capacity_of, load
 

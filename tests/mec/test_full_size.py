@@ -7,8 +7,8 @@ import onnx
 import pytest
 
 import genscore
-from genscore import mec
-from genscore.graph import wire
+from genscore.child import mec
+from genscore.child.graph import wire
 from tests.support.graphs import Builder, load
 
 pytestmark = pytest.mark.slow

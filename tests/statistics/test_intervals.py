@@ -6,8 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
+from genscore.contract.measurement import Count
 from genscore.errors import GenscoreError
-from genscore.measurement import Count
 from genscore.statistics.intervals import bounds, error_interval, sample_size
 
 shares = st.floats(0, 1, exclude_min=True, exclude_max=True)

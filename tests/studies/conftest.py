@@ -1,8 +1,9 @@
 import pytest
 
+from genscore.child.randomization import randomize
+from genscore.contract.requests import RandomizeRequest
 from genscore.files import local_file
-from genscore.randomization import randomize
-from genscore.studies.randomizing import RandomizeRequest, parse_recipe
+from genscore.recipes import parse_recipe
 
 
 @pytest.fixture(scope="session")

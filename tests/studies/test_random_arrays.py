@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from genscore.datasets import limits
+from genscore.child.datasets import limits
 from genscore.errors import GenscoreError
 from tests.support.formats import TABLE_WRITERS, npz, picture, saved, zipped
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from genscore.datasets import limits
+from genscore.child.datasets import limits
 from genscore.errors import GenscoreError
 from tests.support.formats import TABLE_WRITERS
 

@@ -4,9 +4,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from genscore import mec
+from genscore.child import mec
+from genscore.child.graph.loading import load_model
 from genscore.files import local_file
-from genscore.graph.loading import load_model
 
 DOMAINS = {"": 20, "ai.onnx.ml": 3, "com.microsoft": 1, "custom": 1}
 

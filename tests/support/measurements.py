@@ -1,6 +1,6 @@
 """Measurements and reports built from plain counts, without a model or a dataset."""
 
-from genscore.measurement import (
+from genscore.contract.measurement import (
     BaselineCount,
     ClassCount,
     ClassCounts,
@@ -10,7 +10,7 @@ from genscore.measurement import (
     Scoring,
     SliceCount,
 )
-from genscore.reporting import build_report
+from genscore.report import build_report
 from genscore_schemas.capacity import Capacity, Layer
 from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import InputBinding, Interpretation

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from genscore.datasets import Categories, Dataset, Selection, Tensor, open_dataset
+from genscore.child.datasets import Categories, Dataset, Selection, Tensor, open_dataset
 from genscore.errors import GenscoreError
 from genscore.files import local_file
 from genscore_schemas.options import Options

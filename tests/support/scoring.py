@@ -9,11 +9,10 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from genscore import engine, sandbox
+from genscore import evaluation, sandbox
 from genscore.errors import GenscoreError
 from genscore.files import EvaluationFiles, local_file
 from genscore.options import parse_options
-from genscore.reporting import build_report
 
 node = helper.make_node
 
@@ -68,7 +67,7 @@ def score(model, holdout, predictions=None, **options):
         }
         parsed = parse_options(options, files)
         written = predictions or Path(folder) / "predictions"
-        return build_report(engine.measure(EvaluationFiles(**files), parsed, written, sandbox.Control()), parsed, 1)
+        return evaluation.evaluate(EvaluationFiles(**files), parsed, written, sandbox.Control())
 
 
 def refused(code, model, holdout, **options):

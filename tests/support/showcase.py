@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genscore.measurement import Residuals, Scoring
+from genscore.contract.measurement import Residuals, Scoring
 from genscore_schemas.capacity import Capacity, Layer
 from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import InputBinding

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from genscore import sandbox
+from genscore import engine, recipes, sandbox
 from genscore.errors import quoted
-from genscore.studies import randomizing
 from genscore_api.cli.flags import option_flags
 from genscore_schemas.randomization import Randomization
 
@@ -18,7 +17,7 @@ def _flag(name: str, metavar: str) -> Any:
     return typer.Option(f"--{name}", metavar=metavar, help=f"{field.description} Default: {field.default}.")
 
 
-@option_flags(randomizing.READING_OPTIONS)
+@option_flags(recipes.READING_OPTIONS)
 def randomize(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="The labelled data, usually a training set.")],
     copy: Annotated[Path, typer.Argument(metavar="COPY", help="The file to write: CSV for a table, otherwise npz.")],
@@ -32,18 +31,18 @@ def randomize(
     Retrain on it to see whether a model can memorize.
     """
     given = {"kind": kind, "share": share, "seed": seed, **flags}
-    recipe = randomizing.parse_recipe({name: value for name, value in given.items() if value is not None})
+    recipe = recipes.parse_recipe({name: value for name, value in given.items() if value is not None})
     sandbox.warm_up()
 
-    from genscore.library import local
+    from genscore.local import machine
     from genscore.statistics.wording import counted
     from genscore_api.cli import outputs, progress
 
-    original = local.dataset_file(dataset, "dataset")
+    original = machine.dataset_file(dataset, "dataset")
     outputs.prepare([copy], inputs=[dataset])
     # Made elsewhere first: a table that breaks off at a row's end would pass for a whole one.
     with progress.progress_bar() as show, TemporaryDirectory(prefix="genscore-") as folder:
-        control = sandbox.Control(local.limits(), lambda at: show(f"Reading the dataset: {at.rows:,} rows", at.share))
-        made = randomizing.randomize(original, recipe, Path(folder, "copy"), control)
+        control = sandbox.Control(machine.limits(), lambda at: show(f"Reading the dataset: {at.rows:,} rows", at.share))
+        made = engine.randomize(original, recipe, Path(folder, "copy"), control)
         outputs.copy(Path(folder, "copy"), copy)
     typer.echo(f"Wrote {counted(made.rows, 'row')} to {quoted(copy)} as {made.format}.", err=True)

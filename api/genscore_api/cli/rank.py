@@ -32,16 +32,18 @@ def rank(
     sandbox.warm_up()
 
     from genscore.files import EvaluationFiles
-    from genscore.library import local
+    from genscore.local import machine
+    from genscore.local.ranking import ranking
     from genscore.render import ranking as pages
-    from genscore.studies.local import ranking
     from genscore_api.cli import outputs, progress, terminal
 
     with progress.progress_bar() as show:
-        control = sandbox.Control(local.limits(), on_progress=partial(progress.show_stage, show))
-        data = {role: local.dataset_file(path, role) for role, path in (("holdout", holdout), ("train", train)) if path}
+        control = sandbox.Control(machine.limits(), on_progress=partial(progress.show_stage, show))
+        data = {
+            role: machine.dataset_file(path, role) for role, path in (("holdout", holdout), ("train", train)) if path
+        }
         files = {
-            _name(path): EvaluationFiles.model_validate({"model": local.model_files(path, "model", control), **data})
+            _name(path): EvaluationFiles.model_validate({"model": machine.model_files(path, "model", control), **data})
             for path in models
         }
         outputs.prepare([html] if html else [], inputs=[file.path for each in files.values() for file in each.all()])

@@ -8,7 +8,7 @@ from pathlib import Path
 from genscore import engine
 from genscore.errors import GenscoreError
 from genscore.files import DIGEST, MODEL_ROLES, EvaluationFiles, LocalFile
-from genscore.library import local
+from genscore.local import machine
 from genscore.sandbox import Control
 from genscore_api.cli.client import Client, Files
 from genscore_api.cli.progress import Show, progress_bar, show_stage
@@ -21,7 +21,7 @@ class Runner:
     def __init__(self, client: Client | None, show: Show) -> None:
         self._client = client
         self._show = show
-        self._control = Control(local.limits(), on_progress=partial(show_stage, show))
+        self._control = Control(machine.limits(), on_progress=partial(show_stage, show))
 
     def find(self, arguments: Mapping[str, str]) -> Files:
         """The files behind the command's arguments, by role. On a service, a digest stands for a file that it has."""
@@ -31,7 +31,7 @@ class Runner:
         """The report, and the address of its page if it has one."""
         if self._client:
             return self._client.evaluate(files, options)
-        return local.evaluate(EvaluationFiles.by_role(files), options, self._control), None
+        return machine.evaluate(EvaluationFiles.by_role(files), options, self._control), None
 
     def capacity(self, files: Files, options: Options) -> Capacity:
         if self._client:
@@ -46,8 +46,8 @@ class Runner:
             raise GenscoreError("invalid_request", detail, "Add --server, or give the file's path.")
         self._show(f"Reading the {role}", None)
         if role in MODEL_ROLES:
-            return local.model_files(Path(argument), role, self._control)
-        return [local.dataset_file(Path(argument), role)]
+            return machine.model_files(Path(argument), role, self._control)
+        return [machine.dataset_file(Path(argument), role)]
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from fastapi import APIRouter, Request
 from genscore.jobs.kinds import CAPACITY
 from genscore.options import parse_options
 from genscore_api import problems
-from genscore_api.forms import Form
 from genscore_api.openapi import form_body, option_schemas
 from genscore_api.running import one_off
+from genscore_api.uploads.forms import Form
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.options import Options
 

@@ -11,9 +11,9 @@ from genscore.jobs.kinds import EVALUATION
 from genscore.options import parse_options
 from genscore.storage.jobs import Job
 from genscore_api import problems
-from genscore_api.forms import Filled, Form
 from genscore_api.openapi import form_body, option_schemas
 from genscore_api.running import TheService, submit, succeeded
+from genscore_api.uploads.forms import Filled, Form
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery, GateProblem
 from genscore_schemas.gate import Gate
 from genscore_schemas.options import GATE_OPTIONS, Options

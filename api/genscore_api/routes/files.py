@@ -11,11 +11,11 @@ from genscore.jobs.service import Service
 from genscore.storage.files import Source
 from genscore.storage.uploads import Upload
 from genscore_api import problems
-from genscore_api.forms import Form, refuse_query
-from genscore_api.multipart import MULTIPART
 from genscore_api.openapi import BINARY, form_body
-from genscore_api.receiving import Receiver, body_of
 from genscore_api.running import TheService
+from genscore_api.uploads.forms import Form, refuse_query
+from genscore_api.uploads.multipart import MULTIPART
+from genscore_api.uploads.receiving import Receiver, body_of
 from genscore_schemas.stored_file import StoredFile
 
 router = APIRouter(tags=["Files"])

@@ -10,20 +10,21 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import ValidationError
 
+from genscore.contract.requests import Copy
 from genscore.errors import GenscoreError, listed
+from genscore.jobs import studies as stored
 from genscore.jobs.kinds import RANDOMIZATION
+from genscore.recipes import READING_OPTIONS, parse_recipe
 from genscore.render import ranking as pages
 from genscore.settings import MB
 from genscore.storage.store import Store, output_key
-from genscore.studies import stored
-from genscore.studies.randomizing import READING_OPTIONS, Copy, parse_recipe
 from genscore_api import problems
-from genscore_api.forms import Form
 from genscore_api.openapi import BINARY, form_body, option_schemas
 from genscore_api.pages import page_response
-from genscore_api.receiving import whole_body
 from genscore_api.routes.files import DigestInPath
 from genscore_api.running import TheService, one_off
+from genscore_api.uploads.forms import Form
+from genscore_api.uploads.receiving import whole_body
 from genscore_schemas.options import Options
 from genscore_schemas.randomization import Randomization
 from genscore_schemas.studies import CrossValidation, CrossValidationRequest, HoldoutRanking, RankingQuery

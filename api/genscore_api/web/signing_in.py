@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 
 from genscore.errors import GenscoreError
 from genscore_api.access import SIGN_IN, TOKEN_COOKIE, address_of
-from genscore_api.receiving import whole_body
+from genscore_api.uploads.receiving import whole_body
 from genscore_api.web.layout import access_of, page
 
 router = APIRouter()

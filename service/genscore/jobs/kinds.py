@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from genscore import engine, reporting, sandbox
+from genscore import engine, report, sandbox
+from genscore.contract.requests import Recipe
 from genscore.files import EvaluationFiles, LocalFile
 from genscore.storage.jobs import Conclusion
 from genscore.storage.uses import count_use
-from genscore.studies import randomizing
 from genscore_schemas.options import Options
 
 EVALUATION = "evaluation"
@@ -30,7 +30,7 @@ def _evaluate(work: Work) -> Conclusion:
     options = Options.model_validate(work.options)
     measurement = engine.measure(EvaluationFiles.by_role(work.files), options, work.output, work.control)
     # Counted with the report, so that a use without a report, or the reverse, cannot be.
-    return lambda connection: reporting.build_report(
+    return lambda connection: report.build_report(
         measurement, options, count_use(connection, measurement.holdout_digest, measurement.model.digest)
     )
 
@@ -41,8 +41,8 @@ def _count_capacity(work: Work) -> Conclusion:
 
 
 def _randomize(work: Work) -> Conclusion:
-    recipe = randomizing.Recipe.model_validate(work.options)
-    copy = randomizing.randomize(work.files["dataset"][0], recipe, work.output, work.control)
+    recipe = Recipe.model_validate(work.options)
+    copy = engine.randomize(work.files["dataset"][0], recipe, work.output, work.control)
     return lambda _: copy
 
 

@@ -100,7 +100,7 @@ _servers: dict[str, _ForkServer] = {}
 _lock = threading.Lock()
 
 
-def warm_up(module: str = "genscore.pipeline") -> None:
+def warm_up(module: str = "genscore.child.entry") -> None:
     """Start the module's server, and have a child wait for the next run. Returns at once."""
     if os.name == "posix":
         with _lock, suppress(OSError):  # the run that needs the child will meet the error, if it lasts

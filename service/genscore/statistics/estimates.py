@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from scipy.special import betainccinv, betaincinv
 
-from genscore.measurement import Count
+from genscore.contract.measurement import Count
 from genscore_schemas.options import Method
 
 Side = Literal[-1, 1]

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import TypeVar
 
+from genscore.contract.measurement import Measurement
 from genscore.errors import GenscoreError, quoted
-from genscore.measurement import Measurement
 from genscore.statistics.bound_checks import BoundCheck, Subject
 from genscore.statistics.estimates import HIGH, LOW, Increase, Rate, error, independent_rows
 from genscore.statistics.generalization import distinct_count

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from genscore.measurement import ClassCounts, Count, Points, Scoring
+from genscore.contract.measurement import ClassCounts, Count, Points, Scoring
 from genscore.statistics.estimates import LOW, Rate, error
 from genscore.statistics.intervals import interval
 from genscore_schemas.report import Generalization, Reading

@@ -3,8 +3,8 @@
 import math
 from fractions import Fraction
 
+from genscore.contract.measurement import Count
 from genscore.errors import GenscoreError
-from genscore.measurement import Count
 from genscore.statistics.estimates import HIGH, LOW, MOST_ROWS, Rate, error, hoeffding_margin
 from genscore_schemas.intervals import Bounds, ErrorInterval, HoeffdingInterval, Interval
 from genscore_schemas.options import Method

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from genscore.measurement import Count
+from genscore.contract.measurement import Count
 from genscore.statistics import intervals, studies
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report

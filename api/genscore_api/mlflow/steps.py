@@ -1,0 +1,76 @@
+"""The steps of a durable workflow that waits for a registry for as long as it takes."""
+
+import logging
+import threading
+from collections.abc import Callable
+from types import NoneType
+from typing import TypeVar
+
+from dbos import DBOS
+from pydantic import TypeAdapter
+
+from genscore import sandbox
+from genscore.errors import GenscoreError
+from genscore.jobs.worker import HandedBack
+from genscore_api.mlflow.interface import FilesUnavailableError, VersionGoneError
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 60
+_MOST_TRIES_OF_A_FILE = 10
+
+
+class DroppedError(Exception):
+    """The version is gone, or its registry refuses to talk of it, so there is nobody to tell a verdict to."""
+
+
+class Steps:
+    def __init__(self, stopping: threading.Event) -> None:
+        self._stopping = stopping
+
+    def run(self, name: str, returns: type[T], action: Callable[[], T]) -> T:
+        """Record the action's result, which a resumed workflow then takes from the record.
+
+        After a crash, the step that was under way runs again. Workflows outlive an upgrade, so their steps must keep
+        their names and their order.
+        """
+        schema = TypeAdapter(returns)
+
+        def recorded() -> str | None:
+            try:
+                return schema.dump_json(self.patiently(action)).decode()
+            except (VersionGoneError, GenscoreError) as error:
+                log.warning("Delivery dropped", extra={"reason": str(error)})
+                return None
+
+        result = DBOS.run_step({"name": name}, recorded)
+        if result is None:
+            raise DroppedError
+        return schema.validate_json(result)
+
+    def do(self, name: str, action: Callable[[], None]) -> None:
+        self.run(name, NoneType, action)
+
+    def patiently(self, action: Callable[[], T]) -> T:
+        """Try again, with back-off, through an outage or a full queue."""
+        pause, failed_files = _FIRST_PAUSE_SECONDS, 0
+        while not self._stopping.is_set():
+            try:
+                return action()
+            except sandbox.Cancelled:
+                break
+            except GenscoreError as error:
+                failed_files += isinstance(error, FilesUnavailableError)
+                if error.problem.code not in ("unavailable", "busy") or failed_files >= _MOST_TRIES_OF_A_FILE:
+                    raise
+                log.warning("Delivery waits", extra={"reason": error.problem.detail, "seconds": pause})
+            self.pause(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        raise HandedBack
+
+    def pause(self, seconds: float) -> None:
+        """If this process stops meanwhile, leave the workflow to the next."""
+        if self._stopping.wait(seconds):
+            raise HandedBack

@@ -1,0 +1,128 @@
+"""What a route's form holds, and how its parts become files and options. Any doubt is a refusal."""
+
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from starlette.requests import Request
+
+from genscore.errors import GenscoreError, listed, quoted, suggestion
+from genscore.files import DIGEST, MODEL_ROLES
+from genscore.jobs.service import Service
+from genscore.options import LIST_OPTIONS, json_options
+from genscore.storage.files import Source
+from genscore.storage.uploads import Upload
+from genscore_api.uploads.multipart import Part, read_parts
+from genscore_api.uploads.receiving import Receiver, body_of
+
+JSON_PART = "options"
+
+
+@dataclass(frozen=True)
+class Filled:
+    files: dict[str, list[Source]]
+    values: dict[str, object]
+    """The options, not yet validated: the JSON part's, with the fields on top."""
+
+
+@dataclass(frozen=True)
+class Form:
+    files: Mapping[str, str]
+    """Each file's role, with its description."""
+    required: Collection[str]
+    options: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    """Each option's JSON schema."""
+
+    @asynccontextmanager
+    async def read(self, request: Request, service: Service) -> AsyncIterator[Filled]:
+        """The uploads last until the block ends; by then a job or the file store must have taken them."""
+        refuse_query(request)
+        body = body_of(request, service.settings.max_upload_mb)
+        async with Receiver(service.store.files) as receiver:
+            parts = await read_parts(request.headers.get("content-type", ""), body, receiver, self._is_file)
+            yield Filled(self._files(parts), self._values(parts))
+
+    def _is_file(self, name: str) -> bool:
+        self._require_known(name, [*self.files, *self.options, *([JSON_PART] if self.options else [])])
+        return name in self.files
+
+    def _require_known(self, name: str, known: Sequence[str]) -> None:
+        if name not in known:
+            raise GenscoreError(
+                "invalid_request",
+                f"This route has no option or file {quoted(name)}."
+                if name not in self.files
+                else f"{name} is in the JSON options, but must be a part of its own.",
+                suggestion(name.lower(), known).strip() or f"It takes {', '.join(known)}.",
+            )
+
+    def _files(self, parts: Sequence[Part]) -> dict[str, list[Source]]:
+        files = defaultdict(list)
+        for part in parts:
+            if part.name in self.files:
+                files[part.name].append(_source(part))
+        for role in self.required:
+            if role not in files:
+                raise GenscoreError("invalid_request", f"{role} is missing.", f"Send it: curl -F {role}=@FILE.")
+        _refuse_repeats(part.name for part in parts if part.name not in (*MODEL_ROLES, *LIST_OPTIONS))
+        return dict(files)
+
+    def _values(self, parts: Sequence[Part]) -> dict[str, object]:
+        texts = defaultdict(list)
+        for part in parts:
+            if part.name not in self.files:
+                texts[part.name].append(_text(part))
+        from_json = _json_object(texts.pop(JSON_PART)[0]) if JSON_PART in texts else {}
+        for name in from_json:
+            self._require_known(name, list(self.options))
+        return from_json | {name: values if len(values) > 1 else values[0] for name, values in texts.items()}
+
+
+def refuse_query(request: Request) -> None:
+    """An option that is silently ignored could turn a failure into a pass."""
+    if request.query_params:
+        raise GenscoreError(
+            "invalid_request",
+            f"This route reads nothing from the query string, which holds {listed(list(request.query_params))}.",
+            "Send options as form fields: curl -F max_error=0.1.",
+        )
+
+
+def _source(part: Part) -> Source:
+    if isinstance(part.content, Upload):
+        return part.content
+    text = part.content.decode(errors="replace").strip()
+    if not text:
+        raise GenscoreError(
+            "invalid_request", f"{part.name} is empty.", "Send a file or leave it out. Is a CI variable unset?"
+        )
+    if not DIGEST.fullmatch(text):
+        raise GenscoreError(
+            "invalid_request",
+            f"{part.name} is the text {quoted(text)}, which is neither a file nor a digest (sha256:<hex>).",
+            f"To upload a file, put @ before its name: curl -F {part.name}=@FILE.",
+        )
+    return text
+
+
+def _text(part: Part) -> str:
+    assert isinstance(part.content, bytearray)
+    try:
+        return part.content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise GenscoreError("invalid_request", f"{part.name} is not UTF-8 text.", "Encode it as UTF-8.") from None
+
+
+def _json_object(text: str) -> dict[str, object]:
+    hint = 'Send an object such as {"max_error": 0.1}. For a file, put @ before its name: curl -F options=@gate.json.'
+    return json_options(text, f"options, which is {quoted(text)},", hint)
+
+
+def _refuse_repeats(names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise GenscoreError(
+                "invalid_request", f"{quoted(name)} is given {count} times, but takes one value.", "Give it once."
+            )

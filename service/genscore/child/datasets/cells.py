@@ -1,0 +1,214 @@
+"""Flatten a column's cells, and read them as numbers or as text.
+
+`pa.array`, `pa.scalar` and `Array.to_numpy` import pandas wherever it is installed, which takes longer than a whole
+small evaluation. So this module goes through buffers.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from genscore.child.datasets import numerals
+from genscore.child.datasets.blocks import Block, Cells
+from genscore.child.datasets.interface import Categories, Column
+from genscore.errors import quoted
+from genscore_schemas.problem import Code
+
+_LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+_NUMBER_HINT = "Correct the cell, or leave the column out with ignore. Plain numbers such as 1234.5 always work."
+
+
+class CellError(Exception):
+    """A cell that cannot be used. `index` counts within the array that the raising function was given."""
+
+    def __init__(self, index: int, reason: str, hint: str, code: Code = "input_mismatch") -> None:
+        super().__init__(reason)
+        self.index, self.reason, self.hint, self.code = index, reason, hint, code
+
+
+def first(mask: NDArray[np.bool_]) -> int | None:
+    return int(mask.argmax()) if mask.any() else None
+
+
+def objects(values: Sequence[object]) -> NDArray[np.object_]:
+    """One element for each value, even if the values are lists."""
+    return np.fromiter(values, object, len(values))
+
+
+def arrow_text(values: Iterable[str]) -> pa.Array:
+    encoded = [value.encode(errors="replace") for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def to_numpy(array: pa.Array) -> NDArray[Any]:
+    """Of numbers or truth values; nulls become NaN."""
+    if pa.types.is_boolean(array.type):
+        array = array.cast(pa.uint8())
+    if not array.null_count:
+        return np.from_dlpack(array) if len(array) else np.empty(0, np.int64)
+    batch = pa.RecordBatch.from_arrays([array.cast(pa.float64(), safe=False)], ["cells"])
+    return np.asarray(batch.to_tensor(null_to_nan=True)).ravel()
+
+
+def shape_of(cells: Cells) -> tuple[int, ...]:
+    """The shape of the first cell that holds a list; () if none does."""
+    if isinstance(cells, np.ndarray):
+        inner = next((cell for cell in cells if isinstance(cell, list)), None)
+        return () if inner is None else (len(inner), *shape_of(objects(inner)))
+    if isinstance(cells.type, pa.FixedShapeTensorType) and not _is_permuted(cells.type):
+        return tuple(cells.type.shape)
+    if not isinstance(cells.type, _LIST_TYPES) or cells.null_count == len(cells):
+        return ()
+    values = cells.drop_null()[0].values
+    return (len(values), *shape_of(values))
+
+
+def _is_permuted(tensor: pa.FixedShapeTensorType) -> bool:
+    return bool(tensor.permutation) and tensor.permutation != sorted(tensor.permutation)
+
+
+def flattened(cells: Cells, column: Column) -> Cells:
+    """All values of all rows in one dimension. The index of a `CellError` is that of the row's first value."""
+    if isinstance(cells, np.ndarray) and cells.ndim > 1:
+        return cells.reshape(-1)
+    if not isinstance(cells, np.ndarray) and isinstance(cells.type, pa.FixedShapeTensorType) and column.shape:
+        return flattened(cells.storage, Column(column.name, (math.prod(column.shape),)))
+    for depth, length in enumerate(column.shape):
+        lengths = _list_lengths(cells)
+        if (index := first(lengths != length)) is not None:
+            found = f"a list of {int(lengths[index])}" if lengths[index] >= 0 else "no list"
+            raise CellError(
+                index * math.prod(column.shape[depth:]),
+                f"it holds {found} where the first row has a list of {length}",
+                "Pad the lists to one length, as in training. A row can have only one label.",
+            )
+        is_numpy = isinstance(cells, np.ndarray)
+        cells = objects([value for cell in cells for value in cell]) if is_numpy else pc.list_flatten(cells)
+    return cells
+
+
+def _list_lengths(cells: Cells) -> NDArray[Any]:
+    """Negative or NaN where there is no list."""
+    if isinstance(cells, np.ndarray):
+        return np.array([len(cell) if isinstance(cell, list) else -1 for cell in cells])
+    return to_numpy(pc.list_value_length(cells)) if isinstance(cells.type, _LIST_TYPES) else np.full(len(cells), -1)
+
+
+def written_text(cells: Cells) -> pa.Array | None:
+    """The cells that hold text, or None if the column's type rules that out."""
+    if isinstance(cells, np.ndarray):
+        return arrow_text(cell for cell in cells.flat if isinstance(cell, str)) if cells.dtype.kind in "OU" else None
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    return _plain(cells).cast(pa.string()) if kind in _TEXT_TYPES else None
+
+
+def numbers(cells: Cells, block: Block) -> NDArray[Any]:
+    """Flat cells as numbers. Integers stay exact: as Python objects, if NaN stands among them."""
+    if isinstance(cells, np.ndarray):
+        return cells if cells.dtype.kind in "biuf" else _parsed(cells.tolist(), block)
+    cells = _plain(cells)
+    if pa.types.is_decimal(cells.type):
+        return to_numpy(cells.cast(pa.string()).cast(pa.float64() if cells.type.scale else pa.int64()))
+    if pa.types.is_integer(cells.type) and cells.null_count:
+        return _parsed(cells.to_pylist(), block)
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
+        return to_numpy(cells)
+    distinct = categories(cells)
+    try:
+        return np.take(_parsed(distinct.values, block), distinct.codes)
+    except CellError as error:
+        error.index = int(np.argmax(distinct.codes == error.index))
+        raise
+
+
+def _parsed(cells: Sequence[object], block: Block) -> NDArray[Any]:
+    values = [cell if type(cell) is float else _number(index, cell, block) for index, cell in enumerate(cells)]
+    if any(isinstance(value, float) and value == value for value in values):
+        return np.array(values, np.float64)
+    return objects(values)
+
+
+def _number(index: int, cell: object, block: Block) -> float:
+    if isinstance(cell, int) and cell.bit_length() <= 64:
+        return int(cell)
+    text = _spelled(index, cell)
+    try:
+        return numerals.parse(text, block.mark, block.points_may_group)
+    except ValueError as reason:
+        raise CellError(index, f"{quoted(text)} {reason}", _NUMBER_HINT) from None
+
+
+def categories(cells: Cells) -> Categories:
+    """Flat cells as text, numbered in the order of their first appearance."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu":
+        return categories(from_numpy(cells))
+    if isinstance(cells, np.ndarray) and cells.dtype.kind != "O":
+        distinct, codes = np.unique(cells, return_inverse=True)
+        return merged(codes, [_spelled(0, value) for value in distinct])
+    if isinstance(cells, np.ndarray):
+        return categories(arrow_text(_spelled(index, cell) for index, cell in enumerate(cells)))
+    cells = _plain(cells)
+    if pa.types.is_floating(cells.type):
+        return categories(to_numpy(cells))
+    encoded = cells.dictionary_encode(null_encoding="encode")
+    return merged(to_numpy(encoded.indices), [_spelled(0, value) for value in encoded.dictionary.to_pylist()])
+
+
+def from_numpy(values: NDArray[np.number]) -> pa.Array:
+    native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(native.dtype), len(native), [None, pa.py_buffer(native)])
+
+
+def merged(codes: NDArray[np.integer], values: Sequence[str]) -> Categories:
+    """Give values that are spelled alike one code."""
+    distinct = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    if len(distinct) < len(values):
+        codes = np.array([distinct[value] for value in values])[codes]
+    return Categories(codes, list(distinct))
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    """Without its encoding, and with dates and times as text."""
+    if isinstance(cells.type, pa.BaseExtensionType):
+        return _plain(cells.storage)
+    if pa.types.is_dictionary(cells.type):
+        return _plain(_plain(cells.dictionary).take(cells.indices))
+    if pa.types.is_nested(cells.type):
+        raise _nested(0)
+    if pa.types.is_timestamp(cells.type):
+        # Naming a time zone needs a database that the sandbox cannot read.
+        cells = cells.cast(pa.timestamp(cells.type.unit))
+    if pa.types.is_duration(cells.type):
+        # A bare count would pass for a number, in a unit that the writer chose.
+        return pc.replace_substring_regex(cells.cast(pa.string()), "(.+)", rf"\1 {cells.type.unit}")
+    if pa.types.is_temporal(cells.type) or pa.types.is_null(cells.type) or cells.type == pa.string_view():
+        return cells.cast(pa.string())
+    return cells
+
+
+def _spelled(index: int, cell: object) -> str:
+    """One spelling for 1 and 1.0, because a format may give either for the same cell."""
+    if type(cell) is str:
+        return cell
+    if isinstance(cell, float | np.floating):
+        return "" if math.isnan(cell) else str(cell).removesuffix(".0")
+    if isinstance(cell, list | dict | tuple):
+        raise _nested(index)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return "" if cell is None else str(cell)
+
+
+def _nested(index: int) -> CellError:
+    return CellError(
+        index,
+        "it holds a list or a record where one value is expected",
+        "Give each value a column of its own, or leave the column out with ignore.",
+    )

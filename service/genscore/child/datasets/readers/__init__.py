@@ -1,0 +1,62 @@
+"""One reader for each format, chosen by the file's content."""
+
+import re
+import zipfile
+
+from genscore.child.datasets.blocks import Contents
+from genscore.child.datasets.readers import arrow, delimited, images, npz, parquet, records, workbook
+from genscore.child.datasets.readers.text import Text
+from genscore.child.datasets.source import Source
+
+_FORMATS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, a JSON array, xlsx, npz, or a zip of class folders of images."
+_RECOMPRESS = "Unpack it, or compress it with gzip."
+_UNSUPPORTED = {
+    rb"version https://git-lfs": ("a Git LFS pointer, not the data", "Fetch the data with git lfs pull."),
+    rb"\x80[\x02-\x05]": ("a pickle, which could run code and is never loaded", _FORMATS),
+    rb"\x93NUMPY": ("a single .npy array", "Save features and labels together: np.savez(file, X=X, y=y)."),
+    rb"\x89HDF": ("an HDF5 file", _FORMATS),
+    rb"\xd0\xcf\x11\xe0": ("an old or password-protected Excel file", "Save it as xlsx without a password."),
+    rb"FEA1": ("a Feather file of version 1", "Save it with version 2, or as Parquet."),
+    rb"\x89PNG|\xff\xd8\xff": ("a single image", "Send a zip with one folder of images for each class."),
+    rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": ("compressed, but not with gzip", _RECOMPRESS),
+    rb"(?s).{257}ustar[\x00 ][0 ]": ("a tar archive", "Send the table itself, or the images as a zip."),
+    rb"PAR1\x15|ARROW1\x00|PK\x03\x04|\x1f\x8b": ("gzipped, but is not a text file", "Send it without the gzip layer."),
+    rb"(?i)\s*<(!doctype|html|\?xml)": ("a web page or XML", "Did a download fail? " + _FORMATS),
+    rb"```": ("wrapped in a Markdown code fence", "Remove the lines that start with ```."),
+}
+_CONTROL_CHARACTERS = bytes(set(range(32)) - set(b"\t\n\r"))
+_JSON_START = re.compile(rb'\s*(\{\s*["\'}]|\[\s*[{\[\]]|//.*\s*[{\[])')
+
+
+def read(source: Source) -> Contents:
+    with source.file.path.open("rb") as file:
+        start = file.read(8)
+    if start.startswith(b"PAR1") and not start[4:5].decode("latin-1").isprintable():
+        return parquet.read(source)
+    if start.startswith((arrow.FILE_SIGNATURE + b"\x00", arrow.STREAM_SIGNATURE)):
+        return arrow.read(source)
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return _read_zip(source)
+    return _read_text(Text(source, gzipped=start.startswith(b"\x1f\x8b")))
+
+
+def _read_zip(source: Source) -> Contents:
+    with source.parsing("a zip, npz or xlsx file"):
+        archive = source.resources.enter_context(zipfile.ZipFile(source.file.path))
+    source.check_unpacked(sum(member.file_size for member in archive.infolist()))
+    names = archive.namelist()
+    if workbook.INDEX in names:
+        return workbook.read(source, archive)
+    if any(map(npz.is_array, names)):
+        return npz.read(source, archive)
+    return images.read(source, archive)
+
+
+def _read_text(text: Text) -> Contents:
+    for signature, (kind, hint) in _UNSUPPORTED.items():
+        if re.match(signature, text.signature):
+            raise text.source.refusal(f"is {kind}", hint)
+    start = text.head[: 2**12]
+    if len(start.translate(None, _CONTROL_CHARACTERS)) < 0.95 * len(start):
+        raise text.source.refusal("is not in a known format", _FORMATS)
+    return records.read(text) if _JSON_START.match(start) else delimited.read(text)

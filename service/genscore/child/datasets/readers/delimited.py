@@ -1,0 +1,195 @@
+"""CSV and TSV. Arrow parses each piece; only a piece that it cannot take goes through Python."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from genscore.child.datasets import cells, limits, numerals
+from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted
+from genscore.child.datasets.interface import Column
+from genscore.child.datasets.readers import header
+from genscore.child.datasets.readers.dialect import Dialect, sniff
+from genscore.child.datasets.readers.header import Row
+from genscore.child.datasets.readers.text import Piece, Text, count_lines, end_of_lines
+from genscore.errors import quoted
+
+_MARK_SAMPLE_BYTES = 2**14
+
+
+def read(text: Text) -> Contents:
+    dialect = sniff(text)
+    return Contents(
+        format=text.format("tsv" if dialect.syntax.separator == "\t" else "csv"),
+        columns=[Column(name) for name in dialect.names.values()],
+        chunks=partial(_chunks, text, dialect),
+    )
+
+
+def _chunks(text: Text, dialect: Dialect, wanted: Wanted) -> Iterator[Chunk]:
+    positions = {name: position for position, name in dialect.names.items()}
+    parser = _Parser(text, dialect, wanted, {name: positions[name] for name in wanted.names})
+    parser = replace(parser, mark=parser.find_mark())
+    piece = None
+    for piece in parser.pieces(limits.block_bytes(dialect.width)):
+        yield partial(parser.block, piece)
+    if piece:
+        parser.check_last_line(piece)
+
+
+@dataclass(frozen=True)
+class _Parser:
+    text: Text
+    dialect: Dialect
+    wanted: Wanted
+    positions: dict[str, int]
+    """Of the wanted columns."""
+    mark: numerals.Mark | None = None
+
+    def pieces(self, size: int) -> Iterator[Piece]:
+        return self.text.pieces(size, self.dialect.syntax.end_of_rows, self.dialect.header.last_line)
+
+    def find_mark(self) -> numerals.Mark | None:
+        """Decimals may begin late. Between commas only a quoted cell can change what a point means."""
+        start = list(islice(self.pieces(_MARK_SAMPLE_BYTES), 1))
+        if mark := self._first_mark(start, b'.,"'):
+            return mark
+        if self.dialect.syntax.separator != ",":
+            return self._first_mark(self.pieces(limits.BLOCK_BYTES), b'.,"')
+        in_doubt = any(b"." in piece.data and self._has_points(piece) for piece in start)
+        return self._first_mark(self.pieces(limits.BLOCK_BYTES), b'"') if in_doubt else None
+
+    def _first_mark(self, pieces: Iterable[Piece], signs: bytes) -> numerals.Mark | None:
+        """Only pieces that hold one of the `signs` are parsed."""
+        signs = signs.replace(self.dialect.syntax.separator.encode(), b"")
+        marks = (self._mark_in(piece) for piece in pieces if any(sign in piece.data for sign in signs))
+        return next(filter(None, marks), None)
+
+    def _mark_in(self, piece: Piece) -> numerals.Mark | None:
+        table = self._sample(piece)
+        features = numerals.settled_mark(table.select(self.wanted.numbers).columns)
+        return features or numerals.settled_mark([table[self.wanted.label]])
+
+    def _has_points(self, piece: Piece) -> bool:
+        numbers = self._sample(piece).select(self.wanted.numbers).columns
+        return any(pc.match_substring(column, ".").true_count for column in numbers)
+
+    def _sample(self, piece: Piece) -> pa.RecordBatch:
+        return self._as_text(replace(piece, data=self.text.decoded(piece)))
+
+    def block(self, piece: Piece) -> Block | None:
+        piece = replace(piece, data=self.text.decoded(piece))
+        as_text = cache(partial(self._as_text, piece))
+        # Where semicolons separate, 1.234 is as likely to mean 1234, so Arrow must not decide it.
+        points_may_group = self.dialect.syntax.separator == ";"
+        in_doubt = points_may_group and self.mark is None and b"." in piece.data
+        table = None if in_doubt else self._by_arrow(piece.data, set(self.wanted.numbers) - set(self.wanted.texts))
+        if table is None:
+            table = as_text()
+        if not table.num_rows:
+            return None
+        if self.dialect.syntax.separator == "\t" and b'"' in piece.data and table.num_rows < count_lines(piece.data):
+            self._check_no_rows_in_quotes(piece)
+        return Block(table, partial(self._locate, piece), piece.share, self.mark, points_may_group, as_text)
+
+    def _check_no_rows_in_quotes(self, piece: Piece) -> None:
+        """Many TSV files quote nothing. A text that starts with a quote then swallows rows until one ends with it."""
+        lines, label_at = piece.data.splitlines(), self.positions[self.wanted.label]
+        for row in self._rows(piece):
+            spanned = lines[row.first_line - piece.first_line : row.last_line - piece.first_line + 1]
+            if len(spanned) > 1 and all(_is_tsv_row(line, len(row.cells), label_at) for line in spanned):
+                raise self.text.source.refusal(
+                    f"has quotes around lines {row.first_line} to {row.last_line}, each of which could be a row",
+                    "Quote each text that holds a quote and double that quote, or save the table as Parquet.",
+                )
+
+    def check_last_line(self, piece: Piece) -> None:
+        data = piece.data.rstrip(b" \r\n" + self.dialect.syntax.separator.encode())
+        start = end_of_lines(data)
+        last = data[start:].decode(errors="replace")
+        # An odd quote closes a cell that began on an earlier line.
+        if last.count('"') % 2 == 0:
+            for row in self.dialect.syntax.rows(last, piece.first_line + count_lines(data[:start])):
+                header.check_last_row(self.text.source, row, "line", self.positions.values())
+
+    def _as_text(self, piece: Piece) -> pa.RecordBatch:
+        if (table := self._by_arrow(piece.data, numbers=set())) is not None:
+            return table
+        rows = [self._checked(row).cells for row in self._rows(piece)]
+        columns = [cells.arrow_text(row[position] for row in rows) for position in self.positions.values()]
+        return pa.RecordBatch.from_arrays(columns, list(self.positions))
+
+    def _by_arrow(self, data: bytes, numbers: set[str]) -> pa.RecordBatch | None:
+        """None if the piece is not clean: a ragged or blank row, or a number that Arrow does not know."""
+        syntax, width = self.dialect.syntax, self.dialect.width
+        if width <= max(self.dialect.names) or (syntax.padded and b'"' in data):
+            return None
+        if syntax.padded:
+            data = re.sub(rb"(?:^|(?<=[%b\r\n])) +" % re.escape(syntax.separator).encode(), b"", data)
+        types = {str(at): pa.float64() if name in numbers else pa.string() for name, at in self.positions.items()}
+        types |= {str(at): pa.null() for at in range(width) if at not in self.dialect.names}
+        with suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(width)))
+                ),
+                pyarrow.csv.ParseOptions(delimiter=syntax.separator, newlines_in_values=b'"' in data),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=numerals.MISSING,
+                    decimal_point=self.mark or ".",
+                ),
+            )
+            for batch in table.select(range(len(self.positions))).combine_chunks().to_batches():
+                named = batch.rename_columns(list(self.positions))
+                return None if self._has_odd_rows(named[self.wanted.label], data) else named
+        return None
+
+    def _has_odd_rows(self, labels: pa.Array, data: bytes) -> bool:
+        """Only the whole row tells whether it is blank, lacks its label or repeats the header."""
+        if labels.type != pa.string():
+            return bool(labels.null_count)
+        distinct = {header.bare(label.strip()) for label in pc.unique(labels).to_pylist()}
+        return "" in distinct or (self.wanted.label in distinct and max(self.positions, key=len).encode() in data)
+
+    def _rows(self, piece: Piece) -> Iterator[Row]:
+        for row in self.dialect.syntax.rows(piece.data.decode(), piece.first_line):
+            if row.repeats(self.dialect.header):
+                self.text.source.notes.add(header.REPEATS_NOTE)
+            elif row.span:
+                yield row
+            elif row.cells:
+                self.text.source.notes.add("Blank rows were skipped.")
+
+    def _checked(self, row: Row) -> Row:
+        names = self.dialect.names
+        needed = next(reversed(names)) + 1
+        if len(row.cells) < needed or row.span > needed:
+            raise self.text.source.refusal(
+                f"has {len(row.cells)} cells at line {row.first_line}, which starts with {quoted(row.cells[0])}, "
+                f"but its header has {needed}",
+                "Is the file cut off? Give each row a cell for each column, and quote any cell that holds a separator.",
+            )
+        if len(names) < needed and (stray := [at for at in range(needed) if at not in names and row.cell(at)]):
+            raise self.text.source.refusal(
+                f"has {quoted(row.cells[stray[0]])} at line {row.first_line} in unnamed column {stray[0] + 1}",
+                "Name the column in the header, or empty it.",
+            )
+        return row
+
+    def _locate(self, piece: Piece, row: int) -> str:
+        return f"line {next(islice(self._rows(piece), row, None)).first_line}"
+
+
+def _is_tsv_row(line: bytes, width: int, label_at: int) -> bool:
+    parts = line.split(b"\t")
+    return len(parts) == width > label_at and bool(parts[label_at].strip()) and b'"' not in parts[label_at]

@@ -1,0 +1,152 @@
+"""Find the row of column names among the first rows of a text file or a sheet, and other rows that are no data."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from genscore.child.datasets import numerals
+from genscore.child.datasets.roles import label_names, loose
+from genscore.child.datasets.source import Source
+from genscore.errors import quoted
+
+SAMPLE_ROWS = 100
+REPEATS_NOTE = "Rows that repeat the header were skipped."
+_MOST_TITLE_ROWS = 50
+_MOST_GROUP_ROWS = 2
+_SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "totale", "totaal")
+
+
+@dataclass(frozen=True)
+class Row:
+    first_line: int
+    last_line: int
+    cells: Sequence[str]
+
+    @cached_property
+    def span(self) -> int:
+        """The number of cells up to the last one that is filled; 0 for a blank row."""
+        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1].strip()), 0)
+
+    @property
+    def has_numbers(self) -> bool:
+        return any(map(numerals.is_numeral, self.cells))
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return list(filter(numerals.is_numeral, self.filled))
+
+    def cell(self, position: int) -> str:
+        return self.cells[position].strip() if position < len(self.cells) else ""
+
+    def repeats(self, names: "Row") -> bool:
+        """Whether this is the header again, as in files that were joined. A header of numbers could also be data."""
+        same = all(bare(self.cell(at)) == bare(names.cell(at)) for at in range(max(self.span, names.span)))
+        return same and len(names.numbers) < len(names.filled)
+
+
+def bare(cell: str) -> str:
+    """Each of several joined files may bring a byte order mark, which also hides the quotes after it."""
+    return cell.strip('\ufeff" \t')
+
+
+def usual_span(rows: Sequence[Row]) -> int:
+    """The commonest; of several, the widest."""
+    return max((count, span) for span, count in Counter(row.span for row in rows).items())[1]
+
+
+def labelled_header(rows: Sequence[Row], labels: Collection[str]) -> int | None:
+    """The index of the row that names the label column, if no data stands above it. `rows` has no blank row."""
+    width = usual_span(rows)
+    best = None
+    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if best is not None and rows[best].span >= min(width, row.span):
+            continue
+        named = [at for at, cell in enumerate(row.cells) if loose(cell) in labels]
+        if named and _only_titles_above(rows, index, named[0], width):
+            best = index
+    return best
+
+
+def _only_titles_above(rows: Sequence[Row], index: int, label_at: int, width: int) -> bool:
+    """Rows as wide as the table could be data: a shuffled file has its header in the middle, and y can be a class."""
+    if all(row.span < width for row in rows[:index]):
+        return True
+    header, below = rows[index], rows[index + 1 :]
+    wide = [row for row in rows[:index] if row.span >= width]
+    if header.has_numbers or any(row.cell(label_at) == header.cell(label_at) for row in below):
+        return False
+    set_apart = rows[index - 1].last_line + 1 < header.first_line
+    return set_apart or (len(wide) <= _MOST_GROUP_ROWS and all(_is_unlike(row, below) for row in wide))
+
+
+def _is_unlike(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it lacks the numbers that the rows below have, altogether or in a column that holds nothing else."""
+    if not row.has_numbers:
+        return any(other.has_numbers for other in below)
+    not_words = {*numerals.MISSING, *row.numbers}
+    words = (at for at in range(row.span) if row.cell(at) not in not_words)
+    return bool(below) and any(all(numerals.is_numeral(other.cell(at)) for other in below) for at in words)
+
+
+def find_header(source: Source, rows: Sequence[Row], noun: str) -> int:
+    """The header's index in `rows`, which has no blank row. `noun` is what the user calls a row."""
+    if not rows:
+        raise source.empty()
+    labels = label_names(source.options)
+    index = labelled_header(rows, labels)
+    if index is None:
+        width = usual_span(rows)
+        index = next(index for index, row in enumerate(rows) if row.span >= width - (width > 2))
+        is_data = 2 * len(rows[index].numbers) >= len(rows[index].filled)
+    else:
+        is_data = rows[index].has_numbers and _label_is_a_class(rows[index], rows[index + 1 :], labels)
+    if is_data and not _counts_columns(rows[index]):
+        raise source.refusal(
+            f"has no header: {noun} {rows[index].first_line} holds numbers where the column names belong",
+            "Add a first row that names the columns, with the label's as label.",
+        )
+    if index == len(rows) - 1:
+        raise source.empty()
+    if index:
+        source.notes.add(f"The header is at {noun} {rows[index].first_line}; the text above it was skipped.")
+    return index
+
+
+def _label_is_a_class(names: Row, below: Sequence[Row], labels: Collection[str]) -> bool:
+    """Among the classes y and n, a first row of data seems to name the label."""
+    at = next(at for at, cell in enumerate(names.cells) if loose(cell) in labels)
+    return any(row.cell(at) == names.cell(at) and not row.repeats(names) for row in below)
+
+
+def _counts_columns(row: Row) -> bool:
+    """pandas numbers the columns that have no names, from 0."""
+    return len(row.numbers) > 2 and row.numbers == [str(position) for position in range(len(row.numbers))]
+
+
+def column_names(source: Source, header: Row, body: Sequence[Row]) -> dict[int, str]:
+    """By position. A column without a name gets the one that pandas gives it, or is left out if it is empty too."""
+    if any(cell != cell.strip() for cell in header.cells):
+        source.notes.add("Spaces around column names were removed.")
+    names: dict[int, str] = {}
+    for position in range(len(header.cells)):
+        if header.cell(position):
+            names[position] = header.cell(position)
+        elif any(row.cell(position) for row in body):
+            names[position] = f"Unnamed: {position if names else 0}"
+        else:
+            source.notes.add("Columns with neither a name nor values were skipped.")
+    return names
+
+
+def check_last_row(source: Source, row: Row, noun: str, read: Collection[int]) -> None:
+    """A row of totals passes for data if its caption stands in a column that is not among those `read`."""
+    at = next((at for at, cell in enumerate(row.cells) if cell.strip()), 0)
+    if at not in read and loose(row.cell(at)).rstrip(":") in _SUMMARY_WORDS:
+        raise source.refusal(
+            f"ends with a summary: {noun} {row.first_line} starts with {quoted(row.cell(at))}", "Remove that row."
+        )

@@ -1,0 +1,187 @@
+"""JSON Lines, and a JSON array of records."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from genscore.child.datasets import cells, limits
+from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered
+from genscore.child.datasets.interface import Column
+from genscore.child.datasets.readers.text import Piece, Text, count_lines, end_of_lines
+from genscore.child.datasets.roles import loose
+from genscore.child.datasets.source import Source
+from genscore.errors import GenscoreError, listed, quoted
+
+Record = dict[str, Any]
+
+_HINT = 'Write one JSON object for each row, as df.to_json(file, orient="records", lines=True) does.'
+_SAMPLE_BYTES = 2**18
+_ARRAY_BLOCK_CELLS = 2**16
+
+
+def read(text: Text) -> Contents:
+    return _read_array(text) if text.head.lstrip().startswith(b"[") else _read_lines(text)
+
+
+def _read_array(text: Text) -> Contents:
+    source, content = text.source, bytearray()
+    for data, _ in text.parts(limits.BLOCK_BYTES):
+        content += data
+        if len(content) > limits.MAX_JSON_ARRAY_BYTES:
+            hint = "Save it as JSON Lines or Parquet, which have no such limit."
+            raise source.too_large("is a JSON array of", limits.MAX_JSON_ARRAY_BYTES, hint)
+    records = _parse(source, text.decoded(Piece(bytes(content), 1, 1)), 1)
+    for number, record in enumerate(records, 1):
+        _check_record(source, record, f"record {number}")
+    columns = _columns(source, records)
+
+    def chunks(wanted: Wanted) -> Iterator[Chunk]:
+        step = max(1, _ARRAY_BLOCK_CELLS // len(wanted.names))
+        for start in range(0, len(records), step):
+            numbers = range(1, len(records) + 1)[start : start + step]
+            share = numbers[-1] / len(records)
+            yield partial(_block, records[start : start + step], wanted, numbered("record", numbers), share)
+
+    return Contents(text.format("json"), columns, chunks)
+
+
+def _read_lines(text: Text) -> Contents:
+    pieces = (piece for piece in text.pieces(_SAMPLE_BYTES, end_of_lines) if piece.data.strip())
+    sample = [record for piece in islice(pieces, 1) for _, record in _records(text, piece)]
+    if len(sample) == 1 and sample[0] and all(isinstance(value, dict | list) for value in sample[0].values()):
+        raise text.source.refusal("is one JSON object of columns, not a record for each row", _HINT)
+    columns = _columns(text.source, sample)
+    texts = {key for record in sample for key, value in record.items() if isinstance(value, str)}
+    lines = _Lines(text, {column.name for column in columns}, texts)
+    return Contents(text.format("jsonl"), columns, lines.chunks)
+
+
+@dataclass(frozen=True)
+class _Lines:
+    text: Text
+    keys: set[str]
+    texts: set[str]
+    """The keys that hold text, which Arrow would otherwise turn into dates where it can."""
+
+    def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
+        for piece in self.text.pieces(limits.block_bytes(len(self.keys)), end_of_lines):
+            yield partial(self._decode, piece, wanted)
+
+    def _decode(self, piece: Piece, wanted: Wanted) -> Block | None:
+        locate = partial(_locate, piece)
+        if (table := self._by_arrow(piece.data, wanted)) is not None:
+            return Block(table, locate, piece.share)
+        records = []
+        for line, record in _records(self.text, piece):
+            if late := [key for key in record.keys() - self.keys if not self._may_be_skipped(key)]:
+                raise self.text.source.refusal(
+                    f"has the key {quoted(min(late))} at line {line}, but not in its first records",
+                    "Give every record the same keys, with null for a missing value, or name the inputs in features.",
+                )
+            records.append(record)
+        return _block(records, wanted, locate, piece.share) if records else None
+
+    def _by_arrow(self, data: bytes, wanted: Wanted) -> pa.RecordBatch | None:
+        """None if the piece is not clean: a key changes its type, comes or goes, or a line is not one record."""
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError):
+            table = pyarrow.json.read_json(
+                pa.py_buffer(data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                pyarrow.json.ParseOptions(pa.schema([(key, pa.string()) for key in self.texts])),
+            )
+            names = set(table.schema.names)
+            if names.issuperset(wanted.names) and all(map(self._may_be_skipped, names - self.keys)):
+                table = table.select(wanted.names)
+                one_per_line = table.num_rows == count_lines(data) or table.num_rows == len(_filled_lines(data))
+                if table.num_rows and one_per_line and "timestamp[" not in str(table.schema.types):
+                    return table.combine_chunks().to_batches()[0]
+        return None
+
+    def _may_be_skipped(self, key: str) -> bool:
+        options = self.text.source.options
+        return bool(options.features) or loose(key) in map(loose, options.ignore)
+
+
+def _filled_lines(data: bytes) -> list[int]:
+    return [index for index, line in enumerate(data.splitlines()) if line and not line.isspace()]
+
+
+def _locate(piece: Piece, row: int) -> str:
+    return f"line {piece.first_line + _filled_lines(piece.data)[row]}"
+
+
+def _records(text: Text, piece: Piece) -> Iterator[tuple[int, Record]]:
+    for number, line in enumerate(text.decoded(piece).splitlines(), piece.first_line):
+        if line.strip():
+            yield number, _check_record(text.source, _parse(text.source, line, number), f"line {number}")
+
+
+def _parse(source: Source, data: bytes, first_line: int) -> Any:
+    try:
+        return _DECODER.decode(data.decode())
+    except json.JSONDecodeError as error:
+        place = f"line {first_line + error.lineno - 1}, character {error.colno}"
+        raise _invalid(source, place, f"{error.msg} near {quoted(error.doc[max(error.pos - 20, 0) :][:40])}") from None
+    except (ValueError, RecursionError) as error:
+        raise _invalid(source, f"or after line {first_line}", str(error).partition(":")[0]) from None
+
+
+def _invalid(source: Source, place: str, reason: str) -> GenscoreError:
+    return source.refusal(f"is not valid JSON at {place}: {reason}", f"Is the file cut off? {_HINT}")
+
+
+def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> Record:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError("a record has the same key twice")
+    return record
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_with_distinct_keys, strict=False)
+
+
+def _check_record(source: Source, record: object, place: str) -> Record:
+    if not isinstance(record, dict):
+        raise source.refusal(f"has {quoted(record)} at {place}, which is not a JSON object", _HINT)
+    return record
+
+
+def _columns(source: Source, records: Sequence[Record]) -> list[Column]:
+    """Spark and others leave out the keys of null values, so one record alone does not give the order."""
+    if not any(records):
+        raise source.empty()
+    names: list[str] = []
+    known: set[str] = set()
+    orders = [keys for keys, _ in Counter(map(tuple, records)).most_common()]
+    for keys in sorted(orders, key=len, reverse=True):
+        for before, key in zip((None, *keys), keys, strict=False):
+            if key not in known:
+                names.insert(_place_after(names, before), key)
+                known.add(key)
+    places = {name: place for place, name in enumerate(names)}
+    if any(list(keys) != sorted(keys, key=places.__getitem__) for keys in orders):
+        source.notes.add(f"The records differ in the order of their keys, and were read as {listed(names)}.")
+    with source.parsing("JSON"):
+        "".join(names).encode()  # An escape can spell half a character, which no report could hold.
+        firsts = (next((record[name] for record in records if record.get(name) is not None), None) for name in names)
+        return [Column(name, cells.shape_of(cells.objects([first]))) for name, first in zip(names, firsts, strict=True)]
+
+
+def _place_after(names: list[str], before: str | None) -> int:
+    if before is None:
+        return 0
+    return len(names) if before == names[-1] else names.index(before) + 1
+
+
+def _block(records: Sequence[Record], wanted: Wanted, locate: Callable[[int], str], share: float) -> Block:
+    return Block(
+        {name: cells.objects([record.get(name) for record in records]) for name in wanted.names}, locate, share
+    )

@@ -1,0 +1,66 @@
+"""A block's cells as the file has them, for a copy that must not change them."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from genscore.child.datasets import cells
+from genscore.child.datasets.batches import Converter
+from genscore.child.datasets.blocks import Block, Cells
+from genscore.child.datasets.interface import Categories, Column
+
+_EMPTY = cells.arrow_text([""])[0]
+
+
+class VerbatimBlock:
+    def __init__(self, converter: Converter, label: Column) -> None:
+        self._converter, self._block, self._label = converter, converter.block, label
+        self.rows = len(self._block.cells[label.name])
+        self.share, self.mark = self._block.share, self._block.mark
+
+    def labels(self) -> Categories:
+        labels = self._converter.labels(self._label, numeric=False)
+        assert isinstance(labels, Categories)
+        return labels
+
+    def text(self, column: Column) -> pa.Array:
+        with self._converter.flat_cells(Column(column.name)) as written:
+            return _as_text(written)
+
+    def values(self, column: Column) -> NDArray[Any]:
+        with self._converter.flat_cells(column) as flat:
+            return _as_array(flat, self._block).reshape(self.rows, *column.shape)
+
+
+def _as_text(written: Cells) -> pa.Array:
+    if isinstance(written, np.ndarray):
+        return cells.arrow_text(map(_spelled, written))
+    if pa.types.is_nested(getattr(written.type, "storage_type", written.type)):
+        return cells.arrow_text(map(_spelled, written.to_pylist()))
+    if pa.types.is_floating(written.type):
+        written = written.cast(pa.float64())  # the short spelling of a float32 is another number as a float64
+    elif not (pa.types.is_integer(written.type) or written.type in (pa.string(), pa.large_string())):
+        text = cells.categories(written)
+        return cells.arrow_text(text.values).take(cells.from_numpy(text.codes))
+    return pc.coalesce(written.cast(pa.string()), _EMPTY)
+
+
+def _spelled(cell: object) -> str:
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return "" if cell is None else str(cell)
+
+
+def _as_array(flat: Cells, block: Block) -> NDArray[Any]:
+    if isinstance(flat, np.ndarray) and not flat.dtype.hasobject:
+        return flat
+    if cells.written_text(flat):
+        return np.array(_as_text(flat).to_pylist(), str)
+    numbers = cells.numbers(flat, block)
+    if numbers.dtype.hasobject:
+        numbers = np.array(numbers.tolist())  # integers, unless one is missing or has more than 64 bits
+    return numbers.astype(np.float64) if numbers.dtype.hasobject else numbers

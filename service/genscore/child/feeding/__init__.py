@@ -1,0 +1,1 @@
+"""From columns to tensors: which go to which input, in what shape and scale."""

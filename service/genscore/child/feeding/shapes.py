@@ -1,0 +1,79 @@
+"""Fit the shape of a row to the shape that a model's input declares."""
+
+import math
+from dataclasses import dataclass
+
+from genscore.child.graph.signature import Input, Shape
+
+Sizes = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Reorder a row's axes, if `axes` says so, and then give it `shape`."""
+
+    shape: Sizes
+    axes: Sizes | None = None
+    step: str | None = None
+    """What this does to the data, in words; None if it does nothing worth telling."""
+
+
+def fit_input(found: Sizes, model_input: Input) -> Fit | None:
+    """A graph exported from a single example may have no batch axis: its whole shape is then one row's."""
+    declared = model_input.shape
+    if declared is None:
+        return Fit(found or (1,))
+    fitted = fit(found, model_input.row_shape or ())
+    return fit(found, declared) if fitted is None and None not in declared else fitted
+
+
+def fit(found: Sizes, wanted: Shape) -> Fit | None:
+    """The safe way from one to the other. Two arrays of several axes are never reshaped because their sizes match."""
+    if _matches(found, wanted):
+        return Fit(found)
+    if shape := _with_other_axes_of_one(found, wanted):
+        return Fit(shape, step=f"added or dropped axes of size 1: {spelled(found)} to {spelled(shape)}")
+    if math.prod(found) == 1 and all(size in (1, None) for size in wanted):
+        return Fit((1,) * len(wanted))
+    return _transposed(found, wanted) or _flattened_or_unflattened(found, wanted)
+
+
+def spelled(shape: Shape) -> str:
+    return f"[{', '.join('any' if size is None else str(size) for size in shape)}]"
+
+
+def _matches(found: Sizes, wanted: Shape) -> bool:
+    return len(found) == len(wanted) and all(want in (size, None) for size, want in zip(found, wanted, strict=True))
+
+
+def _with_other_axes_of_one(found: Sizes, wanted: Shape) -> Sizes | None:
+    sizes = tuple(size for size in found if size != 1)
+    if not sizes or not _matches(sizes, tuple(size for size in wanted if size != 1)):
+        return None
+    remaining = iter(sizes)
+    return tuple(1 if size == 1 else next(remaining) for size in wanted)
+
+
+def _transposed(found: Sizes, wanted: Shape) -> Fit | None:
+    axes = tuple(range(len(found)))
+    moves = {
+        "channels-last to channels-first": axes[-1:] + axes[:-1],
+        "channels-first to channels-last": axes[1:] + axes[:1],
+    }
+    for step, order in moves.items():
+        shape = tuple(found[axis] for axis in order)
+        if _matches(shape, wanted):
+            return Fit(shape, order, f"transposed from {step}: {spelled(found)} to {spelled(shape)}")
+    return None
+
+
+def _flattened_or_unflattened(found: Sizes, wanted: Shape) -> Fit | None:
+    found_is_flat = sum(size != 1 for size in found) <= 1
+    wanted_is_flat = sum(size != 1 for size in wanted) <= 1
+    if not (found_is_flat or wanted_is_flat) or wanted.count(None) > 1:
+        return None
+    values, known = math.prod(found), math.prod(size for size in wanted if size)
+    shape = tuple(size or values // known for size in wanted)
+    if math.prod(shape) != values:
+        return None
+    return Fit(shape, step=f"{'unflattened' if found_is_flat else 'flattened'} {spelled(found)} to {spelled(shape)}")

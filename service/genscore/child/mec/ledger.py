@@ -1,0 +1,138 @@
+"""From each use of some weights to the layers of a report, with tied weights counted once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.ma  # `np.unique` would import it on first use, once in every forked child
+
+from genscore.child.graph.stored import Stored
+from genscore.errors import listed
+from genscore_schemas.capacity import Basis, Capacity, Layer
+from genscore_schemas.finding import Finding
+from genscore_schemas.options import TreeRule
+
+RULE_SET = 1
+
+_BASES: list[Basis] = ["published", "extended", "estimated"]
+_GRID = 16
+
+
+@dataclass(frozen=True)
+class Bias:
+    source: Hashable
+    """Equal for uses that share a bias."""
+    available: int
+    """How many values the source holds. Several uses may each take a part."""
+
+
+@dataclass(eq=False)
+class Use:
+    """One place where weights are applied. Its bias may turn up some nodes later."""
+
+    name: str
+    kind: str
+    basis: Basis
+    weights: tuple[Stored, ...]
+    weight_bits: int
+    rule: str
+    """May mention `{parameters}` and `{biases}`, which are known only at the end."""
+    units: int = 0
+    bias: Bias | None = None
+    uncounted: tuple[Stored, ...] = ()
+    """Parameters that add no bits."""
+    depth: int | None = None
+    """For trees, whose `weight_bits` are their leaves."""
+
+    @property
+    def biases(self) -> int:
+        return self.units if self.bias else 0
+
+
+def settle(uses: list[Use], tree_rule: TreeRule) -> Capacity:
+    layers = [_layer(group, tree_rule) for group in _tied_groups(uses)]
+    tied = ["extended"] if len(layers) < len(uses) else []
+    estimated = [tensor.name for use in uses if use.basis == "estimated" for tensor in use.weights]
+    return Capacity(
+        mec_bits=sum(layer.bits for layer in layers),
+        parameters=sum(layer.parameters for layer in layers),
+        basis=next(basis for basis in reversed(_BASES) if basis in ["published", *tied, *(use.basis for use in uses)]),
+        rules=RULE_SET,
+        layers=layers,
+        findings=[_estimate_finding(estimated, layers)] if estimated else [],
+    )
+
+
+def _estimate_finding(tensors: list[str], layers: list[Layer]) -> Finding:
+    places = [layer.name for layer in layers if layer.kind == "other"]
+    return Finding(
+        code="capacity_estimated",
+        severity="warning",
+        message=f"No capacity rule covers {listed(list(dict.fromkeys(tensors)))}"
+        + (f" (at {listed(places, most=4)})" if places else "")
+        + ". Each of these values counts as one bit, so MEC and G are estimates.",
+    )
+
+
+def _layer(group: list[Use], tree_rule: TreeRule) -> Layer:
+    first = group[0]
+    weights = {_identity(tensor, len(group) > 1): tensor.size for use in group for tensor in use.weights}
+    taken: Counter[Bias] = Counter()
+    for use in group:
+        if use.bias:
+            taken[use.bias] += use.biases
+    counted = sum(weights.values()) + sum(min(bias.available, biases) for bias, biases in taken.items())
+    parameters = counted + sum(tensor.size for tensor in first.uncounted)
+    over_uses = sum(use.weight_bits + use.biases for use in group)
+    bits, rule = min(counted, over_uses), first.rule.format(parameters=f"{parameters:,}", biases=f"{first.biases:,}")
+    if len(group) > 1:
+        rule = f"tied across {len(group)} uses: min({counted:,} parameters, {over_uses:,} bits over the uses)"
+    if first.depth is None:
+        return Layer(name=first.name, kind=first.kind, parameters=parameters, bits=bits, rule=rule)
+    return Layer(
+        name=first.name,
+        kind=first.kind,
+        parameters=parameters,
+        bits=bits if tree_rule == "leaves" else first.depth,
+        rule=f"{rule}; counted by {tree_rule}",
+        leaves=bits,
+        depth=first.depth,
+    )
+
+
+def _tied_groups(uses: list[Use]) -> list[list[Use]]:
+    """Uses that share a weight tensor, directly or through other uses, in the order of their first use."""
+    tensors = {tensor for use in uses for tensor in use.weights}
+    alike = Counter(tuple(sorted(tensor.long_axes)) for tensor in tensors)
+    leaders = list(range(len(uses)))
+
+    def leader(index: int) -> int:
+        while leaders[index] != index:
+            index = leaders[index]
+        return index
+
+    first_use: dict[Hashable, int] = {}
+    for index, use in enumerate(uses):
+        for tensor in use.weights:
+            identity = _identity(tensor, alike[tuple(sorted(tensor.long_axes))] > 1)
+            earlier, later = sorted((leader(first_use.setdefault(identity, index)), leader(index)))
+            leaders[later] = earlier
+    groups = defaultdict(list)
+    for index, use in enumerate(uses):
+        groups[leader(index)].append(use)
+    return list(groups.values())
+
+
+def _identity(tensor: Stored, may_be_a_copy: bool) -> Hashable:
+    """Exporters store a tied matrix again for each use that transposes it, so a sample of its values identifies it.
+
+    Only varied values are evidence: two layers may well both be all zeros.
+    """
+    if not may_be_a_copy or len(tensor.long_axes) != 2 or (values := tensor.values()) is None:
+        return tensor
+    rows, columns = (np.linspace(0, length - 1, min(length, _GRID), dtype=int) for length in tensor.long_axes)
+    sample = values.reshape(tensor.long_axes)[np.ix_(rows, columns)]
+    if len(np.unique(sample)) < _GRID:
+        return tensor
+    return frozenset({(tensor.long_axes, sample.tobytes()), (tensor.long_axes[::-1], sample.T.tobytes())})

@@ -1,0 +1,1 @@
+"""Run a model with onnxruntime, in batches, on every core."""

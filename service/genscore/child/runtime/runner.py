@@ -1,0 +1,81 @@
+"""Call a model on any number of rows, in batches of the size that it takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genscore.child.feeding.binding import Feed
+from genscore.child.runtime.session import Session
+from genscore.errors import GenscoreError, quoted
+
+Arrays = Sequence[NDArray[Any]]
+Results = tuple[NDArray[Any], NDArray[Any] | None]
+
+
+@dataclass(frozen=True)
+class Runner:
+    session: Session
+    feeds: Sequence[Feed]
+    outputs: Sequence[str]
+    """One or two. The first must hold a result for each row; the second is used only if it does."""
+    batch_size: int
+    pads: bool
+    """The model takes full batches only."""
+
+    def run(self, inputs: Arrays) -> Results:
+        """Each output as `[rows, values per row]`."""
+        starts = range(0, len(inputs[0]), self.batch_size)
+        batches = [self._run_batch([array[start : start + self.batch_size] for array in inputs]) for start in starts]
+        seconds = [second for _, second in batches if second is not None]
+        return _joined([first for first, _ in batches]), _joined(seconds) if len(seconds) == len(batches) else None
+
+    def _run_batch(self, batch: Arrays) -> Results:
+        rows = len(batch[0])
+        # A lone row is doubled, because a bare squeeze() would drop the batch axis along with the others.
+        fewest = self.batch_size if self.pads else min(2, self.batch_size)
+        if rows < fewest:
+            batch = [array[np.arange(fewest).clip(max=rows - 1)] for array in batch]
+        feed = {each.input.name: _arranged(each, array) for each, array in zip(self.feeds, batch, strict=True)}
+        results = self.session.run(self.outputs, feed)
+        first, second, *_ = *(_by_row(result, len(batch[0])) for result in results), None
+        if first is None:
+            raise _not_one_result_per_row(self.outputs[0], results[0], len(batch[0]))
+        return first[:rows], None if second is None else second[:rows]
+
+
+def _arranged(feed: Feed, batch: NDArray[Any]) -> NDArray[Any]:
+    if not feed.has_batch_axis:
+        return batch.reshape(batch.shape[1:])
+    return np.ascontiguousarray(batch.swapaxes(0, 1)) if feed.input.batch_axis else batch
+
+
+def _by_row(result: NDArray[Any], rows: int) -> NDArray[Any] | None:
+    """The declared shape is not to be trusted, so look at what came: axes of size 1 aside, rows and then values."""
+    sizes = [size for size in result.shape if size != 1]
+    if rows > 1:
+        if sizes[:1] != [rows]:
+            return None
+        sizes.pop(0)
+    return result.reshape(rows, -1) if len(sizes) <= 1 and result.size else None
+
+
+def _joined(arrays: Arrays) -> NDArray[Any]:
+    if len({array.shape[1] for array in arrays}) > 1:
+        raise GenscoreError(
+            "model_unsupported",
+            "The number of values that the model gives for a row changes from batch to batch.",
+            "Export it with one label, one number, or one score per class for each row.",
+        )
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _not_one_result_per_row(name: str, result: NDArray[Any], rows: int) -> GenscoreError:
+    return GenscoreError(
+        "model_unsupported",
+        f"For {rows} row(s), the model's output {quoted(name)} has the shape {list(result.shape)}, which is not one "
+        "result per row. Several targets or several labels per row cannot be scored.",
+        "Choose another output with output, or export one that gives a label, a number or class scores for each row.",
+    )

@@ -1,0 +1,1 @@
+"""All that crosses the sandbox, as JSON: requests go in, and plans and measurements come out."""

@@ -1,0 +1,48 @@
+"""What a child is asked to do, and its smaller answers."""
+
+from pathlib import Path
+from typing import Literal
+
+from genscore.files import EvaluationFiles, LocalFile
+from genscore_schemas.base import Schema
+from genscore_schemas.options import Options, TreeRule
+from genscore_schemas.randomization import Randomization
+
+
+class MeasureRequest(Schema):
+    files: EvaluationFiles
+    options: Options
+    predictions: Path
+
+
+class CapacityRequest(Schema):
+    model: list[LocalFile]
+    tree_rule: TreeRule
+
+
+class WeightFilesRequest(Schema):
+    graph: LocalFile
+
+
+class WeightFiles(Schema):
+    locations: list[str]
+
+
+class Recipe(Schema):
+    """How to read a dataset, and how to randomize it."""
+
+    randomization: Randomization
+    reading: Options
+
+
+class RandomizeRequest(Schema):
+    dataset: LocalFile
+    recipe: Recipe
+    output: Path
+
+
+class Copy(Schema):
+    """A randomized copy that has been written."""
+
+    format: Literal["csv", "npz"]
+    rows: int

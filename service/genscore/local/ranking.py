@@ -1,0 +1,29 @@
+"""Score several models on this machine, and rank them."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from genscore import evaluation
+from genscore.errors import GenscoreError, quoted
+from genscore.files import EvaluationFiles
+from genscore.sandbox import Control
+from genscore.studies.ranking import contender, rank
+from genscore_schemas.options import Options
+from genscore_schemas.studies import HoldoutRanking
+
+
+def ranking(models: Mapping[str, EvaluationFiles], options: Options, control: Control) -> HoldoutRanking:
+    """Nothing is stored, so each model's name stands in the place of an evaluation's id."""
+    contenders = []
+    with TemporaryDirectory(prefix="genscore-") as folder:
+        predictions = {name: Path(folder, str(number)) for number, name in enumerate(models)}
+        for name, files in models.items():
+            try:
+                report = evaluation.evaluate(files, options, predictions[name], control, lambda _: len(models))
+            except GenscoreError as error:
+                detail = f"With the model {quoted(name)}: {error.problem.detail}"
+                raise GenscoreError.from_problem(error.problem.model_copy(update={"detail": detail})) from None
+            contenders.append(contender(name, report, options.model_copy(update={"name": name}), options.confidence))
+        return rank(contenders, contenders[0].terms, lambda name: nullcontext(predictions[name]), options.confidence)

@@ -1,0 +1,31 @@
+"""Turn what a client typed into the recipe of a randomized copy."""
+
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from genscore.contract.requests import Recipe
+from genscore.errors import GenscoreError, quoted
+from genscore.options import parse_options
+from genscore_schemas.randomization import Randomization
+
+READING_OPTIONS = ("label", "features", "ignore", "resize", "crop")
+"""The options of an evaluation that say how to read a dataset."""
+
+
+def parse_recipe(values: Mapping[str, object]) -> Recipe:
+    reading = parse_options({name: value for name, value in values.items() if name in READING_OPTIONS})
+    try:
+        randomization = Randomization.model_validate({n: v for n, v in values.items() if n not in READING_OPTIONS})
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, reason = str(first["loc"][0]), first["msg"].replace("Input", "it", 1)
+        hint = f"Correct {name}. {Randomization.model_fields[name].description}"
+        raise GenscoreError("invalid_request", f"{name} is {quoted(first['input'])}: {reason}.", hint) from None
+    if randomization.kind != "labels" and randomization.share != 1:
+        raise GenscoreError(
+            "invalid_request",
+            f"share is {randomization.share:g}, but {randomization.kind} changes every row.",
+            "Leave share out: it is for the kind labels.",
+        )
+    return Recipe(randomization=randomization, reading=reading)

@@ -1,0 +1,149 @@
+"""The report's sections."""
+
+import math
+
+from genscore.contract.measurement import BaselineCount, ClassCounts, Count, Measurement, Residuals, Scoring, SliceCount
+from genscore.report.findings import collect_findings
+from genscore.report.summary import summarize
+from genscore.statistics.comparisons import mcnemar
+from genscore.statistics.estimates import error
+from genscore.statistics.gate import decide
+from genscore.statistics.generalization import generalization, label_entropy, majority_share
+from genscore.statistics.intervals import error_interval
+from genscore_schemas.options import Options
+from genscore_schemas.report import (
+    Baseline,
+    Classification,
+    ClassScore,
+    Holdout,
+    Regression,
+    Report,
+    Slice,
+    TopK,
+    Train,
+    Validation,
+)
+
+
+def build_report(measurement: Measurement, options: Options, uses: int) -> Report:
+    """The whole report; `uses` counts the models scored on this holdout, this one included.
+
+    Raises `invalid_request` for a gate check that the measurement cannot answer.
+    """
+    holdout, confidence = measurement.holdout, options.confidence
+    figures = Report(
+        summary="",
+        task="classification" if holdout.classes else "regression",
+        confidence=confidence,
+        model=measurement.model,
+        capacity=measurement.capacity,
+        holdout=_holdout(measurement, confidence, uses),
+        generalization=generalization(holdout, measurement.points, measurement.capacity.mec_bits, confidence),
+        classification=_classification(holdout.classes, holdout.rows, options.top_k) if holdout.classes else None,
+        regression=_regression(holdout.residuals, holdout.rows, options.tolerance) if holdout.residuals else None,
+        train=_train(measurement.train, holdout, measurement.overlap_rows) if measurement.train else None,
+        validation=_validation(measurement.validation, holdout) if measurement.validation else None,
+        baseline=_baseline(measurement.baseline) if measurement.baseline else None,
+        slices=[_slice(each, confidence) for each in measurement.slices] or None,
+        gate=decide(measurement, options),
+        interpretation=measurement.interpretation,
+        findings=[],
+        runtime=measurement.runtime,
+    )
+    remarks = collect_findings(figures, measurement, options)
+    findings = [remark.finding for remark in remarks]
+    return figures.model_copy(update={"findings": findings, "summary": summarize(figures, remarks, options.method)})
+
+
+def _holdout(measurement: Measurement, confidence: float, uses: int) -> Holdout:
+    holdout = measurement.holdout
+    return Holdout(
+        digest=measurement.holdout_digest,
+        rows=holdout.rows,
+        correct=holdout.correct,
+        error=error(holdout),
+        accuracy=holdout.correct / holdout.rows,
+        majority_share=majority_share(holdout.classes) if holdout.classes else None,
+        uses=uses,
+        error_interval=error_interval(holdout, confidence),
+    )
+
+
+def _classification(counts: ClassCounts, rows: int, k: int | None) -> Classification:
+    classes = [
+        ClassScore(
+            label=each.label,
+            rows=each.rows,
+            correct=each.correct,
+            recall=_ratio(each.correct, each.rows),
+            precision=_ratio(each.correct, each.predicted),
+        )
+        for each in counts.classes
+    ]
+    recalls = [each.recall for each in classes if each.recall is not None]
+    top_k = None
+    if k is not None and counts.top_k_correct is not None:
+        top_k = TopK(k=k, rows=rows, correct=counts.top_k_correct, error=(rows - counts.top_k_correct) / rows)
+    return Classification(
+        classes=classes,
+        confusion=counts.confusion,
+        most_confused=counts.most_confused,
+        balanced_accuracy=math.fsum(recalls) / len(recalls),
+        top_k=top_k,
+    )
+
+
+def _regression(residuals: Residuals, rows: int, tolerance: float | None) -> Regression:
+    assert tolerance is not None, "no row of a regression can be scored without one"
+    mean_square = _ratio(residuals.squared_error, rows)
+    unexplained = _ratio(residuals.squared_error, residuals.label_spread)
+    return Regression(
+        tolerance=tolerance,
+        mae=_ratio(residuals.absolute_error, rows),
+        rmse=None if mean_square is None else math.sqrt(mean_square),
+        r2=None if unexplained is None else 1 - unexplained,
+        sample=residuals.sample,
+    )
+
+
+def _validation(other: Count, holdout: Count) -> Validation:
+    return Validation(rows=other.rows, correct=other.correct, error=error(other), gap=error(holdout) - error(other))
+
+
+def _train(train: Scoring, holdout: Count, overlap_rows: int | None) -> Train:
+    assert overlap_rows is not None, "the overlap is counted whenever there is a training set"
+    return Train(
+        **dict(_validation(train, holdout)),
+        overlap_rows=overlap_rows,
+        label_bits=train.rows * label_entropy(train.classes) if train.classes else None,
+    )
+
+
+def _baseline(baseline: BaselineCount) -> Baseline:
+    return Baseline(
+        digest=baseline.digest,
+        mec_bits=baseline.mec_bits,
+        correct=baseline.scoring.correct,
+        error=error(baseline.scoring),
+        only_model_wrong=baseline.only_model_wrong,
+        only_baseline_wrong=baseline.only_baseline_wrong,
+        p_value=mcnemar(baseline.only_model_wrong, baseline.only_baseline_wrong),
+    )
+
+
+def _slice(count: SliceCount, confidence: float) -> Slice:
+    return Slice(
+        column=count.column,
+        value=count.value,
+        rows=count.rows,
+        correct=count.correct,
+        error=error(count),
+        error_interval=error_interval(count, confidence),
+    )
+
+
+def _ratio(part: float | None, whole: float | None) -> float | None:
+    """None wherever the quotient is not a number that JSON can hold."""
+    if part is None or not whole:
+        return None
+    return ratio if math.isfinite(ratio := part / whole) else None

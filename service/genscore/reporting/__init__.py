@@ -1,5 +1,0 @@
-"""From what was counted to the report that people read."""
-
-from genscore.reporting.report import build_report
-
-__all__ = ["build_report"]

@@ -1,0 +1,104 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from genscore.errors import GenscoreError
+from genscore_api.mlflow import outcomes
+from genscore_api.mlflow.fetching import within_folder
+from genscore_api.mlflow.interface import Listing, Version
+from genscore_api.mlflow.policy import is_outdated, policy_tags, read_policy
+
+VERSION = Version(model="m", number=10)
+SOUND = {
+    "genscore.holdout": "sha256:" + "0" * 64,
+    "genscore.options": '{"max_error": 0.1, "max_error_increase": 0.01}',
+    "genscore.baseline": "champion",
+    "genscore.promote_to": "champion",
+}
+
+
+def listing(changes=None, created=1, **aliases):
+    tags = {key: value for key, value in (SOUND | (changes or {})).items() if value is not None}
+    return Listing(created=created, tags={}, model_tags=tags, aliases=aliases)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"genscore.holdout": None}, "genscore.holdout is missing"),
+        ({"genscore.holdout": "holdout.csv"}, "not a digest"),
+        ({"genscore.options": None}, "genscore.options is missing"),
+        ({"genscore.options": "{'max_error': 0.1}"}, "cannot be read as JSON"),
+        ({"genscore.options": "[" * 5000}, "cannot be read as JSON"),
+        ({"genscore.options": '{"confidence": 0.9}'}, "nothing to check"),
+        ({"genscore.options": '{"max_error": null}'}, "max_error is empty"),
+        ({"genscore.options": '{"max_error": NaN}'}, "max_error is 'nan'"),
+        ({"genscore.options": '{"max_error": 0.1, "max_error": 0.9}'}, "2 times"),
+        ({"genscore.options": '{"max_error": 0.1, "max_gap": 0.1}'}, "needs the train file"),
+        ({"genscore.options": '{"max_error": 0.1, "max_overlap": 0}'}, "needs the train file"),
+        ({"genscore.options": '{"max_error": 0.1, "max_error_increase": 7}'}, "max_error_increase is '7'"),
+        ({"genscore.baseline": None}, "needs a baseline"),
+        ({"genscore.baseline": "champoin"}, "Did you mean 'champion'"),
+        ({"genscore.baseline": "Champion"}, "Did you mean 'champion'"),
+        *(({"genscore.baseline": name}, "cannot be an alias") for name in ("", "@champion", "latest", "v3", "a b")),
+        ({"genscore.promote_to": "LATEST"}, "cannot be an alias"),
+        *(
+            ({key: "x"}, "Did you mean 'genscore.promote_to'")
+            for key in ("genscore.promote-to", "Genscore.promote_to", "genscore_promote_to", "gensocre.promote_to")
+        ),
+    ],
+)
+def test_a_mistake_is_refused(changes, words):
+    with pytest.raises(GenscoreError) as refused:
+        read_policy(VERSION, listing(changes))
+    assert words in str(refused.value)
+
+
+def test_other_people_s_tags_are_no_policy():
+    assert policy_tags(listing(dict.fromkeys(SOUND) | {"score.baseline": "1", "owner": "genscore"})) == {}
+
+
+@pytest.mark.parametrize(
+    ("aliases", "baseline", "checks"),
+    [
+        ({"champion": 9}, 9, {"max_error", "max_error_increase"}),
+        ({"challenger": 9}, None, {"max_error"}),
+        ({"champion": 10}, None, {"max_error"}),
+    ],
+)
+def test_only_another_version_is_a_baseline(aliases, baseline, checks):
+    policy = read_policy(VERSION, listing(**aliases))
+    assert (policy.baseline and policy.baseline.number, policy.options.gate_limits.keys()) == (baseline, checks)
+
+
+@pytest.mark.parametrize(
+    ("now", "outdated"),
+    [
+        (listing({"owner": "someone"}, champion=8, other=9), False),
+        (listing(champion=9), True),
+        (listing(), True),
+        (listing(champion=10), False),
+        (listing(champion=11), False),
+        (listing(created=2, champion=8), True),
+        (listing({"genscore.promote_to": "other"}, champion=8), True),
+    ],
+)
+def test_a_verdict_is_outdated_by_what_it_rests_on(now, outdated):
+    assert is_outdated(VERSION, listing(champion=8), now) is outdated
+
+
+@given(st.lists(st.sampled_from(["..", ".", "/", "\\", "a", "\0"]), max_size=8).map("".join))
+def test_no_path_leaves_the_folder(location):
+    try:
+        path = within_folder(location)
+    except GenscoreError:
+        assert set(location) != {"a"}
+    else:
+        assert not {"", ".", ".."} & set(path.split("/"))
+        assert not {"\\", "\0"} & set(path)
+
+
+def test_a_long_reason_fits_in_a_tag():
+    summary = outcomes.failure(GenscoreError("invalid_request", "No \0 good. " * 10**5, "Mend it.")).summary
+    assert summary.startswith("No good.")
+    assert len(summary) <= 5000
