@@ -41,6 +41,8 @@ class Holdout(Score):
     uses: int
     """Distinct models scored on this holdout so far, this one included."""
     error_interval: ErrorInterval
+    effective_rows: float | None = None
+    """With `group`: how many independent rows the holdout is worth."""
 
 
 class Generalization(Schema):

@@ -46,7 +46,7 @@ def test_every_field_is_explained_in_its_section(name):
 def test_every_finding_is_listed_and_every_listed_one_exists():
     package = ROOT / "service" / "genscore"
     source = "".join(path.read_text() for path in package.rglob("*.py"))
-    reporting = "".join(path.read_text() for path in (package / "reporting").glob("*.py"))
+    reporting = "".join(path.read_text() for path in (package / "report").glob("*.py"))
     made = {*re.findall(r'(?:warning|info)\(\s*"(\w+)"', reporting), *re.findall(r'Finding\(\s*code="(\w+)"', source)}
     listed = set(re.findall(r"^\| `(\w+)` \| (?:warning|info|either) \|", REPORT_PAGE, re.MULTILINE))
     assert "not_above_chance" in made

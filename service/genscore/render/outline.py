@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from genscore.render.text import given_percent, number, percent, series, span
-from genscore.statistics.wording import counted
+from genscore.wording import counted
 from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check
 from genscore_schemas.interpretation import InputBinding

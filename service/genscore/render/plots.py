@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from genscore.render import outline, scales
 from genscore.render.text import given_percent, number, percent, span
-from genscore.statistics.wording import counted
+from genscore.wording import counted
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import Interval

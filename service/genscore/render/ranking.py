@@ -11,7 +11,7 @@ from genscore.render import scales
 from genscore.render.outline import Figure
 from genscore.render.templating import PAGES
 from genscore.render.text import clip, compact, given_percent, number, percent, span
-from genscore.statistics.wording import counted
+from genscore.wording import counted
 from genscore_schemas.studies import HoldoutRanking, RankingEntry
 
 STYLESHEET = (files("genscore.render") / "templates" / "ranking.css").read_text(encoding="utf-8")

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from genscore.render import text
-from genscore.statistics.wording import counted
+from genscore.wording import counted
 
 STYLESHEET = (files("genscore.render") / "templates" / "style.css").read_text(encoding="utf-8")
 """Exactly what a page's one <style> element holds, so that a content security policy can name its hash."""

@@ -2,7 +2,7 @@
 
 import re
 
-from genscore.statistics import wording
+from genscore import wording
 from genscore_schemas.intervals import Interval
 
 # Control characters, the overrides that reorder text, and what XML or UTF-8 cannot hold.

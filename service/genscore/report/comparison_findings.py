@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from genscore.contract.measurement import Count, Measurement
+from genscore.report.generalization import above_chance
 from genscore.report.remarks import Remark, info, warning
 from genscore.statistics.comparisons import exceeds
 from genscore.statistics.estimates import Rate, error, independent_rows
-from genscore.statistics.generalization import above_chance
-from genscore.statistics.wording import counted, number, percent
+from genscore.wording import counted, number, percent
 from genscore_schemas.report import Baseline, Report, Train
 
 _MEMORIZED_ACCURACY = 0.99

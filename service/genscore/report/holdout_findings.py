@@ -7,7 +7,7 @@ from genscore.errors import listed, quoted
 from genscore.report.remarks import Remark, info, warning
 from genscore.statistics.estimates import independent_rows
 from genscore.statistics.gate import passed_on_repeats
-from genscore.statistics.wording import counted, percent
+from genscore.wording import counted, percent
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report
 

@@ -4,11 +4,11 @@ import math
 
 from genscore.contract.measurement import BaselineCount, ClassCounts, Count, Measurement, Residuals, Scoring, SliceCount
 from genscore.report.findings import collect_findings
+from genscore.report.generalization import generalization, label_entropy, majority_share
 from genscore.report.summary import summarize
 from genscore.statistics.comparisons import mcnemar
 from genscore.statistics.estimates import error
 from genscore.statistics.gate import decide
-from genscore.statistics.generalization import generalization, label_entropy, majority_share
 from genscore.statistics.intervals import error_interval
 from genscore_schemas.options import Options
 from genscore_schemas.report import (
@@ -65,6 +65,7 @@ def _holdout(measurement: Measurement, confidence: float, uses: int) -> Holdout:
         accuracy=holdout.correct / holdout.rows,
         majority_share=majority_share(holdout.classes) if holdout.classes else None,
         uses=uses,
+        effective_rows=holdout.effective_rows,
         error_interval=error_interval(holdout, confidence),
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from genscore.contract.measurement import Measurement, Scoring
 from genscore.errors import listed, quoted
 from genscore.report.remarks import Remark, warning
-from genscore.statistics.wording import counted, number, percent
+from genscore.wording import counted, number, percent
 from genscore_schemas.report import Report
 
 _FEEDING_ADVICE = (

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from genscore.report.remarks import Remark
-from genscore.statistics.wording import counted, number, percent
+from genscore.wording import counted, number, percent
 from genscore_schemas.gate import Gate
 from genscore_schemas.options import Method
 from genscore_schemas.report import Report

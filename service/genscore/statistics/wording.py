@@ -1,32 +1,3 @@
-"""Numbers as they stand in messages."""
+from genscore.wording import counted, number, percent, points
 
-import math
-
-
-def percent(share: float, decimals: int = 1) -> str:
-    """A share in percent, with more decimals where fewer would round it to none or all."""
-    while 0 < abs(share) < 1 and round(abs(share) * 100, decimals) in (0, 100) and decimals < 15:
-        decimals += 1
-    return f"{_trimmed(share * 100, decimals)}%"
-
-
-def number(value: float, digits: int = 3) -> str:
-    """At least that many significant digits, and never an exponent for a size that a report can hold."""
-    if not 1e-9 < abs(value) < 1e16:
-        return f"{value:.{digits}g}"
-    return _trimmed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))))
-
-
-def points(difference: float) -> str:
-    """The size of a difference between two shares, in percentage points."""
-    size = number(abs(difference) * 100, 2)
-    return "1 point" if size == "1" else f"{size} points"
-
-
-def counted(amount: int, noun: str, plural: str | None = None) -> str:
-    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
-
-
-def _trimmed(value: float, decimals: int) -> str:
-    text = f"{value:,.{decimals}f}"
-    return text.rstrip("0").rstrip(".") if decimals else text
+__all__ = ["counted", "number", "percent", "points"]

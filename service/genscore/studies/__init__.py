@@ -1,1 +1,1 @@
-"""Studies across evaluations, from their reports and predictions. The arithmetic is in `statistics.studies`."""
+"""Studies across evaluations, from their reports and predictions."""

@@ -6,7 +6,8 @@ from scipy import stats
 
 from genscore.errors import GenscoreError
 from genscore.statistics.intervals import bounds
-from genscore.statistics.studies import cross_validation, ranking
+from genscore.studies.cross_validation import cross_validation
+from genscore.studies.ranking import occam_ranking
 from genscore_schemas.studies import RankingEntry
 
 
@@ -31,24 +32,24 @@ def nested(first, second):
 
 def test_occams_choice_is_the_smallest_model_that_is_as_good():
     entries = [entry("best", 1, 33, 20), entry("poor", 2, 3, 300), entry("huge", 3, 121, 21), entry("near", 4, 9, 25)]
-    result = ranking(entries, nested)
+    result = occam_ranking(entries, nested)
     assert [(each.mec_bits, each.pareto) for each in result.entries] == [(3, True), (9, True), (33, True), (121, False)]
     # Five rows to none has a p-value of 2 / 32.
-    assert (result.recommended, ranking(entries, nested, confidence=0.9).recommended) == ("near", "best")
+    assert (result.recommended, occam_ranking(entries, nested, confidence=0.9).recommended) == ("near", "best")
 
 
 def test_the_first_entry_of_a_model_stands_for_it():
-    result = ranking([entry("new", 1, 9, 20), entry("old", 1, 9, 20)], nested)
+    result = occam_ranking([entry("new", 1, 9, 20), entry("old", 1, 9, 20)], nested)
     assert ([each.evaluation for each in result.entries], result.recommended) == (["new"], "new")
 
 
 def test_no_models_give_no_choice():
-    assert dict(ranking([], nested)) == {"entries": [], "recommended": None}
+    assert dict(occam_ranking([], nested)) == {"entries": [], "recommended": None}
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 12)), min_size=1, max_size=12))
 def test_the_front_and_the_choice_follow_their_definitions(models):
-    result = ranking([entry(str(index), index, *model) for index, model in enumerate(models)], nested)
+    result = occam_ranking([entry(str(index), index, *model) for index, model in enumerate(models)], nested)
     for each in result.entries:
         own = bits, wrong = models[int(each.evaluation)]
         assert each.pareto != any(other != own and other[0] <= bits and other[1] <= wrong for other in models)

@@ -1,6 +1,6 @@
 import pytest
 
-from genscore.statistics.wording import number, percent
+from genscore.wording import number, percent
 
 
 @pytest.mark.parametrize(

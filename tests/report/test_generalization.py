@@ -3,7 +3,7 @@ import math
 import pytest
 from scipy import stats
 
-from genscore.statistics.generalization import generalization
+from genscore.report.generalization import generalization
 from tests.support.measurements import classified, measured, regressed, scored
 
 

@@ -1,0 +1,75 @@
+"""G, and the two measures that tell when it flatters a model."""
+
+import math
+from collections.abc import Iterable
+
+from genscore.contract.measurement import ClassCounts, Count, Points, Scoring
+from genscore.statistics.estimates import LOW, Rate, error
+from genscore.statistics.intervals import interval
+from genscore_schemas.report import Generalization, Reading
+
+
+def generalization(holdout: Scoring, points: Points, mec_bits: int, confidence: float) -> Generalization:
+    """Correct points per bit of capacity. A model without capacity has no G."""
+    g = low = high = g_information = None
+    if mec_bits > 0:
+        accuracy = interval(Rate.right(distinct_count(points)), confidence, "hoeffding")
+        ceiling = points.distinct / mec_bits
+        g = points.correct / mec_bits
+        low, high = accuracy.low * ceiling, accuracy.high * ceiling
+        if holdout.classes:
+            g_information = _explained_bits(holdout, holdout.classes) * ceiling
+    return Generalization(
+        g=g,
+        low=low,
+        high=high,
+        reading=_reading(points.correct, mec_bits),
+        points=points.distinct,
+        correct_points=points.correct,
+        above_chance=above_chance(holdout, holdout.classes, confidence) if holdout.classes else None,
+        g_information=g_information,
+    )
+
+
+def distinct_count(points: Points) -> Count:
+    """The holdout as it would be with each repeated row counted once."""
+    return Count(rows=points.distinct, correct=points.correct, effective_rows=points.effective)
+
+
+def majority_share(counts: ClassCounts) -> float:
+    """The accuracy of always guessing the commonest label."""
+    rows = [each.rows for each in counts.classes]
+    return max(rows) / sum(rows)
+
+
+def above_chance(score: Count, counts: ClassCounts, confidence: float) -> bool:
+    """Whether the lower bound on accuracy beats a guess. Grouped rows have only Hoeffding's bound."""
+    lowest = Rate.right(score).bound(LOW, 1 - confidence, "exact" if score.effective_rows is None else "hoeffding")
+    return lowest > majority_share(counts)
+
+
+def label_entropy(counts: ClassCounts) -> float:
+    """Bits per row."""
+    total = sum(each.rows for each in counts.classes)
+    return _entropy(each.rows / total for each in counts.classes)
+
+
+def _explained_bits(holdout: Count, counts: ClassCounts) -> float:
+    """By Fano's inequality, the predictions carry at least this many bits of each label."""
+    if holdout.correct / holdout.rows <= majority_share(counts):
+        return 0.0
+    wrong = error(holdout)
+    classes = sum(1 for each in counts.classes if each.rows or each.predicted)
+    return max(0.0, label_entropy(counts) - _entropy((wrong, 1 - wrong)) - wrong * math.log2(classes - 1))
+
+
+def _entropy(shares: Iterable[float]) -> float:
+    return math.fsum(share * math.log2(1 / share) for share in shares if share > 0)
+
+
+def _reading(correct_points: int, mec_bits: int) -> Reading:
+    if mec_bits == 0:
+        return "unknown"
+    if correct_points == mec_bits:
+        return "memorizing"
+    return "generalizing" if correct_points > mec_bits else "needs_more_data"
