@@ -50,11 +50,21 @@ def main():
     (release / "data").mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
         stored, data = fill(Path(scratch)), Path(scratch) / "data"
+        queue_names = surface.queue_names(Path(scratch) / "queue")
         with closing(sqlite3.connect(data / "genscore.sqlite")) as database:
             database.execute("VACUUM INTO ?", [str(release / "data" / "genscore.sqlite")])
         for name in ("files", "outputs"):
             shutil.copytree(data / name, release / "data" / name)
-    for name, content in (("openapi", stored.pop("openapi")), ("programs", surface.programs()), ("stored", stored)):
+    documents = {
+        "openapi": stored.pop("openapi"),
+        "stored": stored,
+        "programs": surface.programs(),
+        "arguments": surface.arguments(),
+        "models": surface.own_models(),
+        "settings": surface.settings(),
+        "queue": queue_names,
+    }
+    for name, content in documents.items():
         (release / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
 
 

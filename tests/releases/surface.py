@@ -1,80 +1,114 @@
-"""Today's public surface, in a form that can be compared with a release's."""
+"""Today's public surface, in a form that can be recorded as JSON and compared with a release's."""
 
+import importlib
 import inspect
+import pkgutil
+import socket
+import sqlite3
+from contextlib import closing
+from typing import Unpack, get_args, get_origin
 
 import typer
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
 
 import genscore
+import genscore_schemas
+from genscore.settings import Settings
 from genscore_api.cli import app
+from tests.support.samples import sign_of, table
+from tests.support.service import Service
 
 
 def programs():
-    """The commands with their flags and arguments, and the Python names with their parameters."""
-    commands = typer.main.get_command(app).commands
-    flags = [f"genscore {name} {flag}" for name in commands for each in commands[name].params for flag in each.opts]
+    """The names that a program may use: commands with their flags and arguments, and Python's with their parameters."""
+    flags = [f"{command} {flag}" for command, parameter in _command_parameters() for flag in parameter.opts]
     parameters = [
-        f"genscore.{name}: {parameter.name} {position if parameter.kind < parameter.KEYWORD_ONLY else 'by name'}"
-        for name in genscore.__all__
-        if inspect.isfunction(function := getattr(genscore, name))
+        f"{name}: {parameter.name} {position if parameter.kind < parameter.KEYWORD_ONLY else 'by name'}"
+        for name, function in _functions()
         for position, parameter in enumerate(inspect.signature(function).parameters.values())
     ]
-    return sorted([*flags, *parameters, *(f"genscore.{name}" for name in genscore.__all__)])
+    return sorted([*flags, *parameters, *_public_names()])
 
 
-def breaks(old, new):
-    """How a client written against the OpenAPI document `old` could fail against `new`."""
-    took, gave = _fields(old)
-    takes, gives = _fields(new)
-    return [
-        *(f"{name} is gone" for name in (took.keys() - takes.keys()) | (gave.keys() - gives.keys())),
-        *(f"{name} takes less" for name in took.keys() & takes.keys() if not took[name].kinds <= takes[name].kinds),
-        *(f"{name} is now required" for name in takes if _is_newly_required(name, took, takes)),
-        *(f"{name} has a new type" for name in gave.keys() & gives.keys() if not gives[name].types <= gave[name].types),
-        *(f"{name} may be absent" for name in gave.keys() & gives.keys() if gave[name].required > gives[name].required),
-    ]
+def arguments():
+    """How each flag, Python parameter and keyword is given, and what holds when it is left out."""
+    found = {}
+    for command, parameter in _command_parameters():
+        found[f"{command} {parameter.opts[0]}"] = {
+            "required": parameter.required,
+            "default": parameter.default,
+            "variable": parameter.envvar,
+            "repeatable": parameter.multiple or parameter.nargs == -1,
+            "takes a value": not getattr(parameter, "is_flag", False),
+        }
+    for name, function in _functions():
+        for parameter in inspect.signature(function).parameters.values():
+            if get_origin(parameter.annotation) is Unpack:
+                (keywords,) = get_args(parameter.annotation)
+                for keyword in keywords.__annotations__:
+                    found[f"{name}: {keyword}"] = {"required": keyword in keywords.__required_keys__}
+            elif parameter.default is not parameter.empty:
+                found[f"{name}: {parameter.name}"] = {"required": False, "default": parameter.default}
+            elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                found[f"{name}: {parameter.name}"] = {"required": True}
+    return found
 
 
-class _Field:
-    def __init__(self, variants, required):
-        self.required = required
-        self.types = {variant.get("type") for variant in variants}
-        # An answer may gain a new code, but a request must go on taking every value that it took.
-        self.kinds = self.types | {value for variant in variants for value in variant.get("enum", ())}
+def models():
+    """The JSON Schema of each model in `genscore_schemas`, under the path that imports it."""
+    classes = {}
+    for module in pkgutil.iter_modules(genscore_schemas.__path__, "genscore_schemas."):
+        for name, value in vars(importlib.import_module(module.name)).items():
+            if inspect.isclass(value) and issubclass(value, BaseModel) and value is not BaseModel:
+                classes[f"{module.name}.{name}"] = value
+    references, definitions = models_json_schema([(model, "validation") for model in classes.values()])
+    return {"properties": {path: references[model, "validation"] for path, model in classes.items()}, **definitions}
 
 
-def _is_newly_required(name, took, takes):
-    parent_was_there = name[:-1] in took
-    return takes[name].required and parent_was_there and not (name in took and took[name].required)
+def own_models():
+    """`models`, without those that a module merely imports: a release does not promise them there."""
+    schema = models()
+    paths = [path for path in schema["properties"] if pkgutil.resolve_name(path).__module__ == path.rpartition(".")[0]]
+    return {**schema, "properties": {path: schema["properties"][path] for path in paths}}
 
 
-def _fields(document):
-    """What the routes take and what they give, each by its path from the route down."""
-    takes, gives = {}, {}
-    for path, methods in document["paths"].items():
-        for method, operation in methods.items():
-            route = (method, path)
-            takes[route] = _Field([], required=False)
-            for each in operation.get("parameters", ()):
-                takes |= _walk(document, (*route, f"{each['in']} {each['name']}"), each["schema"], each["required"])
-            for media, content in operation.get("requestBody", {}).get("content", {}).items():
-                takes |= _walk(document, (*route, media), content.get("schema", {}), required=False)
-            for status, response in operation["responses"].items():
-                gives[(*route, status)] = _Field([], required=False)
-                for media, content in response.get("content", {}).items():
-                    gives |= _walk(document, (*route, status, media), content.get("schema", {}), required=False)
-    return takes, gives
+def settings():
+    """The JSON Schema of the settings, under the names of their environment variables."""
+    schema, prefix = Settings.model_json_schema(), Settings.model_config["env_prefix"]
+    return {
+        **schema,
+        "properties": {f"{prefix}{name}".upper(): field for name, field in schema["properties"].items()},
+        "required": [f"{prefix}{name}".upper() for name in schema.get("required", ())],
+    }
 
 
-def _walk(document, name, schema, required):
-    variants = [_resolved(document, variant) for variant in _resolved(document, schema).get("anyOf", [schema])]
-    fields = {name: _Field(variants, required)}
-    for variant in variants:
-        for key, child in variant.get("properties", {}).items():
-            fields |= _walk(document, (*name, key), child, key in variant.get("required", ()))
-        if "items" in variant:
-            fields |= _walk(document, (*name, "[]"), variant["items"], required=False)
-    return fields
+def queue_names(folder):
+    """The names by which DBOS finds waiting work again after an upgrade, as a running service stores them."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:  # the hook has queues only when it is on
+        hook = {"mlflow_url": f"http://127.0.0.1:{unused.getsockname()[1]}", "mlflow_secret": "0123456789abcdef"}
+        with Service(folder, **hook) as service, service.jobs_frozen():
+            service.accepted(model=sign_of(0), holdout=table(10))
+            with closing(sqlite3.connect(service.data / "genscore.sqlite")) as database:
+                names = database.execute(
+                    "SELECT 'queue ' || name FROM queues"
+                    " UNION SELECT 'workflow ' || name FROM workflow_status"
+                    " UNION SELECT 'serialization ' || serialization FROM workflow_status"
+                    " UNION SELECT 'application ' || application_name FROM application_versions"
+                    " UNION SELECT 'version ' || version_name FROM application_versions"
+                )
+                return [name for (name,) in names]
 
 
-def _resolved(document, schema):
-    return document["components"]["schemas"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+def _command_parameters():
+    for name, command in typer.main.get_command(app).commands.items():
+        for parameter in command.params:
+            yield f"genscore {name}", parameter
+
+
+def _public_names():
+    return {f"genscore.{name}": getattr(genscore, name) for name in genscore.__all__}
+
+
+def _functions():
+    return [(name, value) for name, value in _public_names().items() if inspect.isfunction(value)]

@@ -1,13 +1,14 @@
 """Programs written against a release keep working, and what it stored still opens. Never edit a recorded folder."""
 
-import copy
 import json
 import shutil
 from pathlib import Path
 
 import pytest
+from platformdirs import user_data_path
 
-from tests.releases import surface
+from genscore.settings import Settings
+from tests.releases import breaks, surface
 from tests.releases.record import GATED
 from tests.support.corpus import case
 from tests.support.samples import mlp, sign_of
@@ -32,12 +33,36 @@ def holds(new, old):
 
 @every_release
 def test_the_routes_still_honour_its_openapi_document(release, service):
-    assert surface.breaks(recorded(release, "openapi"), service.http.get("/openapi.json").json()) == []
+    assert list(breaks.of_routes(recorded(release, "openapi"), service.http.get("/openapi.json").json())) == []
 
 
 @every_release
 def test_its_commands_flags_and_functions_are_still_there(release):
     assert set(recorded(release, "programs")) - set(surface.programs()) == set()
+
+
+@every_release
+def test_its_flags_and_keywords_keep_their_defaults(release):
+    assert list(breaks.of_arguments(recorded(release, "arguments"), surface.arguments())) == []
+
+
+@every_release
+def test_its_schemas_import_from_the_same_modules_and_read_what_they_read(release):
+    assert list(breaks.of_input(recorded(release, "models"), surface.models())) == []
+
+
+@every_release
+def test_its_settings_keep_their_names_limits_and_defaults(release):
+    assert list(breaks.of_input(recorded(release, "settings"), surface.settings())) == []
+
+
+def test_the_default_data_folder_stays_where_users_have_their_data():
+    assert Settings.model_fields["data_dir"].default_factory() == user_data_path("genscore")
+
+
+@every_release
+def test_the_queue_keeps_the_names_that_its_waiting_work_has(release, tmp_path):
+    assert set(recorded(release, "queue")) - set(surface.queue_names(tmp_path)) == set()
 
 
 @every_release
@@ -59,24 +84,3 @@ def test_its_data_folder_opens_whole(release, tmp_path):
         holdout = gated["report"]["holdout"]["digest"]
         assert service.report(model=mlp([2, 2, 1]), holdout=holdout, ignore="site")["holdout"]["uses"] == 2
         assert len(service.http.get(f"/v1/holdouts/{holdout}/ranking").json()["entries"]) == 2
-
-
-def _gate_form(document):
-    return document["paths"]["/v1/gate"]["post"]["requestBody"]["content"]["multipart/form-data"]["schema"]
-
-
-@pytest.mark.parametrize(
-    ("change", "found"),
-    [
-        (lambda api: api["paths"].pop("/v1/bounds"), "is gone"),
-        (lambda api: api["components"]["schemas"]["Holdout"]["properties"].pop("uses"), "is gone"),
-        (lambda api: api["components"]["schemas"]["Holdout"]["properties"]["rows"].update(type="string"), "new type"),
-        (lambda api: api["components"]["schemas"]["Holdout"]["required"].remove("rows"), "may be absent"),
-        (lambda api: _gate_form(api)["required"].append("label"), "now required"),
-        (lambda api: _gate_form(api)["properties"]["method"]["enum"].remove("exact"), "takes less"),
-    ],
-)
-def test_a_break_is_noticed(change, found):
-    old = recorded(RELEASES[0], "openapi")
-    change(new := copy.deepcopy(old))
-    assert any(found in message for message in surface.breaks(old, new))
