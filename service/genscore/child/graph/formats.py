@@ -40,11 +40,13 @@ def head(file: LocalFile) -> bytes:
         return content.read(512)
 
 
-def starts_like_onnx(file: LocalFile) -> bool:
+def _starts_like_onnx(file: LocalFile) -> bool:
     return re.match(_ONNX_START, head(file)) is not None
 
 
-def not_a_model(file: LocalFile) -> GenscoreError:
+def not_a_model(files: list[LocalFile]) -> GenscoreError:
+    """The refusal for files of which none holds a graph. It speaks of the one that looks most like a model."""
+    file = max(files, key=lambda file: (_starts_like_onnx(file), file.name.lower().endswith(".onnx")))
     cause, fix = _diagnosis(file)
     return GenscoreError("model_unreadable", f"The model file {quoted(file.name)} {cause}.", fix)
 
@@ -53,7 +55,7 @@ def _diagnosis(file: LocalFile) -> tuple[str, str]:
     start = head(file)
     if not start:
         return "is empty", "Export or copy the model again."
-    if starts_like_onnx(file):
+    if _starts_like_onnx(file):
         return "starts as an ONNX model but is cut off or damaged", "Copy or download it again, in binary mode."
     for pattern, kind, fix in _KNOWN:
         if re.match(pattern, start, re.DOTALL):

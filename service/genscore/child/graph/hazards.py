@@ -3,7 +3,7 @@
 import onnx
 
 from genscore.child.graph import traversal
-from genscore.child.graph.constants import Constants
+from genscore.child.graph.traversal import Constants, attribute_of
 
 _SCALED_BY_THE_BATCH = {"DynamicQuantizeLinear", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"}
 _DROP_A_NAN = {
@@ -22,8 +22,7 @@ def may_hide_mixed_rows(graph: onnx.GraphProto) -> bool:
     """Whether rows could affect each other only now and then, so that a sample would not prove them independent."""
     constants = Constants(graph)
     return quantizes_by_batch(graph) or any(
-        node.op_type in _BRANCHING or (node.op_type.startswith("Reduce") and _reduces_the_first_axis(node, constants))
-        for node in graph.node
+        node.op_type in _BRANCHING or _reduces_the_first_axis(node, constants) for node in graph.node
     )
 
 
@@ -41,10 +40,10 @@ def left_in_training_mode(graph: onnx.GraphProto) -> list[str]:
 
 def _trains(node: onnx.NodeProto, constants: Constants) -> bool:
     if node.op_type == "BatchNormalization":
-        return len(node.output) > 1 or any(a.name == "training_mode" and a.i for a in node.attribute)
+        return len(node.output) > 1 or bool(attribute_of(node, "training_mode").i)
     return node.op_type == "Dropout" and any(constants.of_input(node, 2))
 
 
 def _reduces_the_first_axis(node: onnx.NodeProto, constants: Constants) -> bool:
-    axes = [axis for a in node.attribute if a.name == "axes" for axis in a.ints] or constants.of_input(node, 1)
-    return not axes or 0 in axes
+    axes = attribute_of(node, "axes").ints or constants.of_input(node, 1)
+    return node.op_type.startswith("Reduce") and (not axes or 0 in axes)

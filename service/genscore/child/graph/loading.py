@@ -30,9 +30,9 @@ def load_model(files: Sequence[LocalFile]) -> LoadedModel:
     folder = weights.link(proto, graph_file, [file for file in files if file is not graph_file])
     proto = structure.inlined(proto)
     structure.put_in_order(proto.graph)
-    producer = f"{_text(proto.producer_name)} {_text(proto.producer_version)}".strip()
+    producer = b" ".join(map(os.fsencode, [proto.producer_name, proto.producer_version]))  # either may not be UTF-8
     opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), None)
-    return LoadedModel(proto, folder, producer, opset)
+    return LoadedModel(proto, folder, producer.decode(errors="replace").strip(), opset)
 
 
 def weight_files(graph_path: Path) -> list[str]:
@@ -44,7 +44,7 @@ def weight_files(graph_path: Path) -> list[str]:
 def _the_graph(files: list[LocalFile]) -> tuple[LocalFile, onnx.ModelProto]:
     graphs = [(file, proto) for file in files if (proto := wire.parse(file.path)) is not None]
     if not graphs:
-        raise formats.not_a_model(max(files, key=_likeness_to_a_graph))
+        raise formats.not_a_model(files)
     if len(graphs) > 1:
         # A few bytes of weights can parse as a graph by chance.
         named = {Path(location).name for _, proto in graphs for location in weights.locations(proto)}
@@ -56,11 +56,3 @@ def _the_graph(files: list[LocalFile]) -> tuple[LocalFile, onnx.ModelProto]:
             "Send one graph at a time, with its weight files.",
         )
     return graphs[0]
-
-
-def _likeness_to_a_graph(file: LocalFile) -> tuple[bool, bool]:
-    return formats.starts_like_onnx(file), file.name.lower().endswith(".onnx")
-
-
-def _text(value: str | bytes) -> str:
-    return os.fsencode(value).decode(errors="replace")

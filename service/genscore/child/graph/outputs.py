@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 import onnx
 
-from genscore.child.graph.constants import Constants
-from genscore.child.graph.traversal import captured_names, subgraphs
+from genscore.child.graph.traversal import Constants, captured_names, subgraphs
 
 ClassName = int | str
 
 _CLASSIFIERS = {"LinearClassifier", "SVMClassifier", "TreeEnsembleClassifier"}
 _REGRESSORS = {"LinearRegressor", "SVMRegressor", "TreeEnsembleRegressor"}
 _COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
-_SIGMOIDS = {"Sigmoid", "HardSigmoid", "QLinearSigmoid"}
+_GIVE_PROBABILITIES = {"Sigmoid", "HardSigmoid", "QLinearSigmoid", "Softmax", "QLinearSoftmax"}
 _RESHAPES = {"Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}
-_RESPELLINGS = {*_RESHAPES, "Cast", "CastLike", "Clip", "ZipMap", "QuantizeLinear", "DequantizeLinear"}
+_CONVERSIONS = {*_RESHAPES, "Cast", "CastLike", "Clip", "ZipMap", "QuantizeLinear", "DequantizeLinear"}
 _POSITION_OF_OUTPUT_SCALE = {
     "QuantizeLinear": 1,
     **dict.fromkeys(["QLinearSigmoid", "QLinearSoftmax"], 3),
@@ -52,23 +51,25 @@ def model_outputs(graph: onnx.GraphProto) -> list[Output]:
 
 
 class _Tracer:
+    """Follows an output back through the nodes that only change its shape, its type or its scale."""
+
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._constants = Constants(graph)
         self._producers = {name: self._unbranched(node) for node in graph.node for name in node.output}
 
     def output(self, name: str) -> Output:
-        tensor, node = self._source(name, _RESPELLINGS)
+        tensor, node = self._made_by(name, _CONVERSIONS)
         decided_from = self._decided_from(tensor, node)
         return Output(
             name=name,
             is_label=decided_from is not None,
             classes=self._classes(name, node),
             decided_from=decided_from or None,
-            is_probability=_gives_probabilities(self._source(name, _RESPELLINGS | _SELECTIONS)[1]),
+            is_probability=_gives_probabilities(self._made_by(name, _CONVERSIONS | _SELECTIONS)[1]),
             is_highest_score=node.op_type in ("ReduceMax", "TopK") and decided_from is None,
-            quantized_with=_scale_and_zero_point(self._source(name, _RESHAPES)[1]),
+            quantized_with=_scale_and_zero_point(self._made_by(name, _RESHAPES)[1]),
             from_regressor=node.op_type in _REGRESSORS and not _gives_probabilities(node),
-            origin=self._source(name, _RESPELLINGS | _KEEP_THE_ORDER)[0],
+            origin=self._made_by(name, _CONVERSIONS | _KEEP_THE_ORDER)[0],
         )
 
     def _unbranched(self, node: onnx.NodeProto) -> onnx.NodeProto:
@@ -87,26 +88,26 @@ class _Tracer:
                 return
             tensor = node.input[0]
 
-    def _source(self, tensor: str, through: set[str]) -> tuple[str, onnx.NodeProto]:
+    def _made_by(self, tensor: str, through: set[str]) -> tuple[str, onnx.NodeProto]:
         *_, last = self._steps_back(tensor, through)
         return last
 
     def _decided_from(self, tensor: str, node: onnx.NodeProto) -> str | None:
         if self._looks_up(node):
-            tensor, node = self._source(node.input[1], _RESPELLINGS)
+            tensor, node = self._made_by(node.input[1], _CONVERSIONS)
         if node.op_type in _CLASSIFIERS and len(node.output) == 2 and tensor == node.output[0]:
             return str(node.output[1])
         if node.op_type in {"ArgMax", *_COMPARISONS} or _is_position_of_highest(tensor, node):
             return next((name for name in node.input if name not in self._constants), None)
         return None
 
-    def _classes(self, name: str, source: onnx.NodeProto) -> list[ClassName] | None:
-        if source.op_type in _COMPARISONS:
+    def _classes(self, name: str, producer: onnx.NodeProto) -> list[ClassName] | None:
+        if producer.op_type in _COMPARISONS:
             return [0, 1]
-        if self._looks_up(source):
-            table = self._constants.of_input(source, 0) if self._decided_from(name, source) else []
+        if self._looks_up(producer):
+            table = self._constants.of_input(producer, 0) if self._decided_from(name, producer) else []
             return _class_names(list(dict.fromkeys(table)))  # several clusters or stored rows may share a label
-        for _, node in self._steps_back(name, _RESPELLINGS | {"Normalizer"}):
+        for _, node in self._steps_back(name, _CONVERSIONS | {"Normalizer"}):
             for attribute in node.attribute:
                 if attribute.name.startswith("classlabels_") and (attribute.ints or attribute.strings):
                     return _class_names([*attribute.ints, *attribute.strings])
@@ -117,9 +118,8 @@ class _Tracer:
 
 
 def _is_position_of_highest(tensor: str, node: onnx.NodeProto) -> bool:
-    return (
-        node.op_type == "TopK" and tensor in node.output[1:] and all(a.i for a in node.attribute if a.name == "largest")
-    )
+    takes_largest = all(attribute.i for attribute in node.attribute if attribute.name == "largest")
+    return node.op_type == "TopK" and tensor in node.output[1:] and takes_largest
 
 
 def _scale_and_zero_point(node: onnx.NodeProto) -> list[str]:
@@ -130,9 +130,7 @@ def _scale_and_zero_point(node: onnx.NodeProto) -> list[str]:
 def _gives_probabilities(node: onnx.NodeProto) -> bool:
     settings = {a.s or a.i for a in node.attribute if a.name in ("activation", "post_transform")}
     logistic = 2  # TreeEnsemble numbers its transforms
-    return node.op_type in {*_SIGMOIDS, "Softmax", "QLinearSoftmax"} or bool(
-        settings & {b"Sigmoid", b"LOGISTIC", logistic}
-    )
+    return node.op_type in _GIVE_PROBABILITIES or not settings.isdisjoint({b"Sigmoid", b"LOGISTIC", logistic})
 
 
 def _class_names(table: list[int | float | str | bytes]) -> list[ClassName] | None:

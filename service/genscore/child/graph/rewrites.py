@@ -2,22 +2,23 @@
 
 import locale
 from collections.abc import Sequence
+from copy import deepcopy
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper, version_converter
 
-from genscore.child.graph.constants import Constants
 from genscore.child.graph.outputs import Output
+from genscore.child.graph.traversal import Constants, attribute_of
 
 _OLDEST_RUNNABLE_OPSET = 7
-_DEFAULT_LOCALE = "en_US.UTF-8"
+_DEFAULT_LOCALES = (b"", b"en_US.UTF-8")
 _PORTABLE_LOCALE = "C.UTF-8"
 
 
 def runnable(model: onnx.ModelProto, opset: int | None, outputs: Sequence[Output]) -> onnx.ModelProto:
     """A copy for onnxruntime. A label hides a NaN in the scores behind it, so the copy puts those out too."""
-    model = _upgraded(model) if opset and opset < _OLDEST_RUNNABLE_OPSET else _copy(model)
+    model = _upgraded(model) if opset and opset < _OLDEST_RUNNABLE_OPSET else deepcopy(model)
     graph = model.graph
     _remove_zipmaps(graph)
     _use_an_installed_locale(graph)
@@ -35,7 +36,7 @@ def runnable(model: onnx.ModelProto, opset: int | None, outputs: Sequence[Output
 
 def with_dynamic_batch(model: onnx.ModelProto, batch_axes: dict[str, int], rows: int) -> onnx.ModelProto:
     """A copy that takes any number of rows in the place of `rows`. It may compute something else: check it."""
-    model = _copy(model)
+    model = deepcopy(model)
     graph = model.graph
     graph.ClearField("value_info")
     for value in graph.input:
@@ -45,17 +46,11 @@ def with_dynamic_batch(model: onnx.ModelProto, batch_axes: dict[str, int], rows:
     return model
 
 
-def _copy(model: onnx.ModelProto) -> onnx.ModelProto:
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
-    return copy
-
-
 def _upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
     try:
         return version_converter.convert_version(model, _OLDEST_RUNNABLE_OPSET)
     except (RuntimeError, version_converter.ConvertError):
-        return _copy(model)  # onnxruntime runs some old operators, and names the others
+        return deepcopy(model)  # onnxruntime runs some old operators, and names the others
 
 
 def _remove_zipmaps(graph: onnx.GraphProto) -> None:
@@ -85,14 +80,10 @@ def _dequantize(graph: onnx.GraphProto, output: Output) -> None:
 def _use_an_installed_locale(graph: onnx.GraphProto) -> None:
     """The default locale is missing from most containers. The portable one changes letter case in the same way."""
     for node in graph.node:
-        if node.op_type != "StringNormalizer":
-            continue
-        others = [attribute for attribute in node.attribute if attribute.name != "locale"]
-        named = {attribute.s for attribute in node.attribute if attribute.name == "locale"}
-        if named <= {b"", _DEFAULT_LOCALE.encode()} and _is_installed(_PORTABLE_LOCALE):
-            attributes = [*others, helper.make_attribute("locale", _PORTABLE_LOCALE)]
-            node.ClearField("attribute")
-            node.attribute.extend(attributes)
+        named = attribute_of(node, "locale")
+        if node.op_type == "StringNormalizer" and named.s in _DEFAULT_LOCALES and _is_installed(_PORTABLE_LOCALE):
+            attribute = named if named.name else node.attribute.add()
+            attribute.CopyFrom(helper.make_attribute("locale", _PORTABLE_LOCALE))
 
 
 def _is_installed(name: str) -> bool:

@@ -7,11 +7,10 @@ import math
 from dataclasses import dataclass
 
 import onnx
-from onnx import GraphProto, TensorProto, ValueInfoProto, helper
+from onnx import GraphProto, TensorProto, helper
 
-from genscore.child.graph.node import ML_DOMAIN, Node
-from genscore.child.graph.plain import Graph
-from genscore.child.graph.signature import Shape
+from genscore.child.graph.plain import ML_DOMAIN, Graph, Node
+from genscore.child.graph.signature import Shape, declared_shape
 from genscore.child.graph.spellings import MIX
 
 ELEMENTWISE = {
@@ -26,17 +25,9 @@ NORMALISATIONS = {
     *("BatchNormalization", "LayerNormalization", "InstanceNormalization", "GroupNormalization"),
     *("RMSNormalization", "SimplifiedLayerNormalization"),
 }
+_PREPROCESSORS = {"Scaler", "Imputer", "Normalizer", "Binarizer", "LabelEncoder"}
 # ONNX cannot infer these in every opset that exporters use them in.
-_SHAPED_LIKE_FIRST_INPUT = {
-    *NORMALISATIONS,
-    MIX,
-    "Scaler",
-    "Imputer",
-    "Normalizer",
-    "Binarizer",
-    "LabelEncoder",
-    "Gelu",
-}
+_SHAPED_LIKE_FIRST_INPUT = {*NORMALISATIONS, *_PREPROCESSORS, MIX, "Gelu"}
 # Too large to copy for the little that ONNX would tell.
 _NOT_INFERRED = {"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor", "SVMClassifier", "SVMRegressor"}
 _KEEP_ROWS = {*ELEMENTWISE, *_SHAPED_LIKE_FIRST_INPUT, "MatMul", "Concat", "Squeeze"}
@@ -52,13 +43,15 @@ class Shapes:
     tables: set[str]
     """Tensors that hold one row for each example, whatever else is unknown about them."""
 
-    def size(self, name: str) -> int | None:
+    def complete(self, name: str) -> tuple[int, ...] | None:
+        """A tensor's shape, if all of it is known."""
         shape = self.known.get(name)
-        return None if shape is None or None in shape else math.prod(length or 0 for length in shape)
+        return None if shape is None or None in shape else tuple(length or 0 for length in shape)
 
     def per_example(self, name: str) -> float:
         """How many of a tensor's values belong to one example; infinite if that is unknown."""
-        if (size := self.size(name)) is not None:
+        if (complete := self.complete(name)) is not None:
+            size = math.prod(complete)
             return size if size % self.batch else size // self.batch
         shape = self.known.get(name, ())
         return shape[1] if name in self.tables and len(shape) == 2 and shape[1] else math.inf
@@ -76,27 +69,19 @@ def infer(graph: Graph) -> Shapes:
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError):
         skeleton.graph.ClearField("value_info")
     values = (*skeleton.graph.input, *skeleton.graph.value_info)
-    known = {value.name: shape for value in values if (shape := _shape(value)) is not None}
+    known = {value.name: shape for value in values if (shape := declared_shape(value)) is not None}
     known.update((name, tensor.shape) for name, tensor in graph.stored.items())
     return Shapes(batch, known, _tables(graph, known))
 
 
-def _shape(value: ValueInfoProto) -> Shape | None:
-    tensor = value.type.tensor_type
-    return (
-        tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
-        if tensor.HasField("shape")
-        else None
-    )
-
-
 def _batch_size(graph: Graph) -> int:
     """A fixed length is the batch only if the outputs agree: it may also be time, or channels."""
-    shapes = {value.name: _shape(value) or () for value in graph.inputs}
+    shapes = {value.name: declared_shape(value) or () for value in graph.inputs}
     inputs = [shape[graph.batch_axes[name]] for name, shape in shapes.items() if len(shape) > 1]
-    outputs = [shape[0] for shape in map(_shape, graph.outputs) if shape]
+    outputs = [shape[0] for shape in map(declared_shape, graph.outputs) if shape]
     fixed = {length for length in inputs if length}
-    return fixed.pop() if len(fixed) == 1 and (not outputs or {None, *fixed} & set(outputs)) else 1
+    outputs_agree = not outputs or any(length is None or length in fixed for length in outputs)
+    return fixed.pop() if len(fixed) == 1 and outputs_agree else 1
 
 
 def _skeleton(graph: Graph, batch: int) -> onnx.ModelProto:
@@ -104,7 +89,7 @@ def _skeleton(graph: Graph, batch: int) -> onnx.ModelProto:
     for domain, version in {"": graph.opsets.get("ai.onnx", 21), ML_DOMAIN: 1, **graph.opsets}.items():
         model.opset_import.add(domain=domain, version=version)
     for value in graph.inputs:
-        shape, axis = list(_shape(value) or (None, None)), graph.batch_axes[value.name]
+        shape, axis = list(declared_shape(value) or (None, None)), graph.batch_axes[value.name]
         shape[axis] = shape[axis] or batch
         _declare(model.graph, value.name, value.type.tensor_type.elem_type, tuple(shape))
     for name, stored in graph.stored.items():
@@ -139,7 +124,7 @@ def _declare(skeleton: GraphProto, name: str, element: int, shape: Shape | None)
 
 def _tables(graph: Graph, known: dict[str, Shape]) -> set[str]:
     """Work back from the outputs, which have one row per example even where inference lost track of the batch."""
-    ranks = {value.name: known.get(value.name, _shape(value)) for value in graph.outputs}
+    ranks = {value.name: known.get(value.name, declared_shape(value)) for value in graph.outputs}
     tables = {name for name, shape in ranks.items() if shape is not None and len(shape) <= 2}
     for node in reversed(graph.nodes):
         if node.op in _KEEP_ROWS and node.outputs[0] in tables:

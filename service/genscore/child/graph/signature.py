@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from genscore.child.graph.traversal import attribute_of, weight_names
 from genscore.errors import GenscoreError, quoted
 
 Shape = tuple[int | None, ...]
@@ -30,8 +31,9 @@ class Input:
 
 def model_inputs(graph: onnx.GraphProto) -> list[Input]:
     """The inputs that need data: older exporters list the weights as inputs too."""
-    weights = {tensor.name for tensor in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
-    inputs = [_input(value, graph) for value in graph.input if value.name not in weights]
+    weights = weight_names(graph)
+    fed = [value for value in graph.input if value.name not in weights]
+    inputs = [Input(value.name, _dtype(value), declared_shape(value), batch_axis(value, graph)) for value in fed]
     if not inputs:
         raise GenscoreError(
             "model_unsupported", "The model has no input.", "Export it with an input for the holdout's features."
@@ -51,16 +53,13 @@ def widest_layer(graph: onnx.GraphProto) -> int:
     return max([1, *vocabularies, *(size for tensor in tensors for size in tensor.dims)])
 
 
-def _input(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> Input:
+def declared_shape(value: onnx.ValueInfoProto) -> Shape | None:
     tensor = value.type.tensor_type
-    if not tensor.HasField("shape"):
-        return Input(value.name, _dtype(value), None, 0)
-    shape = tuple(max(dim.dim_value, 0) or None for dim in tensor.shape.dim)
-    return Input(value.name, _dtype(value), shape, batch_axis(value, graph))
+    return tuple(max(dim.dim_value, 0) or None for dim in tensor.shape.dim) if tensor.HasField("shape") else None
 
 
 def batch_axis(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> int:
-    """Sequence-first models put the batch second."""
+    """The axis of an input that counts rows: the first, except in a sequence-first model."""
     if len(value.type.tensor_type.shape.dim) < 2:
         return 0
     first, second, *_ = value.type.tensor_type.shape.dim
@@ -77,7 +76,7 @@ def batch_axis(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> int:
 
 
 def _steps_along_first_axis(node: onnx.NodeProto, name: str) -> bool:
-    is_batch_first = any(attribute.name == "layout" and attribute.i for attribute in node.attribute)
+    is_batch_first = attribute_of(node, "layout").i
     return node.op_type in _RECURRENT_OPERATORS and name in node.input[:1] and not is_batch_first
 
 

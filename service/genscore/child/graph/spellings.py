@@ -1,16 +1,18 @@
-"""Spell fused and quantised operators as the plain ones that they stand for.
+"""Make the plain graph, in which fused and quantised operators are spelled as the plain ones that they stand for.
 
 The result has the same weights, wiring and shapes, but is not meant to run: scales and zero points are gone, and Relu
 stands for any activation.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from onnx import helper
+from onnx import ValueInfoProto, helper
 
-from genscore.child.graph.node import Node
-from genscore.child.graph.stored import Stored
+from genscore.child.graph.loading import LoadedModel
+from genscore.child.graph.plain import Graph, Node
+from genscore.child.graph.signature import batch_axis
+from genscore.child.graph.stored import Stored, is_constant, stored_in
 
 MIX = "Mix"
 """Stands for an operation without parameters whose result is shaped like its first input."""
@@ -22,9 +24,31 @@ Spelling = Callable[[Node, dict[str, Stored]], list[Node]]
 """May add the tensors that its nodes need to the stored ones."""
 
 
-def respelled(node: Node, stored: dict[str, Stored]) -> list[Node]:
-    spelling = SPELLINGS.get(node.op)
-    return spelling(node, stored) if spelling else [node]
+def plain_graph(model: LoadedModel) -> Graph:
+    graph, folder = model.proto.graph, model.weights_folder
+    stored = {tensor.name: tensor for tensor in stored_in(graph, folder)}
+    written = (Node.from_proto(proto, folder) for proto in graph.node if not is_constant(proto))
+    nodes = []
+    for node in _live(list(written), graph.output):
+        nodes += SPELLINGS[node.op](node, stored) if node.op in SPELLINGS else [node]
+    return Graph(
+        nodes=_live(nodes, graph.output),
+        stored=stored,
+        inputs=[value for value in graph.input if value.name not in stored],
+        batch_axes={value.name: batch_axis(value, graph) for value in graph.input},
+        outputs=list(graph.output),
+        opsets={entry.domain: entry.version for entry in model.proto.opset_import},
+    )
+
+
+def _live(nodes: list[Node], outputs: Iterable[ValueInfoProto]) -> list[Node]:
+    """The nodes that some output needs."""
+    needed, live = {value.name for value in outputs}, []
+    for node in reversed(nodes):
+        if needed.intersection(node.outputs):
+            needed.update(filter(None, node.inputs))
+            live.append(node)
+    return live[::-1]
 
 
 class _Chain:
@@ -53,8 +77,9 @@ class _Chain:
         """The nodes, with the results under the names of the original outputs."""
         if "activation" in self._node.attributes:
             result = self.apply("Relu", result)
-        named = zip((result, *more), self._node.outputs, strict=False)
-        return [*self._nodes, *(Node("Identity", self._node.name, [a], [b]) for a, b in named if a and b)]
+        pairs = zip((result, *more), self._node.outputs, strict=False)
+        renamings = [Node("Identity", self._node.name, [made], [output]) for made, output in pairs if made and output]
+        return [*self._nodes, *renamings]
 
 
 def _renamed(op: str, *inputs: int) -> Spelling:
@@ -64,12 +89,10 @@ def _renamed(op: str, *inputs: int) -> Spelling:
 def _product(left: int, right: int, bias: int | None = None) -> Spelling:
     def spelling(node: Node, stored: dict[str, Stored]) -> list[Node]:
         chain = _Chain(node)
-        factors = (
-            chain.transposed(node.input(left), "transA", stored),
-            chain.transposed(node.input(right), "transB", stored),
-        )
+        first = chain.transposed(node.input(left), "transA", stored)
+        second = chain.transposed(node.input(right), "transB", stored)
         added = node.input(bias) if bias and node.attribute("beta", 1) else ""
-        return chain.finish(chain.apply("Add", chain.apply("MatMul", *factors), added))
+        return chain.finish(chain.apply("Add", chain.apply("MatMul", first, second), added))
 
     return spelling
 

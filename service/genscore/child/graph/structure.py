@@ -17,7 +17,7 @@ def inlined(model: ModelProto) -> ModelProto:
     try:
         model = onnx.inliner.inline_local_functions(model)
     except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
-        raise _malformed(f"has local functions that cannot be expanded ({quoted(error)})") from None
+        raise malformed(f"has local functions that cannot be expanded ({quoted(error)})") from None
     left = {(function.domain, function.name) for function in model.functions}
     if called := [node.op_type for node in traversal.nodes(model.graph.node) if (node.domain, node.op_type) in left]:
         raise GenscoreError(
@@ -56,45 +56,45 @@ def _revision(node: NodeProto, opset: int) -> int | None:
 def put_in_order(graph: GraphProto) -> None:
     """Sort the nodes where an editing tool left them unsorted, as onnxruntime would. Refuse what cannot run."""
     if not graph.output:
-        raise _malformed("has no outputs")
+        raise malformed("has no outputs")
     _sort(graph, set())
 
 
 def _sort(graph: GraphProto, outer: set[str]) -> None:
     given = outer | traversal.given_names(graph)
-    makers = _makers(graph)
+    producers = _producers(graph)
     needs = [traversal.needed_names(node) for node in graph.node]
     used = {value.name for value in graph.output}.union(*needs)
-    if undefined := used - given - makers.keys():
-        raise _malformed(f"uses {listed(sorted(undefined, key=str))}, which nothing defines")
+    if undefined := used - given - producers.keys():
+        raise malformed(f"uses {listed(sorted(undefined, key=str))}, which nothing defines")
     for node in graph.node:
         for body in traversal.subgraphs(node):
-            _sort(body, given | makers.keys())
-    before = {index: [makers[name] for name in names if name in makers] for index, names in enumerate(needs)}
-    if any(maker >= index for index, earlier in before.items() for maker in earlier):
+            _sort(body, given | producers.keys())
+    before = {index: [producers[name] for name in names if name in producers] for index, names in enumerate(needs)}
+    if any(producer >= index for index, earlier in before.items() for producer in earlier):
         _reorder(graph, before)
 
 
-def _makers(graph: GraphProto) -> dict[str, int]:
-    makers: dict[str, int] = {}
+def _producers(graph: GraphProto) -> dict[str, int]:
+    producers: dict[str, int] = {}
     for index, node in enumerate(graph.node):
         for name in filter(None, node.output):
-            if makers.setdefault(name, index) != index:
-                raise _malformed(f"defines {quoted(name)} twice")
-    return makers
+            if producers.setdefault(name, index) != index:
+                raise malformed(f"defines {quoted(name)} twice")
+    return producers
 
 
 def _reorder(graph: GraphProto, before: dict[int, list[int]]) -> None:
     try:
         order = list(TopologicalSorter(before).static_order())
     except CycleError as cycle:
-        raise _malformed(f"has a cycle through {quoted(graph.node[cycle.args[1][0]].output[0])}") from None
+        raise malformed(f"has a cycle through {quoted(graph.node[cycle.args[1][0]].output[0])}") from None
     nodes = [NodeProto.FromString(graph.node[index].SerializeToString()) for index in order]
     del graph.node[:]
     graph.node.extend(nodes)
 
 
-def _malformed(fault: str) -> GenscoreError:
+def malformed(fault: str) -> GenscoreError:
     return GenscoreError(
         "model_unreadable", f"The ONNX graph {fault}.", "Export the model again, and test it with `onnx.checker`."
     )

@@ -56,7 +56,7 @@ def parse(path: Path) -> ModelProto | None:
         try:
             if not _has_graph(data):
                 return None
-            light = _lightened(data, 0, len(data), ModelProto) if len(data) >= LARGE_FILE else data[:]
+            light = _without_large_tensors(data, 0, len(data), ModelProto) if len(data) >= LARGE_FILE else data[:]
             return onnx.load_model_from_string(light)
         except (DecodeError, RecursionError):
             return None
@@ -76,7 +76,7 @@ def _has_graph(data: mmap.mmap) -> bool:
     return ModelProto.GRAPH_FIELD_NUMBER in numbers
 
 
-def _lightened(data: mmap.mmap, start: int, end: int, message: type) -> bytes:
+def _without_large_tensors(data: mmap.mmap, start: int, end: int, message: type) -> bytes:
     most = _MOST_FIELDS.get(message)
     fields = list(islice(_fields(data, start, end), most))
     if len(fields) == most:
@@ -86,7 +86,7 @@ def _lightened(data: mmap.mmap, start: int, end: int, message: type) -> bytes:
     parts = []
     for field in fields:
         if field.large and (inner := _WAYS_TO_TENSORS[message].get(field.number)):
-            content = _lightened(data, field.content, field.end, inner)
+            content = _without_large_tensors(data, field.content, field.end, inner)
             parts += [_encoded(field.number << 3 | _LENGTH_PREFIXED), _encoded(len(content)), content]
         else:
             parts.append(data[field.start : field.end])

@@ -7,9 +7,8 @@ not cover, whose constants then count in full.
 from collections.abc import Callable
 
 from genscore.child.graph.shapes import NORMALISATIONS
-from genscore.child.mec.rules import dense, elementwise, neighbours, reused, svm, trees, weightless
-from genscore.child.mec.step import Step
-from genscore.child.mec.values import Signal
+from genscore.child.mec.rules import dense, elementwise, neighbours, shared, svm, trees, weightless
+from genscore.child.mec.step import Signal, Step
 
 Rule = Callable[[Step], Signal | None]
 
@@ -18,11 +17,11 @@ RULES: dict[str, Rule] = {
     "Einsum": dense.einsum,
     "ReduceSum": dense.weighted_sum,
     **dict.fromkeys(["LinearClassifier", "LinearRegressor"], dense.linear_model),
-    **dict.fromkeys(["Conv", "ConvTranspose"], reused.convolution),
-    **dict.fromkeys(["LSTM", "GRU", "RNN"], reused.recurrent),
-    **dict.fromkeys(["Gather", "GatherElements", "GatherND", "ArrayFeatureExtractor"], reused.lookup),
-    "Loop": reused.lookup_in_a_loop,
-    "Concat": reused.concatenation,
+    **dict.fromkeys(["Conv", "ConvTranspose"], shared.convolution),
+    **dict.fromkeys(["LSTM", "GRU", "RNN"], shared.recurrent),
+    **dict.fromkeys(["Gather", "GatherElements", "GatherND", "ArrayFeatureExtractor"], shared.lookup),
+    "Loop": shared.lookup_in_a_loop,
+    "Concat": shared.concatenation,
     **dict.fromkeys(["Add", "Sub", "Sum"], elementwise.shift),
     **dict.fromkeys(["Mul", "Div"], elementwise.scale),
     **dict.fromkeys(["PRelu", "Pow", "Min", "Max", "Where"], elementwise.per_channel),

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.graph.stored import Stored
-from genscore.child.mec.ledger import Bias, Use
-from genscore.child.mec.rules import neighbours, reused, unruled
-from genscore.child.mec.step import Step
-from genscore.child.mec.values import Constant, Signal
+from genscore.child.mec.layers import Bias, Use
+from genscore.child.mec.rules import fallback, neighbours, shared
+from genscore.child.mec.step import Constant, Signal, Step
 
 _LAYERS = {"MatMul", "Einsum", "Conv", "LinearClassifier", "LinearRegressor"}
 
@@ -25,7 +24,7 @@ def layer(step: Step, signal: Signal, weights: tuple[Stored, ...], inputs: int, 
     return Signal(reals=0, bits=units if reals else min(units, bits), layer=step.record(use))
 
 
-def from_attributes(step: Step, inputs: int, units: int, has_bias: bool) -> Signal:
+def from_attributes(step: Step, inputs: int, units: int, has_bias: bool = True) -> Signal:
     """A linear model, whose weights are attributes of its node."""
     signal = layer(step, step.signals[0], (Stored(step.node.name, (units, inputs)),), inputs, units)
     if has_bias:
@@ -35,15 +34,18 @@ def from_attributes(step: Step, inputs: int, units: int, has_bias: bool) -> Sign
 
 def linear_model(step: Step) -> Signal:
     node = step.node
-    classes = len(node.attribute("classlabels_ints") or node.attribute("classlabels_strings", []))
-    rows = node.floats("intercepts") or classes or node.attribute("targets", 1)
+    rows = node.floats("intercepts") or node.class_count or node.attribute("targets", 1)
     if not node.floats("intercepts") and step.shapes.per_example(node.inputs[0]) == node.floats("coefficients"):
         rows = 1
-    weights = np.array(node.attributes["coefficients"].floats).reshape(rows, -1)
-    return from_attributes(step, weights.shape[1], 1 if is_mirrored(weights) else rows, bool(node.floats("intercepts")))
+    return from_coefficients(step, rows, has_bias=bool(node.floats("intercepts")))
 
 
-def is_mirrored(rows: NDArray[Any]) -> bool:
+def from_coefficients(step: Step, rows: int, has_bias: bool = True) -> Signal:
+    weights = np.array(step.node.attributes["coefficients"].floats).reshape(rows, -1)
+    return from_attributes(step, weights.shape[1], 1 if _is_mirrored(weights) else rows, has_bias)
+
+
+def _is_mirrored(rows: NDArray[Any]) -> bool:
     """Converters write a binary classifier's one unit twice, the second time negated."""
     return len(rows) == 2 and bool(rows[0].any()) and np.array_equal(rows[0], -rows[1])
 
@@ -52,13 +54,15 @@ def matmul(step: Step) -> Signal | None:
     side = _weight_side(step)
     if side is None or (shape := step.shape(side)) is None:
         return None
-    inputs, units = (shape[0], 1) if len(shape) == 1 else shape[-2:] if side == 1 else shape[:-3:-1]
-    if unruled.is_naive_bayes(step):
+    inputs, units = (*shape, 1) if len(shape) == 1 else shape[-2:]
+    if side == 0 and len(shape) > 1:
+        inputs, units = units, inputs
+    if fallback.is_naive_bayes(step):
         return None
     if nearest := neighbours.by_angle(step, side, units):
         return nearest
     if math.prod(shape) > inputs * units:
-        return reused.all_parameters(step, "per-position dense", step.constant(side), units)
+        return shared.all_parameters(step, "per-position dense", step.constant(side), units)
     return _product(step, side, inputs, units)
 
 
@@ -73,7 +77,7 @@ def einsum(step: Step) -> Signal | None:
     lengths = dict(zip(own, shape, strict=True))
     units = math.prod(length for letter, length in lengths.items() if letter not in other)
     if arrow and any(letter in other and letter in result for letter in own):
-        return reused.all_parameters(step, "per-position dense", step.constant(side), units)
+        return shared.all_parameters(step, "per-position dense", step.constant(side), units)
     return _product(step, side, math.prod(shape) // units, units)
 
 
@@ -84,7 +88,7 @@ def weighted_sum(step: Step) -> Signal | None:
         return None
     step.uses[:] = [use for use in step.uses if use.uncounted != signal.scale.stored]
     if step.shapes.per_example(step.node.outputs[0]) != 1:
-        return unruled.counted(step, signal.scale)
+        return fallback.counted(step, signal.scale)
     return layer(step, signal, signal.scale.stored, signal.scale.size, 1)
 
 
@@ -97,7 +101,7 @@ def _weight_side(step: Step) -> int | None:
 def _product(step: Step, side: int, inputs: int, units: int) -> Signal:
     weights = step.constant(side)
     if not _once_per_example(step, 1 - side, inputs):
-        return reused.all_parameters(step, "per-position dense", weights, units)
+        return shared.all_parameters(step, "per-position dense", weights, units)
     if units == 2 and _has_mirrored_units(weights, inputs) and not step.graph.reaches(step.node, _LAYERS):
         return layer(step, step.signals[0], (Stored(step.node.name, (inputs,)),), inputs, 1)
     return layer(step, step.signals[0], weights.stored, inputs, units)
@@ -115,4 +119,4 @@ def _has_mirrored_units(weights: Constant, inputs: int) -> bool:
     values = weights.stored[0].values()
     if values is None or weights.size != 2 * inputs or values.size != weights.size:
         return False
-    return any(is_mirrored(rows) for rows in (values, values.T) if rows.shape == (2, inputs))
+    return any(_is_mirrored(rows) for rows in (values, values.T) if rows.shape == (2, inputs))

@@ -4,10 +4,9 @@ import math
 from dataclasses import replace
 
 from genscore.child.graph.stored import Stored
-from genscore.child.mec.ledger import Bias, Use
-from genscore.child.mec.rules import reused
-from genscore.child.mec.step import REAL_VALUES, Step
-from genscore.child.mec.values import Constant, Signal, Stage
+from genscore.child.mec.layers import Bias, Use
+from genscore.child.mec.rules import shared
+from genscore.child.mec.step import REAL_VALUES, Constant, Signal, Stage, Step
 
 
 def shift(step: Step) -> Signal | None:
@@ -20,7 +19,7 @@ def shift(step: Step) -> Signal | None:
         last.units, last.bias = table.size, Bias(table.stored, table.size)
         return step.passed_on()
     if not table.is_vector and step.node.op != "Sub" and not _widens(step):
-        return reused.all_parameters(step, "position table", table)
+        return shared.all_parameters(step, "position table", table)
     signal = per_channel(step)
     return signal and replace(signal, layer=layer)
 

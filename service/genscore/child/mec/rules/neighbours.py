@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from genscore.child.mec.ledger import Use
-from genscore.child.mec.step import REAL_VALUES, Step
-from genscore.child.mec.values import Constant, Signal, Stage
+from genscore.child.mec.layers import Use
+from genscore.child.mec.step import REAL_VALUES, Constant, Signal, Stage, Step
 
 _KIND = "neighbours"
 _PICK_NEIGHBOURS = {"TopK", "ArgMin", "Less", "LessOrEqual"}
@@ -27,7 +26,7 @@ def by_angle(step: Step, side: int, rows: int) -> Signal | None:
     matrix = step.constant(side)
     if any(use.kind == _KIND and use.weights == matrix.stored for use in step.uses):
         return step.passed_on()
-    is_measured = any(node.op == "ReduceSumSquare" for node in step.graph.readers[step.node.inputs[side]])
+    is_measured = any(node.op == "ReduceSumSquare" for node in step.graph.consumers[step.node.inputs[side]])
     if is_measured and step.graph.reaches(step.node, _PICK_NEIGHBOURS, avoiding={"MatMul"}):
         return _record(step, matrix, rows)
     return None

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.graph.stored import Stored
-from genscore.child.mec.ledger import Use
-from genscore.child.mec.step import REAL_VALUES, Step
-from genscore.child.mec.values import Signal
+from genscore.child.mec.layers import Use
+from genscore.child.mec.step import REAL_VALUES, Signal, Step
 
 Indices = NDArray[np.int64]
 _LEAF = -1
@@ -18,7 +17,8 @@ def ensemble(step: Step) -> Signal:
     is_split = np.array([mode != b"LEAF" for mode in step.node.attributes["nodes_modes"].strings], bool)
     keys = (tree << 32) + number
     order = np.argsort(keys, kind="stable")
-    children = order[np.searchsorted(keys[order], (tree << 32) + np.stack(branches) * is_split).clip(max=len(keys) - 1)]
+    child_keys = (tree << 32) + np.stack(branches) * is_split
+    children = order[np.searchsorted(keys[order], child_keys).clip(max=len(keys) - 1)]
     children = np.where(is_split & is_split[children], children, _LEAF)
     roots = np.unique(tree, return_index=True)[1]
     splits = int(is_split.sum())

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from genscore.child.mec.step import REAL_VALUES, Step
-from genscore.child.mec.values import Signal, Stage
+from genscore.child.mec.step import REAL_VALUES, Signal, Stage, Step
 
 REARRANGEMENTS = ["Identity", "Cast", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"]
 ENCODERS = [

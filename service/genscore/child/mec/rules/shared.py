@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from genscore.child.graph import traversal
 from genscore.child.graph.stored import Stored
-from genscore.child.mec.ledger import Bias, Use
-from genscore.child.mec.rules import neighbours, unruled
-from genscore.child.mec.step import REAL_VALUES, Step
-from genscore.child.mec.values import Constant, Signal, Stage, merged
+from genscore.child.mec.layers import Bias, Use
+from genscore.child.mec.rules import fallback, neighbours
+from genscore.child.mec.step import REAL_VALUES, Constant, Signal, Stage, Step, merged
 
 _RULE = "all {parameters} parameters, because they are reused across positions"
 
@@ -48,11 +47,10 @@ def lookup(step: Step) -> Signal | None:
     weighs_trees = table.size == sum(use.kind == "trees" for use in step.uses)  # as in AdaBoost's weighted median
     if (holds_labels or weighs_trees) and step.signals[0].stage is Stage.CHOICE:
         return step.passed_on()
-    if all(tensor.may_be_learned and len(tensor.shape) > 1 for tensor in table.stored) and not unruled.is_naive_bayes(
-        step
-    ):
+    is_matrix = all(tensor.may_be_learned and len(tensor.shape) > 1 for tensor in table.stored)
+    if is_matrix and not fallback.is_naive_bayes(step):
         return all_parameters(step, "embedding", table)
-    return unruled.counted(step, table)
+    return fallback.counted(step, table)
 
 
 def lookup_in_a_loop(step: Step) -> Signal | None:
@@ -61,8 +59,8 @@ def lookup_in_a_loop(step: Step) -> Signal | None:
     if len(table.stored) != 1 or Constant(step.node.inside).learned().size:
         return None
     names = {name for index, name in enumerate(step.node.inputs) if step.constant(index).learned().size}
-    readers = [node for node in step.node.bodies[0].node if names.intersection(traversal.needed_names(node))]
-    if readers and all(node.op_type == "Gather" for node in readers):
+    consumers = [node for node in step.node.bodies[0].node if names.intersection(traversal.needed_names(node))]
+    if consumers and all(node.op_type == "Gather" for node in consumers):
         return all_parameters(step, "embedding", table)
     return None
 

@@ -50,14 +50,15 @@ class Use:
         return self.units if self.bias else 0
 
 
-def settle(uses: list[Use], tree_rule: TreeRule) -> Capacity:
+def add_up(uses: list[Use], tree_rule: TreeRule) -> Capacity:
     layers = [_layer(group, tree_rule) for group in _tied_groups(uses)]
-    tied = ["extended"] if len(layers) < len(uses) else []
+    bases: set[Basis] = {use.basis for use in uses}
+    bases.add("extended" if len(layers) < len(uses) else "published")  # tying weights is an extension
     estimated = [tensor.name for use in uses if use.basis == "estimated" for tensor in use.weights]
     return Capacity(
         mec_bits=sum(layer.bits for layer in layers),
         parameters=sum(layer.parameters for layer in layers),
-        basis=next(basis for basis in reversed(_BASES) if basis in ["published", *tied, *(use.basis for use in uses)]),
+        basis=max(bases, key=_BASES.index),
         rules=RULE_SET,
         layers=layers,
         findings=[_estimate_finding(estimated, layers)] if estimated else [],
@@ -85,20 +86,15 @@ def _layer(group: list[Use], tree_rule: TreeRule) -> Layer:
     counted = sum(weights.values()) + sum(min(bias.available, biases) for bias, biases in taken.items())
     parameters = counted + sum(tensor.size for tensor in first.uncounted)
     over_uses = sum(use.weight_bits + use.biases for use in group)
-    bits, rule = min(counted, over_uses), first.rule.format(parameters=f"{parameters:,}", biases=f"{first.biases:,}")
+    bits = min(counted, over_uses)
+    rule = first.rule.format(parameters=f"{parameters:,}", biases=f"{first.biases:,}")
     if len(group) > 1:
         rule = f"tied across {len(group)} uses: min({counted:,} parameters, {over_uses:,} bits over the uses)"
+    layer = Layer(name=first.name, kind=first.kind, parameters=parameters, bits=bits, rule=rule)
     if first.depth is None:
-        return Layer(name=first.name, kind=first.kind, parameters=parameters, bits=bits, rule=rule)
-    return Layer(
-        name=first.name,
-        kind=first.kind,
-        parameters=parameters,
-        bits=bits if tree_rule == "leaves" else first.depth,
-        rule=f"{rule}; counted by {tree_rule}",
-        leaves=bits,
-        depth=first.depth,
-    )
+        return layer
+    by_rule = {"leaves": bits, "depth": first.depth}
+    return layer.model_copy(update={**by_rule, "bits": by_rule[tree_rule], "rule": f"{rule}; counted by {tree_rule}"})
 
 
 def _tied_groups(uses: list[Use]) -> list[list[Use]]:
@@ -125,9 +121,10 @@ def _tied_groups(uses: list[Use]) -> list[list[Use]]:
 
 
 def _identity(tensor: Stored, may_be_a_copy: bool) -> Hashable:
-    """Exporters store a tied matrix again for each use that transposes it, so a sample of its values identifies it.
+    """What all copies of a tensor have in common: a sample of its values, either way round.
 
-    Only varied values are evidence: two layers may well both be all zeros.
+    Exporters store a tied matrix again for each use that transposes it. Only varied values are evidence: two layers
+    may well both be all zeros.
     """
     if not may_be_a_copy or len(tensor.long_axes) != 2 or (values := tensor.values()) is None:
         return tensor

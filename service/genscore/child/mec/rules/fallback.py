@@ -3,9 +3,8 @@
 from onnx import TensorProto
 
 from genscore.child.graph.spellings import SPELLINGS
-from genscore.child.mec.ledger import Use
-from genscore.child.mec.step import REAL_VALUES, Step
-from genscore.child.mec.values import Constant, Signal, Stage, merged
+from genscore.child.mec.layers import Use
+from genscore.child.mec.step import REAL_VALUES, Constant, Signal, Stage, Step, merged
 
 
 def count_in_full(step: Step) -> Signal:
