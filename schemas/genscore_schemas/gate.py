@@ -21,6 +21,8 @@ class Check(Schema):
     verdict: Verdict
     rows_needed: int | None
     """The size of holdout at which the same value would pass; null if none would."""
+    reason: str | None = None
+    """The message without the check's name and verdict; null in reports stored by 1.0.0."""
     message: str
     """The verdict and its margin, in one line."""
 

@@ -97,18 +97,27 @@ def test_a_tiny_epsilon_does_not_overflow():
         (bounds, (10**5000, 1), "rows"),
         (bounds, (10, 11), "correct"),
         (bounds, (10, -1), "correct"),
-        (bounds, (10, 5, 95), "confidence"),
-        (bounds, (10, 5, math.nan), "confidence"),
-        (bounds, (10, 5, 0.95, 70), "min_accuracy"),
-        (bounds, (10, 5, 0.95, math.nan), "min_accuracy"),
-        *((sample_size, (epsilon,), "epsilon") for epsilon in (0, -0.1, 5, math.inf, math.nan)),
-        (sample_size, (0.1, 1), "confidence"),
     ],
 )
 def test_impossible_input_is_refused_by_name(function, arguments, culprit):
     with pytest.raises(GenscoreError) as refusal:
         function(*arguments)
     assert (refusal.value.problem.code, refusal.value.problem.detail.split()[0]) == ("invalid_request", culprit)
+
+
+@pytest.mark.parametrize(
+    ("query", "culprit"),
+    [
+        *((f"bounds?rows=10&correct=5&confidence={value}", "confidence") for value in (95, "nan")),
+        *((f"bounds?rows=10&correct=5&min_accuracy={value}", "min_accuracy") for value in (70, "nan")),
+        *((f"sample-size?epsilon={value}", "epsilon") for value in (0, -0.1, 5, "inf", "nan")),
+        ("sample-size?epsilon=0.1&confidence=1", "confidence"),
+    ],
+)
+def test_an_impossible_share_is_refused_by_name(service, query, culprit):
+    problem = service.http.get(f"/v1/{query}").json()
+    assert problem["code"] == "invalid_request"
+    assert culprit in problem["detail"]
 
 
 def test_grouped_rows_widen_hoeffding_and_have_no_exact_interval():

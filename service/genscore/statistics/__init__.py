@@ -1,1 +1,1 @@
-"""Intervals, G, the gate and the studies, as pure functions of counts."""
+"""Arithmetic on counts and sums: bounds, intervals and tests."""

@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Protocol, Self
 
 from scipy.special import betainccinv, betaincinv
 
-from genscore.contract.measurement import Count
 from genscore_schemas.options import Method
 
 Side = Literal[-1, 1]
@@ -15,6 +14,15 @@ HIGH: Side = 1
 
 MOST_ROWS = 10**12
 """Far beyond any holdout, and well inside what the beta quantiles can resolve."""
+
+
+class Count(Protocol):
+    @property
+    def rows(self) -> int: ...
+    @property
+    def correct(self) -> int: ...
+    @property
+    def effective_rows(self) -> float | None: ...
 
 
 @dataclass(frozen=True)

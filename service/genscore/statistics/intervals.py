@@ -3,9 +3,8 @@
 import math
 from fractions import Fraction
 
-from genscore.contract.measurement import Count
 from genscore.errors import GenscoreError
-from genscore.statistics.estimates import HIGH, LOW, MOST_ROWS, Rate, error, hoeffding_margin
+from genscore.statistics.estimates import HIGH, LOW, MOST_ROWS, Count, Rate, hoeffding_margin
 from genscore_schemas.intervals import Bounds, ErrorInterval, HoeffdingInterval, Interval
 from genscore_schemas.options import Method
 
@@ -17,12 +16,15 @@ def interval(rate: Rate, confidence: float, method: Method) -> Interval:
 
 def error_interval(count: Count, confidence: float) -> ErrorInterval:
     """Both intervals; the exact one needs independent rows, so grouped rows have none."""
-    rate = Rate.wrong(count)
+    return _both_intervals(Rate.wrong(count), confidence, grouped=count.effective_rows is not None)
+
+
+def _both_intervals(rate: Rate, confidence: float, grouped: bool = False) -> ErrorInterval:
     hoeffding = interval(rate, confidence, "hoeffding")
     epsilon = hoeffding_margin(rate.rows, (1 - confidence) / 2)
     return ErrorInterval(
         hoeffding=HoeffdingInterval(low=hoeffding.low, high=hoeffding.high, epsilon=epsilon),
-        exact=interval(rate, confidence, "exact") if count.effective_rows is None else None,
+        exact=None if grouped else interval(rate, confidence, "exact"),
     )
 
 
@@ -31,41 +33,17 @@ def bounds(rows: int, correct: int, confidence: float = 0.95, min_accuracy: floa
     if not 1 <= rows <= MOST_ROWS:
         raise GenscoreError("invalid_request", f"rows must be from 1 to {MOST_ROWS:,}.", "Give the holdout's size.")
     if not 0 <= correct <= rows:
-        raise GenscoreError(
-            "invalid_request",
-            f"correct must be from 0 to rows, which is {rows:,}.",
-            "Give the number of rows that the model got right.",
-        )
-    _require_share("confidence", confidence)
-    count = Count(rows=rows, correct=correct)
-    return Bounds(
-        error=error(count),
-        error_interval=error_interval(count, confidence),
-        chance_below=None if min_accuracy is None else _chance_below(count, min_accuracy),
-    )
+        detail = f"correct must be from 0 to rows, which is {rows:,}."
+        raise GenscoreError("invalid_request", detail, "Give the number of rows that the model got right.")
+    wrong = Rate((rows - correct) / rows, rows)
+    chance_below = None
+    if min_accuracy is not None:
+        lead = max(0.0, correct / rows - min_accuracy)
+        chance_below = math.exp(-2 * rows * lead**2)
+    return Bounds(error=wrong.share, error_interval=_both_intervals(wrong, confidence), chance_below=chance_below)
 
 
 def sample_size(epsilon: float, confidence: float = 0.95) -> int:
     """The fewest rows whose two-sided Hoeffding half-width is at most `epsilon`."""
-    _require_share("epsilon", epsilon)
-    _require_share("confidence", confidence)
     # As a float, the square of a tiny epsilon is zero.
     return math.ceil(Fraction(math.log(2 / (1 - confidence))) / (2 * Fraction(epsilon) ** 2))
-
-
-def _chance_below(count: Count, min_accuracy: float) -> float:
-    if not 0 <= min_accuracy <= 1:
-        raise _not_a_share("min_accuracy", min_accuracy)
-    lead = max(0.0, count.correct / count.rows - min_accuracy)
-    return math.exp(-2 * count.rows * lead**2)
-
-
-def _require_share(name: str, value: float) -> None:
-    if not 0 < value < 1:
-        raise _not_a_share(name, value)
-
-
-def _not_a_share(name: str, value: float) -> GenscoreError:
-    return GenscoreError(
-        "invalid_request", f"{name} is {value:g}, but must be between 0 and 1.", "Give a share, not a percentage."
-    )

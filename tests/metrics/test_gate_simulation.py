@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from genscore.statistics.gate import decide
+from genscore.report.gate import decide
 from genscore_schemas.options import Options
 from tests.support.measurements import classified, measured, paired, scored, sliced
 

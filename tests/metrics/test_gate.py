@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from genscore.errors import GenscoreError
-from genscore.statistics.gate import decide
+from genscore.report.gate import decide
 from genscore_schemas.options import GATE_OPTIONS, Options
 from tests.support.measurements import classified, measured, paired, regressed, scored, sliced
 
