@@ -9,7 +9,7 @@ from genscore.jobs.service import Service
 from genscore_api import mlflow, openapi, problems, web
 from genscore_api.access import Access, AccessMiddleware
 from genscore_api.observing import ObservingMiddleware
-from genscore_api.routes import calculators, capacity, docs, evaluations, files, health, reports, studies
+from genscore_api.routes import calculators, docs, evaluations, files, health, reports, studies
 
 _DESCRIPTION = """\
 Says how well an ONNX model generalizes: its capacity, its test error with confidence intervals, and G.
@@ -32,18 +32,10 @@ def create_app(service: Service, access: Access) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.access = service, access
-    for router in (
-        evaluations.router,
-        reports.router,
-        files.router,
-        capacity.router,
-        calculators.router,
-        studies.router,
-        mlflow.router,
-    ):
-        app.include_router(router, responses=problems.documented(401, 403, 422, 503))
-    for router in (health.router, docs.router, web.router):
-        app.include_router(router)
+    for routes in (evaluations, reports, files, calculators, studies, mlflow):
+        app.include_router(routes.router, responses=problems.documented(401, 403, 422, 503))
+    for routes in (health, docs, web):
+        app.include_router(routes.router)
     problems.install(app)
     openapi.complete(app)
     app.add_middleware(AccessMiddleware, access=access)

@@ -1,15 +1,29 @@
-"""Intervals and sample sizes from counts alone."""
+"""What needs no data: a model's capacity, and intervals and sample sizes from counts."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from pydantic import ConfigDict, Field
 
+from genscore.jobs.kinds import CAPACITY
+from genscore.options import parse_options
 from genscore.statistics import intervals
+from genscore_api import problems
+from genscore_api.openapi import form_body, option_schemas
+from genscore_api.running import TheProject, one_off
+from genscore_api.uploads.forms import Form
 from genscore_schemas.base import Confidence, Schema
+from genscore_schemas.capacity import Capacity
 from genscore_schemas.intervals import Bounds, SampleSize
+from genscore_schemas.options import Options
 
 router = APIRouter(tags=["Calculators"])
+
+FORM = Form(
+    files={"model": "The ONNX file, or its digest. Repeat the part for each external weight file."},
+    required=("model",),
+    options=option_schemas(Options, only=["tree_rule"]),
+)
 
 
 class _ConfidenceQuery(Schema):
@@ -31,6 +45,13 @@ class _BoundsQuery(_ConfidenceQuery):
 class _SampleSizeQuery(_ConfidenceQuery):
     epsilon: float = Field(gt=0, lt=1, examples=[0.01])
     """The wanted half-width of the interval."""
+
+
+@router.post("/v1/capacity", responses=problems.documented(404, 413, 429), openapi_extra=form_body(FORM))
+async def capacity(request: Request, project: TheProject) -> Capacity:
+    """The Memory Equivalent Capacity of any graph, classifier or not."""
+    async with one_off(request, project, CAPACITY, FORM, lambda filled: parse_options(filled.values)) as job:
+        return job.result_as(Capacity)
 
 
 @router.get("/v1/bounds")

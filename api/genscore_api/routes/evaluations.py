@@ -12,7 +12,7 @@ from genscore.options import parse_options
 from genscore.storage.jobs import Job
 from genscore_api import problems
 from genscore_api.openapi import form_body, option_schemas
-from genscore_api.running import TheService, submit, succeeded
+from genscore_api.running import TheProject, submit, succeeded
 from genscore_api.uploads.forms import Filled, Form
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery, GateProblem
 from genscore_schemas.gate import Gate
@@ -50,16 +50,17 @@ IdempotencyKey = Annotated[
 )
 async def evaluate(
     request: Request,
+    project: TheProject,
     prefer: Annotated[str | None, Header(description="`respond-async` answers at once, without the report.")] = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Score a model on a holdout, and wait for the report."""
-    job = await submit(request, EVALUATION, FORM, _options, idempotency_key)
+    job = await submit(request, project, EVALUATION, FORM, _options, idempotency_key)
     if _RESPOND_ASYNC.search(prefer or ""):
         headers = {**_location(job), "Retry-After": "1", "Preference-Applied": "respond-async"}
         return _respond(as_evaluation(job), 202, headers)
     try:
-        return _respond(as_evaluation(await succeeded(request, job)), 201, _location(job))
+        return _respond(as_evaluation(await succeeded(request, project, job)), 201, _location(job))
     except GenscoreError as error:
         return problems.respond(error.problem, _location(job))
 
@@ -71,38 +72,37 @@ async def evaluate(
     responses=problems.documented(404, 413, 429) | problems.documented(412, schema=GateProblem),
     openapi_extra=form_body(FORM),
 )
-async def gate(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
+async def gate(request: Request, project: TheProject, idempotency_key: IdempotencyKey = None) -> Response:
     """Score a model, and answer 200 only if it passes every check. It needs at least one gate option."""
-    job = await submit(request, EVALUATION, FORM, _gate_options, idempotency_key)
+    job = await submit(request, project, EVALUATION, FORM, _gate_options, idempotency_key)
     try:
-        evaluation = as_evaluation(await succeeded(request, job))
+        evaluation = as_evaluation(await succeeded(request, project, job))
     except GenscoreError as error:
         return problems.respond(error.problem, _location(job))
     result = evaluation.report and evaluation.report.gate
     assert result, "an evaluation that has succeeded with a gate option has a gate"
     if result.verdict == "pass":
         return _respond(evaluation, 200, _location(job))
-    return problems.respond(
-        GateProblem(**_not_passed(result).problem.model_dump(), evaluation=evaluation), _location(job)
-    )
+    problem = GateProblem(**_not_passed(result).problem.model_dump(), evaluation=evaluation)
+    return problems.respond(problem, _location(job))
 
 
 @router.get("/v1/evaluations")
-def list_evaluations(query: Annotated[EvaluationQuery, Query()], service: TheService) -> EvaluationPage:
+def list_evaluations(query: Annotated[EvaluationQuery, Query()], project: TheProject) -> EvaluationPage:
     """Newest first."""
-    return service.evaluations.page(query)
+    return project.evaluations.page(query)
 
 
 @router.get("/v1/evaluations/{id}", responses=problems.documented(404))
-def get_evaluation(id: str, service: TheService) -> Evaluation:
+def get_evaluation(id: str, project: TheProject) -> Evaluation:
     """The evaluation, with its progress while it runs."""
-    return service.evaluations.get(id)
+    return project.evaluations.get(id)
 
 
 @router.delete("/v1/evaluations/{id}", status_code=204, responses=problems.documented(404))
-def delete_evaluation(id: str, service: TheService) -> None:
+def delete_evaluation(id: str, project: TheProject) -> None:
     """Stop it if it runs, and remove it. A model that was scored still counts as a use of the holdout."""
-    service.evaluations.delete(id)
+    project.evaluations.delete(id)
 
 
 def _options(filled: Filled) -> Options:
@@ -122,11 +122,8 @@ def _not_passed(result: Gate) -> GenscoreError:
     detail = " ".join(check.message for check in result.checks if check.verdict != "pass")
     if result.verdict == "fail":
         return GenscoreError("gate_failed", detail, "Do not ship this model. evaluation.report shows where it errs.")
-    return GenscoreError(
-        "gate_inconclusive",
-        detail,
-        "The holdout cannot tell. Each check's rows_needed says how many rows would, if any number would.",
-    )
+    hint = "The holdout cannot tell. Each check's rows_needed says how many rows would, if any number would."
+    return GenscoreError("gate_inconclusive", detail, hint)
 
 
 def _location(job: Job) -> dict[str, str]:

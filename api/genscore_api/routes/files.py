@@ -7,12 +7,12 @@ from fastapi import APIRouter, Path, Request, Response
 
 from genscore.errors import GenscoreError, quoted
 from genscore.files import DIGEST
-from genscore.jobs.service import Service
-from genscore.storage.files import Source
+from genscore.jobs.project import Project
+from genscore.storage.files import UploadOrDigest
 from genscore.storage.uploads import Upload
 from genscore_api import problems
 from genscore_api.openapi import BINARY, form_body
-from genscore_api.running import TheService
+from genscore_api.running import TheProject
 from genscore_api.uploads.forms import Form, refuse_query
 from genscore_api.uploads.multipart import MULTIPART
 from genscore_api.uploads.receiving import Receiver, body_of
@@ -28,43 +28,43 @@ DigestInPath = Annotated[str, Path(description="`sha256:` and 64 hexadecimal dig
 
 
 @router.post("/v1/files", status_code=201, responses=problems.documented(413), openapi_extra=_BODY)
-async def store_file(request: Request, response: Response, service: TheService) -> StoredFile:
+async def store_file(request: Request, response: Response, project: TheProject) -> StoredFile:
     """Keep the part `file`, or else the whole body, until it is deleted."""
     if request.headers.get("content-type", "").lower().startswith(MULTIPART.decode()):
-        async with FORM.read(request, service) as filled:
-            stored = await _pin(filled.files["file"][0], service)
+        async with FORM.read(request, project) as filled:
+            stored = await _pin(filled.files["file"][0], project)
     else:
         refuse_query(request)
-        async with Receiver(service.store.files) as receiver:
+        async with Receiver(project.files) as receiver:
             upload = receiver.begin("upload")
-            async for chunk in body_of(request, service.settings.max_upload_mb):
+            async for chunk in body_of(request, project.settings.max_upload_mb):
                 receiver.add(upload, chunk)
                 await receiver.keep_up()
             await receiver.finish()
-            stored = await _pin(upload, service)
+            stored = await _pin(upload, project)
     response.headers["Location"] = f"/v1/files/{stored.digest}"
     return stored
 
 
 @router.head("/v1/files/{digest}", response_class=Response, responses=problems.documented(404))
-def has_file(digest: DigestInPath, service: TheService) -> Response:
+def has_file(digest: DigestInPath, project: TheProject) -> Response:
     """200 if the digest can stand in for an upload. `Content-Length` is the size of what it stands for."""
-    files = service.store.files.describe(_checked(digest))
+    files = project.files.describe(_checked(digest))
     return Response(headers={"Content-Length": str(sum(file.bytes for file in files))})
 
 
 @router.delete("/v1/files/{digest}", status_code=204, responses=problems.documented(404, 429))
-def delete_file(digest: DigestInPath, service: TheService) -> None:
+def delete_file(digest: DigestInPath, project: TheProject) -> None:
     """Remove the file; reports stay. The answer is 429 while an unfinished evaluation needs it."""
-    service.store.files.delete(_checked(digest))
+    project.files.delete(_checked(digest))
 
 
-async def _pin(source: Source, service: Service) -> StoredFile:
+async def _pin(source: UploadOrDigest, project: Project) -> StoredFile:
     if not isinstance(source, Upload) or not source.bytes:
         raise GenscoreError(
             "invalid_request", "The request holds no file, or an empty one.", "Send one: curl -F file=@FILE."
         )
-    file = await asyncio.to_thread(service.store.files.pin, source)
+    file = await asyncio.to_thread(project.files.pin, source)
     return StoredFile(digest=file.digest, bytes=file.bytes)
 
 

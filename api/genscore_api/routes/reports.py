@@ -1,7 +1,6 @@
 """An evaluation's report as a page, as Markdown and as JUnit; and its predictions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ from genscore import render
 from genscore.errors import GenscoreError
 from genscore_api import problems
 from genscore_api.pages import page_response
-from genscore_api.running import TheService
+from genscore_api.running import TheProject
 from genscore_schemas.report import Report
 
 router = APIRouter(
@@ -25,17 +24,11 @@ router = APIRouter(
 _HTML, _MARKDOWN, _XML, _CSV = "text/html", "text/markdown", "application/xml", "text/csv"
 
 
-@dataclass(frozen=True)
-class _Result:
-    report: Report
-    name: str | None
-
-
-def _result(id: str, service: TheService) -> _Result:
-    """Without a report there is no 2xx, which a CI step would take for a finished gate."""
-    evaluation = service.evaluations.get(id)
+def _result(id: str, project: TheProject) -> tuple[Report, str | None]:
+    """The report and its name. Without a report there is no 2xx, which a CI step would take for a finished gate."""
+    evaluation = project.evaluations.get(id)
     if evaluation.report:
-        return _Result(evaluation.report, evaluation.name)
+        return evaluation.report, evaluation.name
     if problem := evaluation.problem:
         detail = f"The evaluation failed, so it has no report. {problem.detail}"
         raise GenscoreError(problem.code, detail, problem.hint, problem.status)
@@ -46,9 +39,9 @@ def _result(id: str, service: TheService) -> _Result:
     )
 
 
-def _predictions_file(id: str, service: TheService) -> Iterator[Path]:
-    """As a dependency, it keeps the file until the last byte is sent or the client hangs up."""
-    with service.evaluations.predictions(id) as path:
+def _predictions_file(id: str, project: TheProject) -> Iterator[Path]:
+    """The Parquet file. As a dependency, it is kept until the last byte is sent or the client hangs up."""
+    with project.evaluations.predictions(id) as path:
         yield path
 
 
@@ -56,25 +49,25 @@ def _answers(media_type: str, description: str) -> dict[int | str, dict[str, Any
     return {200: {"description": description, "content": {media_type: {"schema": {"type": "string"}}}}}
 
 
-Result = Annotated[_Result, Depends(_result)]
+Result = Annotated[tuple[Report, str | None], Depends(_result)]
 
 
 @router.get("/report.html", responses=_answers(_HTML, "The page."))
 def report_page(result: Result) -> Response:
     """One self-contained page, which can be saved, sent and printed."""
-    return page_response(render.html(result.report, result.name))
+    return page_response(render.html(*result))
 
 
 @router.get("/report.md", responses=_answers(_MARKDOWN, "The summary."))
 def report_markdown(result: Result) -> Response:
     """Markdown, for a CI summary or a pull request."""
-    return Response(render.markdown(result.report, result.name), media_type=_MARKDOWN)
+    return Response(render.markdown(*result), media_type=_MARKDOWN)
 
 
 @router.get("/report.xml", responses=_answers(_XML, "The test suite."))
 def report_junit(result: Result) -> Response:
     """JUnit XML, with a test case for each gate check."""
-    return Response(render.junit(result.report, result.name), media_type=_XML)
+    return Response(render.junit(*result), media_type=_XML)
 
 
 @router.get("/predictions.csv", dependencies=[Depends(_result)], responses=_answers(_CSV, "A line for each row."))

@@ -11,19 +11,17 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import ValidationError
 
 from genscore.contract.requests import Copy
-from genscore.errors import GenscoreError, listed
 from genscore.jobs import studies as stored
 from genscore.jobs.kinds import RANDOMIZATION
 from genscore.recipes import READING_OPTIONS, parse_recipe
 from genscore.render import ranking as pages
 from genscore.settings import MB
-from genscore.storage.store import Store, output_key
 from genscore_api import problems
 from genscore_api.openapi import BINARY, form_body, option_schemas
 from genscore_api.pages import page_response
 from genscore_api.routes.files import DigestInPath
-from genscore_api.running import TheService, one_off
-from genscore_api.uploads.forms import Form
+from genscore_api.running import TheProject, one_off
+from genscore_api.uploads.forms import Form, refuse_query
 from genscore_api.uploads.receiving import whole_body
 from genscore_schemas.options import Options
 from genscore_schemas.randomization import Randomization
@@ -47,30 +45,28 @@ Ranked = Annotated[RankingQuery, Query()]
 
 
 @router.get("/v1/holdouts/{digest}/ranking", responses=problems.documented(404))
-def ranking(digest: DigestInPath, query: Ranked, service: TheService) -> HoldoutRanking:
+def ranking(digest: DigestInPath, query: Ranked, project: TheProject) -> HoldoutRanking:
     """Every model scored on that holdout, by capacity and error, with the Pareto front and Occam's choice."""
-    return stored.ranking(service.evaluations, digest, query)
+    return stored.ranking(project.evaluations, digest, query)
 
 
 @router.get("/v1/holdouts/{digest}/ranking.html", response_class=HTMLResponse, responses=problems.documented(404))
-def ranking_page(digest: DigestInPath, query: Ranked, service: TheService) -> HTMLResponse:
+def ranking_page(digest: DigestInPath, query: Ranked, project: TheProject) -> HTMLResponse:
     """The ranking as a page that plots training and holdout error against capacity."""
-    return page_response(pages.html(ranking(digest, query, service), linked=True), styles=[pages.STYLESHEET])
+    return page_response(pages.html(ranking(digest, query, project), linked=True), styles=[pages.STYLESHEET])
 
 
 @router.post("/v1/cross-validation", responses=problems.documented(404, 413), openapi_extra={"requestBody": _FOLDS})
-async def cross_validation(request: Request, service: TheService) -> CrossValidation:
+async def cross_validation(request: Request, project: TheProject) -> CrossValidation:
     """The mean error over folds, with an approximate interval, for data too small to spare a holdout."""
-    if request.query_params:
-        detail = f"The query string holds {listed(list(request.query_params))}, but this route reads only its body."
-        raise GenscoreError("invalid_request", detail, 'Send JSON such as {"evaluations": [...], "confidence": 0.99}.')
+    refuse_query(request, 'Send JSON such as {"evaluations": [...], "confidence": 0.99}.')
     # FastAPI would read a body of any size into memory.
     body = await whole_body(request, 1, "Send only the ids of the evaluations.")
     try:
         folds = CrossValidationRequest.model_validate_json(body)
     except ValidationError as error:
         raise RequestValidationError([{**each, "loc": ("body", *each["loc"])} for each in error.errors()]) from None
-    return await asyncio.to_thread(stored.cross_validation, service.evaluations, folds)
+    return await asyncio.to_thread(stored.cross_validation, project.evaluations, folds)
 
 
 @router.post(
@@ -79,23 +75,16 @@ async def cross_validation(request: Request, service: TheService) -> CrossValida
     responses={200: _COPY} | problems.documented(404, 413, 429),
     openapi_extra=form_body(FORM),
 )
-async def randomize(request: Request, service: TheService) -> StreamingResponse:
+async def randomize(request: Request, project: TheProject) -> StreamingResponse:
     """A copy of a dataset with random labels or features. Retrain on it to see whether a model can memorize."""
-    async with one_off(request, RANDOMIZATION, FORM, lambda filled: parse_recipe(filled.values)) as job:
-        assert job.result
-        made = Copy.model_validate_json(job.result)
-        file = await asyncio.to_thread(_opened_output, service.store, job.id)
+    async with one_off(request, project, RANDOMIZATION, FORM, lambda filled: parse_recipe(filled.values)) as job:
+        made = job.result_as(Copy)
+        file = await asyncio.to_thread(project.open_output, job)
     headers = {
         "Content-Length": str(os.fstat(file.fileno()).st_size),
         "Content-Disposition": f'attachment; filename="randomized.{made.format}"',
     }
     return StreamingResponse(_chunks(file), headers=headers, media_type=_MEDIA_TYPES[made.format])
-
-
-def _opened_output(store: Store, job_id: str) -> BinaryIO:
-    """An open file outlives its deletion, so a download that breaks off leaves nothing behind."""
-    with store.blobs.local(output_key(job_id)) as path:
-        return path.open("rb")
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:

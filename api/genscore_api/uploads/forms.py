@@ -1,7 +1,7 @@
 """What a route's form holds, and how its parts become files and options. Any doubt is a refusal."""
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,9 +10,9 @@ from starlette.requests import Request
 
 from genscore.errors import GenscoreError, listed, quoted, suggestion
 from genscore.files import DIGEST, MODEL_ROLES
-from genscore.jobs.service import Service
+from genscore.jobs.project import Project
 from genscore.options import LIST_OPTIONS, json_options
-from genscore.storage.files import Source
+from genscore.storage.files import UploadOrDigest
 from genscore.storage.uploads import Upload
 from genscore_api.uploads.multipart import Part, read_parts
 from genscore_api.uploads.receiving import Receiver, body_of
@@ -22,7 +22,7 @@ JSON_PART = "options"
 
 @dataclass(frozen=True)
 class Filled:
-    files: dict[str, list[Source]]
+    files: dict[str, list[UploadOrDigest]]
     values: dict[str, object]
     """The options, not yet validated: the JSON part's, with the fields on top."""
 
@@ -36,11 +36,11 @@ class Form:
     """Each option's JSON schema."""
 
     @asynccontextmanager
-    async def read(self, request: Request, service: Service) -> AsyncIterator[Filled]:
-        """The uploads last until the block ends; by then a job or the file store must have taken them."""
+    async def read(self, request: Request, project: Project) -> AsyncIterator[Filled]:
+        """Receive the form. A job or the file store must take its uploads before the block ends."""
         refuse_query(request)
-        body = body_of(request, service.settings.max_upload_mb)
-        async with Receiver(service.store.files) as receiver:
+        body = body_of(request, project.settings.max_upload_mb)
+        async with Receiver(project.files) as receiver:
             parts = await read_parts(request.headers.get("content-type", ""), body, receiver, self._is_file)
             yield Filled(self._files(parts), self._values(parts))
 
@@ -49,24 +49,26 @@ class Form:
         return name in self.files
 
     def _require_known(self, name: str, known: Sequence[str]) -> None:
-        if name not in known:
-            raise GenscoreError(
-                "invalid_request",
-                f"This route has no option or file {quoted(name)}."
-                if name not in self.files
-                else f"{name} is in the JSON options, but must be a part of its own.",
-                suggestion(name.lower(), known).strip() or f"It takes {', '.join(known)}.",
-            )
+        if name in known:
+            return
+        detail = f"This route has no option or file {quoted(name)}."
+        if name in self.files:
+            detail = f"{name} is in the JSON options, but must be a part of its own."
+        hint = suggestion(name.lower(), known).strip() or f"It takes {', '.join(known)}."
+        raise GenscoreError("invalid_request", detail, hint)
 
-    def _files(self, parts: Sequence[Part]) -> dict[str, list[Source]]:
+    def _files(self, parts: Sequence[Part]) -> dict[str, list[UploadOrDigest]]:
         files = defaultdict(list)
         for part in parts:
             if part.name in self.files:
-                files[part.name].append(_source(part))
+                files[part.name].append(_upload_or_digest(part))
         for role in self.required:
             if role not in files:
                 raise GenscoreError("invalid_request", f"{role} is missing.", f"Send it: curl -F {role}=@FILE.")
-        _refuse_repeats(part.name for part in parts if part.name not in (*MODEL_ROLES, *LIST_OPTIONS))
+        for name, count in Counter(part.name for part in parts).items():
+            if count > 1 and name not in MODEL_ROLES and name not in LIST_OPTIONS:
+                detail = f"{quoted(name)} is given {count} times, but takes one value."
+                raise GenscoreError("invalid_request", detail, "Give it once.")
         return dict(files)
 
     def _values(self, parts: Sequence[Part]) -> dict[str, object]:
@@ -80,17 +82,14 @@ class Form:
         return from_json | {name: values if len(values) > 1 else values[0] for name, values in texts.items()}
 
 
-def refuse_query(request: Request) -> None:
-    """An option that is silently ignored could turn a failure into a pass."""
+def refuse_query(request: Request, hint: str = "Send options as form fields: curl -F max_error=0.1.") -> None:
+    """Refuse any query string, since an option that is silently ignored could turn a failure into a pass."""
     if request.query_params:
-        raise GenscoreError(
-            "invalid_request",
-            f"This route reads nothing from the query string, which holds {listed(list(request.query_params))}.",
-            "Send options as form fields: curl -F max_error=0.1.",
-        )
+        detail = f"This route reads nothing from the query string, which holds {listed(list(request.query_params))}."
+        raise GenscoreError("invalid_request", detail, hint)
 
 
-def _source(part: Part) -> Source:
+def _upload_or_digest(part: Part) -> UploadOrDigest:
     if isinstance(part.content, Upload):
         return part.content
     text = part.content.decode(errors="replace").strip()
@@ -118,11 +117,3 @@ def _text(part: Part) -> str:
 def _json_object(text: str) -> dict[str, object]:
     hint = 'Send an object such as {"max_error": 0.1}. For a file, put @ before its name: curl -F options=@gate.json.'
     return json_options(text, f"options, which is {quoted(text)},", hint)
-
-
-def _refuse_repeats(names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise GenscoreError(
-                "invalid_request", f"{quoted(name)} is given {count} times, but takes one value.", "Give it once."
-            )

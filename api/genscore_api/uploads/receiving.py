@@ -43,7 +43,7 @@ async def whole_body(request: Request, most_mb: int, hint: str = _UPLOAD_HINT) -
 
 
 async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
-    """A client that vanishes without closing its connection would otherwise hold its half-written files for ever."""
+    """Wait for more of the body, but not for ever: a client may vanish without closing its connection."""
     try:
         async with asyncio.timeout(_LONGEST_SILENCE_SECONDS):
             return await anext(chunks, b"")
@@ -81,7 +81,7 @@ class Receiver:
         self._batch_bytes += len(chunk)
 
     async def keep_up(self) -> None:
-        """Call it after each chunk; it waits when the disk is the slower side."""
+        """Start writing a batch once it is full, and wait if the disk is the slower side. Call it after each chunk."""
         if self._batch_bytes >= _BATCH_BYTES:
             await self._hand_over()
 

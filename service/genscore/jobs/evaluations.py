@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from genscore.errors import GenscoreError, quoted
+from genscore.files import DIGEST
 from genscore.jobs.kinds import EVALUATION
 from genscore.storage.jobs import Job
 from genscore.storage.store import Store, output_key
@@ -25,29 +26,29 @@ class Evaluations:
         return as_evaluation(self.job(evaluation_id))
 
     def page(self, query: EvaluationQuery) -> EvaluationPage:
-        jobs = self._store.jobs.find(
-            kind=EVALUATION,
-            limit=query.limit + 1,
-            before=int(query.cursor) if query.cursor else None,
-            **query.model_dump(exclude={"limit", "cursor"}),
-        )
-        shown = jobs[: query.limit]
-        return EvaluationPage(
-            items=[as_evaluation(job) for job in shown], next=str(shown[-1].number) if jobs[query.limit :] else None
-        )
+        jobs, cursor = self.jobs(query)
+        return EvaluationPage(items=[as_evaluation(job) for job in jobs], next=cursor)
+
+    def jobs(self, query: EvaluationQuery) -> tuple[list[Job], str | None]:
+        """A page of evaluations as their jobs, and the cursor of the next page."""
+        filters = query.model_dump(exclude={"limit", "cursor"})
+        before = int(query.cursor) if query.cursor else None
+        found = self._store.jobs.find(kind=EVALUATION, limit=query.limit + 1, before=before, **filters)
+        shown = found[: query.limit]
+        return shown, str(shown[-1].number) if len(found) > len(shown) else None
 
     def scored_on(self, holdout: str) -> Iterator[tuple[str, Report, Options]]:
         """The id, report and options of each evaluation that has succeeded on that holdout, newest first."""
-        if not holdout.isprintable():  # it is no digest, and PostgreSQL would refuse a NUL
+        if not DIGEST.fullmatch(holdout):
             return
-        before = None
-        while jobs := self._store.jobs.find(
-            kind=EVALUATION, holdout=holdout, status="succeeded", limit=_REPORTS_AT_ONCE, before=before
-        ):
+        query = EvaluationQuery(holdout=holdout, status="succeeded", limit=_REPORTS_AT_ONCE)
+        while True:
+            jobs, cursor = self.jobs(query)
             for job in jobs:
-                assert job.result
-                yield job.id, Report.model_validate_json(job.result), Options.model_validate(job.options)
-            before = jobs[-1].number
+                yield job.id, job.result_as(Report), Options.model_validate(job.options)
+            if cursor is None:
+                return
+            query = query.model_copy(update={"cursor": cursor})
 
     def delete(self, evaluation_id: str) -> None:
         self._store.delete_job(self.job(evaluation_id).id)
@@ -57,7 +58,7 @@ class Evaluations:
         return self._store.blobs.local(output_key(self.job(evaluation_id).id))
 
     def job(self, evaluation_id: str) -> Job:
-        """Unlike the evaluation, its job knows the files and the options."""
+        """The evaluation's job, which also knows the files and the options."""
         job = self._store.jobs.get(evaluation_id) if _ID.fullmatch(evaluation_id) else None
         if job is None or job.kind != EVALUATION:
             raise GenscoreError(
@@ -75,6 +76,6 @@ def as_evaluation(job: Job) -> Evaluation:
         created_at=job.created_at,
         finished_at=job.finished_at,
         progress=job.progress,
-        report=Report.model_validate_json(job.result) if job.result else None,
+        report=job.result_as(Report) if job.result else None,
         problem=job.problem,
     )

@@ -1,7 +1,5 @@
 """Studies over the evaluations that a service has stored."""
 
-from collections.abc import Sequence
-
 from genscore.errors import GenscoreError, quoted
 from genscore.jobs.evaluations import Evaluations
 from genscore.statistics import studies
@@ -14,7 +12,7 @@ _MOST_TERMS_LISTED = 5
 
 
 def ranking(evaluations: Evaluations, holdout: str, query: RankingQuery) -> HoldoutRanking:
-    """On the terms of the latest evaluation that fits the query."""
+    """Rank the holdout's models, on the terms of the latest evaluation that fits the query."""
     contenders = [contender(*scored, query.confidence) for scored in evaluations.scored_on(holdout)]
     if not contenders:
         raise GenscoreError(
@@ -46,7 +44,9 @@ def cross_validation(evaluations: Evaluations, request: CrossValidationRequest) 
         by_task.setdefault(_task(report), identifier)
         errors.append(report.holdout.error)
     if len(by_task) > 1:
-        raise _mixed([f"{identifier} is {task}" for task, identifier in by_task.items()])
+        first, second, *_ = (f"{identifier} is {task}" for task, identifier in by_task.items())
+        detail = f"The folds mix tasks: {first}, but {second}."
+        raise GenscoreError("invalid_request", detail, "Evaluate every fold with the same task and tolerance.")
     return studies.cross_validation(errors, request.confidence, request.test_share)
 
 
@@ -75,11 +75,3 @@ def _repeated(first: str, second: str) -> GenscoreError:
         detail = f"The evaluations {first} and {second} have the same holdout."
     hint = "Give one evaluation for each fold. To compare models on one holdout, ask for its ranking."
     return GenscoreError("invalid_request", detail, hint)
-
-
-def _mixed(tasks: Sequence[str]) -> GenscoreError:
-    return GenscoreError(
-        "invalid_request",
-        f"The folds mix tasks: {tasks[0]}, but {tasks[1]}.",
-        "Evaluate every fold with the same task and tolerance.",
-    )

@@ -17,8 +17,9 @@ from genscore.storage.database import Database, upsert
 from genscore.storage.tables import files, model_files, needed_files
 from genscore.storage.uploads import Upload
 
-Source = Upload | str
+UploadOrDigest = Upload | str
 """A file as a client gives it: its content, or the digest of a stored file or of a stored model's files."""
+Source = UploadOrDigest
 
 
 class FileStore:
@@ -61,7 +62,7 @@ class FileStore:
                 rows = [{**file.model_dump(), "model": model} for file in group]
                 connection.execute(upsert(connection, model_files).on_conflict_do_nothing(), rows)
 
-    def describe(self, source: Source) -> list[File]:
+    def describe(self, source: UploadOrDigest) -> list[File]:
         """The file, or the model's several files, that a source stands for."""
         if isinstance(source, Upload):
             return [source.finish()]
@@ -82,7 +83,7 @@ class FileStore:
             parts = [file.digest for file in _manifest(connection, digest)]
             connection.execute(model_files.delete().where(model_files.c.model == digest))
             shared = sa.exists().where(model_files.c.digest == files.c.digest)
-            removed = _take(
+            removed = _delete_rows(
                 connection, (files.c.digest == digest) | (files.c.digest.in_(parts) & ~files.c.pinned & ~shared)
             )
             if not removed and not parts:
@@ -104,11 +105,11 @@ class FileStore:
             digests = connection.scalars(sa.select(files.c.digest).where(expired)).all()
         for digest in digests:
             with self._database.transaction() as connection:
-                taken = _take(connection, expired & (files.c.digest == digest))
-                if _needed(connection, taken):  # by a job that was accepted while we waited for the row
+                removed = _delete_rows(connection, expired & (files.c.digest == digest))
+                if _needed(connection, removed):  # by a job that was accepted while we waited for the row
                     connection.rollback()
                 else:
-                    self._erase(connection, taken)
+                    self._erase(connection, removed)
 
     def _erase(self, connection: sa.Connection, digests: Sequence[str]) -> None:
         broken_models = sa.select(model_files.c.model).where(model_files.c.digest.in_(digests))
@@ -130,7 +131,7 @@ def _manifest(connection: sa.Connection, model: str) -> list[File]:
     return _select(connection, model_files, model_files.c.model == model)
 
 
-def _take(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Sequence[str]:
+def _delete_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Sequence[str]:
     return connection.scalars(files.delete().where(condition).returning(files.c.digest)).all()
 
 

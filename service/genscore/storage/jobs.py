@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from pydantic import Json
@@ -15,6 +15,7 @@ from genscore_schemas.base import Schema
 from genscore_schemas.evaluation import Progress, Status
 from genscore_schemas.problem import Problem
 
+Result = TypeVar("Result", bound=Schema)
 Conclusion = Callable[[sa.Connection], Schema]
 """Gives a job's result, within the transaction that stores it."""
 
@@ -43,6 +44,10 @@ class Job(Schema):
     def finished(self) -> bool:
         return self.finished_at is not None
 
+    def result_as(self, schema: type[Result]) -> Result:
+        assert self.result, "only a job that has succeeded has a result"
+        return schema.model_validate_json(self.result)
+
 
 class JobRecords:
     """Every change is safe to repeat, and a finished job never changes."""
@@ -51,7 +56,7 @@ class JobRecords:
         self._database = database
 
     def add(self, connection: sa.Connection, columns: Mapping[str, object]) -> Job | None:
-        """None if another job has taken the idempotency key."""
+        """Record a queued job and the files that it needs. None if another job has taken the idempotency key."""
         values = {**columns, "status": "queued", "attempts": 0, "created_at": time.time()}
         job = _one(connection.execute(upsert(connection, jobs).on_conflict_do_nothing().returning(jobs), values))
         if job:

@@ -1,0 +1,121 @@
+"""All that a route may do with the service: submit jobs, and read or delete evaluations and files."""
+
+import hashlib
+import json
+import logging
+import uuid
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import BinaryIO
+
+from pydantic_core import to_json
+
+from genscore.errors import GenscoreError, quoted
+from genscore.files import MODEL_ROLES, File, model_digest
+from genscore.jobs.evaluations import Evaluations
+from genscore.jobs.service import Service
+from genscore.storage.files import UploadOrDigest
+from genscore.storage.jobs import Job
+from genscore.storage.store import output_key
+from genscore.storage.uploads import Upload
+from genscore_schemas.base import Schema
+
+log = logging.getLogger(__name__)
+
+Sources = Mapping[str, Sequence[UploadOrDigest]]
+"""A request's files by role: model, holdout and so on."""
+
+
+class Project:
+    def __init__(self, service: Service) -> None:
+        self._store, self._queue = service.store, service.queue
+        self.settings = service.settings
+        self.files = service.store.files
+        self.evaluations = Evaluations(service.store)
+        self.finished = service.finished
+
+    def check_room(self, idempotency_key: str | None = None) -> None:
+        """Refuse a request that would find the queue full, before it sends its files."""
+        with self._store.database.transaction() as connection:
+            full = self._store.jobs.queued(connection) >= self.settings.max_queued
+        if full and not self._earlier(idempotency_key):
+            raise self._busy()
+
+    def submit(self, kind: str, sources: Sources, options: Schema, idempotency_key: str | None = None) -> Job:
+        """Accept a job, or find the one that this request repeats. Its files and its record are then on disk."""
+        files = {role: self._describe(role, group) for role, group in sources.items()}
+        digests = {role: model_digest(group) for role, group in files.items()}
+        fingerprint = _sha256(json.dumps([kind, digests, options.model_dump(exclude_defaults=True)], sort_keys=True))
+        columns = {
+            "id": uuid.uuid4().hex,
+            "kind": kind,
+            "idempotency_key": _sha256(idempotency_key) if idempotency_key else None,
+            "fingerprint": fingerprint,
+            "name": getattr(options, "name", None),
+            "model": digests.get("model"),
+            "holdout": digests.get("holdout"),
+            "files": to_json(files).decode(),
+            "options": options.model_dump_json(exclude_unset=True),
+        }
+        # The second look finds a twin that was accepted at the same moment.
+        job = self._earlier(idempotency_key) or self._add(columns, sources, files) or self._earlier(idempotency_key)
+        if job is None:
+            raise self._busy()
+        if job.fingerprint != fingerprint:
+            raise GenscoreError(
+                "invalid_request",
+                f"The Idempotency-Key {quoted(idempotency_key)} was used before, with other files or options.",
+                "Use a new key for a new request.",
+            )
+        return job
+
+    def open_output(self, job: Job) -> BinaryIO:
+        """Open the file that the job wrote. It stays readable after `discard`, until it is closed."""
+        with self._store.blobs.local(output_key(job.id)) as path:
+            return path.open("rb")
+
+    def discard(self, job: Job) -> None:
+        self._store.delete_job(job.id)
+
+    def _add(self, columns: Mapping[str, object], sources: Sources, files: Mapping[str, list[File]]) -> Job | None:
+        for group in sources.values():
+            for source in group:
+                if isinstance(source, Upload):
+                    self._store.files.put(source)
+        with self._store.database.transaction() as connection:
+            self._store.files.record(connection, list(files.values()))
+            has_room = self._store.jobs.queued(connection) < self.settings.max_queued
+            job = self._store.jobs.add(connection, columns) if has_room else None
+            if job is None:
+                return None
+            self._queue.add(connection, job.id)
+        self._store.signals.send("queued")
+        log.info("Job accepted", extra={"evaluation_id": job.id, "kind": job.kind})
+        return job
+
+    def _earlier(self, key: str | None) -> Job | None:
+        return next(iter(self._store.jobs.find(idempotency_key=_sha256(key))), None) if key else None
+
+    def _describe(self, role: str, sources: Sequence[UploadOrDigest]) -> list[File]:
+        files = list(dict.fromkeys(file for source in sources for file in self._store.files.describe(source)))
+        if len(files) > 1 and role not in MODEL_ROLES:
+            raise GenscoreError("invalid_request", f"{role} is {len(files)} files, but takes one.", "Send one file.")
+        name, count = Counter(file.name for file in files).most_common(1)[0]
+        if count > 1:
+            raise GenscoreError(
+                "invalid_request",
+                f"{role} has {count} different files named {quoted(name)}.",
+                "Send one model, and each of its weight files under the name that the model calls it by.",
+            )
+        return files
+
+    def _busy(self) -> GenscoreError:
+        return GenscoreError(
+            "busy",
+            f"The queue is full: {self.settings.max_queued:,} jobs are waiting.",
+            "Try again shortly, or add workers. GENSCORE_MAX_QUEUED sets the limit.",
+        )
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
