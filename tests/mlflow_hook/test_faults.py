@@ -9,8 +9,7 @@ import httpx
 import pytest
 
 from genscore.errors import GenscoreError
-from genscore_api.mlflow.interface import Version
-from genscore_api.mlflow.rest import Mlflow
+from genscore_api.mlflow.registry import Registry, Version
 from genscore_api.mlflow.steps import Steps
 from tests.support.mlflow import SECRET, Model
 from tests.support.postgres import Postgres
@@ -80,7 +79,7 @@ def test_a_redirect_is_not_followed_and_a_file_that_never_comes_is_given_up(mlfl
     version = Version(model=model.name, number=model.register(good))
     elsewhere = httpx.Response(302, headers={"Location": f"{front.url}/elsewhere"})
     with front.intercepting("get-artifact", lambda _: elsewhere), pytest.raises(GenscoreError, match="a redirect"):
-        Impatient(threading.Event()).patiently(lambda: Mlflow(front.url, None).artifacts(version))
+        Impatient(threading.Event()).patiently(lambda: Registry(front.url, None).artifacts(version))
     assert pauses == [0.5, 1, 2, 4, 8, 16, 32, 60, 60]
     assert "/elsewhere" not in [route for route, _, _ in front.seen]
 

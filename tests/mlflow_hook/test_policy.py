@@ -4,9 +4,8 @@ from hypothesis import strategies as st
 
 from genscore.errors import GenscoreError
 from genscore_api.mlflow import outcomes
-from genscore_api.mlflow.fetching import within_folder
-from genscore_api.mlflow.interface import Listing, Version
 from genscore_api.mlflow.policy import is_outdated, policy_tags, read_policy
+from genscore_api.mlflow.registry import Listing, Version, within_folder
 
 VERSION = Version(model="m", number=10)
 SOUND = {

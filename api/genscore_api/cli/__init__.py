@@ -1,4 +1,4 @@
-"""The `genscore` command: one module per subcommand.
+"""The `genscore` command.
 
 A subcommand imports what it runs only when it runs, so that --help stays quick.
 """
@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from genscore.errors import GenscoreError
-from genscore_api.cli import capacity, evaluate, randomize, rank, serve, worker
+from genscore_api.cli import evaluate, serve, studies
 from genscore_api.cli.flags import StrictCommand
-from genscore_api.cli.status import ExitStatus, status_of_problem
+from genscore_api.cli.outputs import ExitStatus, status_of_problem
 
 app = typer.Typer(
     add_completion=False,
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (evaluate.evaluate, capacity.capacity, rank.rank, randomize.randomize, serve.serve, worker.worker):
+for command in (evaluate.evaluate, evaluate.capacity, studies.rank, studies.randomize, serve.serve, serve.worker):
     app.command(cls=StrictCommand)(command)
 
 

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import httpx
 
@@ -32,10 +32,7 @@ class Client:
         self._http = self._connection.http
         self._show = show
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._http.close()
 
     def evaluate(self, files: Files, options: Options) -> tuple[Report, str]:
@@ -53,9 +50,8 @@ class Client:
         return report, f"{self._connection.address}/v1/evaluations/{evaluation.id}/report.html"
 
     def capacity(self, files: Files, options: Options) -> Capacity:
-        return self._connection.read(
-            self._submit("/v1/capacity", files, {"tree_rule": options.tree_rule}, {}), Capacity
-        )
+        response = self._submit("/v1/capacity", files, {"tree_rule": options.tree_rule}, {})
+        return self._connection.read(response, Capacity)
 
     def _submit(self, route: str, files: Files, fields: dict[str, str], headers: dict[str, str]) -> httpx.Response:
         """Files go in the form, not to /v1/files, so that the service's retention applies to them."""

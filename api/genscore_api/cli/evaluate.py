@@ -1,12 +1,13 @@
-"""`genscore evaluate`."""
+"""`genscore evaluate` and `genscore capacity`, which run here or on a service."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from genscore import sandbox
+from genscore_api.cli import outputs
 from genscore_api.cli.flags import Json, Model, Server, Token, option_flags, read_options
-from genscore_api.cli.status import status_of_report
 from genscore_schemas.options import Options
 
 
@@ -32,15 +33,13 @@ def evaluate(
 
     Exit status: 0 done or passed, 1 gate not passed, 2 bad input, 3 service failure.
     """
-    from genscore import sandbox
-
     given = {"model": model, "holdout": holdout, "train": train, "validation": validation, "baseline": baseline}
     arguments = {role: argument for role, argument in given.items() if argument}
     options = read_options(flags, options_file, arguments)
     sandbox.warm_up()  # it loads onnxruntime in another process while this one goes on importing
 
     from genscore import render
-    from genscore_api.cli import outputs, runners, terminal
+    from genscore_api.cli import runners, terminal
 
     renderers = [(html, render.html), (markdown, render.markdown), (junit, render.junit)]
     documents = [(path, renderer) for path, renderer in renderers if path]
@@ -55,4 +54,20 @@ def evaluate(
         terminal.show_failed_checks(report)
     else:
         terminal.show_report(report, link)
-    raise typer.Exit(status_of_report(report))
+    raise typer.Exit(outputs.status_of_report(report))
+
+
+@option_flags(["tree_rule"])
+def capacity(model: Model, server: Server = None, token: Token = None, json: Json = False, **flags: str | None) -> None:
+    """Count a model's Memory Equivalent Capacity, layer by layer."""
+    options = read_options(flags)
+    sandbox.warm_up()
+
+    from genscore_api.cli import runners, terminal
+
+    with runners.runner(server, token) as runner:
+        counted = runner.capacity(runner.find({"model": model}), options)
+    if json:
+        terminal.show_json(counted)
+    else:
+        terminal.show_capacity(counted)

@@ -60,10 +60,12 @@ def read_options(flags: Mapping[str, object], file: Path | None = None, roles: C
 
 def _flag(name: str) -> inspect.Parameter:
     field = Options.model_fields[name]
-    remark = " Repeatable." if name in LIST_OPTIONS else f" Default: {field.default}." if field.default else ""
-    flag = typer.Option(
-        f"--{name.replace('_', '-')}", metavar=_metavar(field.annotation), help=f"{field.description}{remark}"
-    )
+    meaning = field.description
+    if name in LIST_OPTIONS:
+        meaning = f"{meaning} Repeatable."
+    elif field.default:
+        meaning = f"{meaning} Default: {field.default}."
+    flag = typer.Option(f"--{name.replace('_', '-')}", metavar=_metavar(field.annotation), help=meaning)
     # The values stay text, so that `parse_options` judges them just as it does a form's.
     text = list[str] | None if name in LIST_OPTIONS else str | None
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[text, flag])

@@ -1,7 +1,7 @@
 """Where a command's work runs: on this machine, or on a service."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from genscore import engine
 from genscore.errors import GenscoreError
 from genscore.files import DIGEST, MODEL_ROLES, EvaluationFiles, LocalFile
 from genscore.local import machine
-from genscore.sandbox import Control
 from genscore_api.cli.client import Client, Files
 from genscore_api.cli.progress import Show, progress_bar, show_stage
 from genscore_schemas.capacity import Capacity
@@ -21,7 +20,7 @@ class Runner:
     def __init__(self, client: Client | None, show: Show) -> None:
         self._client = client
         self._show = show
-        self._control = Control(machine.limits(), on_progress=partial(show_stage, show))
+        self._control = machine.control(partial(show_stage, show))
 
     def find(self, arguments: Mapping[str, str]) -> Files:
         """The files behind the command's arguments, by role. On a service, a digest stands for a file that it has."""
@@ -56,7 +55,7 @@ def runner(server: str | None, token: str | None) -> Iterator[Runner]:
         if server is None:
             yield Runner(None, show)
         else:
-            with Client(server, token, show) as client:
+            with closing(Client(server, token, show)) as client:
                 yield Runner(client, show)
 
 

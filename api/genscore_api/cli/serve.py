@@ -1,4 +1,4 @@
-"""`genscore serve`."""
+"""`genscore serve` and `genscore worker`."""
 
 from typing import Annotated
 
@@ -16,3 +16,10 @@ def serve(
     from genscore_api import server
 
     server.serve(host, port, allow_anonymous)
+
+
+def worker() -> None:
+    """Run jobs from a shared database, without serving HTTP."""
+    from genscore_api import server
+
+    server.work()

@@ -76,7 +76,9 @@ def show_ranking(ranking: HoldoutRanking) -> None:
     table.add_column(overflow="fold")
     for entry in ranking.entries:
         chosen = entry.evaluation == ranking.recommended
-        standing = ["Occam's choice"] if chosen else ["Pareto front"] if entry.pareto else []
+        standing = ["Pareto front"] if entry.pareto else []
+        if chosen:
+            standing = ["Occam's choice"]
         row = (
             ranking_words.name_of(entry),
             ranking_words.bits_of(entry),

@@ -2,31 +2,23 @@
 
 import posixpath
 from contextlib import ExitStack, closing
-from pathlib import PurePosixPath
-from typing import Self
 
 from genscore import engine, sandbox
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError
 from genscore.files import LocalFile
 from genscore.jobs.service import Service
 from genscore.settings import MB
 from genscore.storage.uploads import Upload
-from genscore_api.mlflow.interface import Artifacts
+from genscore_api.mlflow.registry import Artifacts, within_folder
 
 
-class Fetcher:
-    """Leaving removes the files that the store has not taken."""
+class Fetcher(ExitStack):
+    """Downloads models into uploads. Leaving it removes the files that the store has not taken."""
 
     def __init__(self, service: Service) -> None:
+        super().__init__()
         self._service = service
-        self._uploads = ExitStack()
         self._bytes = 0
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._uploads.close()
 
     def model(self, artifacts: Artifacts) -> list[Upload]:
         """The graph, and the weight files that it names."""
@@ -38,7 +30,7 @@ class Fetcher:
         return [graph, *(self._download(artifacts, posixpath.join(folder, path), path) for path in weights)]
 
     def _download(self, artifacts: Artifacts, path: str, name: str) -> Upload:
-        upload = self._uploads.enter_context(self._service.store.files.receive(name))
+        upload = self.enter_context(self._service.store.files.receive(name))
         upload.write([])
         most_mb = self._service.settings.max_upload_mb
         with closing(artifacts.read(path)) as chunks:
@@ -54,15 +46,3 @@ class Fetcher:
                     )
                 upload.write([chunk])
         return upload
-
-
-def within_folder(location: str) -> str:
-    """A path that a version's own files name. It must not reach the files of another version or run."""
-    path = PurePosixPath(location.replace("\\", "/"))
-    if path.is_absolute() or ".." in path.parts or not path.parts or not location.isprintable():
-        raise GenscoreError(
-            "model_data_missing",
-            f"The version refers to {quoted(location)}, which is not a file in its folder.",
-            "Keep a model's files in one folder, and name them relative to it.",
-        )
-    return str(path)

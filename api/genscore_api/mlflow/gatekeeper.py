@@ -1,7 +1,7 @@
 """From a new version to its verdict and its alias, in two durable workflows that hold no slot.
 
 `judge` has the version scored, and runs for many versions at once. `conclude` looks at the registry again and writes
-the result. It runs for one version of a model at a time across all processes, since a registry cannot move an alias
+the result. It runs for one version of a model at a time across all processes, since MLflow cannot move an alias
 on the condition that it still points where it did.
 """
 
@@ -18,14 +18,15 @@ from genscore.jobs.service import Service
 from genscore.storage.files import Source
 from genscore_api.mlflow import outcomes
 from genscore_api.mlflow.fetching import Fetcher
-from genscore_api.mlflow.interface import Listing, Registry, Version, VersionGoneError
 from genscore_api.mlflow.outcomes import PENDING, Outcome
 from genscore_api.mlflow.policy import PROMOTE_TO, Policy, is_outdated, policy_tags, read_policy
+from genscore_api.mlflow.registry import Listing, Registry, Version, VersionGoneError
 from genscore_api.mlflow.steps import DroppedError, Steps
 from genscore_schemas.base import Schema
 
 log = logging.getLogger(__name__)
 
+_JUDGE, _CONCLUDE = "mlflow.judge", "mlflow.conclude"
 _POLL_SECONDS = 0.5
 _DOWNLOADS_AT_ONCE = 4
 
@@ -47,21 +48,27 @@ class _Judgement(Schema):
     outcome: Outcome
 
 
-def accept(service: Service, registry: str, delivery_id: str, version: Version) -> None:
+def connect(service: Service) -> None:
+    """Have this process take its share of the deliveries, if the hook is on. Call it before the service starts."""
+    settings = service.settings
+    if settings.mlflow_url:
+        token = settings.mlflow_token.get_secret_value() if settings.mlflow_token else None
+        _Gatekeeper(service, Registry(str(settings.mlflow_url), token))
+
+
+def accept(service: Service, delivery_id: str, version: Version) -> None:
     """Once this returns, the version will be judged. A delivery that was accepted before changes nothing."""
-    _queue_judging(service, registry, _Delivery(id=delivery_id, version=version))
+    _queue_judging(service, _Delivery(id=delivery_id, version=version))
     log.info("Delivery accepted", extra=_facts(version))
 
 
-class Gatekeeper:
-    """Make it before the service starts, and this process takes its share of the registry's deliveries."""
-
+class _Gatekeeper:
     def __init__(self, service: Service, registry: Registry) -> None:
         self._service, self._registry = service, registry
         self._steps = Steps(service.draining)
         self._downloads = threading.Semaphore(_DOWNLOADS_AT_ONCE)
-        service.queue.define_errand(f"{registry.name}.judge", self._judge)
-        service.queue.define_errand(f"{registry.name}.conclude", self._conclude)
+        service.queue.define_errand(_JUDGE, self._judge)
+        service.queue.define_errand(_CONCLUDE, self._conclude)
 
     def _judge(self, argument: str) -> None:
         delivery, steps = _Delivery.model_validate_json(argument), self._steps
@@ -95,15 +102,15 @@ class Gatekeeper:
                 self._registry.delete_tag(version, key)
 
     def _submit(self, delivery: _Delivery, listing: Listing) -> Outcome:
-        policy, intake, key = read_policy(delivery.version, listing), self._service.intake, delivery.key
+        policy = read_policy(delivery.version, listing)
         self._check_holdout(policy)
-        intake.check_room(key)
+        self._service.intake.check_room(delivery.key)
         with self._downloads, Fetcher(self._service) as fetcher:
             sources: dict[str, list[Source]] = {"holdout": [policy.holdout]}
             sources["model"] = [*fetcher.model(self._registry.artifacts(delivery.version))]
             if policy.baseline:
                 sources["baseline"] = self._fetch_baseline(fetcher, policy.baseline)
-            job = intake.submit(EVALUATION, sources, policy.options, key)
+            job = self._service.intake.submit(EVALUATION, sources, policy.options, delivery.key)
         return Outcome(verdict="pending", evaluation=job.id)
 
     def _check_holdout(self, policy: Policy) -> None:
@@ -140,12 +147,13 @@ class Gatekeeper:
         now = self._registry.look_up(version)
         if is_outdated(version, judgement.listing, now):
             again = delivery.model_copy(update={"round": delivery.round + 1})
-            _queue_judging(self._service, self._registry.name, again)
+            _queue_judging(self._service, again)
             return PENDING
         alias = policy_tags(now).get(PROMOTE_TO)
         if outcome.verdict != "pass" or alias is None:
             return outcome
-        if (holder := now.aliases.get(alias, 0)) > version.number:
+        holder = now.aliases.get(alias, 0)
+        if holder > version.number:
             return outcome.remarking(f"The alias {quoted(alias)} stays with version {holder}, which is newer.")
         self._registry.set_alias(version, alias)
         return outcome.remarking(f"It was promoted to {quoted(alias)}.")
@@ -157,9 +165,9 @@ class Gatekeeper:
 
     def _queue_concluding(self, judgement: _Judgement) -> None:
         delivery = judgement.delivery
-        # Some registries' databases ignore case, and a payload spells the name as its sender did.
+        # Some of MLflow's databases ignore case, and a payload spells the name as its sender did.
         model = ascii((delivery.version.workspace, delivery.version.model.casefold()))
-        self._service.queue.add_errand(f"{self._registry.name}.conclude", delivery.key, judgement, turn=model)
+        self._service.queue.add_errand(_CONCLUDE, delivery.key, judgement, turn=model)
 
     def _outcome_of(self, step: str, action: Callable[[], Outcome]) -> Outcome:
         return self._steps.run(step, Outcome, lambda: self._or_failure(action))
@@ -177,8 +185,8 @@ class Gatekeeper:
             return outcomes.failure(our_fault())
 
 
-def _queue_judging(service: Service, registry: str, delivery: _Delivery) -> None:
-    service.queue.add_errand(f"{registry}.judge", delivery.key, delivery, turn=delivery.key)
+def _queue_judging(service: Service, delivery: _Delivery) -> None:
+    service.queue.add_errand(_JUDGE, delivery.key, delivery, turn=delivery.key)
 
 
 def _facts(version: Version) -> dict[str, object]:

@@ -12,8 +12,7 @@ from starlette.datastructures import Headers
 from genscore.errors import GenscoreError
 from genscore_api import problems
 from genscore_api.mlflow import gatekeeper
-from genscore_api.mlflow.interface import Version
-from genscore_api.mlflow.rest import Mlflow
+from genscore_api.mlflow.registry import Version
 from genscore_api.running import TheService
 from genscore_api.uploads.receiving import whole_body
 from genscore_schemas.problem import Problem
@@ -65,7 +64,7 @@ async def mlflow_hook(request: Request, service: TheService) -> Response:
     version = _new_version(body)
     if version is None:
         return Response(status_code=204)
-    await asyncio.to_thread(gatekeeper.accept, service, Mlflow.name, request.headers["x-mlflow-delivery-id"], version)
+    await asyncio.to_thread(gatekeeper.accept, service, request.headers["x-mlflow-delivery-id"], version)
     return Response(status_code=202)
 
 

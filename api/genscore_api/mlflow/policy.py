@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from genscore.errors import GenscoreError, quoted, suggestion
 from genscore.files import DIGEST
 from genscore.options import json_options, parse_options
-from genscore_api.mlflow.interface import Listing, Version
+from genscore_api.mlflow.registry import Listing, Version
 from genscore_schemas.options import GATE_OPTIONS, Options
 
 HOLDOUT, OPTIONS, BASELINE, PROMOTE_TO = _TAGS = (
@@ -19,7 +19,7 @@ HOLDOUT, OPTIONS, BASELINE, PROMOTE_TO = _TAGS = (
 )
 _COMPARISON = "max_error_increase"
 _ALIAS = re.compile(r"(?!(latest|v\d+)$)[\w-]{1,255}", re.IGNORECASE)
-_SLIP_OF_THE_PEN = 0.8
+_TYPO_SIMILARITY = 0.8
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,6 @@ class Policy:
     """Without the comparison, if there is nothing to compare with."""
     baseline_alias: str | None
     baseline: Version | None
-    promote_to: str | None
 
 
 def policy_tags(listing: Listing) -> dict[str, str]:
@@ -46,7 +45,7 @@ def read_policy(version: Version, listing: Listing) -> Policy:
     options = _options(f"{version.model[:180]} v{version.number}", tags)
     if baseline is None:
         options = Options.model_validate(options.model_dump(exclude_unset=True, exclude={_COMPARISON}))
-    return Policy(tags[HOLDOUT], options, tags.get(BASELINE), baseline, tags.get(PROMOTE_TO))
+    return Policy(tags[HOLDOUT], options, tags.get(BASELINE), baseline)
 
 
 def is_outdated(version: Version, then: Listing, now: Listing) -> bool:
@@ -92,7 +91,7 @@ def _baseline(version: Version, listing: Listing, tags: Mapping[str, str]) -> Ve
         return None if number == version.number else version.model_copy(update={"number": number})
     # A misspelled alias would pass for "no baseline yet" for ever, and so switch the comparison off.
     others = {other.lower(): other for other in (*listing.aliases, tags.get(PROMOTE_TO, alias)) if other != alias}
-    if near := get_close_matches(alias.lower(), others, cutoff=_SLIP_OF_THE_PEN):
+    if near := get_close_matches(alias.lower(), others, cutoff=_TYPO_SIMILARITY):
         raise _broken(
             f"{BASELINE} is {quoted(alias)}, an alias that no version has",
             f"Did you mean {quoted(others[near[0]])}? If not, give the alias to the first baseline by hand.",

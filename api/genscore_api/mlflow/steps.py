@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from genscore import sandbox
 from genscore.errors import GenscoreError
 from genscore.jobs.worker import HandedBack
-from genscore_api.mlflow.interface import FilesUnavailableError, VersionGoneError
+from genscore_api.mlflow.registry import FilesUnavailableError, VersionGoneError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -1,1 +1,1 @@
-"""Evaluation without a server: `calls` is what Python users call, and `local` what the command line shares."""
+"""Evaluation without a server: `calls` is what Python users call, and `machine` what the command line shares."""

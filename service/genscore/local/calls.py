@@ -50,20 +50,19 @@ def evaluate(
             baseline=[] if baseline is None else _model_files(baseline, Path(folder, "baseline")),
             **data_files,
         )
-        return Report.of(machine.evaluate(files, parsed, sandbox.Control(machine.limits())), parsed.name)
+        return Report.of(machine.evaluate(files, parsed, machine.control()), parsed.name)
 
 
 def capacity(model: Model, *, tree_rule: TreeRule = "leaves") -> Capacity:
     """Count an ONNX model's Memory Equivalent Capacity, layer by layer. It needs no data."""
     options = parse_options({"tree_rule": tree_rule})
     with TemporaryDirectory(prefix="genscore-") as folder:
-        return engine.capacity(
-            _model_files(model, Path(folder, "model")), options.tree_rule, sandbox.Control(machine.limits())
-        )
+        files = _model_files(model, Path(folder, "model"))
+        return engine.capacity(files, options.tree_rule, machine.control())
 
 
 def _model_files(model: Model, scratch: Path) -> list[LocalFile]:
-    return machine.model_files(model_path(model, scratch), scratch.name, sandbox.Control(machine.limits()))
+    return machine.model_files(model_path(model, scratch), scratch.name, machine.control())
 
 
 def _plain(name: str, value: object) -> object:

@@ -1,6 +1,7 @@
 """Find a request's files on this machine, and evaluate them here."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
@@ -9,15 +10,16 @@ from genscore.errors import GenscoreError, quoted
 from genscore.files import EvaluationFiles, LocalFile, local_file
 from genscore.sandbox import Control, Limits
 from genscore.settings import load_settings
+from genscore_schemas.evaluation import Progress
 from genscore_schemas.options import Options
 from genscore_schemas.problem import Code
 from genscore_schemas.report import Report
 
 
-def limits() -> Limits:
+def control(on_progress: Callable[[Progress], None] | None = None) -> Control:
     """The service's limits on a job, but with the machine's memory undivided."""
     settings = load_settings()
-    return Limits(settings.job_seconds, settings.job_memory_mb)
+    return Control(Limits(settings.job_seconds, settings.job_memory_mb), on_progress)
 
 
 def evaluate(files: EvaluationFiles, options: Options, control: Control) -> Report:

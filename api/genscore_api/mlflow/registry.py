@@ -3,7 +3,9 @@
 import posixpath
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 import httpx
@@ -11,8 +13,7 @@ import yaml
 
 from genscore.errors import GenscoreError, listed, quoted
 from genscore.settings import MB
-from genscore_api.mlflow.fetching import within_folder
-from genscore_api.mlflow.interface import Artifacts, FilesUnavailableError, Listing, Version, VersionGoneError
+from genscore_schemas.base import Schema
 
 _API = "/api/2.0/mlflow/"
 _API_TIMEOUT = httpx.Timeout(30, connect=5)
@@ -22,8 +23,42 @@ _LARGEST_MLMODEL = 4 * MB
 _LOG_AS_ONNX = "Log the model with mlflow.onnx.log_model, and register that."
 
 
-class Mlflow:
-    name = "mlflow"
+class Version(Schema):
+    """One version of a registered model."""
+
+    model: str
+    number: int
+    workspace: str | None = None
+
+
+class Listing(Schema):
+    """What the registry says of a version and its model, at one moment."""
+
+    created: int
+    """Tells the version from a namesake: a model that is deleted and made again counts from 1 again."""
+    tags: dict[str, str]
+    model_tags: dict[str, str]
+    aliases: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    graph: str
+    """The path of the ONNX file."""
+    read: Callable[[str], Generator[bytes]]
+    """The content at a path. It raises `model_data_missing` if there is none."""
+
+
+class VersionGoneError(Exception):
+    """The version or its model was deleted, or never was."""
+
+
+class FilesUnavailableError(GenscoreError):
+    """The registry answers, but does not hand over a file. Unlike an outage, that may last for ever."""
+
+
+class Registry:
+    """A registry that is down raises `unavailable`. Every method may be called again with the same arguments."""
 
     def __init__(self, url: str, token: str | None) -> None:
         self._http = httpx.Client(
@@ -109,11 +144,24 @@ class Mlflow:
         raise _withheld(name, _described(reply))
 
 
+def within_folder(location: str) -> str:
+    """A path that a version's own files name. It must not reach the files of another version or run."""
+    path = PurePosixPath(location.replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts or not path.parts or not location.isprintable():
+        raise GenscoreError(
+            "model_data_missing",
+            f"The version refers to {quoted(location)}, which is not a file in its folder.",
+            "Keep a model's files in one folder, and name them relative to it.",
+        )
+    return str(path)
+
+
 def _onnx_path(read: Callable[[str], Generator[bytes]], mlmodel: str) -> str:
     text = b""
     with closing(read(mlmodel)) as chunks:
         for chunk in chunks:
-            if len(text := text + chunk) > _LARGEST_MLMODEL:
+            text += chunk
+            if len(text) > _LARGEST_MLMODEL:
                 raise GenscoreError("model_unreadable", "The version's MLmodel file is too large.", _LOG_AS_ONNX)
     try:
         description = yaml.load(text, yaml.BaseLoader)  # which builds only text, lists and mappings

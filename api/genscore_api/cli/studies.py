@@ -1,0 +1,99 @@
+"""`genscore rank` and `genscore randomize`, which run on this machine only."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+
+from genscore import engine, recipes, sandbox
+from genscore.errors import quoted
+from genscore.files import EvaluationFiles
+from genscore_api.cli import outputs
+from genscore_api.cli.flags import Json, option_flags, read_options
+from genscore_schemas.options import GATE_OPTIONS, Options
+from genscore_schemas.randomization import Randomization
+
+# A ranking has no verdict, and a gate option that is accepted but ignored would look like a pass.
+_NOT_FOR_A_RANKING = (*GATE_OPTIONS, "method", "planned_uses", "name", "tags")
+
+
+@option_flags([name for name in Options.model_fields if name not in _NOT_FOR_A_RANKING])
+def rank(
+    holdout: Annotated[Path, typer.Argument(metavar="HOLDOUT", help="Labelled data that no model has seen.")],
+    models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="The ONNX files to compare.")],
+    train: Annotated[Path | None, typer.Option(metavar="FILE", help="The training set of all the models.")] = None,
+    json: Json = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the ranking as a web page.")] = None,
+    **flags: str | list[str] | None,
+) -> None:
+    """Rank models by capacity and error.
+
+    It chooses the smallest that the holdout cannot tell from the best.
+    """
+    options = read_options(flags)
+    sandbox.warm_up()
+
+    from genscore.local import machine
+    from genscore.local.ranking import ranking
+    from genscore.render import ranking as pages
+    from genscore_api.cli import progress, terminal
+
+    with progress.progress_bar() as show:
+        control = machine.control(partial(progress.show_stage, show))
+        data = {"holdout": machine.dataset_file(holdout, "holdout")}
+        if train:
+            data["train"] = machine.dataset_file(train, "train")
+        files = {
+            _name(path): EvaluationFiles(model=machine.model_files(path, "model", control), **data) for path in models
+        }
+        outputs.prepare([html] if html else [], inputs=[file.path for each in files.values() for file in each.all()])
+        result = ranking(files, options, control)
+    if html:
+        outputs.write(html, pages.html(result))
+    if json:
+        terminal.show_json(result)
+    else:
+        terminal.show_ranking(result)
+
+
+def _name(path: Path) -> str:
+    """A file's name need not be UTF-8, which JSON must be."""
+    return str(path).encode(errors="backslashreplace").decode()
+
+
+def _randomization_flag(name: str, metavar: str) -> Any:
+    field = Randomization.model_fields[name]
+    return typer.Option(f"--{name}", metavar=metavar, help=f"{field.description} Default: {field.default}.")
+
+
+@option_flags(recipes.READING_OPTIONS)
+def randomize(
+    dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="The labelled data, usually a training set.")],
+    copy: Annotated[Path, typer.Argument(metavar="COPY", help="The file to write: CSV for a table, otherwise npz.")],
+    kind: Annotated[str | None, _randomization_flag("kind", "labels|shuffled_features|random_features")] = None,
+    share: Annotated[str | None, _randomization_flag("share", "NUMBER")] = None,
+    seed: Annotated[str | None, _randomization_flag("seed", "INTEGER")] = None,
+    **flags: str | list[str] | None,
+) -> None:
+    """Write a copy of a dataset with random labels or features.
+
+    Retrain on it to see whether a model can memorize.
+    """
+    given = {"kind": kind, "share": share, "seed": seed, **flags}
+    recipe = recipes.parse_recipe({name: value for name, value in given.items() if value is not None})
+    sandbox.warm_up()
+
+    from genscore.local import machine
+    from genscore.statistics.wording import counted
+    from genscore_api.cli import progress
+
+    original = machine.dataset_file(dataset, "dataset")
+    outputs.prepare([copy], inputs=[dataset])
+    # Made elsewhere first: a table that breaks off at a row's end would pass for a whole one.
+    with progress.progress_bar() as show, TemporaryDirectory(prefix="genscore-") as folder:
+        control = machine.control(lambda at: show(f"Reading the dataset: {at.rows:,} rows", at.share))
+        made = engine.randomize(original, recipe, Path(folder, "copy"), control)
+        outputs.copy(Path(folder, "copy"), copy)
+    typer.echo(f"Wrote {counted(made.rows, 'row')} to {quoted(copy)} as {made.format}.", err=True)
