@@ -86,7 +86,7 @@ def randomize(
     sandbox.warm_up()
 
     from genscore.local import machine
-    from genscore.statistics.wording import counted
+    from genscore.wording import counted
     from genscore_api.cli import progress
 
     original = machine.dataset_file(dataset, "dataset")

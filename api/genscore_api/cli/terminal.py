@@ -14,7 +14,7 @@ from genscore.errors import quoted
 from genscore.render import outline
 from genscore.render import ranking as ranking_words
 from genscore.render.text import clip, number, percent, printable, span
-from genscore.statistics.wording import counted
+from genscore.wording import counted
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check

@@ -4,7 +4,7 @@ import textwrap
 from typing import Literal, Self
 
 from genscore.errors import GenscoreError, quoted
-from genscore.statistics.wording import percent
+from genscore.wording import percent
 from genscore_api.mlflow.policy import Policy
 from genscore_schemas.base import Schema
 from genscore_schemas.evaluation import Evaluation
