@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from genscore.child.datasets import casting, cells, labels, numerals
+from genscore.child.datasets import cells, checks, numerals
 from genscore.child.datasets.blocks import Block, Cells, Wanted
+from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Batch, Categories, Column, Selection, Tensor
-from genscore.child.datasets.source import Source
 from genscore.errors import quoted
 
 # Arrow joins these into one matrix without loss, as long as the values are below 2**53.
@@ -32,14 +32,14 @@ def wanted(selection: Selection, label: Column) -> Wanted:
     return Wanted(label.name, [column.name for column in numbers], [column.name for column in texts], channels)
 
 
-def to_batch(source: Source, block: Block, selection: Selection, label: Column, columns: Wanted) -> Batch:
+def to_batch(file: DatasetFile, block: Block, selection: Selection, label: Column, columns: Wanted) -> Batch:
     written = _written_numbers(block, columns)
     block = replace(block, mark=block.mark or numerals.settled_mark(written))
     if block.mark == ",":
-        source.notes.add("Numbers were read with a decimal comma.")
+        file.notes.add("Numbers were read with a decimal comma.")
     if separator := numerals.thousands_separator(written, block.mark):
-        source.notes.add(f"Numbers were read with {separator!r} as a thousands separator.")
-    converter = Converter(source, block)
+        file.notes.add(f"Numbers were read with {separator!r} as a thousands separator.")
+    converter = Converter(file, block)
     # Labels come first: a row of units or totals is best explained by its missing label.
     answers = converter.labels(label, selection.numeric_label)
     return Batch(
@@ -64,17 +64,17 @@ def _written_numbers(block: Block, columns: Wanted) -> list[pa.Array]:
 
 @dataclass(frozen=True)
 class Converter:
-    source: Source
+    file: DatasetFile
     block: Block
 
     def labels(self, column: Column, numeric: bool) -> Categories | NDArray[np.float64]:
         with self.flat_cells(column) as flat:
             if math.prod(column.shape) != 1:
-                self.source.notes.add(f"The one-hot labels in {quoted(column.name)} were read as class indices.")
-                return labels.from_one_hot(cells.numbers(flat, self.block), math.prod(column.shape), numeric)
+                self.file.notes.add(f"The one-hot labels in {quoted(column.name)} were read as class indices.")
+                return checks.from_one_hot(cells.numbers(flat, self.block), math.prod(column.shape), numeric)
             if numeric:
-                return labels.targets(cells.numbers(flat, self.block))
-            return labels.classes(self._with_points(cells.categories(flat)))
+                return checks.targets(cells.numbers(flat, self.block))
+            return checks.classes(self._with_points(cells.categories(flat)))
 
     def annotation(self, column: Column) -> Categories:
         with self.flat_cells(column) as flat:
@@ -82,15 +82,14 @@ class Converter:
 
     def tensor(self, tensor: Tensor) -> NDArray[Any]:
         if tensor.channels:
-            tensor = replace(
-                tensor, columns=tuple(Column(c.name, (*c.shape[:2], tensor.channels)) for c in tensor.columns)
-            )
+            (images,) = tensor.columns
+            tensor = replace(tensor, columns=(Column(images.name, (*images.shape[:2], tensor.channels)),))
         joined = self._matrix(tensor)
         if joined is None:
             parts = [self._column(column, tensor.dtype) for column in tensor.columns]
             joined = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
         if tensor.dtype.kind == "f" and joined.size and np.isnan(joined.min()):
-            self.source.notes.add("Missing numbers (empty cells, NA and the like) reach the model as NaN.")
+            self.file.notes.add("Missing numbers (empty cells, NA and the like) reach the model as NaN.")
         if len(tensor.columns) == 1:
             joined = joined.reshape(len(joined), *tensor.columns[0].shape)
         return np.ascontiguousarray(joined)
@@ -117,7 +116,7 @@ class Converter:
                 text = cells.categories(flat)
                 values = cells.objects(text.values)[text.codes]
             else:
-                values = casting.cast(cells.numbers(flat, self.block), dtype)
+                values = checks.cast(cells.numbers(flat, self.block), dtype)
         return values.reshape(len(self.block.cells[column.name]), math.prod(column.shape))
 
     def _with_points(self, text: Categories) -> Categories:
@@ -134,9 +133,9 @@ class Converter:
         except cells.CellError as error:
             place = self.block.locate(error.index // max(math.prod(column.shape), 1))
             predicate = f"cannot be used at {place}, column {quoted(column.name)}: {error.reason}"
-            raise self.source.refusal(predicate, error.hint, error.code) from None
+            raise self.file.refusal(predicate, error.hint, error.code) from None
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
-            raise self.source.refusal(
+            raise self.file.refusal(
                 f"has values of a kind that cannot be used in column {quoted(column.name)}",
                 "Save the column as numbers or text, or leave it out with ignore.",
                 "input_mismatch",
@@ -145,7 +144,7 @@ class Converter:
 
 def _doubtful_columns(values: NDArray[Any], result: NDArray[Any]) -> NDArray[np.intp]:
     """Those in which the cast may have done more than round decimals."""
-    low, high = casting.safe_range(result.dtype)
+    low, high = checks.safe_range(result.dtype)
     to_float = result.dtype.kind == "f"
     if low <= np.fmin.reduce(values, None) and np.fmax.reduce(values, None) <= high and to_float:
         return np.empty(0, np.intp)

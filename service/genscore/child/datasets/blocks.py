@@ -58,12 +58,13 @@ class Contents:
     indexes: Sequence[str] = ()
     """The columns that the file itself declares to be an index."""
     class_folders: Sequence[str] | None = None
+    """For a zip of images, the names of its class folders, sorted."""
     options: Options | None = None
     """The request's options, completed by the format's own naming conventions."""
 
 
 def numbered(noun: str, numbers: Sequence[int]) -> Callable[[int], str]:
-    """A `Block.locate`."""
+    """A `Block.locate` for rows that have these numbers."""
     return lambda row: f"{noun} {numbers[row]}"
 
 

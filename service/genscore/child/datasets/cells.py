@@ -89,8 +89,10 @@ def flattened(cells: Cells, column: Column) -> Cells:
                 f"it holds {found} where the first row has a list of {length}",
                 "Pad the lists to one length, as in training. A row can have only one label.",
             )
-        is_numpy = isinstance(cells, np.ndarray)
-        cells = objects([value for cell in cells for value in cell]) if is_numpy else pc.list_flatten(cells)
+        if isinstance(cells, np.ndarray):
+            cells = objects([value for cell in cells for value in cell])
+        else:
+            cells = pc.list_flatten(cells)
     return cells
 
 

@@ -84,7 +84,9 @@ def settled_mark(columns: Iterable[pa.Array]) -> Mark | None:
     cells = pc.utf8_trim_whitespace(pa.chunked_array(texts))
     cells = cells.filter(pc.or_(*(pc.match_substring(cells, mark) for mark in MARKS)))
     points, commas = (pc.sum(pc.match_substring_regex(cells, _pattern(mark)), min_count=0).as_py() for mark in MARKS)
-    return None if points == commas else "." if points > commas else ","
+    if points == commas:
+        return None
+    return "." if points > commas else ","
 
 
 def thousands_separator(columns: Iterable[pa.Array], mark: Mark | None) -> str | None:

@@ -16,7 +16,9 @@ from genscore.child.datasets.interface import Categories, Column
 _EMPTY = cells.arrow_text([""])[0]
 
 
-class VerbatimBlock:
+class Verbatim:
+    """One or more consecutive rows. `mark` is their decimal mark, where the file settles it."""
+
     def __init__(self, converter: Converter, label: Column) -> None:
         self._converter, self._block, self._label = converter, converter.block, label
         self.rows = len(self._block.cells[label.name])
@@ -28,10 +30,12 @@ class VerbatimBlock:
         return labels
 
     def text(self, column: Column) -> pa.Array:
+        """A table's cells as strings that lose nothing: "" if it is empty, JSON for a list or a record."""
         with self._converter.flat_cells(Column(column.name)) as written:
             return _as_text(written)
 
     def values(self, column: Column) -> NDArray[Any]:
+        """As `[rows, *column.shape]`, in the type that these rows have."""
         with self._converter.flat_cells(column) as flat:
             return _as_array(flat, self._block).reshape(self.rows, *column.shape)
 

@@ -4,9 +4,9 @@ import re
 import zipfile
 
 from genscore.child.datasets.blocks import Contents
+from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.readers import arrow, delimited, images, npz, parquet, records, workbook
 from genscore.child.datasets.readers.text import Text
-from genscore.child.datasets.source import Source
 
 _FORMATS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, a JSON array, xlsx, npz, or a zip of class folders of images."
 _RECOMPRESS = "Unpack it, or compress it with gzip."
@@ -28,35 +28,35 @@ _CONTROL_CHARACTERS = bytes(set(range(32)) - set(b"\t\n\r"))
 _JSON_START = re.compile(rb'\s*(\{\s*["\'}]|\[\s*[{\[\]]|//.*\s*[{\[])')
 
 
-def read(source: Source) -> Contents:
-    with source.file.path.open("rb") as file:
-        start = file.read(8)
+def read(file: DatasetFile) -> Contents:
+    with file.path.open("rb") as stream:
+        start = stream.read(8)
     if start.startswith(b"PAR1") and not start[4:5].decode("latin-1").isprintable():
-        return parquet.read(source)
+        return parquet.read(file)
     if start.startswith((arrow.FILE_SIGNATURE + b"\x00", arrow.STREAM_SIGNATURE)):
-        return arrow.read(source)
+        return arrow.read(file)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _read_zip(source)
-    return _read_text(Text(source, gzipped=start.startswith(b"\x1f\x8b")))
+        return _read_zip(file)
+    return _read_text(Text(file, gzipped=start.startswith(b"\x1f\x8b")))
 
 
-def _read_zip(source: Source) -> Contents:
-    with source.parsing("a zip, npz or xlsx file"):
-        archive = source.resources.enter_context(zipfile.ZipFile(source.file.path))
-    source.check_unpacked(sum(member.file_size for member in archive.infolist()))
+def _read_zip(file: DatasetFile) -> Contents:
+    with file.parsing("a zip, npz or xlsx file"):
+        archive = file.resources.enter_context(zipfile.ZipFile(file.path))
+    file.check_unpacked(sum(member.file_size for member in archive.infolist()))
     names = archive.namelist()
     if workbook.INDEX in names:
-        return workbook.read(source, archive)
+        return workbook.read(file, archive)
     if any(map(npz.is_array, names)):
-        return npz.read(source, archive)
-    return images.read(source, archive)
+        return npz.read(file, archive)
+    return images.read(file, archive)
 
 
 def _read_text(text: Text) -> Contents:
     for signature, (kind, hint) in _UNSUPPORTED.items():
         if re.match(signature, text.signature):
-            raise text.source.refusal(f"is {kind}", hint)
+            raise text.file.refusal(f"is {kind}", hint)
     start = text.head[: 2**12]
     if len(start.translate(None, _CONTROL_CHARACTERS)) < 0.95 * len(start):
-        raise text.source.refusal("is not in a known format", _FORMATS)
+        raise text.file.refusal("is not in a known format", _FORMATS)
     return records.read(text) if _JSON_START.match(start) else delimited.read(text)

@@ -104,7 +104,7 @@ class _Parser:
         for row in self._rows(piece):
             spanned = lines[row.first_line - piece.first_line : row.last_line - piece.first_line + 1]
             if len(spanned) > 1 and all(_is_tsv_row(line, len(row.cells), label_at) for line in spanned):
-                raise self.text.source.refusal(
+                raise self.text.file.refusal(
                     f"has quotes around lines {row.first_line} to {row.last_line}, each of which could be a row",
                     "Quote each text that holds a quote and double that quote, or save the table as Parquet.",
                 )
@@ -116,7 +116,7 @@ class _Parser:
         # An odd quote closes a cell that began on an earlier line.
         if last.count('"') % 2 == 0:
             for row in self.dialect.syntax.rows(last, piece.first_line + count_lines(data[:start])):
-                header.check_last_row(self.text.source, row, "line", self.positions.values())
+                header.check_last_row(self.text.file, row, "line", self.positions.values())
 
     def _as_text(self, piece: Piece) -> pa.RecordBatch:
         if (table := self._by_arrow(piece.data, numbers=set())) is not None:
@@ -164,23 +164,23 @@ class _Parser:
     def _rows(self, piece: Piece) -> Iterator[Row]:
         for row in self.dialect.syntax.rows(piece.data.decode(), piece.first_line):
             if row.repeats(self.dialect.header):
-                self.text.source.notes.add(header.REPEATS_NOTE)
+                self.text.file.notes.add(header.REPEATS_NOTE)
             elif row.span:
                 yield row
             elif row.cells:
-                self.text.source.notes.add("Blank rows were skipped.")
+                self.text.file.notes.add("Blank rows were skipped.")
 
     def _checked(self, row: Row) -> Row:
         names = self.dialect.names
         needed = next(reversed(names)) + 1
         if len(row.cells) < needed or row.span > needed:
-            raise self.text.source.refusal(
+            raise self.text.file.refusal(
                 f"has {len(row.cells)} cells at line {row.first_line}, which starts with {quoted(row.cells[0])}, "
                 f"but its header has {needed}",
                 "Is the file cut off? Give each row a cell for each column, and quote any cell that holds a separator.",
             )
         if len(names) < needed and (stray := [at for at in range(needed) if at not in names and row.cell(at)]):
-            raise self.text.source.refusal(
+            raise self.text.file.refusal(
                 f"has {quoted(row.cells[stray[0]])} at line {row.first_line} in unnamed column {stray[0] + 1}",
                 "Name the column in the header, or empty it.",
             )

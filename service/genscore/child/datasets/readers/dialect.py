@@ -76,37 +76,37 @@ class Dialect:
 
 
 def sniff(text: Text) -> Dialect:
-    source = text.source
+    file = text.file
     if len(text.head) > limits.MAX_ROW_BYTES and not end_of_lines(text.head):
-        raise source.too_large("has a first line that takes", limits.MAX_ROW_BYTES, "Check its line ends.")
+        raise file.too_large("has a first line that takes", limits.MAX_ROW_BYTES, "Check its line ends.")
     content = text.decoded(Piece(text.head, 1, 0)).decode()
     separators = [separator for separator in _SEPARATORS if separator in content] or [","]
     if declared := _SEPARATOR_LINE.match(content):
         separators, content = [declared[1]], content[declared.end() :]
     samples = {separator: _sample(Syntax(separator), content) for separator in separators}
-    syntax = Syntax(max(samples, key=lambda separator: _plausibility(samples[separator], label_names(source.options))))
+    syntax = Syntax(max(samples, key=lambda separator: _plausibility(samples[separator], label_names(file.options))))
     rows = samples[syntax.separator]
-    if _is_padded(rows[header.find_header(source, rows, "line")]):
+    if _is_padded(rows[header.find_header(file, rows, "line")]):
         syntax = replace(syntax, padded=True)
         rows = _sample(syntax, content)
     return _dialect(text, syntax, rows, content)
 
 
 def _dialect(text: Text, syntax: Syntax, rows: Sequence[Row], content: str) -> Dialect:
-    source = text.source
-    index = header.find_header(source, rows, "line")
+    file = text.file
+    index = header.find_header(file, rows, "line")
     names = rows[index]
     body = [row for row in rows[index + 1 :] if not row.repeats(names)]
     if not body:
-        raise source.empty()
+        raise file.empty()
     if syntax.separator not in ",\t":
-        source.notes.add(f"Cells are separated by {syntax.separator!r}.")
+        file.notes.add(f"Cells are separated by {syntax.separator!r}.")
     if syntax.padded:
-        source.notes.add("Spaces after separators were removed.")
+        file.notes.add("Spaces after separators were removed.")
     if _has_row_names(names, body) and (syntax.separator != "," or content.startswith('"')):
         names = replace(names, cells=["", *names.cells])
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
-    return Dialect(syntax, rows[index], header.column_names(source, names, body), width)
+    return Dialect(syntax, rows[index], header.column_names(file, names, body), width)
 
 
 def _sample(syntax: Syntax, content: str) -> list[Row]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from genscore.child.datasets import numerals
+from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.roles import label_names, loose
-from genscore.child.datasets.source import Source
 from genscore.errors import quoted
 
 SAMPLE_ROWS = 100
@@ -27,10 +27,6 @@ class Row:
     def span(self) -> int:
         """The number of cells up to the last one that is filled; 0 for a blank row."""
         return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1].strip()), 0)
-
-    @property
-    def has_numbers(self) -> bool:
-        return any(map(numerals.is_numeral, self.cells))
 
     @property
     def filled(self) -> list[str]:
@@ -78,7 +74,7 @@ def _only_titles_above(rows: Sequence[Row], index: int, label_at: int, width: in
         return True
     header, below = rows[index], rows[index + 1 :]
     wide = [row for row in rows[:index] if row.span >= width]
-    if header.has_numbers or any(row.cell(label_at) == header.cell(label_at) for row in below):
+    if header.numbers or any(row.cell(label_at) == header.cell(label_at) for row in below):
         return False
     set_apart = rows[index - 1].last_line + 1 < header.first_line
     return set_apart or (len(wide) <= _MOST_GROUP_ROWS and all(_is_unlike(row, below) for row in wide))
@@ -86,34 +82,34 @@ def _only_titles_above(rows: Sequence[Row], index: int, label_at: int, width: in
 
 def _is_unlike(row: Row, below: Sequence[Row]) -> bool:
     """Whether it lacks the numbers that the rows below have, altogether or in a column that holds nothing else."""
-    if not row.has_numbers:
-        return any(other.has_numbers for other in below)
+    if not row.numbers:
+        return any(other.numbers for other in below)
     not_words = {*numerals.MISSING, *row.numbers}
     words = (at for at in range(row.span) if row.cell(at) not in not_words)
     return bool(below) and any(all(numerals.is_numeral(other.cell(at)) for other in below) for at in words)
 
 
-def find_header(source: Source, rows: Sequence[Row], noun: str) -> int:
+def find_header(file: DatasetFile, rows: Sequence[Row], noun: str) -> int:
     """The header's index in `rows`, which has no blank row. `noun` is what the user calls a row."""
     if not rows:
-        raise source.empty()
-    labels = label_names(source.options)
+        raise file.empty()
+    labels = label_names(file.options)
     index = labelled_header(rows, labels)
     if index is None:
         width = usual_span(rows)
         index = next(index for index, row in enumerate(rows) if row.span >= width - (width > 2))
         is_data = 2 * len(rows[index].numbers) >= len(rows[index].filled)
     else:
-        is_data = rows[index].has_numbers and _label_is_a_class(rows[index], rows[index + 1 :], labels)
+        is_data = bool(rows[index].numbers) and _label_is_a_class(rows[index], rows[index + 1 :], labels)
     if is_data and not _counts_columns(rows[index]):
-        raise source.refusal(
+        raise file.refusal(
             f"has no header: {noun} {rows[index].first_line} holds numbers where the column names belong",
             "Add a first row that names the columns, with the label's as label.",
         )
     if index == len(rows) - 1:
-        raise source.empty()
+        raise file.empty()
     if index:
-        source.notes.add(f"The header is at {noun} {rows[index].first_line}; the text above it was skipped.")
+        file.notes.add(f"The header is at {noun} {rows[index].first_line}; the text above it was skipped.")
     return index
 
 
@@ -128,10 +124,10 @@ def _counts_columns(row: Row) -> bool:
     return len(row.numbers) > 2 and row.numbers == [str(position) for position in range(len(row.numbers))]
 
 
-def column_names(source: Source, header: Row, body: Sequence[Row]) -> dict[int, str]:
+def column_names(file: DatasetFile, header: Row, body: Sequence[Row]) -> dict[int, str]:
     """By position. A column without a name gets the one that pandas gives it, or is left out if it is empty too."""
     if any(cell != cell.strip() for cell in header.cells):
-        source.notes.add("Spaces around column names were removed.")
+        file.notes.add("Spaces around column names were removed.")
     names: dict[int, str] = {}
     for position in range(len(header.cells)):
         if header.cell(position):
@@ -139,14 +135,14 @@ def column_names(source: Source, header: Row, body: Sequence[Row]) -> dict[int, 
         elif any(row.cell(position) for row in body):
             names[position] = f"Unnamed: {position if names else 0}"
         else:
-            source.notes.add("Columns with neither a name nor values were skipped.")
+            file.notes.add("Columns with neither a name nor values were skipped.")
     return names
 
 
-def check_last_row(source: Source, row: Row, noun: str, read: Collection[int]) -> None:
+def check_last_row(file: DatasetFile, row: Row, noun: str, read: Collection[int]) -> None:
     """A row of totals passes for data if its caption stands in a column that is not among those `read`."""
     at = next((at for at, cell in enumerate(row.cells) if cell.strip()), 0)
     if at not in read and loose(row.cell(at)).rstrip(":") in _SUMMARY_WORDS:
-        raise source.refusal(
+        raise file.refusal(
             f"ends with a summary: {noun} {row.first_line} starts with {quoted(row.cell(at))}", "Remove that row."
         )

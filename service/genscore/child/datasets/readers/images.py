@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import cells, limits
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted
+from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.readers import pixels
-from genscore.child.datasets.readers.splits import of_own_split, own_split, split_name
-from genscore.child.datasets.source import Source
+from genscore.child.datasets.roles import of_own_split, own_split, split_name
 from genscore.errors import listed, quoted
 
 # A picture in a format that is not read must be refused: skipping it would drop a row.
@@ -39,29 +39,29 @@ class _Entry:
     """The path below the folder that holds the classes. A folder's last part is empty."""
 
 
-def read(source: Source, archive: zipfile.ZipFile) -> Contents:
+def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
     entries = sorted(_entries(archive), key=lambda entry: entry.parts)
-    with source.parsing("a zip"):
+    with file.parsing("a zip"):
         others = {entry.name for entry in entries if entry.parts[-1] and not _is_picture(archive, entry)}
     # An empty folder is a class without examples, but one that holds only other files is no class.
     skipped = others | {name[: at + 1] for name in others for at, sign in enumerate(name) if sign == "/"}
     entries = [entry for entry in entries if entry.name not in skipped]
     if not _files(entries):
         hint = "Send a table as it is or gzipped, and images in one folder for each class."
-        raise source.refusal(f"is a zip of {listed(sorted(others))}, not of images", hint) if others else source.empty()
+        raise file.refusal(f"is a zip of {listed(sorted(others))}, not of images", hint) if others else file.empty()
     if others:
-        source.notes.add(f"Files that are not images were skipped: {listed(sorted(others), 3)}.")
-    entries = _below_classes(source, entries)
+        file.notes.add(f"Files that are not images were skipped: {listed(sorted(others), 3)}.")
+    entries = _below_classes(file, entries)
     files = _files(entries)
     if loose := [entry.name for entry in files if len(entry.parts) == 1]:
-        raise source.refusal(
+        raise file.refusal(
             f"has images that are in no class folder: {listed(loose, 3)}",
             "Put each image in a folder that is named for its class.",
             "label_missing",
         )
     if any(len(entry.parts) > 2 for entry in files):
-        source.notes.add("Images in subfolders were given the class of their top folder.")
-    images = _Images(source, archive, files)
+        file.notes.add("Images in subfolders were given the class of their top folder.")
+    images = _Images(file, archive, files)
     return Contents(
         format="images",
         columns=[Column("image", images.first.shape), Column("label")],
@@ -96,13 +96,13 @@ def _is_picture(archive: zipfile.ZipFile, entry: _Entry) -> bool:
         return content.read(4).startswith(pixels.SIGNATURES)
 
 
-def _below_classes(source: Source, entries: list[_Entry]) -> list[_Entry]:
+def _below_classes(file: DatasetFile, entries: list[_Entry]) -> list[_Entry]:
     """Step into a folder that wraps everything, and into the role's own among folders such as train and test."""
     while True:
         files = _files(entries)
         folders = sorted({entry.parts[0] for entry in files if len(entry.parts) > 1})
         if _are_splits(folders):
-            folder = _own_folder(source, folders)
+            folder = _own_folder(file, folders)
         elif len(folders) == 1 and all(len(entry.parts) > 2 for entry in files):
             folder = folders[0]
         else:
@@ -117,20 +117,20 @@ def _are_splits(folders: list[str]) -> bool:
     return len(set(splits)) > 1 and 2 * len(splits) >= len(folders)
 
 
-def _own_folder(source: Source, folders: list[str]) -> str:
-    own = of_own_split(source.role, folders)
+def _own_folder(file: DatasetFile, folders: list[str]) -> str:
+    own = of_own_split(file.role, folders)
     if len(own) != 1:
-        raise source.refusal(
+        raise file.refusal(
             f"has folders that are splits, not classes: {listed(folders)}",
-            f"Keep only one of them, or name only the right one {own_split(source.role)}.",
+            f"Keep only one of them, or name only the right one {own_split(file.role)}.",
         )
-    source.notes.add(f"The images in the folder {quoted(own[0])} were read.")
+    file.notes.add(f"The images in the folder {quoted(own[0])} were read.")
     return own[0]
 
 
 class _Images:
-    def __init__(self, source: Source, archive: zipfile.ZipFile, files: list[_Entry]) -> None:
-        self._source, self._archive, self._files = source, archive, files
+    def __init__(self, file: DatasetFile, archive: zipfile.ZipFile, files: list[_Entry]) -> None:
+        self._file, self._archive, self._files = file, archive, files
         self.first = self._decode(files[0], channels=None)
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
@@ -149,14 +149,14 @@ class _Images:
 
     def _decode(self, entry: _Entry, channels: int | None) -> NDArray[Any]:
         if entry.member.file_size > limits.MAX_IMAGE_BYTES:
-            raise self._source.too_large(f"holds {quoted(entry.name)} of", limits.MAX_IMAGE_BYTES, "Scale it down.")
-        with self._source.parsing(f"images at {quoted(entry.name)}"):
-            return pixels.decode(self._source, entry.name, self._archive.read(entry.member), channels)
+            raise self._file.too_large(f"holds {quoted(entry.name)} of", limits.MAX_IMAGE_BYTES, "Scale it down.")
+        with self._file.parsing(f"images at {quoted(entry.name)}"):
+            return pixels.decode(self._file, entry.name, self._archive.read(entry.member), channels)
 
     def _like_first(self, entry: _Entry, image: NDArray[Any]) -> NDArray[Any]:
         if (image.shape[:2], image.dtype) == (self.first.shape[:2], self.first.dtype):
             return image
-        raise self._source.refusal(
+        raise self._file.refusal(
             f"has images that differ: {_described(self._files[0], self.first)} but {_described(entry, image)}",
             "Set resize and crop as in training." if image.dtype == self.first.dtype else "Save all at one bit depth.",
             "input_mismatch",

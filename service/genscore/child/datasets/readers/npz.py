@@ -6,11 +6,10 @@ from functools import partial
 
 from genscore.child.datasets import limits
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, ready
+from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.readers.npy import StoredArray
-from genscore.child.datasets.readers.splits import of_own_split, split_name
-from genscore.child.datasets.roles import DEFAULT_LABELS, loose
-from genscore.child.datasets.source import Source
+from genscore.child.datasets.roles import DEFAULT_LABELS, loose, of_own_split, split_name
 from genscore.errors import listed, quoted
 from genscore_schemas.options import Options
 
@@ -21,58 +20,58 @@ def is_array(member_name: str) -> bool:
     return member_name.endswith(".npy") and "/" not in member_name
 
 
-def read(source: Source, archive: zipfile.ZipFile) -> Contents:
-    with source.parsing("npz"):
+def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
+    with file.parsing("npz"):
         members = [member for member in archive.infolist() if is_array(member.filename)]
         arrays = {member.filename.removesuffix(".npy"): StoredArray.describe(archive, member) for member in members}
     columns = [Column(name, array.shape[1:]) for name, array in arrays.items()]
-    chunks = partial(_chunks, source, archive, arrays)
-    return Contents("npz", columns, chunks, layout="arrays", options=_completed_options(source, arrays))
+    chunks = partial(_chunks, file, archive, arrays)
+    return Contents("npz", columns, chunks, layout="arrays", options=_completed_options(file, arrays))
 
 
-def _completed_options(source: Source, arrays: Arrays) -> Options:
+def _completed_options(file: DatasetFile, arrays: Arrays) -> Options:
     """With `label` set, and with the arrays of other splits and of other lengths added to `ignore`."""
-    options = source.options
-    label = _label(source, arrays)
+    options = file.options
+    label = _label(file, arrays)
     if label is None:
         return options
     split = split_name(label)[1]
     if split:
-        source.notes.add(f"The arrays that go with {quoted(label)} were read.")
+        file.notes.add(f"The arrays that go with {quoted(label)} were read.")
     if options.features:
         features = [
-            _counterpart(name, split, arrays) if source.accompanies_a_holdout else name for name in options.features
+            _counterpart(name, split, arrays) if file.accompanies_a_holdout else name for name in options.features
         ]
-        _check(source, arrays, label, [name for name in features if name in arrays])
+        _check(file, arrays, label, [name for name in features if name in arrays])
         return options.model_copy(update={"label": label, "features": features})
     ignored = set(map(loose, options.ignore))
     others = [name for name in arrays if name != label and loose(name) not in ignored]
     related = [name for name in others if split_name(name)[1] == split] or others
     features = [name for name in related if arrays[name].rows == arrays[label].rows or split_name(name)[0] == "x"]
-    _check(source, arrays, label, features or related)
+    _check(file, arrays, label, features or related)
     ignore = [*options.ignore, *(name for name in others if name not in features)]
     return options.model_copy(update={"label": label, "ignore": ignore})
 
 
-def _label(source: Source, arrays: Arrays) -> str | None:
+def _label(file: DatasetFile, arrays: Arrays) -> str | None:
     """None leaves it to the search that all formats share, which explains what is wrong."""
-    options = source.options
+    options = file.options
     if options.label is not None:
-        name = _counterpart(options.label, source.role, arrays) if source.accompanies_a_holdout else options.label
+        name = _counterpart(options.label, file.role, arrays) if file.accompanies_a_holdout else options.label
         named = [name] if name in arrays else [other for other in arrays if loose(other) == loose(name)]
         return named[0] if len(named) == 1 else None
     taken = set(map(loose, [*options.ignore, *(options.features or [])]))
     candidates = [name for name in arrays if split_name(name)[0] in DEFAULT_LABELS and loose(name) not in taken]
-    own = of_own_split(source.role, candidates)
+    own = of_own_split(file.role, candidates)
     fitting = [name for name in candidates if name in own or not split_name(name)[1]]
     # If x_test has no labels, the training arrays must not stand in for it.
-    if not fitting and not of_own_split(source.role, arrays):
+    if not fitting and not of_own_split(file.role, arrays):
         fitting = candidates
     # Beside y, an array called labels usually lists the names of the classes.
     lengths = {array.rows for name, array in arrays.items() if name not in candidates}
     fitting = [name for name in fitting if arrays[name].rows in lengths] or fitting
     if len(fitting) > 1:
-        raise source.refusal(
+        raise file.refusal(
             f"has more than one array that could be the label: {listed(fitting)}",
             "Set label to the array that holds the right answers.",
             "label_not_found",
@@ -85,38 +84,38 @@ def _counterpart(name: str, split: str | None, arrays: Arrays) -> str:
     return next((other for other in arrays if split and split_name(other) == (split_name(name)[0], split)), name)
 
 
-def _check(source: Source, arrays: Arrays, label: str, others: list[str]) -> None:
+def _check(file: DatasetFile, arrays: Arrays, label: str, others: list[str]) -> None:
     rows = arrays[label].rows
     for name in (label, *others):
         array = arrays[name]
         if array.dtype.hasobject:
-            raise source.refusal(
+            raise file.refusal(
                 f"holds {quoted(name)} as a pickle of Python objects, which could run code and is never loaded",
                 "Convert the array with astype(float) or astype(str) before saving it, or leave it out with ignore.",
             )
         if array.dtype.kind not in "biufUS" or not array.shape or not array.row_bytes:
-            raise source.refusal(
+            raise file.refusal(
                 f"holds {quoted(name)} with type {quoted(array.dtype)} and shape {list(array.shape)}",
                 "Save it as a plain array of numbers or text, with one row for each example.",
             )
         if array.rows != rows:
-            raise source.refusal(
+            raise file.refusal(
                 f"has {array.rows} rows in {quoted(name)} but {rows} in {quoted(label)}",
                 "Give each array one row for each example, along its first axis.",
             )
         if array.row_bytes > limits.MAX_ROW_BYTES:
-            raise source.too_large(f"has rows in {quoted(name)} that take", limits.MAX_ROW_BYTES, "Check its shape.")
+            raise file.too_large(f"has rows in {quoted(name)} that take", limits.MAX_ROW_BYTES, "Check its shape.")
     if not rows:
-        raise source.empty()
+        raise file.empty()
 
 
-def _chunks(source: Source, archive: zipfile.ZipFile, arrays: Arrays, wanted: Wanted) -> Iterator[Chunk]:
+def _chunks(file: DatasetFile, archive: zipfile.ZipFile, arrays: Arrays, wanted: Wanted) -> Iterator[Chunk]:
     names = wanted.names
-    _check(source, arrays, wanted.label, names)
+    _check(file, arrays, wanted.label, names)
     total = arrays[wanted.label].shape[0]
     step = limits.block_rows(sum(arrays[name].row_bytes for name in names))
-    with source.parsing("npz"), source.file.path.open("rb") as file:
-        parts = zip(*(arrays[name].blocks(archive, file, step) for name in names), strict=True)
+    with file.parsing("npz"), file.path.open("rb") as stream:
+        parts = zip(*(arrays[name].blocks(archive, stream, step) for name in names), strict=True)
         for start, part in zip(range(0, total, step), parts, strict=True):
             rows = range(start, min(start + step, total))
             yield ready(Block(dict(zip(names, part, strict=True)), numbered("index", rows), rows.stop / total))

@@ -8,29 +8,27 @@ import pyarrow.parquet as pq
 
 from genscore.child.datasets import limits
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, ready
+from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.readers.arrow import columns_of, pandas_indexes
-from genscore.child.datasets.source import Source
 
 _SHAPE_SAMPLE_ROWS = 16
 _READ_BUFFER_BYTES = 2**16
 
 
-def read(source: Source) -> Contents:
-    with source.parsing("Parquet"), _open(source) as file:
-        if not file.metadata.num_rows:
-            raise source.empty()
-        schema = file.schema_arrow
-        nested = [
-            field.name for field in schema if field.type.num_fields or isinstance(field.type, pa.BaseExtensionType)
-        ]
-        sample = next(file.iter_batches(_SHAPE_SAMPLE_ROWS, columns=nested, use_threads=False)) if nested else None
-        chunks = partial(_chunks, source, file.metadata)
+def read(file: DatasetFile) -> Contents:
+    with file.parsing("Parquet"), _open(file) as parquet:
+        if not parquet.metadata.num_rows:
+            raise file.empty()
+        schema = parquet.schema_arrow
+        nested = [each.name for each in schema if each.type.num_fields or isinstance(each.type, pa.BaseExtensionType)]
+        sample = next(parquet.iter_batches(_SHAPE_SAMPLE_ROWS, columns=nested, use_threads=False)) if nested else None
+        chunks = partial(_chunks, file, parquet.metadata)
         return Contents("parquet", columns_of(schema, sample), chunks, indexes=pandas_indexes(schema))
 
 
-def _open(source: Source, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
+def _open(file: DatasetFile, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
     return pq.ParquetFile(
-        source.resources.enter_context(pa.OSFile(str(source.file.path))),
+        file.resources.enter_context(pa.OSFile(str(file.path))),
         metadata=metadata,
         buffer_size=_READ_BUFFER_BYTES,
         pre_buffer=False,
@@ -38,12 +36,12 @@ def _open(source: Source, metadata: pq.FileMetaData | None = None) -> pq.Parquet
     )
 
 
-def _chunks(source: Source, metadata: pq.FileMetaData, wanted: Wanted) -> Iterator[Chunk]:
+def _chunks(file: DatasetFile, metadata: pq.FileMetaData, wanted: Wanted) -> Iterator[Chunk]:
     """Pages can only be decoded in order, but Arrow decodes the columns side by side."""
-    with source.parsing("Parquet"):
+    with file.parsing("Parquet"):
         done = 0
         rows = limits.block_rows(_row_bytes(metadata), metadata.num_columns)
-        for batch in _open(source, metadata).iter_batches(rows, columns=wanted.names):
+        for batch in _open(file, metadata).iter_batches(rows, columns=wanted.names):
             batch.validate(full=True)
             start, done = done, done + batch.num_rows
             yield ready(Block(batch, numbered("row", range(start + 1, done + 1)), min(done / metadata.num_rows, 1)))

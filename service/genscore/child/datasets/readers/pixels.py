@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
 from genscore.child.datasets import limits
-from genscore.child.datasets.source import Source
+from genscore.child.datasets.file import DatasetFile
 from genscore.errors import quoted
 
 _DECODERS = {b"\x89PNG": PngImagePlugin.PngImageFile, b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile}
@@ -17,27 +17,27 @@ _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _GREY_MODES = ("1", "L", "LA", "I;16")
 
 
-def decode(source: Source, name: str, data: bytes, channels: int | None) -> NDArray[Any]:
+def decode(file: DatasetFile, name: str, data: bytes, channels: int | None) -> NDArray[Any]:
     """As `[height, width, channels]`; by default with one channel for a grey image and three for any other."""
     decoder = next((decoder for start, decoder in _DECODERS.items() if data.startswith(start)), None)
     if decoder is None:
-        raise source.refusal(f"holds {quoted(name)}, which is neither PNG nor JPEG", "Convert or remove it.")
+        raise file.refusal(f"holds {quoted(name)}, which is neither PNG nor JPEG", "Convert or remove it.")
     image: Image.Image = decoder(io.BytesIO(data))
-    size = _resized(image.size, source.options.resize)
+    size = _resized(image.size, file.options.resize)
     if max(image.width * image.height, size[0] * size[1]) > limits.MAX_IMAGE_PIXELS:
-        raise source.refusal(
+        raise file.refusal(
             f"holds {quoted(name)}, which has or would have more than {limits.MAX_IMAGE_PIXELS:,} pixels",
             "Scale the image down.",
             "limit_exceeded",
         )
     channels = channels or (1 if image.mode in _GREY_MODES else 3)
     if channels not in _MODES:
-        raise source.refusal(f"holds images, but the model takes {channels} channels", "Send npz.", "input_mismatch")
-    source.notes.update(_notes(image, channels))
+        raise file.refusal(f"holds images, but the model takes {channels} channels", "Send npz.", "input_mismatch")
+    file.notes.update(_notes(image, channels))
     # Pillow would clip 16-bit pixels at 255 if it converted them.
     is_deep = image.mode == "I;16"
     image = image.convert("I" if is_deep else _MODES[channels]).resize(size, Image.Resampling.BILINEAR)
-    if side := source.options.crop:
+    if side := file.options.crop:
         left, top = (_margin(length, side) for length in image.size)
         image = image.crop((left, top, left + side, top + side))
     pixels = np.atleast_3d(np.asarray(image))

@@ -14,10 +14,10 @@ import pyarrow.json
 
 from genscore.child.datasets import cells, limits
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered
+from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.readers.text import Piece, Text, count_lines, end_of_lines
 from genscore.child.datasets.roles import loose
-from genscore.child.datasets.source import Source
 from genscore.errors import GenscoreError, listed, quoted
 
 Record = dict[str, Any]
@@ -32,16 +32,16 @@ def read(text: Text) -> Contents:
 
 
 def _read_array(text: Text) -> Contents:
-    source, content = text.source, bytearray()
+    file, content = text.file, bytearray()
     for data, _ in text.parts(limits.BLOCK_BYTES):
         content += data
         if len(content) > limits.MAX_JSON_ARRAY_BYTES:
             hint = "Save it as JSON Lines or Parquet, which have no such limit."
-            raise source.too_large("is a JSON array of", limits.MAX_JSON_ARRAY_BYTES, hint)
-    records = _parse(source, text.decoded(Piece(bytes(content), 1, 1)), 1)
+            raise file.too_large("is a JSON array of", limits.MAX_JSON_ARRAY_BYTES, hint)
+    records = _parse(file, text.decoded(Piece(bytes(content), 1, 1)), 1)
     for number, record in enumerate(records, 1):
-        _check_record(source, record, f"record {number}")
-    columns = _columns(source, records)
+        _check_record(file, record, f"record {number}")
+    columns = _columns(file, records)
 
     def chunks(wanted: Wanted) -> Iterator[Chunk]:
         step = max(1, _ARRAY_BLOCK_CELLS // len(wanted.names))
@@ -57,8 +57,8 @@ def _read_lines(text: Text) -> Contents:
     pieces = (piece for piece in text.pieces(_SAMPLE_BYTES, end_of_lines) if piece.data.strip())
     sample = [record for piece in islice(pieces, 1) for _, record in _records(text, piece)]
     if len(sample) == 1 and sample[0] and all(isinstance(value, dict | list) for value in sample[0].values()):
-        raise text.source.refusal("is one JSON object of columns, not a record for each row", _HINT)
-    columns = _columns(text.source, sample)
+        raise text.file.refusal("is one JSON object of columns, not a record for each row", _HINT)
+    columns = _columns(text.file, sample)
     texts = {key for record in sample for key, value in record.items() if isinstance(value, str)}
     lines = _Lines(text, {column.name for column in columns}, texts)
     return Contents(text.format("jsonl"), columns, lines.chunks)
@@ -82,7 +82,7 @@ class _Lines:
         records = []
         for line, record in _records(self.text, piece):
             if late := [key for key in record.keys() - self.keys if not self._may_be_skipped(key)]:
-                raise self.text.source.refusal(
+                raise self.text.file.refusal(
                     f"has the key {quoted(min(late))} at line {line}, but not in its first records",
                     "Give every record the same keys, with null for a missing value, or name the inputs in features.",
                 )
@@ -106,7 +106,7 @@ class _Lines:
         return None
 
     def _may_be_skipped(self, key: str) -> bool:
-        options = self.text.source.options
+        options = self.text.file.options
         return bool(options.features) or loose(key) in map(loose, options.ignore)
 
 
@@ -121,21 +121,21 @@ def _locate(piece: Piece, row: int) -> str:
 def _records(text: Text, piece: Piece) -> Iterator[tuple[int, Record]]:
     for number, line in enumerate(text.decoded(piece).splitlines(), piece.first_line):
         if line.strip():
-            yield number, _check_record(text.source, _parse(text.source, line, number), f"line {number}")
+            yield number, _check_record(text.file, _parse(text.file, line, number), f"line {number}")
 
 
-def _parse(source: Source, data: bytes, first_line: int) -> Any:
+def _parse(file: DatasetFile, data: bytes, first_line: int) -> Any:
     try:
         return _DECODER.decode(data.decode())
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, character {error.colno}"
-        raise _invalid(source, place, f"{error.msg} near {quoted(error.doc[max(error.pos - 20, 0) :][:40])}") from None
+        raise _invalid(file, place, f"{error.msg} near {quoted(error.doc[max(error.pos - 20, 0) :][:40])}") from None
     except (ValueError, RecursionError) as error:
-        raise _invalid(source, f"or after line {first_line}", str(error).partition(":")[0]) from None
+        raise _invalid(file, f"or after line {first_line}", str(error).partition(":")[0]) from None
 
 
-def _invalid(source: Source, place: str, reason: str) -> GenscoreError:
-    return source.refusal(f"is not valid JSON at {place}: {reason}", f"Is the file cut off? {_HINT}")
+def _invalid(file: DatasetFile, place: str, reason: str) -> GenscoreError:
+    return file.refusal(f"is not valid JSON at {place}: {reason}", f"Is the file cut off? {_HINT}")
 
 
 def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> Record:
@@ -148,16 +148,16 @@ def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> Record:
 _DECODER = json.JSONDecoder(object_pairs_hook=_with_distinct_keys, strict=False)
 
 
-def _check_record(source: Source, record: object, place: str) -> Record:
+def _check_record(file: DatasetFile, record: object, place: str) -> Record:
     if not isinstance(record, dict):
-        raise source.refusal(f"has {quoted(record)} at {place}, which is not a JSON object", _HINT)
+        raise file.refusal(f"has {quoted(record)} at {place}, which is not a JSON object", _HINT)
     return record
 
 
-def _columns(source: Source, records: Sequence[Record]) -> list[Column]:
+def _columns(file: DatasetFile, records: Sequence[Record]) -> list[Column]:
     """Spark and others leave out the keys of null values, so one record alone does not give the order."""
     if not any(records):
-        raise source.empty()
+        raise file.empty()
     names: list[str] = []
     known: set[str] = set()
     orders = [keys for keys, _ in Counter(map(tuple, records)).most_common()]
@@ -168,8 +168,8 @@ def _columns(source: Source, records: Sequence[Record]) -> list[Column]:
                 known.add(key)
     places = {name: place for place, name in enumerate(names)}
     if any(list(keys) != sorted(keys, key=places.__getitem__) for keys in orders):
-        source.notes.add(f"The records differ in the order of their keys, and were read as {listed(names)}.")
-    with source.parsing("JSON"):
+        file.notes.add(f"The records differ in the order of their keys, and were read as {listed(names)}.")
+    with file.parsing("JSON"):
         "".join(names).encode()  # An escape can spell half a character, which no report could hold.
         firsts = (next((record[name] for record in records if record.get(name) is not None), None) for name in names)
         return [Column(name, cells.shape_of(cells.objects([first]))) for name, first in zip(names, firsts, strict=True)]

@@ -11,8 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from genscore.child.datasets import limits
-from genscore.child.datasets.source import Source
-from genscore.errors import GenscoreError
+from genscore.child.datasets.file import DatasetFile
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 60
@@ -37,13 +36,13 @@ class Piece:
 
 
 class Text:
-    def __init__(self, source: Source, gzipped: bool) -> None:
-        self.source, self.gzipped = source, gzipped
+    def __init__(self, file: DatasetFile, gzipped: bool) -> None:
+        self.file, self.gzipped = file, gzipped
         with closing(self._unpacked(_HEAD_BYTES)) as parts:
             self.signature = next(parts, (b"", 1))[0]
         self._encoding, self._mark_bytes = _encoding_of(self.signature)
         if self._encoding != "utf-8":
-            source.notes.add(f"The text was read as {self._encoding[:6].upper()}.")
+            file.notes.add(f"The text was read as {self._encoding[:6].upper()}.")
 
     def format(self, name: str) -> str:
         return f"{name}.gz" if self.gzipped else name
@@ -73,9 +72,9 @@ class Text:
                 yield piece
             if len(rest) > limits.MAX_ROW_BYTES:
                 hint = "Check that line for a quote that is not closed."
-                raise self.source.too_large(f"has a row at line {line} that takes", limits.MAX_ROW_BYTES, hint)
+                raise self.file.too_large(f"has a row at line {line} that takes", limits.MAX_ROW_BYTES, hint)
         if rest:
-            raise self.source.refusal(
+            raise self.file.refusal(
                 f"has a quote in the row at line {line} that is not closed properly",
                 'Is the file cut off? A quote inside quoted text must be doubled: "5"" disk". '
                 "Spark does so if its option escape is a quote, and R's write.table if qmethod is double.",
@@ -94,36 +93,33 @@ class Text:
         """Cut anywhere, each with the share of the file that is read. Windows-1252 is left to `decoded`."""
         decoder = codecs.getincrementaldecoder(self._encoding)()
         skip = self._mark_bytes
-        with self.source.parsing(f"{self._encoding.upper()} text"):
+        with self.file.parsing(f"{self._encoding.upper()} text"):
             for data, share in self._unpacked(size):
                 data, skip = data[skip:], 0
                 yield (data if self._encoding == "utf-8" else decoder.decode(data).encode()), share
             decoder.decode(b"", final=True)
 
     def _unpacked(self, size: int) -> Generator[tuple[bytes, float], None, None]:
-        with self.source.parsing("gzip" if self.gzipped else "text"), self.source.file.path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if self.gzipped else file
+        with self.file.parsing("gzip" if self.gzipped else "text"), self.file.path.open("rb") as stored:
+            stream = gzip.GzipFile(fileobj=stored) if self.gzipped else stored
             while data := stream.read(size):
-                self.source.check_unpacked(stream.tell())
-                yield data, min(file.tell() / max(self.source.file.bytes, 1), 1)
+                self.file.check_unpacked(stream.tell())
+                yield data, min(stored.tell() / max(self.file.bytes, 1), 1)
 
     def decoded(self, piece: Piece) -> bytes:
         """Valid UTF-8. The first byte that is not may come anywhere in a file, so this is decided line by line."""
         if _is_utf8(piece.data):
             return piece.data
-        self.source.notes.add("Text that is not UTF-8 was read as Windows-1252.")
+        self.file.notes.add("Text that is not UTF-8 was read as Windows-1252.")
         lines = piece.data.splitlines(keepends=True)
         for index, line in enumerate(lines):
             if not _is_utf8(line):
                 if _NOT_WESTERN.search(line):
-                    raise self._unknown_encoding(piece.first_line + index)
+                    place = f"at line {piece.first_line + index}"
+                    predicate = f"has text {place} whose encoding is not UTF-8, UTF-16 or Windows-1252"
+                    raise self.file.refusal(predicate, "Save it as UTF-8.")
                 lines[index] = line.decode("cp1252").encode()
         return b"".join(lines)
-
-    def _unknown_encoding(self, line: int) -> GenscoreError:
-        return self.source.refusal(
-            f"has text at line {line} whose encoding is not UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8."
-        )
 
 
 def end_of_lines(data: bytes) -> int:
@@ -147,7 +143,7 @@ def _is_utf8(data: bytes) -> bool:
 
 
 def _encoding_of(start: bytes) -> tuple[str, int]:
-    """And the length of its byte order mark."""
+    """The encoding of a file that starts so, and the length of its byte order mark."""
     for mark, encoding in _BYTE_ORDER_MARKS.items():
         if start.startswith(mark):
             return encoding, len(mark)

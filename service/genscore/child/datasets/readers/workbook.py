@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,12 +13,11 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from genscore.child.datasets import cells, limits
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, ready
+from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.readers import header
 from genscore.child.datasets.readers.header import Row
-from genscore.child.datasets.readers.splits import of_own_split, own_split, split_name
-from genscore.child.datasets.roles import label_names
-from genscore.child.datasets.source import Source
+from genscore.child.datasets.roles import label_names, of_own_split, own_split, split_name
 from genscore.errors import listed, quoted
 
 INDEX = "xl/workbook.xml"
@@ -35,49 +35,48 @@ class _Sheet:
     """By their number; blank rows are left out."""
 
     def sample(self) -> list[Row]:
-        numbers = list(self.rows)[: header.SAMPLE_ROWS]
-        return [self.as_text(number) for number in numbers]
+        return [self.as_text(number) for number in islice(self.rows, header.SAMPLE_ROWS)]
 
     def as_text(self, number: int) -> Row:
         texts = [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in self.rows[number]]
         return Row(number, number, texts)
 
 
-def read(source: Source, archive: zipfile.ZipFile) -> Contents:
+def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
     if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
         hint = "Save it as CSV or Parquet, which have no such limit."
-        raise source.too_large("is a workbook that unpacks to", limits.MAX_WORKBOOK_BYTES, hint)
-    with source.parsing("xlsx"):
-        sheet = _choose(source, _sheets(source, archive))
+        raise file.too_large("is a workbook that unpacks to", limits.MAX_WORKBOOK_BYTES, hint)
+    with file.parsing("xlsx"):
+        sheet = _choose(file, _sheets(file, archive))
     sample = sheet.sample()
-    names_row = sample[header.find_header(source, sample, "row")]
-    numbers = _data_rows(source, sheet, names_row.first_line)
+    names_row = sample[header.find_header(file, sample, "row")]
+    numbers = _data_rows(file, sheet, names_row.first_line)
     has_unnamed = not all(cell.strip() for cell in names_row.cells)
-    names = header.column_names(source, names_row, [sheet.as_text(number) for number in numbers if has_unnamed])
+    names = header.column_names(file, names_row, [sheet.as_text(number) for number in numbers if has_unnamed])
     positions = {name: position for position, name in names.items()}
-    chunks = partial(_chunks, source, sheet, numbers, positions)
+    chunks = partial(_chunks, file, sheet, numbers, positions)
     return Contents("xlsx", [Column(name) for name in names.values()], chunks)
 
 
-def _data_rows(source: Source, sheet: _Sheet, header_number: int) -> list[int]:
+def _data_rows(file: DatasetFile, sheet: _Sheet, header_number: int) -> list[int]:
     below = [number for number in sheet.rows if number > header_number]
     if len(below) < below[-1] - header_number:
-        source.notes.add("Blank rows were skipped.")
+        file.notes.add("Blank rows were skipped.")
     names, written = sheet.as_text(header_number), sheet.rows[header_number]
     numbers = [number for number in below if sheet.rows[number] != written or not sheet.as_text(number).repeats(names)]
     if len(numbers) < len(below):
-        source.notes.add(header.REPEATS_NOTE)
+        file.notes.add(header.REPEATS_NOTE)
     if not numbers:
-        raise source.empty()
+        raise file.empty()
     return numbers
 
 
-def _sheets(source: Source, archive: zipfile.ZipFile) -> list[_Sheet]:
+def _sheets(file: DatasetFile, archive: zipfile.ZipFile) -> list[_Sheet]:
     """Those that are visible and not empty."""
     sheets = []
     # XlsxWriter, which pandas prefers, stores 0 for every formula and asks Excel to calculate on opening.
     uncalculated = b'fullCalcOnLoad="1"' in archive.read(INDEX)
-    with source.file.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+    with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
         for about in book.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
                 # Reading it through zipfile first also checks its size and checksum.
@@ -113,25 +112,25 @@ def _restore_failed_cells(grid: list[list[Any]], xml: bytes) -> None:
                 grid[int(number) - 1][position] = prefix + text.decode()
 
 
-def _choose(source: Source, sheets: list[_Sheet]) -> _Sheet:
+def _choose(file: DatasetFile, sheets: list[_Sheet]) -> _Sheet:
     """The sheet with a label column; of several, the one that is named for the file's role."""
     if not sheets:
-        raise source.empty()
-    labels = label_names(source.options)
+        raise file.empty()
+    labels = label_names(file.options)
     tables = [sheet for sheet in sheets if _is_labelled_table(sheet.sample(), labels)]
-    own = of_own_split(source.role, [sheet.name for sheet in tables])
+    own = of_own_split(file.role, [sheet.name for sheet in tables])
     # If the sheet test has no labels, the sheet train must not stand in for it.
     if not own and all(split_name(sheet.name)[1] for sheet in tables):
-        own = of_own_split(source.role, [sheet.name for sheet in sheets])
+        own = of_own_split(file.role, [sheet.name for sheet in sheets])
     tables = [sheet for sheet in sheets if sheet.name in own] or tables
     if len(tables) > 1:
-        raise source.refusal(
+        raise file.refusal(
             f"has a table with a label column on more than one sheet: {listed([sheet.name for sheet in tables])}",
-            f"Keep only one of them, or name the right one {own_split(source.role)}.",
+            f"Keep only one of them, or name the right one {own_split(file.role)}.",
         )
     sheet = tables[0] if tables else max(sheets, key=lambda sheet: len(sheet.rows))
     if len(sheets) > 1:
-        source.notes.add(f"The sheet {quoted(sheet.name)} was read.")
+        file.notes.add(f"The sheet {quoted(sheet.name)} was read.")
     return sheet
 
 
@@ -141,10 +140,10 @@ def _is_labelled_table(rows: list[Row], labels: set[str]) -> bool:
 
 
 def _chunks(
-    source: Source, sheet: _Sheet, numbers: list[int], positions: dict[str, int], wanted: Wanted
+    file: DatasetFile, sheet: _Sheet, numbers: list[int], positions: dict[str, int], wanted: Wanted
 ) -> Iterator[Chunk]:
     """One block, so that any cell can settle the decimal mark of numbers that are stored as text."""
-    header.check_last_row(source, sheet.as_text(numbers[-1]), "row", {positions[name] for name in wanted.names})
+    header.check_last_row(file, sheet.as_text(numbers[-1]), "row", {positions[name] for name in wanted.names})
     rows = [sheet.rows[number] for number in numbers]
     columns = {name: cells.objects([_whole(row[positions[name]]) for row in rows]) for name in wanted.names}
     yield ready(Block(columns, numbered(f"sheet {quoted(sheet.name)}, row", numbers), 1.0, points_may_group=True))

@@ -3,21 +3,25 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from genscore.child.datasets import limits
 from genscore.errors import GenscoreError, quoted
-from genscore.files import LocalFile
 from genscore_schemas.options import Options
 from genscore_schemas.problem import Code
 
 Role = Literal["holdout", "train", "validation", "dataset"]
-"""A dataset is a file on its own, to be copied and trained on."""
+"""What the file is for. The role `dataset` is that of a file on its own, to be copied and trained on."""
 
 
 @dataclass(frozen=True)
-class Source:
-    file: LocalFile
+class DatasetFile:
+    """A file while it is open, with the request's options and the notes that reading it has left."""
+
+    name: str
+    path: Path
+    bytes: int
     options: Options
     role: Role
     resources: ExitStack
@@ -27,12 +31,12 @@ class Source:
 
     @property
     def accompanies_a_holdout(self) -> bool:
-        """Then the options were written for the holdout, and not all of them need apply to this file."""
+        """Whether the options were written for another file, the holdout, so that not all of them need apply."""
         return self.role in ("train", "validation")
 
     def refusal(self, predicate: str, hint: str, code: Code = "dataset_unreadable") -> GenscoreError:
-        """`predicate` completes a sentence whose subject is the file."""
-        return GenscoreError(code, f"The {self.role} file {quoted(self.file.name)} {predicate}.", hint)
+        """An error whose sentence has the file as its subject, and ends with `predicate`."""
+        return GenscoreError(code, f"The {self.role} file {quoted(self.name)} {predicate}.", hint)
 
     def empty(self) -> GenscoreError:
         return self.refusal("has no rows of data", "Check the export that wrote it.", "dataset_empty")
@@ -41,7 +45,7 @@ class Source:
         return self.refusal(f"{what} more than the limit of {limit // limits.MB:,} MB", hint, "limit_exceeded")
 
     def check_unpacked(self, size: int) -> None:
-        limit = max(limits.UNPACKED_ALLOWANCE, limits.MAX_UNPACKED_RATIO * self.file.bytes)
+        limit = max(limits.UNPACKED_ALLOWANCE, limits.MAX_UNPACKED_RATIO * self.bytes)
         if size > limit:
             raise self.too_large("unpacks to", limit, "If it really is that large, send it uncompressed.")
 
@@ -53,7 +57,7 @@ class Source:
         except (GenscoreError, MemoryError):
             raise
         except Exception as error:
-            reason = str(error).replace(str(self.file.path), self.file.name) or type(error).__name__
+            reason = str(error).replace(str(self.path), self.name) or type(error).__name__
             raise self.refusal(
                 f"cannot be read as {what}, and may be damaged or cut off: {quoted(reason)}",
                 "Write or copy it again.",
