@@ -1,6 +1,7 @@
 """The one exception that genscore raises on purpose, and the wording that its messages share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from http import HTTPStatus
 from typing import Any
@@ -43,6 +44,27 @@ def our_fault(logged_under: str | None = None) -> GenscoreError:
     """For an exception that nobody expected, once it is in the log."""
     hint = f"Its log has the cause under {logged_under}." if logged_under else "Its log has the cause."
     return GenscoreError("internal_error", "genscore failed in a way that it should not.", hint)
+
+
+@contextmanager
+def prefixed(prefix: str) -> Iterator[None]:
+    """Begin any refusal's detail with `prefix`, which says the file or model that it is about."""
+    try:
+        yield
+    except GenscoreError as error:
+        problem = error.problem
+        raise GenscoreError(problem.code, prefix + problem.detail, problem.hint, problem.status) from None
+
+
+def reason_of(error: Mapping[str, Any]) -> str:
+    """Why pydantic refused a value, as the end of a sentence. `error` is one of a `ValidationError`'s `errors()`."""
+    message: str = error["msg"]
+    return message.removeprefix("Value error, ").replace("Input", "it", 1)
+
+
+def invalid_value(name: str, error: Mapping[str, Any], hint: str) -> GenscoreError:
+    """The refusal of a value that pydantic did not take. It repeats the value, so it is not for secrets."""
+    return GenscoreError("invalid_request", f"{name} is {quoted(error['input'])}: {reason_of(error)}.", hint)
 
 
 def quoted(text: object) -> str:

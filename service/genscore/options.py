@@ -7,7 +7,7 @@ from typing import get_args, get_origin
 
 from pydantic import ValidationError
 
-from genscore.errors import GenscoreError, quoted, suggestion
+from genscore.errors import GenscoreError, invalid_value, quoted, reason_of, suggestion
 from genscore_schemas.options import GATE_OPTIONS, Options
 
 LIST_OPTIONS = frozenset(
@@ -81,7 +81,7 @@ def _refuse_unknown_or_empty(name: str, value: object) -> None:
             "invalid_request", f"{name} is empty.", "Give it a value or leave it out. Is a CI variable unset?"
         )
     if isinstance(value, bool):
-        raise GenscoreError("invalid_request", f"{name} is {value}, but no option is a switch.", _meaning(name))
+        raise GenscoreError("invalid_request", f"{name} is {value}, but no option is a switch.", _hint(name))
 
 
 def _listed(name: str, value: object) -> object:
@@ -106,17 +106,16 @@ def _json_array(text: str) -> list[object]:
 def _refusal(error: ValidationError) -> GenscoreError:
     first = error.errors()[0]
     if not first["loc"]:
-        reason = first["msg"].removeprefix("Value error, ")
-        return GenscoreError("invalid_request", f"The options do not fit together: {reason}.", "Correct one of them.")
+        detail = f"The options do not fit together: {reason_of(first)}."
+        return GenscoreError("invalid_request", detail, "Correct one of them.")
     name = str(first["loc"][0])
-    reason = first["msg"].replace("Input", "it", 1)
     advice = ""
     if name in LIST_OPTIONS:
         advice = " Repeat the field for each item, or send a JSON array."
     elif name in _FRACTIONS:
         advice = " Write a share as a fraction: 15% is 0.15."
-    return GenscoreError("invalid_request", f"{name} is {quoted(first['input'])}: {reason}.", _meaning(name) + advice)
+    return invalid_value(name, first, _hint(name) + advice)
 
 
-def _meaning(name: str) -> str:
+def _hint(name: str) -> str:
     return f"Correct {name}. {Options.model_fields[name].description}"

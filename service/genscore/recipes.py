@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from genscore.contract.requests import Recipe
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, invalid_value
 from genscore.options import parse_options
 from genscore_schemas.randomization import Randomization
 
@@ -19,9 +19,9 @@ def parse_recipe(values: Mapping[str, object]) -> Recipe:
         randomization = Randomization.model_validate({n: v for n, v in values.items() if n not in READING_OPTIONS})
     except ValidationError as error:
         first = error.errors()[0]
-        name, reason = str(first["loc"][0]), first["msg"].replace("Input", "it", 1)
+        name = str(first["loc"][0])
         hint = f"Correct {name}. {Randomization.model_fields[name].description}"
-        raise GenscoreError("invalid_request", f"{name} is {quoted(first['input'])}: {reason}.", hint) from None
+        raise invalid_value(name, first, hint) from None
     if randomization.kind != "labels" and randomization.share != 1:
         raise GenscoreError(
             "invalid_request",
