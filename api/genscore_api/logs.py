@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "color_message"}
-_INFORMATIVE = ("genscore", "genscore_api")
 
 
 class _JsonLines(logging.Formatter):
@@ -28,7 +27,7 @@ def configure() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    for name in _INFORMATIVE:
+    for name in ("genscore", "genscore_api"):
         logging.getLogger(name).setLevel(logging.INFO)
     # DBOS would add a handler of its own to a logger that has none.
     logging.getLogger("dbos").addHandler(logging.NullHandler())

@@ -70,7 +70,8 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_BLOCKING_THREADS, "request"))
-        _keep_upload_buffers()
+        # glibc keeps freed memory up to twice the largest block yet freed, so this keeps uploads' buffers: mallopt(3).
+        bytes(8 * MB)
         await super().startup(sockets)
         if self._stop.is_set():  # the signal came before uvicorn began to listen for it
             self.should_exit = True
@@ -95,11 +96,6 @@ def _running(settings: Settings) -> Iterator[tuple[Service, threading.Event]]:
     finally:
         service.close()
         _exit_soon()
-
-
-def _keep_upload_buffers() -> None:
-    """glibc keeps freed memory up to twice the largest block yet freed, and faults any more in again: mallopt(3)."""
-    bytes(8 * MB)
 
 
 def _exit_soon() -> None:

@@ -1,6 +1,5 @@
 """What each kind of job does. All share the queue, the slots and the limits; a new kind is one more entry in KINDS."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from genscore import engine, report, sandbox
 from genscore.contract.requests import Recipe
 from genscore.files import EvaluationFiles, LocalFile
-from genscore.storage.jobs import Conclusion
+from genscore.storage.attempts import Conclusion
 from genscore.storage.uses import count_use
 from genscore_schemas.options import Options
 
@@ -29,25 +28,20 @@ class Work:
 def _evaluate(work: Work) -> Conclusion:
     options = Options.model_validate(work.options)
     measurement = engine.measure(EvaluationFiles.by_role(work.files), options, work.output, work.control)
-    # Counted with the report, so that a use without a report, or the reverse, cannot be.
-    return lambda connection: report.build_report(
-        measurement, options, count_use(connection, measurement.holdout_digest, measurement.model.digest)
+    return Conclusion(
+        record=lambda connection: count_use(connection, measurement.holdout_digest, measurement.model.digest),
+        build=lambda uses: report.build_report(measurement, options, uses),
     )
 
 
 def _count_capacity(work: Work) -> Conclusion:
     capacity = engine.capacity(work.files["model"], Options.model_validate(work.options).tree_rule, work.control)
-    return lambda _: capacity
+    return Conclusion(lambda _: capacity)
 
 
 def _randomize(work: Work) -> Conclusion:
-    recipe = Recipe.model_validate(work.options)
-    copy = engine.randomize(work.files["dataset"][0], recipe, work.output, work.control)
-    return lambda _: copy
+    copy = engine.randomize(work.files["dataset"][0], Recipe.model_validate(work.options), work.output, work.control)
+    return Conclusion(lambda _: copy)
 
 
-KINDS: dict[str, Callable[[Work], Conclusion]] = {
-    EVALUATION: _evaluate,
-    CAPACITY: _count_capacity,
-    RANDOMIZATION: _randomize,
-}
+KINDS = {EVALUATION: _evaluate, CAPACITY: _count_capacity, RANDOMIZATION: _randomize}

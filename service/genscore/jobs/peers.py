@@ -48,7 +48,7 @@ class Peers:
         self._last_beat = -float("inf")
 
     def beat(self) -> None:
-        """Show that this process lives, and strike off those that have stopped showing it."""
+        """Show that this process lives, and remove those that have stopped showing it."""
         with self._database.transaction(synced=False) as connection:
             connection.execute(
                 upsert(connection, processes).on_conflict_do_update(
@@ -58,13 +58,15 @@ class Peers:
             )
             counts = [(row.id, row.beats) for row in connection.execute(sa.select(processes))]
         now = time.monotonic()
-        watched = self._first_seen if now - self._last_beat < 2 * BEAT_SECONDS else {}
-        self._first_seen, self._last_beat = {count: watched.get(count, now) for count in counts}, now
+        if now - self._last_beat >= 2 * BEAT_SECONDS:  # we were not watching, so the others get the time anew
+            self._first_seen = {}
+        self._first_seen = {count: self._first_seen.get(count, now) for count in counts}
+        self._last_beat = now
         for (process, _), since in self._first_seen.items():
             if now - since >= _DEAD_AFTER_SECONDS:
-                self.strike_off(process)
+                self.remove(process)
 
-    def strike_off(self, process: str) -> None:
+    def remove(self, process: str) -> None:
         with self._database.transaction(synced=False) as connection:
             connection.execute(processes.delete().where(processes.c.id == process))
 

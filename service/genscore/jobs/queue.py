@@ -1,6 +1,6 @@
 """The durable queue, on DBOS. A job's workflow holds only its id; all else is in the job's record.
 
-An errand is a workflow that mostly waits, for jobs or for another service, and so takes no slot.
+A background workflow mostly waits, for jobs or for another service, so it has a queue of its own and takes no slot.
 """
 
 import math
@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, error
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, error
 
 from genscore.storage.database import Database
 from genscore_schemas.base import Schema
@@ -20,15 +20,24 @@ _QUEUE = "jobs"
 _WORKFLOW = "job"
 # DBOS resumes only workflows of its own version. Pinned, an upgraded service finishes what the old one accepted.
 _VERSION = "1"
-_ERRAND_REMEMBERED_FOR = timedelta(days=1)
+_KEYS_KEPT_FOR = timedelta(days=1)
+
+
+class Interrupted(BaseException):
+    """Leaves a workflow for another process to run. DBOS would record an `Exception` as the workflow's end."""
+
+
+def run_step(name: str, action: Callable[[], str | None]) -> str | None:
+    """Run one step of a background workflow and record its result, which a resumed workflow takes from the record."""
+    return DBOS.run_step({"name": name}, action)
 
 
 class Queue:
     def __init__(self, database: Database, process: str, slots: int) -> None:
         self._database, self._process, self._slots = database, process, slots
         self._serializer = DBOSPortableJSONSerializer()  # the default is pickle
-        self._followers = ThreadPoolExecutor(max(1, slots), "queue")
-        self._errands: list[str] = []
+        self._wakers = ThreadPoolExecutor(max(1, slots), "queue")
+        self._background: list[str] = []
         self._client = DBOSClient(
             system_database_engine=database.engine,
             serializer=self._serializer,
@@ -36,14 +45,14 @@ class Queue:
             lazy=True,
         )
 
-    def define_errand(self, name: str, run: Callable[[str], None]) -> None:
-        """Before `start`: have this process take such errands. `run` gets the JSON, and does its work in DBOS steps."""
+    def define_workflow(self, name: str, run: Callable[[str], None]) -> None:
+        """Have this process take the background workflows of this name, once it starts. `run` gets their JSON."""
 
         @DBOS.workflow(name=name, max_recovery_attempts=None)
-        def errand(argument: str) -> None:
+        def workflow(argument: str) -> None:
             run(argument)
 
-        self._errands.append(name)
+        self._background.append(name)
 
     def start(self, run: Callable[[str], None]) -> None:
         """Call `run` with the id of each job that this process takes, at least once, each in its own thread."""
@@ -52,7 +61,7 @@ class Queue:
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def job(job_id: str) -> None:
             run(job_id)
-            self._followers.submit(self._wake_after, job_id)
+            self._wakers.submit(self._wake_after, job_id)
 
         DBOS(
             config={
@@ -65,11 +74,11 @@ class Queue:
                 "log_level": "WARNING",
             }
         )
-        DBOS.listen_queues([_QUEUE, *self._errands] if self._slots else self._errands)
+        DBOS.listen_queues([_QUEUE, *self._background] if self._slots else self._background)
         DBOS.launch()
         if self._slots:
             DBOS.register_queue(_QUEUE, worker_concurrency=self._slots, on_conflict="always_update")
-        for name in self._errands:
+        for name in self._background:
             DBOS.register_queue(name, partition_concurrency=1, on_conflict="always_update")
 
     def stop(self, seconds: float) -> None:
@@ -77,28 +86,20 @@ class Queue:
         DBOS.destroy(workflow_completion_timeout_sec=math.ceil(seconds))
 
     def add(self, connection: sa.Connection, job_id: str) -> None:
-        """In the transaction that records the job, so that neither can exist without the other."""
-        self._client.enqueue_in_transaction(
-            connection,
-            {"queue_name": _QUEUE, "workflow_name": _WORKFLOW, "workflow_id": job_id, "app_version": _VERSION},
-            job_id,
-        )
+        """Queue a job in the transaction that records it, so that neither can exist without the other."""
+        self._enqueue(connection, {"queue_name": _QUEUE, "workflow_name": _WORKFLOW, "workflow_id": job_id}, job_id)
+
+    def add_workflow(self, name: str, key: str, argument: Schema, partition: str) -> None:
+        """Queue a background workflow, unless its `key` came in the last day. A `partition` runs one at a time."""
+        options = EnqueueOptions(queue_name=name, workflow_name=name, workflow_id=f"{name} {key}")
+        with self._database.transaction() as connection:
+            self._enqueue(connection, {**options, "queue_partition_key": partition}, argument.model_dump_json())
+        self.wake(name)
+
+    define_errand = define_workflow
 
     def add_errand(self, name: str, key: str, argument: Schema, turn: str) -> None:
-        """A `key` that came in the last day adds nothing. Errands with the same `turn` run one by one, service-wide."""
-        with self._database.transaction() as connection:
-            self._client.enqueue_in_transaction(
-                connection,
-                {
-                    "queue_name": name,
-                    "queue_partition_key": turn,
-                    "workflow_name": name,
-                    "workflow_id": f"{name} {key}",
-                    "app_version": _VERSION,
-                },
-                argument.model_dump_json(),
-            )
-        self.wake(name)
+        self.add_workflow(name, key, argument, turn)
 
     def wake(self, queue: str = _QUEUE) -> None:
         """Look for work now, rather than at the next poll."""
@@ -106,24 +107,29 @@ class Queue:
             DBOS.wake_queue(queue)
 
     def busy_processes(self) -> set[str]:
-        """Those that hold an unfinished workflow, of any name."""
+        """The processes that hold an unfinished workflow, of any name."""
         pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
         return {workflow.executor_id for workflow in pending if workflow.executor_id}
 
-    def take_over(self, processes: Collection[str]) -> None:
+    def recover(self, processes: Collection[str]) -> None:
+        """Queue the workflows of these processes again."""
         DBOS.recover_workflows(list(processes))
         self.wake()
 
     def forget_finished(self) -> None:
         now = datetime.now(UTC)
-        for name, before in {_WORKFLOW: now, **dict.fromkeys(self._errands, now - _ERRAND_REMEMBERED_FOR)}.items():
+        cutoffs = {_WORKFLOW: now} | dict.fromkeys(self._background, now - _KEYS_KEPT_FOR)
+        for name, before in cutoffs.items():
             while done := DBOS.list_workflows(
                 name=name, status="SUCCESS", completed_before=before.isoformat(), limit=500, load_input=False
             ):
                 DBOS.delete_workflows([workflow.workflow_id for workflow in done])
 
+    def _enqueue(self, connection: sa.Connection, options: EnqueueOptions, argument: str) -> None:
+        self._client.enqueue_in_transaction(connection, {**options, "app_version": _VERSION}, argument)
+
     def _wake_after(self, job_id: str) -> None:
-        """DBOS frees a slot only once it has recorded the workflow's end, and would not refill it until it polls."""
+        """Look for work once DBOS has recorded this workflow's end, which is when it counts the slot as free."""
         with suppress(error.DBOSException):
             DBOS.retrieve_workflow(job_id, existing_workflow=False).get_result(polling_interval_sec=0.005)
         self.wake()

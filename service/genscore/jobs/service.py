@@ -27,9 +27,9 @@ _SECONDS_TO_HAND_BACK = 3
 
 
 class Service:
-    """Its parts' methods block, and any thread may call them.
+    """The store, the queue and the worker. Their methods block, and any thread may call them.
 
-    The queue's errands get the same recovery as the jobs. One that is waiting should leave once `draining` is set.
+    Background workflows get the same recovery as the jobs. One that is waiting should leave once `draining` is set.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -57,14 +57,15 @@ class Service:
         if self.settings.slots:
             sandbox.warm_up()
             log.info("Sandbox ready", extra={"guards": sandbox.active_guards(), **vars(self.settings.limits)})
-        self.peers.strike_off(self._identity.predecessor)
+        self.peers.remove(self._identity.predecessor)
         self.peers.beat()
         self._heartbeat = upkeep.repeat(self.peers.beat, BEAT_SECONDS, self._drained)
         self.queue.start(self._worker.run)
         self._subscriptions.enter_context(self.store.signals.listening("queued", self.queue.wake))
         days = self.settings.keep_files_days
         upkeep.repeat(self._worker.publish_progress, _POLL_SECONDS, self._drained)
-        upkeep.repeat(partial(upkeep.succeed_the_dead, self.store, self.queue, self.peers), BEAT_SECONDS, self.draining)
+        recover = partial(upkeep.recover_from_dead_peers, self.store, self.queue, self.peers)
+        upkeep.repeat(recover, BEAT_SECONDS, self.draining)
         upkeep.repeat(partial(upkeep.tidy, self.store, self.queue, days), upkeep.tidy_interval(days), self.draining)
         log.info("Service started", extra={"process_id": self._identity.id, "slots": self.settings.slots})
 
@@ -74,7 +75,7 @@ class Service:
         log.info("Draining", extra={"seconds": seconds})
         self.draining.set()
         self._waiting_ends_at = time.monotonic() + seconds
-        overdue = threading.Timer(seconds, self._worker.abandon)
+        overdue = threading.Timer(seconds, self._worker.interrupt)
         overdue.start()
         self.queue.stop(seconds + _SECONDS_TO_HAND_BACK)
         overdue.cancel()
@@ -87,7 +88,7 @@ class Service:
         self._heartbeat.join(BEAT_SECONDS)
         self._subscriptions.close()
         with suppress(GenscoreError):
-            self.peers.strike_off(self._identity.id)
+            self.peers.remove(self._identity.id)
         self.store.close()
         log.info("Service stopped")
 
@@ -110,14 +111,12 @@ class Service:
                 if current.finished:
                     return current
                 if giving_up:
-                    raise _interrupted(job, "cannot use its storage" if stalled.is_set() else "is shutting down")
+                    reason = "cannot use its storage" if stalled.is_set() else "is shutting down"
+                    raise GenscoreError(
+                        "unavailable",
+                        f"The service {reason}, and {job.id} has not finished.",
+                        "Send the request again. With the same Idempotency-Key, an evaluation carries on instead of "
+                        "starting anew.",
+                    )
                 with suppress(TimeoutError):
                     await asyncio.wait_for(changed.wait(), _POLL_SECONDS)
-
-
-def _interrupted(job: Job, reason: str) -> GenscoreError:
-    return GenscoreError(
-        "unavailable",
-        f"The service {reason}, and {job.id} has not finished.",
-        "Send the request again. With the same Idempotency-Key, an evaluation carries on instead of starting anew.",
-    )

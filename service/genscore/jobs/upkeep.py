@@ -1,4 +1,4 @@
-"""The chores that every process does in the background. All are safe to do in several processes at once."""
+"""The tasks that every process does in the background. All are safe to do in several processes at once."""
 
 import logging
 import shutil
@@ -16,13 +16,13 @@ log = logging.getLogger(__name__)
 _DAY_SECONDS = 86400
 
 
-def repeat(chore: Callable[[], None], seconds: float, until: threading.Event) -> threading.Thread:
-    """Now and at intervals, in a thread of its own, so that a slow chore cannot delay the heartbeat."""
+def repeat(task: Callable[[], None], seconds: float, until: threading.Event) -> threading.Thread:
+    """Call `task` now and at intervals. Each has its own thread, so that a slow one cannot delay the heartbeat."""
 
     def loop() -> None:
         while not until.is_set():
             try:
-                chore()
+                task()
             except GenscoreError:
                 pass  # an outage, which is in the log already
             except Exception:
@@ -34,20 +34,21 @@ def repeat(chore: Callable[[], None], seconds: float, until: threading.Event) ->
     return thread
 
 
-def succeed_the_dead(store: Store, queue: Queue, peers: Peers) -> None:
+def recover_from_dead_peers(store: Store, queue: Queue, peers: Peers) -> None:
     """Queue their jobs again, and remove their half-written files."""
     # Looked at before the list of the living, which a new process joins before it does anything else.
     busy, folders = queue.busy_processes(), list(store.blobs.scratch.parent.glob("*"))
     alive = peers.alive().keys() | {store.blobs.scratch.name}
     if dead := busy - alive:
         log.warning("Taking over the jobs of stopped processes", extra={"processes": sorted(dead)})
-        queue.take_over(dead)
+        queue.recover(dead)
     for folder in folders:
         if folder.name not in alive:
             shutil.rmtree(folder, ignore_errors=True)
 
 
 def tidy(store: Store, queue: Queue, keep_files_days: float | None) -> None:
+    """Remove finished workflows, forgotten jobs and expired files."""
     queue.forget_finished()
     # Other jobs are deleted by the request that waits for them, unless its process dies.
     for kind in KINDS.keys() - {EVALUATION}:

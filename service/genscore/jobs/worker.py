@@ -12,8 +12,10 @@ from typing import TypeVar
 from genscore import sandbox
 from genscore.errors import GenscoreError, our_fault
 from genscore.jobs.kinds import KINDS, Work
+from genscore.jobs.queue import Interrupted
 from genscore.settings import Settings
-from genscore.storage.jobs import Conclusion, Job
+from genscore.storage.attempts import Attempts, Conclusion
+from genscore.storage.jobs import Job
 from genscore.storage.outages import is_outage, outage_of
 from genscore.storage.store import Store, output_key
 from genscore_schemas.evaluation import Progress
@@ -25,8 +27,7 @@ MOST_ATTEMPTS = 4
 _LONGEST_PAUSE_SECONDS = 5
 
 
-class HandedBack(BaseException):
-    """Leaves a job for another process. DBOS would record an `Exception` as the workflow's end."""
+HandedBack = Interrupted
 
 
 @dataclass(eq=False)
@@ -42,42 +43,43 @@ class _Run:
 class Worker:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._limits = store, settings.limits
+        self._attempts = Attempts(store.database)
         # DBOS has one limit for all workers, which may exceed this machine's.
         self._slots = threading.Semaphore(settings.slots)
         self._runs: set[_Run] = set()
-        self._abandoning = False
+        self._interrupted = False
 
     def run(self, job_id: str) -> None:
         run = _Run(job_id)
         with self._slots, self._store.signals.listening(f"deleted {job_id}", run.cancelled.set):
             self._runs.add(run)
             try:
-                if self._abandoning:
-                    raise HandedBack
+                if self._interrupted:
+                    raise Interrupted
                 self._attempt(run)
             except sandbox.Cancelled:
-                if self._abandoning:
+                if self._interrupted:
                     with suppress(GenscoreError):
-                        self._store.jobs.hand_back(job_id)
-                    raise HandedBack from None
+                        self._attempts.hand_back(job_id)
+                    raise Interrupted from None
             finally:
                 self._runs.discard(run)
         self._store.signals.send(f"finished {job_id}")
 
     def publish_progress(self) -> None:
-        """Also stops a job that was deleted or finished elsewhere, in case no signal came."""
+        """Store each running job's progress, and stop those that were deleted or finished elsewhere."""
         for run in self._runs.copy():
-            if not self._store.jobs.note_progress(run.job_id, run.progress):
+            if not self._attempts.note_progress(run.job_id, run.progress):
                 run.cancelled.set()
 
-    def abandon(self) -> None:
+    def interrupt(self) -> None:
         """Stop the running jobs, and leave them to be run again."""
-        self._abandoning = True
+        self._interrupted = True
         for run in self._runs.copy():
             run.cancelled.set()
 
     def _attempt(self, run: _Run) -> None:
-        job = self._patiently(run, lambda: self._store.jobs.start(run.job_id))
+        job = self._retrying(run, lambda: self._attempts.start(run.job_id))
         if job is None:
             return
         started, facts = time.monotonic(), {"evaluation_id": job.id, "kind": job.kind, "attempt": job.attempts}
@@ -88,8 +90,11 @@ class Worker:
             log.info("Job stopped", extra=facts)
             raise
         except Exception as error:
-            problem = (error if isinstance(error, GenscoreError) else _logged_as_ours(job)).problem
-            self._patiently(run, lambda: self._store.jobs.fail(job.id, problem))
+            if not isinstance(error, GenscoreError):
+                log.exception("Unexpected error in a job", extra=facts)
+                error = our_fault(job.id)
+            problem = error.problem
+            self._retrying(run, lambda: self._attempts.fail(job.id, problem))
             log.info("Job failed", extra={**facts, "code": problem.code})
         else:
             log.info("Job succeeded", extra={**facts, "seconds": round(time.monotonic() - started, 3)})
@@ -101,9 +106,11 @@ class Worker:
                 f"The worker died each of the {MOST_ATTEMPTS} times that it ran this job.",
                 "Its machine may have run out of memory: lower GENSCORE_JOB_MEMORY_MB or GENSCORE_SLOTS, and resend.",
             )
-        conclusion = self._patiently(run, lambda: self._compute(run, job))
-        if not self._patiently(run, lambda: self._store.jobs.succeed(job.id, conclusion)):
-            self._drop_unwanted_output(job.id)
+        conclusion = self._retrying(run, lambda: self._compute(run, job))
+        if not self._retrying(run, lambda: self._attempts.succeed(job.id, conclusion)):
+            with suppress(GenscoreError):
+                if self._store.jobs.get(job.id) is None:  # it was deleted while its output was being stored
+                    self._store.blobs.delete(output_key(job.id))
 
     def _compute(self, run: _Run, job: Job) -> Conclusion:
         output = self._store.blobs.scratch / uuid.uuid4().hex
@@ -117,17 +124,11 @@ class Worker:
             control = sandbox.Control(self._limits, run.advance, run.cancelled)
             conclusion = KINDS[job.kind](Work(files, job.options, output, control))
             if output.exists():
-                self._patiently(run, lambda: self._store.blobs.put(output_key(job.id), output))
+                self._retrying(run, lambda: self._store.blobs.put(output_key(job.id), output))
             return conclusion
 
-    def _drop_unwanted_output(self, job_id: str) -> None:
-        """A deletion may have come while the output was being stored."""
-        with suppress(GenscoreError):
-            if self._store.jobs.get(job_id) is None:
-                self._store.blobs.delete(output_key(job_id))
-
-    def _patiently(self, run: _Run, action: Callable[[], T]) -> T:
-        """An outage is not the job's fault, so it never fails the job."""
+    def _retrying(self, run: _Run, action: Callable[[], T]) -> T:
+        """Call `action` until it meets no outage. An outage is not the job's fault, so it never fails the job."""
         pause = 0.25
         while True:
             try:
@@ -140,8 +141,3 @@ class Worker:
             if run.cancelled.wait(pause):
                 raise sandbox.Cancelled
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-
-
-def _logged_as_ours(job: Job) -> GenscoreError:
-    log.exception("Unexpected error in a job", extra={"evaluation_id": job.id})
-    return our_fault(job.id)

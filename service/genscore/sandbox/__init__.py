@@ -4,12 +4,11 @@ The caller (`running`, `launcher`) asks a preloaded fork server (`server`) for a
 itself (`guards`) before it reads a user's file. Only JSON crosses between them (`messages`).
 """
 
-from genscore.sandbox.control import Cancelled, Control, Limits
 from genscore.sandbox.failures import is_out_of_memory
 from genscore.sandbox.guards import active_guards
 from genscore.sandbox.launcher import warm_up
 from genscore.sandbox.machine import cpu_name, usable_cores, usable_memory
-from genscore.sandbox.running import run
+from genscore.sandbox.running import Cancelled, Control, Limits, run
 
 __all__ = [
     "Cancelled",

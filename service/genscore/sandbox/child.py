@@ -1,5 +1,6 @@
 """The life of a child: confine itself, wait for one job, answer, and exit."""
 
+import json
 import os
 import sys
 import threading
@@ -22,8 +23,8 @@ _CHANNEL = 3
 _PROGRESS_SECONDS = 0.2
 
 
-def live(module: ModuleType, channel: int, output: int) -> NoReturn:
-    """Never returns into the server's code, and runs none of its exit handlers."""
+def main(module: ModuleType, channel: int, output: int) -> NoReturn:
+    """Run one job. It never returns into the server's code, and runs none of its exit handlers."""
     try:
         _keep_only(channel, output)
         confinement, caller = Confinement(), _Caller()
@@ -48,7 +49,8 @@ class _Caller:
 
     def next_job(self) -> Job:
         with os.fdopen(_CHANNEL, "rb", closefd=False) as lines:
-            return Job.model_validate(messages.decode(lines.readline())[1])
+            _, job = json.loads(lines.readline())
+        return Job.model_validate(job)
 
     def send(self, kind: messages.Kind, body: BaseModel | None = None) -> None:
         unsent = memoryview(messages.encode(kind, body))

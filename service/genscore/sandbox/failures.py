@@ -72,9 +72,7 @@ def out_of_memory(memory_mb: int) -> GenscoreError:
 
 def too_large() -> GenscoreError:
     return GenscoreError(
-        "limit_exceeded",
-        "The job's results are too large to keep.",
-        "Use fewer rows, classes or slices.",
+        "limit_exceeded", "The job's results are too large to keep.", "Use fewer rows, classes or slices."
     )
 
 

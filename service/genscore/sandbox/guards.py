@@ -28,14 +28,13 @@ def active_guards() -> list[str]:
 
 
 class Confinement:
-    """Creating it does all that does not depend on the job, so that a child can do that while it waits."""
+    """A child's guards. Creating it applies those that do not depend on the job, while the child still waits."""
 
     def __init__(self) -> None:
         self._preloaded_bytes = machine.allocated_memory()
         self._files = landlock.Ruleset() if landlock.version() else None
         if self._files:
-            self._files.allow_reading([*runtime_files(), Path("/proc/self")])
-            self._files.allow_writing([Path(os.devnull)])
+            self._files.allow(readable=[*runtime_files(), Path("/proc/self")], writable=[Path(os.devnull)])
         if linux.IS_LINUX:
             linux.volunteer_for_oom_killer()
             linux.drop_privileges()
@@ -46,8 +45,7 @@ class Confinement:
 
     def narrow_to(self, job: Job) -> None:
         if self._files:
-            self._files.allow_reading(job.readable)
-            self._files.allow_writing(job.writable)
+            self._files.allow(job.readable, job.writable)
             self._files.enforce()
         _limit("RLIMIT_FSIZE", job.file_bytes)
         if linux.IS_LINUX:
@@ -58,25 +56,19 @@ class Confinement:
 def runtime_files() -> list[Path]:
     """What Python and its libraries may still have to read once the job has begun."""
     prefixes = {sys.prefix, sys.base_prefix}
+    library_path = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     return [
         *map(Path, _SYSTEM_FILES),
         *(Path(prefix, folder) for prefix in prefixes for folder in ("lib", "lib64", "share/zoneinfo")),
-        *(
-            Path(folder)
-            for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":")
-            if folder.endswith(("lib", "lib64"))
-        ),
+        *(Path(folder) for folder in library_path if folder.endswith(("lib", "lib64"))),
         *(path for entry in sys.path for path in _code_in(Path(entry))),
     ]
 
 
 def _code_in(entry: Path) -> Iterator[Path]:
-    """An entry of the import path can be a checkout or a home folder, so only its code is opened up."""
-    if (
-        entry.name in ("site-packages", "dist-packages", "lib-dynload")
-        or entry == Path(os.__file__).parent
-        or entry.is_file()
-    ):
+    """The code in an entry of the import path. The entry can be a checkout or a home folder, with more in it."""
+    is_library = entry.name in ("site-packages", "dist-packages", "lib-dynload") or entry == Path(os.__file__).parent
+    if is_library or entry.is_file():
         yield entry
     else:
         yield from (marker.parent for marker in entry.glob("*/__init__.py"))

@@ -36,12 +36,10 @@ class Ruleset:
         handled = struct.pack("=QQQ", *map(_supported, (_FILE_RIGHTS_SINCE, _TCP_RIGHTS_SINCE, _SCOPES_SINCE)))
         self._descriptor = linux.call("syscall", _CREATE_RULESET, handled, len(handled), 0)
 
-    def allow_reading(self, paths: Iterable[Path]) -> None:
-        for path in paths:
+    def allow(self, readable: Iterable[Path], writable: Iterable[Path]) -> None:
+        for path in readable:
             self._allow(path, _READ_FILE)
-
-    def allow_writing(self, paths: Iterable[Path]) -> None:
-        for path in paths:
+        for path in writable:
             self._allow(path, (_READ_FILE | _WRITE_FILE | _TRUNCATE) & _supported(_FILE_RIGHTS_SINCE))
 
     def enforce(self) -> None:

@@ -1,19 +1,39 @@
 """The caller's side of the fork servers: one for each module, started on demand, each with a child forked ahead."""
 
 import atexit
+import importlib.util
 import logging
 import os
 import select
 import signal
 import socket
 import subprocess
+import sys
 import threading
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-from genscore.sandbox import environment, failures
+from genscore.sandbox import failures
 
 _log = logging.getLogger(__name__)
+
+# A server gets the caller's libraries, and none of its secrets or stray files.
+_SETTINGS = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    # These keep libraries from reserving memory that counts against the cap, and from starting threads before a fork.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
+    "MALLOC_ARENA_MAX": "2",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Keeps each batch's buffers for the next one, where glibc would return them and fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+    "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # or macOS aborts a forked child that uses a system framework
+    "PYTHONUTF8": "1",
+}
+_INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
+_START = "import sys; sys.path[:0] = sys.argv[2:]; from genscore.sandbox.server import main; main(sys.argv[1])"
 
 
 @dataclass(frozen=True)
@@ -43,8 +63,8 @@ class _ForkServer:
         far_end.setblocking(True)
         with far_end:
             self._process = subprocess.Popen(
-                environment.command(module),
-                env=environment.variables(),
+                [sys.executable, "-P", "-s", "-c", _START, module, *_import_path(module)],
+                env={name: os.environ[name] for name in _INHERITED if name in os.environ} | _SETTINGS,
                 cwd="/",
                 stdin=far_end.fileno(),
                 stdout=subprocess.DEVNULL,
@@ -52,8 +72,8 @@ class _ForkServer:
                 start_new_session=True,  # Ctrl-C is for the caller alone
             )
 
-    def is_alive(self, patience: float = 0) -> bool:
-        return not _has_ended(self._control, patience)
+    def is_alive(self, wait_seconds: float = 0) -> bool:
+        return not _has_ended(self._control, wait_seconds)
 
     def take_child(self) -> Child:
         spare, self._spare = self._spare, None
@@ -66,16 +86,16 @@ class _ForkServer:
     def fork_ahead(self) -> None:
         self._spare = self._spare or self._fork()
 
-    def stop(self, patience: float = 0) -> None:
+    def stop(self, wait_seconds: float = 0) -> None:
         """Given a moment, the server kills and reaps its children itself."""
         with suppress(OSError):
             self._control.shutdown(socket.SHUT_WR)
-        if not patience or self.is_alive(patience):
+        if not wait_seconds or self.is_alive(wait_seconds):
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        _, last_words = self._process.communicate()
-        if self._process.returncode and not patience:
-            text = last_words.decode(errors="replace")
+        _, errors = self._process.communicate()
+        if self._process.returncode and not wait_seconds:
+            text = errors.decode(errors="replace")
             _log.warning("The sandbox's fork server ended with code %d. %s", self._process.returncode, text)
         self.close()
 
@@ -94,6 +114,27 @@ class _ForkServer:
             socket.send_fds(self._control, [b"f"], far)
             near_ends.pop_all()
         return Child(*near)
+
+
+def _import_path(module: str) -> list[Path]:
+    """The caller's import path, less the working directory and the script's folder, unless our code is there."""
+    homes = [home for name in ("genscore", "genscore_schemas", module.partition(".")[0]) for home in _homes(name)]
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    stray = {_resolved(""), _resolved(script).parent if script else None}.difference(homes)
+    return [entry for entry in dict.fromkeys([*map(_resolved, sys.path), *homes]) if entry not in stray]
+
+
+def _homes(package: str) -> list[Path]:
+    spec = importlib.util.find_spec(package)
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    return [Path(place).parent.resolve() for place in places if place]
+
+
+def _resolved(path: str) -> Path:
+    try:
+        return Path(path).resolve()
+    except FileNotFoundError:  # a relative path, and the working directory has been deleted
+        return Path(os.devnull)
 
 
 _servers: dict[str, _ForkServer] = {}
@@ -115,10 +156,10 @@ def take_child(module: str) -> Child:
         return _server_for(module).take_child()
 
 
-def clear_away_dead_server(module: str) -> None:
+def reap_server(module: str) -> None:
     """Log why the module's server ended, if it has or is just about to, and end what it left behind."""
     with _lock:
-        if module in _servers and not _servers[module].is_alive(patience=0.05):
+        if module in _servers and not _servers[module].is_alive(wait_seconds=0.05):
             _servers.pop(module).stop()
 
 
@@ -130,18 +171,18 @@ def _server_for(module: str) -> _ForkServer:
     return _servers[module]
 
 
-def _has_ended(end: socket.socket, patience: float = 0) -> bool:
-    """For a socket whose peer is silent for as long as it lives."""
+def _has_ended(end: socket.socket, wait_seconds: float = 0) -> bool:
+    """Whether the peer is gone. It must be one that is silent for as long as it lives."""
     poll = select.poll()
     poll.register(end, select.POLLIN)
-    return bool(poll.poll(patience * 1000))
+    return bool(poll.poll(wait_seconds * 1000))
 
 
 @atexit.register
 def _stop_servers() -> None:
     with _lock:
         while _servers:
-            _servers.popitem()[1].stop(patience=0.25)
+            _servers.popitem()[1].stop(wait_seconds=0.25)
 
 
 def _disown_servers() -> None:

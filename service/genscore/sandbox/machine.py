@@ -45,7 +45,8 @@ def oom_kills() -> int:
 def cgroup_cores(root: Path) -> int | None:
     quotas = []
     for group in _cgroups(root, "cpu"):
-        match _words(group / "cpu.max") or _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us"):
+        version_1 = _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
+        match _words(group / "cpu.max") or version_1:
             case [quota, period] if quota.isdigit():
                 quotas.append(math.ceil(int(quota) / int(period)))
     return min(quotas, default=None)

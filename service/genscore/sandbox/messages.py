@@ -25,11 +25,6 @@ def encode(kind: Kind, body: BaseModel | None = None) -> bytes:
     return json.dumps([kind, body], default=_plain, separators=(",", ":")).encode() + b"\n"
 
 
-def decode(line: bytes | bytearray) -> tuple[Kind, Any]:
-    kind, body = json.loads(line)
-    return kind, body
-
-
 def _plain(value: object) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(by_alias=True, round_trip=True)

@@ -1,11 +1,14 @@
 """One run, from the caller's side: hand a child its job, and watch it until it answers, ends or must be ended."""
 
+import json
 import logging
 import selectors
 import signal
 import socket
+import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +16,6 @@ from pydantic import BaseModel
 
 from genscore.errors import GenscoreError
 from genscore.sandbox import failures, launcher, machine, messages
-from genscore.sandbox.control import Cancelled, Control
 from genscore.sandbox.messages import Job
 from genscore_schemas.evaluation import Progress
 from genscore_schemas.problem import Problem
@@ -29,6 +31,27 @@ _ATTEMPTS = 2
 
 _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())  # a child's traceback is for a log, not for a terminal
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 3600
+    """Counted from when the child is ready, so a cold start is not charged to the job."""
+    memory_mb: int | None = None
+    """What the job may allocate, on top of the preloaded code. None means most of the usable memory."""
+
+
+@dataclass(frozen=True)
+class Control:
+    limits: Limits = Limits()
+    on_progress: Callable[[Progress], None] | None = None
+    """Called in the caller's thread: at each new stage, and otherwise a few times a second."""
+    cancelled: threading.Event | None = None
+    """Set it, and the child is killed and the run raises `Cancelled`."""
+
+
+class Cancelled(Exception):  # noqa: N818 - the caller asked for it, so it is no error
+    """The run was stopped through `Control.cancelled`."""
 
 
 def run(
@@ -65,7 +88,7 @@ def run(
             )
             return _Run(module, child, job, control).outcome(result)
         except _ChildLostError:
-            launcher.clear_away_dead_server(module)
+            launcher.reap_server(module)
         finally:
             child.kill()
     raise failures.cannot_start()
@@ -95,11 +118,11 @@ class _Run:
     def outcome(self, result: type[T]) -> T:
         try:
             for line in self._lines():
-                match _understood(line, result):
+                match _parsed(line, result):
                     case "result", answer:
                         return answer  # type: ignore[no-any-return]
-                    case "problem", refusal:
-                        raise refusal
+                    case "problem", problem:
+                        raise GenscoreError.from_problem(problem)
                     case "ready", _ if not self._started:
                         self._start()
                     case "working", _:
@@ -147,17 +170,17 @@ class _Run:
                     return
 
     def _time_to_wait(self) -> float:
-        """Raises if there is to be no more waiting."""
+        """The seconds until the next look at the clock. Raises if the run is cancelled or overdue."""
         cancelled, left = self._control.cancelled, self._deadline - time.monotonic()
         if cancelled and cancelled.is_set():
             raise Cancelled
-        if left <= 0 and not self._started:
+        if left > 0:
+            return min(left, _CANCEL_CHECK_SECONDS if cancelled else 3600)
+        if not self._started:
             raise failures.cannot_start()
-        if left <= 0 and self._wrote_of_no_memory():  # some libraries hang after a failed allocation
+        if self._wrote_of_no_memory():  # some libraries hang after a failed allocation
             raise failures.out_of_memory(self._job.memory_mb)
-        if left <= 0:
-            raise failures.out_of_time(self._control.limits.seconds)
-        return min(left, _CANCEL_CHECK_SECONDS if cancelled else 3600)
+        raise failures.out_of_time(self._control.limits.seconds)
 
     def _read_output(self) -> bool:
         chunk = _receive(self._child.output)
@@ -179,18 +202,13 @@ class _Run:
         return failures.ended(exit_code)
 
 
-def _understood(line: bytearray, result: type[BaseModel]) -> tuple[messages.Kind, Any]:
-    """A model may have taken over the child, so nothing that it sends is taken on trust."""
+def _parsed(line: bytearray, result: type[BaseModel]) -> tuple[messages.Kind, Any]:
+    """A message, checked against its schema, since a model may have taken over the child."""
+    schemas: dict[str, type[BaseModel]] = {"result": result, "progress": Progress, "problem": Problem}
     try:
-        kind, body = messages.decode(line)
-        match kind:
-            case "result":
-                return kind, result.model_validate(body)
-            case "progress":
-                return kind, Progress.model_validate(body)
-            case "problem":
-                return kind, GenscoreError.from_problem(Problem.model_validate(body))
-        return kind, None
+        kind, body = json.loads(line)
+        schema = schemas.get(kind)
+        return kind, schema and schema.model_validate(body)
     except (ValueError, TypeError, RecursionError) as error:
         _log.warning("A child's message could not be read: %.2000s", error)
         raise failures.failed("gave an answer that could not be read") from None

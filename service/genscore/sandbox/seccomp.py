@@ -66,6 +66,7 @@ def enforce() -> None:
 
 def _program(machine: int, pid: int) -> bytes:
     deny = _step(_RETURN, _FAIL_WITH | errno.EPERM)
+    only_at_itself = _allow_if_first_argument(_IF_EQUAL, pid) + deny
     steps = [
         _step(_LOAD, _ARCH),
         _step(_IF_EQUAL, _AUDIT_ARCH[machine], skip_if_true=1) + deny,
@@ -75,10 +76,7 @@ def _program(machine: int, pid: int) -> bytes:
         _on_call(_CLONE3[machine], _step(_RETURN, _FAIL_WITH | errno.ENOSYS)),
         _on_call(_CLONE[machine], _allow_if_first_argument(_IF_ANY_BIT, _CLONE_THREAD) + deny),
         _on_call(_PRLIMIT[machine], _allow_if_first_argument(_IF_EQUAL, 0) + deny),
-        *(
-            _on_call(pair[machine], _allow_if_first_argument(_IF_EQUAL, pid) + deny)
-            for pair in _ONLY_AT_ITSELF.values()
-        ),
+        *(_on_call(pair[machine], only_at_itself) for pair in _ONLY_AT_ITSELF.values()),
         *(_on_call(pair[machine], deny) for pair in _DENIED.values()),
         _step(_RETURN, _ALLOW),
     ]

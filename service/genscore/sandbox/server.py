@@ -44,19 +44,14 @@ class _NoPandas:
 
 
 def _preload(module_name: str) -> ModuleType:
-    """A module's `warm_up()` does one-off work for all children. It must leave no thread and no open file."""
+    """Import the module, and call its `warm_up()` once for all children. That must leave no thread and no open file."""
     sys.meta_path.insert(0, _NoPandas())
     module = importlib.import_module(module_name)
     if hasattr(module, "warm_up"):
         module.warm_up()
-    for fill_cache in (
-        machine.usable_cores,
-        machine.usable_memory,
-        machine.cpu_name,
-        guards.active_guards,
-        guards.runtime_files,
-    ):
+    for fill_cache in (machine.usable_cores, machine.usable_memory, machine.cpu_name, guards.runtime_files):
         fill_cache()
+    guards.active_guards()
     gc.collect()
     gc.freeze()  # or each child's first collection would copy every page that holds an object
     return module
@@ -103,7 +98,7 @@ class _Server:
         else:
             if pid == 0:
                 signal.set_wakeup_fd(-1)
-                child.live(self._module, channel, output)
+                child.main(self._module, channel, output)
             self._lifelines[pid] = socket.socket(fileno=lifeline)
             self._selector.register(self._lifelines[pid], selectors.EVENT_READ, pid)
         os.close(channel)

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from obstore.exceptions import BaseError
@@ -14,6 +15,7 @@ from genscore.errors import GenscoreError
 from genscore.storage.blobs import lost
 from genscore.storage.outages import outage_of
 
+_outages = partial(outage_of, "file store", BaseError, OSError)
 # S3 takes at most 10,000 parts, so this allows a file of 156 GB.
 _PART_BYTES = 2**24
 _CREDENTIALS = (
@@ -35,29 +37,27 @@ class S3Blobs:
         self.scratch = folder / "scratch" / process
 
     def has(self, key: str) -> bool:
-        with outage_of("file store", BaseError, OSError):
-            try:
-                self._store.head(key)
-            except FileNotFoundError:
-                return False
-        return True
+        with _outages(), suppress(FileNotFoundError):
+            self._store.head(key)
+            return True
+        return False
 
     def put(self, key: str, path: Path) -> None:
-        with outage_of("file store", BaseError, OSError):
+        with _outages():
             self._store.put(key, path, chunk_size=_PART_BYTES, max_concurrency=4)
 
     @contextmanager
     def local(self, key: str) -> Iterator[Path]:
         path = self.scratch / uuid.uuid4().hex
         try:
-            with outage_of("file store", BaseError, OSError):
+            with _outages():
                 self._fetch(key, path)
             yield path
         finally:
             path.unlink(missing_ok=True)
 
     def delete(self, key: str) -> None:
-        with outage_of("file store", BaseError, OSError), suppress(FileNotFoundError):
+        with _outages(), suppress(FileNotFoundError):
             self._cached(key).unlink(missing_ok=True)
             self._store.delete(key)
 
