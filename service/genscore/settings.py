@@ -9,7 +9,7 @@ from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from genscore import sandbox
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, reason_of
 
 MB = 2**20
 _SHORTEST_TOKEN = 16
@@ -102,5 +102,5 @@ def load_settings() -> Settings:
     except ValidationError as error:
         first = error.errors()[0]
         name = f"GENSCORE_{first['loc'][0]}".upper() if first["loc"] else "A setting"
-        reason = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
-        raise GenscoreError("invalid_request", f"{name} is not valid: {reason}.", "See docs/settings.md.") from None
+        detail = f"{name} is not valid: {reason_of(first)}."
+        raise GenscoreError("invalid_request", detail, "See docs/settings.md.") from None
