@@ -1,17 +1,23 @@
-"""Numbers as they stand in messages."""
+"""Numbers as people read them, in messages and on pages."""
 
 import math
 
+_MISSING = "\N{EN DASH}"
 
-def percent(share: float, decimals: int = 1) -> str:
+
+def percent(share: float | None, decimals: int = 1) -> str:
     """A share in percent, with more decimals where fewer would round it to none or all."""
+    if share is None:
+        return _MISSING
     while 0 < abs(share) < 1 and round(abs(share) * 100, decimals) in (0, 100) and decimals < 15:
         decimals += 1
     return f"{_trimmed(share * 100, decimals)}%"
 
 
-def number(value: float, digits: int = 3) -> str:
+def number(value: float | None, digits: int = 3) -> str:
     """At least that many significant digits, and never an exponent for a size that a report can hold."""
+    if value is None:
+        return _MISSING
     if not 1e-9 < abs(value) < 1e16:
         return f"{value:.{digits}g}"
     return _trimmed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))))
@@ -25,6 +31,11 @@ def points(difference: float) -> str:
 
 def counted(amount: int, noun: str, plural: str | None = None) -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def capitalized(text: str) -> str:
+    """Start with a capital. Unlike `str.capitalize`, leave the other letters as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def _trimmed(value: float, decimals: int) -> str:

@@ -2,7 +2,6 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from genscore.render import outline
 from genscore.render.text import printable
 from genscore_schemas.report import Report
 
@@ -24,7 +23,7 @@ def junit(report: Report, name: str | None = None) -> str:
     for key, value in _properties(report).items():
         SubElement(properties, "property", name=key, value=str(value))
     suite.extend(cases)
-    remarks = [report.summary, *(f"{finding.severity}: {finding.message}" for finding in outline.findings(report))]
+    remarks = [report.summary, *(f"{finding.severity}: {finding.message}" for finding in report.findings)]
     SubElement(suite, "system-out").text = "\n".join(map(printable, remarks))
     indent(suites)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(suites, encoding="unicode")}\n'

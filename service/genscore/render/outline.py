@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from genscore.render.text import given_percent, number, percent, series, span
-from genscore.wording import counted
+from genscore.render.text import given_percent, series, span
+from genscore.wording import counted, number, percent
 from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check
 from genscore_schemas.interpretation import InputBinding
@@ -46,8 +46,7 @@ def reason(check: Check) -> str:
 
 
 def findings(report: Report) -> list[Finding]:
-    """Warnings come first."""
-    return sorted(report.findings, key=lambda finding: finding.severity != "warning")
+    return report.findings
 
 
 def key_figures(report: Report) -> list[Figure]:

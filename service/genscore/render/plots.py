@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from genscore.render import outline, scales
-from genscore.render.text import given_percent, number, percent, span
-from genscore.wording import counted
+from genscore.render.text import given_percent, span
+from genscore.wording import counted, number, percent
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import Interval

@@ -1,50 +1,27 @@
 """A ranking as a page, and the words that the page and the terminal share."""
 
 import math
-from dataclasses import dataclass
-from importlib.resources import files
-
-from markupsafe import Markup
 
 from genscore.errors import quoted
 from genscore.render import scales
 from genscore.render.outline import Figure
-from genscore.render.templating import PAGES
-from genscore.render.text import clip, compact, given_percent, number, percent, span
-from genscore.wording import counted
+from genscore.render.templating import PAGES, STYLESHEET  # noqa: F401
+from genscore.render.text import clip, compact, given_percent, span
+from genscore.wording import counted, number, percent
 from genscore_schemas.studies import HoldoutRanking, RankingEntry
-
-STYLESHEET = (files("genscore.render") / "templates" / "ranking.css").read_text(encoding="utf-8")
 
 _DIGEST_SHOWN = len("sha256:") + 12
 _MOST_CAPACITY_TICKS = 6
 
 
-@dataclass(frozen=True)
-class Mark:
-    """One model in the plot, in percent from the left and from the top."""
-
-    entry: RankingEntry
-    x: float
-    y: float
-    interval: tuple[float, float]
-    train_y: float | None
-
-
-@dataclass(frozen=True)
-class Chart:
-    capacity: scales.Scale
-    error: scales.Scale
-    marks: list[Mark]
-
-
 def html(ranking: HoldoutRanking, linked: bool = False) -> str:
     """One page that has no script and loads nothing. With `linked`, each model leads to its report on the service."""
+    entries = ranking.entries
     return PAGES.get_template("ranking.html").render(
         ranking=ranking,
         linked=linked,
-        own_stylesheet=Markup(STYLESHEET),
-        chart=_chart(ranking),
+        across=_capacity_scale(entries[0].mec_bits, entries[-1].mec_bits),
+        up=scales.shares(max(entry.error_interval.hoeffding.high, entry.train_error or 0) for entry in entries),
         choice=_choice(ranking),
         figures=_figures(ranking),
         headline=headline(ranking),
@@ -52,7 +29,6 @@ def html(ranking: HoldoutRanking, linked: bool = False) -> str:
         terms=terms(ranking),
         name_of=name_of,
         bits_of=bits_of,
-        span=span,
     )
 
 
@@ -110,27 +86,6 @@ def _figures(ranking: HoldoutRanking) -> list[Figure]:
         Figure("Its G", number(choice.g), "correct points per bit"),
         Figure("Lowest error", percent(best.error), f"{name_of(best)}, {counted(best.mec_bits, 'bit')}"),
     ]
-
-
-def _chart(ranking: HoldoutRanking) -> Chart:
-    entries = ranking.entries
-    capacity = _capacity_scale(entries[0].mec_bits, entries[-1].mec_bits)
-    error = scales.shares(max(entry.error_interval.hoeffding.high, entry.train_error or 0) for entry in entries)
-
-    def height(share: float) -> float:
-        return round(100 - error.at(share), 2)
-
-    marks = [
-        Mark(
-            entry,
-            x=capacity.at(entry.mec_bits),
-            y=height(entry.error),
-            interval=(height(entry.error_interval.hoeffding.low), height(entry.error_interval.hoeffding.high)),
-            train_y=None if entry.train_error is None else height(entry.train_error),
-        )
-        for entry in entries
-    ]
-    return Chart(capacity, error, marks)
 
 
 def _capacity_scale(smallest: int, largest: int) -> scales.Scale:

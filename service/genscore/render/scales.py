@@ -23,6 +23,10 @@ class Scale:
         low, high, value = map(math.log if self.logarithmic else float, (self.low, self.high, value))
         return round(100 * ((value - low) / (high - low)), 2)
 
+    def down(self, value: float) -> float:
+        """The position on an axis that goes up, since a picture counts from its top."""
+        return round(100 - self.at(value), 2)
+
 
 def linear(values: Iterable[float], spell: Callable[[float], str] | None = None) -> Scale:
     """The shortest scale with round ends and at most five steps that holds `values`."""
@@ -46,6 +50,7 @@ def shares(values: Iterable[float]) -> Scale:
 def around_one(values: Iterable[float]) -> Scale:
     """A logarithmic scale with 1 in its middle."""
     decades = max([1, *(math.ceil(abs(math.log10(value))) for value in values if value > 0)])
-    decades += decades % 2 if decades > 1 else 0
+    if decades > 1 and decades % 2:
+        decades += 1  # so that the ticks can fall half way to each end
     ticks = [10.0**exponent for exponent in range(-decades, decades + 1, max(decades // 2, 1))]
     return Scale(ticks[0], ticks[-1], {tick: f"{tick:,g}" for tick in ticks}, logarithmic=True)

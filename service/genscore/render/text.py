@@ -2,13 +2,12 @@
 
 import re
 
-from genscore import wording
+from genscore.wording import number, percent  # noqa: F401
 from genscore_schemas.intervals import Interval
 
 # Control characters, the overrides that reorder text, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#<>&]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
-_MISSING = "\N{EN DASH}"
 
 
 def printable(text: str) -> str:
@@ -31,10 +30,6 @@ def clip(text: str, most: int = 48) -> str:
     return f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
-def percent(share: float | None, decimals: int = 1) -> str:
-    return _MISSING if share is None else wording.percent(share, decimals)
-
-
 def span(interval: Interval) -> str:
     """With enough decimals to show how wide it is, however many rows made it narrow."""
     decimals = next((places for places in range(1, 7) if interval.high - interval.low >= 10 ** -(places + 1)), 7)
@@ -43,11 +38,7 @@ def span(interval: Interval) -> str:
 
 def given_percent(share: float) -> str:
     """A share that someone chose, such as a limit, with the digits that they gave it."""
-    return wording.percent(share, decimals=8)
-
-
-def number(value: float | None) -> str:
-    return _MISSING if value is None else wording.number(value)
+    return percent(share, decimals=8)
 
 
 def compact(rows: int) -> str:

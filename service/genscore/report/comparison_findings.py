@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from genscore.contract.measurement import Count, Measurement
+from genscore.report.findings import Remark, info, warning
 from genscore.report.generalization import above_chance
-from genscore.report.remarks import Remark, info, warning
 from genscore.statistics.comparisons import exceeds
 from genscore.statistics.estimates import Rate, error, independent_rows
 from genscore.wording import counted, number, percent

@@ -1,12 +1,10 @@
-"""Everything that a reader should know before trusting the figures, most pressing first."""
+"""A finding, together with the few words that stand for it in the summary."""
 
-from genscore.contract.measurement import Measurement
-from genscore.report import comparison_findings, holdout_findings, score_findings
-from genscore.report.remarks import Remark
+from dataclasses import dataclass
+
 from genscore_schemas.finding import Finding
-from genscore_schemas.options import Options
-from genscore_schemas.report import Report
 
+# For the warnings that the child makes while it measures.
 _CAVEATS = {
     "batch_dependent": "a row's prediction depends on the other rows in its batch, or on chance",
     "training_mode": "the model was exported in training mode",
@@ -18,19 +16,23 @@ _CAVEATS = {
 }
 
 
-def collect_findings(report: Report, measurement: Measurement, options: Options) -> list[Remark]:
-    """Those that follow from the report's figures, merged with those made while measuring; warnings first."""
-    remarks = [
-        *holdout_findings.find(report, measurement, options),
-        *score_findings.find(report, measurement),
-        *comparison_findings.find(report, measurement),
-        *map(_adopted, dict.fromkeys([*measurement.findings, *measurement.capacity.findings])),
-    ]
-    return sorted(remarks, key=lambda remark: remark.finding.severity != "warning")
+@dataclass(frozen=True)
+class Remark:
+    finding: Finding
+    caveat: str | None = None
+    """A clause for the summary. None for a finding that can wait, or that the summary words by itself."""
 
 
-def _adopted(finding: Finding) -> Remark:
-    # The summary tells of an estimated capacity along with G.
+def warning(code: str, caveat: str | None, message: str) -> Remark:
+    return Remark(Finding(code=code, severity="warning", message=message), caveat)
+
+
+def info(code: str, message: str) -> Remark:
+    return Remark(Finding(code=code, severity="info", message=message))
+
+
+def from_child(finding: Finding) -> Remark:
+    """Add the caveat to a finding that the child made. The summary words an estimated capacity along with G."""
     if finding.severity == "info" or finding.code == "capacity_estimated":
         return Remark(finding)
     return Remark(finding, _CAVEATS.get(finding.code, f"the report warns of {finding.code}"))

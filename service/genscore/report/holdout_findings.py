@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from genscore.contract.measurement import Measurement
 from genscore.errors import listed, quoted
-from genscore.report.remarks import Remark, info, warning
+from genscore.report.findings import Remark, info, warning
 from genscore.statistics.estimates import independent_rows
 from genscore.statistics.gate import passed_on_repeats
 from genscore.wording import counted, percent
@@ -46,9 +46,9 @@ def _duplicate_rows(report: Report, measurement: Measurement, options: Options) 
     )
     # Groups may already have taken the repeats out of the bounds.
     counted_rows = independent_rows(measurement.holdout)
-    gate = report.gate if points < counted_rows else None
-    if gate and (doubtful := ", ".join(passed_on_repeats(gate, measurement, options))):
-        consequence = f"{doubtful} might not pass on those alone"
+    doubtful = passed_on_repeats(report.gate, measurement, options) if report.gate and points < counted_rows else []
+    if doubtful:
+        consequence = f"{', '.join(doubtful)} might not pass on those alone"
         yield warning("duplicate_rows", f"{distinct}, and {consequence}", f"{message} Note that {consequence}.")
     elif points <= (1 - _NOTABLE_REPEATS) * counted_rows:
         yield warning("duplicate_rows", f"{distinct}, so it may look larger than it is", message)

@@ -3,7 +3,8 @@
 import math
 
 from genscore.contract.measurement import BaselineCount, ClassCounts, Count, Measurement, Residuals, Scoring, SliceCount
-from genscore.report.findings import collect_findings
+from genscore.report import comparison_findings, holdout_findings, score_findings
+from genscore.report.findings import from_child
 from genscore.report.generalization import generalization, label_entropy, majority_share
 from genscore.report.summary import summarize
 from genscore.statistics.comparisons import mcnemar
@@ -50,7 +51,13 @@ def build_report(measurement: Measurement, options: Options, uses: int) -> Repor
         findings=[],
         runtime=measurement.runtime,
     )
-    remarks = collect_findings(figures, measurement, options)
+    remarks = [
+        *holdout_findings.find(figures, measurement, options),
+        *score_findings.find(figures, measurement),
+        *comparison_findings.find(figures, measurement),
+        *map(from_child, dict.fromkeys([*measurement.findings, *measurement.capacity.findings])),
+    ]
+    remarks.sort(key=lambda remark: remark.finding.severity != "warning")
     findings = [remark.finding for remark in remarks]
     return figures.model_copy(update={"findings": findings, "summary": summarize(figures, remarks, options.method)})
 
@@ -145,6 +152,6 @@ def _slice(count: SliceCount, confidence: float) -> Slice:
 
 def _ratio(part: float | None, whole: float | None) -> float | None:
     """None wherever the quotient is not a number that JSON can hold."""
-    if part is None or not whole:
+    if part is None or not whole or not math.isfinite(part / whole):
         return None
-    return ratio if math.isfinite(ratio := part / whole) else None
+    return part / whole

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from genscore.contract.measurement import Measurement, Scoring
 from genscore.errors import listed, quoted
-from genscore.report.remarks import Remark, warning
-from genscore.wording import counted, number, percent
+from genscore.report.findings import Remark, warning
+from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.report import Report
 
 _FEEDING_ADVICE = (
@@ -38,10 +38,9 @@ def _not_above_chance(report: Report) -> Iterator[Remark]:
     comparison = f"The model is right on {percent(accuracy)} of the holdout, and always guessing the commonest label"
     if majority == 1:
         message = f"{comparison} on all of it, so this holdout cannot show that any model beats a guess."
-    elif accuracy > majority:
-        message = f"{comparison} on {percent(majority)}; on so few rows, that lead may be luck. {_FEEDING_ADVICE}"
     else:
-        message = f"{comparison} on {percent(majority)}. {_FEEDING_ADVICE}"
+        luck = "; on so few rows, that lead may be luck" if accuracy > majority else ""
+        message = f"{comparison} on {percent(majority)}{luck}. {_FEEDING_ADVICE}"
     yield warning("not_above_chance", None, message)
 
 
@@ -77,10 +76,11 @@ def _unscorable_rows(scoring: Scoring, who: str, role: str, effect: str) -> Iter
         yield warning(
             "non_finite_output",
             fact + effect,
-            f"{fact[0].upper()}{fact[1:]} of {scoring.rows:,}. Such rows count as wrong{effect}. "
+            f"{capitalized(fact)} of {scoring.rows:,}. Such rows count as wrong{effect}. "
             "Look for missing values in the data, and for inputs far outside the range of the training set.",
         )
-    if scoring.classes and (unknown := scoring.classes.unknown_labels):
+    unknown = scoring.classes.unknown_labels if scoring.classes else []
+    if unknown:
         yield warning(
             "unknown_labels",
             f"some {role} rows have labels that {who} cannot predict{effect}",

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from genscore.report.remarks import Remark
-from genscore.wording import counted, number, percent
+from genscore.report.findings import Remark
+from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.gate import Gate
 from genscore_schemas.options import Method
 from genscore_schemas.report import Report
@@ -19,7 +19,7 @@ def summarize(report: Report, remarks: Sequence[Remark], method: Method) -> str:
     if report.capacity.basis == "estimated":
         caveats.insert(0, _estimated_capacity(report))
     if not caveats:
-        return f"{result}. {meaning[0].upper()}{meaning[1:]}."
+        return f"{result}. {capitalized(meaning)}."
     if len(caveats) > _MOST_CAVEATS:
         caveats[_MOST_CAVEATS:] = [f"the findings hold {counted(len(caveats) - _MOST_CAVEATS, 'more warning')}"]
     return f"{result}. Take care: {'; '.join([*caveats, meaning])}."
