@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from genscore.render.text import given_percent, series, span
-from genscore.wording import counted, number, percent
+from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check
 from genscore_schemas.interpretation import InputBinding
@@ -40,9 +40,8 @@ def checks(report: Report) -> list[Check]:
 
 
 def reason(check: Check) -> str:
-    """The check's message, for a place that already shows its name and verdict."""
-    opening, _, rest = check.message.partition(": ")
-    return rest[0].upper() + rest[1:] if rest and opening.startswith(check.name) else check.message
+    """Why, for a place that already shows the check's name and verdict. Release 1.0.0 stored only the message."""
+    return capitalized(f"{check.reason}.") if check.reason else check.message
 
 
 def findings(report: Report) -> list[Finding]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from genscore.contract.measurement import Measurement
 from genscore.errors import listed, quoted
 from genscore.report.findings import Remark, info, warning
+from genscore.report.gate import passed_on_repeats
 from genscore.statistics.estimates import independent_rows
-from genscore.statistics.gate import passed_on_repeats
 from genscore.wording import counted, percent
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report

@@ -5,11 +5,11 @@ import math
 from genscore.contract.measurement import BaselineCount, ClassCounts, Count, Measurement, Residuals, Scoring, SliceCount
 from genscore.report import comparison_findings, holdout_findings, score_findings
 from genscore.report.findings import from_child
+from genscore.report.gate import decide
 from genscore.report.generalization import generalization, label_entropy, majority_share
 from genscore.report.summary import summarize
 from genscore.statistics.comparisons import mcnemar
 from genscore.statistics.estimates import error
-from genscore.statistics.gate import decide
 from genscore.statistics.intervals import error_interval
 from genscore_schemas.options import Options
 from genscore_schemas.report import (

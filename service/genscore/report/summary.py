@@ -35,7 +35,7 @@ def _verdict(report: Report, gate: Gate) -> str:
     first = max(deciding, key=lambda check: check.rows_needed or float("inf"))
     others = f" (and {counted(len(deciding) - 1, 'other check')})" if len(deciding) > 1 else ""
     opening = "The model fails the gate" if gate.verdict == "fail" else "The gate is inconclusive"
-    return f"{opening} on {first.name}{others}: {first.message.partition(': ')[2].removesuffix('.')}"
+    return f"{opening} on {first.name}{others}: {first.reason}"
 
 
 def _estimate(report: Report, method: Method) -> str:
