@@ -1,3 +1,0 @@
-from genscore.report.gate import decide, passed_on_repeats
-
-__all__ = ["decide", "passed_on_repeats"]
