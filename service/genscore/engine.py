@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from genscore import sandbox
 from genscore.contract.measurement import Measurement
+from genscore.contract.plan import Stage
 from genscore.contract.requests import (
     CapacityRequest,
     Copy,
@@ -21,14 +23,19 @@ from genscore_schemas.options import Options, TreeRule
 
 def measure(files: EvaluationFiles, options: Options, predictions: Path, control: sandbox.Control) -> Measurement:
     """Score the model, and write the holdout's predictions to a new file at `predictions`."""
-    return sandbox.run(
-        "genscore.child.entry:measure",
-        MeasureRequest(files=files, options=options, predictions=predictions),
-        Measurement,
-        readable=[file.path for file in files.all()],
-        writable=[predictions],
-        control=control,
-    )
+    scored_rows = {stage: Path(f"{predictions}.{stage}") for stage in get_args(Stage) if getattr(files, stage)}
+    try:
+        return sandbox.run(
+            "genscore.child.entry:measure",
+            MeasureRequest(files=files, options=options, scored_rows=scored_rows, predictions=predictions),
+            Measurement,
+            readable=[file.path for file in files.all()],
+            writable=[predictions, *scored_rows.values()],
+            control=control,
+        )
+    finally:
+        for path in scored_rows.values():
+            path.unlink(missing_ok=True)
 
 
 def capacity(model: Sequence[LocalFile], tree_rule: TreeRule, control: sandbox.Control) -> Capacity:

@@ -62,6 +62,23 @@ def test_groups_of_unequal_size():
     assert epsilon == pytest.approx(math.sqrt(math.log(2 / 0.05) / (2 * 100**2 / (40**2 + 60))))
 
 
+def test_classes_slices_and_points_count_their_groups():
+    """Each bound is Hoeffding's on n² / Σ (rows in a group)², over the rows of that class, slice or set of points."""
+    patients = ["big"] * 40 + [f"p{row}" for row in range(60)]
+    a = [1] * 10 + list(range(2, 22)) + [-row for row in range(1, 71)]  # the first ten rows are one point
+    holdout = csv(a=a, b=[0] * 100, patient=patients, site=["x"] * 50 + ["y"] * 50, label=[1] * 30 + [0] * 70)
+    report = score(sign_of(0), holdout, group="patient", slice_by="site", min_recall=0.01, confidence=0.6)
+
+    def margin(rows, squares, risk):
+        return math.sqrt(math.log(1 / risk) * squares / (2 * rows**2))
+
+    epsilons = [each.error_interval.hoeffding.epsilon for each in report.slices]
+    assert epsilons == pytest.approx([margin(50, 40**2 + 10, 0.2), margin(50, 50, 0.2)])
+    assert report.gate.checks[0].bound == pytest.approx(1 - margin(30, 30**2, 0.4))
+    lowest_correct_points = report.generalization.low * report.capacity.mec_bits
+    assert lowest_correct_points == pytest.approx(91 * (1 - margin(91, 31**2 + 60, 0.2)))
+
+
 def test_too_many_slices_are_refused_with_the_limit():
     assert "250" in refused("invalid_request", sign_of(0), table(251, id=str), slice_by="id")
 
@@ -103,6 +120,6 @@ def test_equal_rows_get_equal_fingerprints():
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=10), st.integers(1, 40))
 def test_blocks_do_not_depend_on_the_chunks(sizes, block):
     numbers = np.arange(sum(sizes))
-    chunks = [Rows(part, (-part,), (), None) for part in np.split(numbers, np.cumsum(sizes)[:-1])]
+    chunks = [Rows((-part,), {}, None) for part in np.split(numbers, np.cumsum(sizes)[:-1])]
     expected = [numbers[start : start + block].tolist() for start in range(0, len(numbers), block)]
     assert [(-rows.tensors[0]).tolist() for rows in in_blocks(chunks, block)] == expected

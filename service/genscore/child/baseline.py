@@ -2,13 +2,13 @@
 
 from genscore.child.feeding.columns import match_names
 from genscore.child.runtime.model import Model
-from genscore.child.scorer import Scorer
+from genscore.child.score import Scorer
 from genscore.child.tasks.classes import loose_key
 from genscore_schemas.options import Options
 
 
-def baseline_options(baseline: Model, model: Scorer) -> Options:
-    options = model.options
+def inherited_options(baseline: Model, model: Scorer) -> Options:
+    options = model.plan.options
     changes: dict[str, object] = {"top_k": None}
     if options.output not in {output.name for output in baseline.outputs}:
         changes["output"] = None

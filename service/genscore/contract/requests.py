@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from genscore.contract.plan import Stage
 from genscore.files import EvaluationFiles, LocalFile
 from genscore_schemas.base import Schema
 from genscore_schemas.options import Options, TreeRule
@@ -12,6 +13,8 @@ from genscore_schemas.randomization import Randomization
 class MeasureRequest(Schema):
     files: EvaluationFiles
     options: Options
+    scored_rows: dict[Stage, Path]
+    """A scratch file for each stage."""
     predictions: Path
 
 

@@ -1,8 +1,6 @@
 """How each input of a model is fed from a dataset: which columns, in what shape, type and scale."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,52 +9,43 @@ from numpy.typing import NDArray
 from genscore.child.datasets import Column, Dataset, Tensor, loose
 from genscore.child.feeding.columns import Columns, assign_columns, mismatch, row_shape
 from genscore.child.feeding.images import fit_images
-from genscore.child.feeding.scaling import Scaling, choose_scaling
-from genscore.child.feeding.shapes import Fit, fit_input
+from genscore.child.feeding.scaling import choose_scaling, scaled
+from genscore.child.feeding.shapes import fit_input
 from genscore.child.graph.signature import Input
+from genscore.contract.feeds import Feed
 from genscore.errors import GenscoreError, listed
 from genscore_schemas.interpretation import InputBinding
 from genscore_schemas.options import Options
 
 
-@dataclass(frozen=True)
-class Feed:
-    input: Input
-    tensor: Tensor
-    fit: Fit
-    scaling: Scaling | None
+def tensor_for(feed: Feed, dataset: Dataset) -> Tensor:
+    """What to read from the dataset for this feed. Values that will be scaled need at least float32's precision."""
+    by_name = {column.name: column for column in dataset.columns}
+    read_as = np.promote_types(feed.dtype, np.float32) if feed.scaling else np.dtype(feed.dtype)
+    return Tensor(tuple(by_name[name] for name in feed.columns), read_as, feed.channels)
 
-    @property
-    def has_batch_axis(self) -> bool:
-        return self.input.shape is None or len(self.input.shape) > len(self.fit.shape)
 
-    @property
-    def width(self) -> int:
-        return math.prod(self.fit.shape)
+def prepare(feeds: Sequence[Feed], tensors: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Turn each tensor from `[rows, ...]` as it was read to `[rows, ...]` as the model takes it."""
+    inputs = []
+    for feed, rows in zip(feeds, tensors, strict=True):
+        if feed.fit.axes:
+            rows = rows.transpose(0, *(axis + 1 for axis in feed.fit.axes))
+        rows = np.ascontiguousarray(rows).reshape(len(rows), *feed.fit.shape)
+        if feed.scaling:
+            rows = scaled(rows, feed.scaling).astype(feed.dtype, copy=False)
+        inputs.append(rows)
+    return inputs
 
-    @property
-    def fixed_rows(self) -> int | None:
-        """The only number of rows that the input takes in one call, if there is one."""
-        if not self.has_batch_axis:
-            return 1
-        return self.input.shape[self.input.batch_axis] if self.input.shape else None
 
-    def prepare(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """`[rows, ...]` as it was read, to `[rows, ...]` as the model takes it."""
-        if self.fit.axes:
-            rows = rows.transpose(0, *(axis + 1 for axis in self.fit.axes))
-        rows = np.ascontiguousarray(rows).reshape(len(rows), *self.fit.shape)
-        return self.scaling.apply(rows).astype(self.input.dtype, copy=False) if self.scaling else rows
-
-    def described(self) -> InputBinding:
-        steps = [self.fit.step, self.scaling and self.scaling.step]
-        return InputBinding(
-            name=self.input.name,
-            columns=[column.name for column in self.tensor.columns],
-            type="string" if self.input.dtype.kind == "O" else self.input.dtype.name,
-            shape=list(self.fit.shape),
-            steps=[step for step in steps if step],
-        )
+def described(feed: Feed) -> InputBinding:
+    steps = [feed.fit.step] if feed.fit.step else []
+    if scaling := feed.scaling:
+        steps.append(f"scaled as (x / {scaling.divide_by:g} - {scaling.mean}) / {scaling.std}")
+    element_type = "string" if feed.dtype == "object" else feed.dtype
+    return InputBinding(
+        name=feed.input, columns=feed.columns, type=element_type, shape=list(feed.fit.shape), steps=steps
+    )
 
 
 def bind(inputs: Sequence[Input], dataset: Dataset, options: Options, order: Sequence[str] = ()) -> list[Feed]:
@@ -100,6 +89,16 @@ def _feed(model_input: Input, columns: Columns, dataset: Dataset, options: Optio
     channels, fitted = fit_images(found, model_input, options) if images else (None, fit_input(found, model_input))
     if fitted is None:
         raise mismatch(model_input, columns, dataset)
-    scaling = choose_scaling(options, model_input, fitted.shape, images)
-    read_as = np.promote_types(model_input.dtype, np.float32) if scaling else model_input.dtype
-    return Feed(model_input, Tensor(columns, read_as, channels), fitted, scaling)
+    declared = model_input.shape
+    has_batch_axis = declared is None or len(declared) > len(fitted.shape)
+    declared_rows = declared[model_input.batch_axis] if declared else None
+    return Feed(
+        input=model_input.name,
+        dtype=model_input.dtype.name,
+        batch_axis=model_input.batch_axis if has_batch_axis else None,
+        fixed_rows=declared_rows if has_batch_axis else 1,
+        columns=[column.name for column in columns],
+        channels=channels,
+        fit=fitted,
+        scaling=choose_scaling(options, model_input, fitted.shape, images),
+    )

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from itertools import combinations
 
 from genscore.child.datasets import Column, Dataset
-from genscore.child.feeding.shapes import Sizes, fit_input, spelled
+from genscore.child.feeding.shapes import fit_input, spelled
 from genscore.child.graph.signature import Input
+from genscore.contract.feeds import Sizes
 from genscore.errors import GenscoreError, listed, quoted
 
 Columns = tuple[Column, ...]

@@ -1,7 +1,8 @@
 """Fit image files to a model's input. Unlike an array, an image file can be read with any number of channels."""
 
-from genscore.child.feeding.shapes import Fit, Sizes, fit, spelled
+from genscore.child.feeding.shapes import fit, spelled
 from genscore.child.graph.signature import Input, Shape
+from genscore.contract.feeds import Fit, Sizes
 from genscore.errors import GenscoreError, quoted
 from genscore_schemas.options import Options
 

@@ -1,34 +1,26 @@
 """`(x / divide_by - mean) / std`, and only when asked for: the scale of pixels cannot be guessed."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.feeding.shapes import Sizes, spelled
+from genscore.child.feeding.shapes import spelled
 from genscore.child.graph.signature import Input
+from genscore.contract.feeds import Scaling, Sizes
 from genscore.errors import GenscoreError, quoted
 from genscore_schemas.options import Options
 
 
-@dataclass(frozen=True)
-class Scaling:
-    divide_by: float
-    mean: NDArray[np.float64]
-    std: NDArray[np.float64]
-
-    @property
-    def step(self) -> str:
-        return f"scaled as (x / {self.divide_by:g} - {self.mean.ravel().tolist()}) / {self.std.ravel().tolist()}"
-
-    def apply(self, rows: NDArray[Any]) -> NDArray[Any]:
-        scaled: NDArray[Any] = rows / rows.dtype.type(self.divide_by)
-        if self.mean.any():
-            scaled -= self.mean.astype(rows.dtype)
-        if (self.std != 1).any():
-            scaled /= self.std.astype(rows.dtype)
-        return scaled
+def scaled(rows: NDArray[Any], scaling: Scaling) -> NDArray[Any]:
+    by_channel = [-1 if axis == scaling.channel_axis else 1 for axis in range(rows.ndim - 1)]
+    mean, std = (np.array(values, rows.dtype).reshape(by_channel) for values in (scaling.mean, scaling.std))
+    result: NDArray[Any] = rows / rows.dtype.type(scaling.divide_by)
+    if mean.any():
+        result -= mean
+    if (std != 1).any():
+        result /= std
+    return result
 
 
 def choose_scaling(options: Options, model_input: Input, shape: Sizes, image_files: bool) -> Scaling | None:
@@ -47,14 +39,15 @@ def choose_scaling(options: Options, model_input: Input, shape: Sizes, image_fil
             f"divide_by, mean and std give fractions, but the model's input {name} is not floating-point.",
             "Leave them out.",
         )
-    mean, std = _per_channel("mean", options.mean or [0], shape), _per_channel("std", options.std or [1], shape)
-    return Scaling(options.divide_by or 1, mean, std)
+    mean, std = options.mean or [0], options.std or [1]
+    axis = max(_channel_axis("mean", mean, shape), _channel_axis("std", std, shape))
+    return Scaling(divide_by=options.divide_by or 1, mean=mean, std=std, channel_axis=axis)
 
 
-def _per_channel(option: str, values: list[float], shape: Sizes) -> NDArray[np.float64]:
-    """The values, shaped to broadcast along the first or the last axis, whichever has as many."""
+def _channel_axis(option: str, values: list[float], shape: Sizes) -> int:
+    """The first or the last axis, whichever has as many values. A single value fits any."""
     if len(values) == 1:
-        return np.array(values, np.float64)
+        return 0
     axes = {axis for axis in (0, len(shape) - 1) if shape and shape[axis] == len(values)}
     if len(axes) != 1:
         raise GenscoreError(
@@ -62,4 +55,4 @@ def _per_channel(option: str, values: list[float], shape: Sizes) -> NDArray[np.f
             f"{option} has {len(values)} values, which do not single out a channel axis of the shape {spelled(shape)}.",
             f"Give {option} one value, or one for each channel.",
         )
-    return np.array(values, np.float64).reshape([len(values) if axis in axes else 1 for axis in range(len(shape))])
+    return axes.pop()

@@ -1,21 +1,9 @@
 """Fit the shape of a row to the shape that a model's input declares."""
 
 import math
-from dataclasses import dataclass
 
 from genscore.child.graph.signature import Input, Shape
-
-Sizes = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Fit:
-    """Reorder a row's axes, if `axes` says so, and then give it `shape`."""
-
-    shape: Sizes
-    axes: Sizes | None = None
-    step: str | None = None
-    """What this does to the data, in words; None if it does nothing worth telling."""
+from genscore.contract.feeds import Fit, Sizes
 
 
 def fit_input(found: Sizes, model_input: Input) -> Fit | None:

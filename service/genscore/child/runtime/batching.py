@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.feeding.binding import Feed
 from genscore.child.graph import hazards, rewrites, signature
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Arrays, Results, Runner
 from genscore.child.runtime.session import Session
+from genscore.contract.feeds import Batching, Feed
 from genscore.errors import GenscoreError
+from genscore_schemas.finding import Finding
 
 _BLOCK_VALUES = 2**21
 _MOST_BLOCK_ROWS = 16384
@@ -24,77 +25,115 @@ PROOF_ROWS = 256
 
 
 @dataclass(frozen=True)
-class Batching:
+class Trial:
+    """A runner that has been seen to work on the first rows."""
+
     runner: Runner
-    block_rows: int
-    """Rows that one thread takes at a time: a whole number of batches."""
-    first_rows: Arrays
-    first_results: Results
-    note: str | None
+    rows: Arrays
+    results: Results
+    notes: list[str]
+
+
+def open_runner(model: Model, feeds: Sequence[Feed], outputs: Sequence[str], batching: Batching) -> Runner:
+    session = model.session
+    if batching.lifts_fixed_batch:
+        axes = {feed.input: feed.batch_axis or 0 for feed in feeds}
+        session = Session(rewrites.with_dynamic_batch(model.proto, axes, _fixed_rows(feeds)), model.weights_folder)
+    return Runner(session, feeds, outputs, batching)
 
 
 def choose_batching(
     model: Model, feeds: Sequence[Feed], outputs: Sequence[str], sample: Arrays, asked: int | None
-) -> Batching:
-    """`sample` holds prepared rows, on which a fixed batch may be proved needless."""
+) -> Trial:
+    """Find the batch size that works. `sample` holds prepared rows, on which a fixed batch may be proved needless."""
     block_rows = _block_rows(model, feeds)
-    free_size = asked or min(block_rows, _MOST_BATCH_ROWS)
-    fixed = max(feed.fixed_rows or 0 for feed in feeds)
-    runner, note = Runner(model.session, feeds, outputs, fixed or free_size, pads=bool(fixed)), None
-    if fixed and (fixed < free_size or asked not in (None, fixed)):
-        if freed := _freed(model, runner, free_size, [array[: max(4, block_rows)] for array in sample]):
-            runner, note = freed, f"The model's fixed batch of {fixed} was lifted, after a sample gave equal results."
+
+    def batches_of(size: int, pads: bool = False, lifts: bool = False) -> Batching:
+        whole_batches = max(1, block_rows // size) * size
+        return Batching(batch_size=size, block_rows=whole_batches, pads=pads, lifts_fixed_batch=lifts)
+
+    wanted = asked or min(block_rows, _MOST_BATCH_ROWS)
+    fixed = _fixed_rows(feeds)
+    runner = open_runner(model, feeds, outputs, batches_of(fixed or wanted, pads=bool(fixed)))
+    notes = []
+    if fixed and (fixed < wanted or asked not in (None, fixed)):
+        proof = [array[: max(4, block_rows)] for array in sample]
+        if lifted := _lifted(model, runner, batches_of(wanted, lifts=True), proof):
+            runner = lifted
+            notes.append(f"The model's fixed batch of {fixed} was lifted, after a sample gave equal results.")
         elif asked:
             raise GenscoreError(
                 "invalid_request",
                 f"batch_size is {asked}, but the model takes only batches of {fixed}.",
                 "Leave batch_size out, or export the model with a dynamic batch axis.",
             )
-    first_rows = [array[: int(np.clip(runner.batch_size, *_FIRST_ROWS))] for array in sample]
+    first_rows = [array[: int(np.clip(runner.batching.batch_size, *_FIRST_ROWS))] for array in sample]
     try:
-        results = runner.run(first_rows)
+        return Trial(runner, first_rows, runner.run(first_rows), notes)
     except GenscoreError as error:
         if fixed or asked or error.problem.code != "inference_failed":
             raise
-        # Declaring a dynamic axis does not undo a view(1, -1) inside the graph.
-        runner, note = replace(runner, batch_size=1), "The model fails on a batch, so it ran one row at a time."
-        results = runner.run(first_rows)
-    return Batching(runner, max(1, block_rows // runner.batch_size) * runner.batch_size, first_rows, results, note)
+    # Declaring a dynamic axis does not undo a view(1, -1) inside the graph.
+    runner = replace(runner, batching=batches_of(1))
+    notes.append("The model fails on a batch, so it ran one row at a time.")
+    return Trial(runner, first_rows, runner.run(first_rows), notes)
 
 
-def depends_on_the_batch(model: Model, batching: Batching) -> bool:
+def batch_findings(model: Model, trial: Trial) -> list[Finding]:
+    if not _depends_on_the_batch(model, trial):
+        return []
+    message = (
+        "A row's result depends on the rows that share its batch, as under dynamic quantisation, or on chance. "
+        f"These counts are for batches of {trial.runner.batching.batch_size:,} in the file's order. "
+        "Set batch_size to the one used in production."
+    )
+    return [Finding(code="batch_dependent", severity="warning", message=message)]
+
+
+def _depends_on_the_batch(model: Model, trial: Trial) -> bool:
     """Whether the last of the first rows gets another result alone than it got among the others."""
-    if batching.runner.batch_size == 1:
-        return not batching.runner.pads and hazards.quantizes_by_batch(model.proto.graph)
-    alone = batching.runner.run([array[-1:] for array in batching.first_rows])
-    among_others = [None if result is None else result[-1:] for result in batching.first_results]
-    return hazards.quantizes_by_batch(model.proto.graph) or not _agree(alone, among_others, tolerance=1e-2)
+    batching, quantizes = trial.runner.batching, hazards.quantizes_by_batch(model.proto.graph)
+    if batching.batch_size == 1:
+        return quantizes and not batching.pads
+    alone = trial.runner.run([array[-1:] for array in trial.rows])
+    among_others = [None if result is None else result[-1:] for result in trial.results]
+    return quantizes or not _agree(alone, among_others, tolerance=1e-2)
+
+
+def _fixed_rows(feeds: Sequence[Feed]) -> int:
+    """0 if the model takes any number of rows."""
+    return max(feed.fixed_rows or 0 for feed in feeds)
 
 
 def _block_rows(model: Model, feeds: Sequence[Feed]) -> int:
+    """About as many rows as fill the values that a block may hold, rounded down to a power of two."""
     graph = model.proto.graph
-    spreads = signature.reuses_weights_across_positions(graph) or any(
-        len(feed.fit.shape) > 1 or (feed.input.dtype.kind in "iu" and feed.width > 1) for feed in feeds
-    )
-    values = sum(feed.width for feed in feeds) * (_FEATURE_MAPS if spreads else 1) + signature.widest_layer(graph)
-    power_of_two = 1 << max(1, _BLOCK_VALUES // values).bit_length() - 1
-    return min(power_of_two, _MOST_BLOCK_ROWS)
+    values_per_row = sum(feed.width for feed in feeds)
+    if signature.reuses_weights_across_positions(graph) or any(map(_is_pixels_or_tokens, feeds)):
+        values_per_row *= _FEATURE_MAPS
+    values_per_row += signature.widest_layer(graph)
+    rows = max(1, _BLOCK_VALUES // values_per_row)
+    return min(1 << (rows.bit_length() - 1), _MOST_BLOCK_ROWS)
 
 
-def _freed(model: Model, fixed: Runner, batch_size: int, sample: Arrays) -> Runner | None:
-    if hazards.may_hide_mixed_rows(model.proto.graph) or not all(feed.has_batch_axis for feed in fixed.feeds):
+def _is_pixels_or_tokens(feed: Feed) -> bool:
+    return len(feed.fit.shape) > 1 or (np.dtype(feed.dtype).kind in "iu" and feed.width > 1)
+
+
+def _lifted(model: Model, fixed: Runner, batching: Batching, sample: Arrays) -> Runner | None:
+    """A runner without the fixed batch, if the sample proves that it gives the same results."""
+    if hazards.may_hide_mixed_rows(model.proto.graph) or any(feed.batch_axis is None for feed in fixed.feeds):
         return None
-    axes = {feed.input.name: feed.input.batch_axis for feed in fixed.feeds}
     try:
-        session = Session(rewrites.with_dynamic_batch(model.proto, axes, fixed.batch_size), model.weights_folder)
-        free = replace(fixed, session=session, batch_size=batch_size, pads=False)
-        together = free.run(sample)
+        lifted = open_runner(model, fixed.feeds, fixed.outputs, batching)
+        found = lifted.run(sample)
     except GenscoreError:
         return None
     expected = fixed.run(sample)
     # Rows that all give one result would look the same mixed as apart.
-    telling = len(sample[0]) > 1 and any(r is not None and (r != r[0]).any() for r in expected)
-    return free if telling and _agree(together, expected, tolerance=1e-5) else None
+    results_vary = any((result != result[0]).any() for result in expected if result is not None)
+    proved = len(sample[0]) > 1 and results_vary and _agree(found, expected, tolerance=1e-5)
+    return lifted if proved else None
 
 
 def _agree(found: Sequence[NDArray[Any] | None], expected: Sequence[NDArray[Any] | None], tolerance: float) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.feeding.binding import Feed
 from genscore.child.runtime.session import Session
+from genscore.contract.feeds import Batching, Feed
 from genscore.errors import GenscoreError, quoted
 
 Arrays = Sequence[NDArray[Any]]
@@ -21,35 +21,38 @@ class Runner:
     feeds: Sequence[Feed]
     outputs: Sequence[str]
     """One or two. The first must hold a result for each row; the second is used only if it does."""
-    batch_size: int
-    pads: bool
-    """The model takes full batches only."""
+    batching: Batching
 
     def run(self, inputs: Arrays) -> Results:
         """Each output as `[rows, values per row]`."""
-        starts = range(0, len(inputs[0]), self.batch_size)
-        batches = [self._run_batch([array[start : start + self.batch_size] for array in inputs]) for start in starts]
-        seconds = [second for _, second in batches if second is not None]
-        return _joined([first for first, _ in batches]), _joined(seconds) if len(seconds) == len(batches) else None
+        size = self.batching.batch_size
+        firsts, seconds = [], []
+        for start in range(0, len(inputs[0]), size):
+            first, second = self._run_batch([array[start : start + size] for array in inputs])
+            firsts.append(first)
+            if second is not None:
+                seconds.append(second)
+        return _joined(firsts), _joined(seconds) if len(seconds) == len(firsts) else None
 
     def _run_batch(self, batch: Arrays) -> Results:
-        rows = len(batch[0])
+        rows, size = len(batch[0]), self.batching.batch_size
         # A lone row is doubled, because a bare squeeze() would drop the batch axis along with the others.
-        fewest = self.batch_size if self.pads else min(2, self.batch_size)
-        if rows < fewest:
-            batch = [array[np.arange(fewest).clip(max=rows - 1)] for array in batch]
-        feed = {each.input.name: _arranged(each, array) for each, array in zip(self.feeds, batch, strict=True)}
-        results = self.session.run(self.outputs, feed)
-        first, second, *_ = *(_by_row(result, len(batch[0])) for result in results), None
+        rows_fed = max(rows, size if self.batching.pads else min(2, size))
+        if rows < rows_fed:
+            batch = [array[np.arange(rows_fed).clip(max=rows - 1)] for array in batch]
+        inputs = {feed.input: _arranged(feed, array) for feed, array in zip(self.feeds, batch, strict=True)}
+        results = self.session.run(self.outputs, inputs)
+        first = _by_row(results[0], rows_fed)
         if first is None:
-            raise _not_one_result_per_row(self.outputs[0], results[0], len(batch[0]))
+            raise _not_one_result_per_row(self.outputs[0], results[0], rows_fed)
+        second = _by_row(results[1], rows_fed) if len(results) > 1 else None
         return first[:rows], None if second is None else second[:rows]
 
 
 def _arranged(feed: Feed, batch: NDArray[Any]) -> NDArray[Any]:
-    if not feed.has_batch_axis:
+    if feed.batch_axis is None:
         return batch.reshape(batch.shape[1:])
-    return np.ascontiguousarray(batch.swapaxes(0, 1)) if feed.input.batch_axis else batch
+    return np.ascontiguousarray(batch.swapaxes(0, feed.batch_axis))
 
 
 def _by_row(result: NDArray[Any], rows: int) -> NDArray[Any] | None:

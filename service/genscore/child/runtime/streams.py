@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.child.scored_rows import Columns, concatenated, sliced
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -35,19 +37,19 @@ class Workers(ThreadPoolExecutor):
 
 @dataclass(frozen=True)
 class Rows:
-    """Consecutive rows, with their labels and annotations numbered for the whole dataset."""
+    """Consecutive rows."""
 
-    labels: NDArray[Any]
     tensors: tuple[NDArray[Any], ...]
-    annotations: tuple[NDArray[np.int32], ...]
+    columns: Columns
+    """The label, and the other columns that the scored rows keep."""
     share: float | None
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.tensors[0])
 
     def __getitem__(self, part: slice) -> "Rows":
-        tensors, annotations = (tuple(array[part] for array in each) for each in (self.tensors, self.annotations))
-        return Rows(self.labels[part], tensors, annotations, self.share)
+        columns = {name: sliced(values, part) for name, values in self.columns.items()}
+        return Rows(tuple(tensor[part] for tensor in self.tensors), columns, self.share)
 
 
 def in_blocks(chunks: Iterable[Rows], size: int) -> Iterator[Rows]:
@@ -69,9 +71,6 @@ def in_blocks(chunks: Iterable[Rows], size: int) -> Iterator[Rows]:
 def _joined(parts: list[Rows]) -> Rows:
     if len(parts) == 1:
         return parts[0]
-    return Rows(
-        np.concatenate([part.labels for part in parts]),
-        tuple(map(np.concatenate, zip(*(part.tensors for part in parts), strict=True))),
-        tuple(map(np.concatenate, zip(*(part.annotations for part in parts), strict=True))),
-        parts[-1].share,
-    )
+    tensors = tuple(map(np.concatenate, zip(*(part.tensors for part in parts), strict=True)))
+    columns = {name: concatenated([part.columns[name] for part in parts]) for name in parts[0].columns}
+    return Rows(tensors, columns, parts[-1].share)

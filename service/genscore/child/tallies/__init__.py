@@ -1,1 +1,1 @@
-"""Fold scored rows into counts, keeping at most a few bytes for each row."""
+"""From scored rows to counts, holding a few bytes for each row at a time."""

@@ -3,36 +3,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.tallies.growing import GrowingArray
 from genscore.contract.measurement import Count
 
 
-class CountsByValue:
-    def __init__(self, grouped: bool) -> None:
-        self._counts = np.zeros(0, np.int64)
-        self._codes = GrowingArray(np.int32) if grouped else None
-
-    def add(self, codes: NDArray[np.int32], correct: NDArray[np.bool_]) -> None:
-        self._counts = added_counts(self._counts, 2 * codes + correct)
-        if self._codes:
-            self._codes.extend(codes)
-
-    def counts(self, values: int, groups: NDArray[np.int32] | None) -> list[Count]:
-        """A count for each of the codes below `values`. `groups` holds every row's group."""
-        wrong_and_right = np.pad(self._counts, (0, 2 * values - len(self._counts))).reshape(values, 2).tolist()
-        effective: list[float | None] = [None] * values
-        if self._codes and groups is not None:
-            effective = [size or None for size in effective_sizes(self._codes.values(), groups, values)]
-        return [
-            Count(rows=wrong + right, correct=right, effective_rows=size)
-            for (wrong, right), size in zip(wrong_and_right, effective, strict=True)
-        ]
-
-
-def added_counts(counts: NDArray[np.int64], codes: NDArray[np.integer]) -> NDArray[np.int64]:
-    total = np.bincount(codes, minlength=len(counts))
-    total[: len(counts)] += counts
-    return total
+def counts_by_code(
+    codes: NDArray[np.integer], values: int, correct: NDArray[np.bool_], groups: NDArray[np.int32] | None
+) -> list[Count]:
+    """A count for each of the codes below `values`. `groups` holds every row's group."""
+    cells = np.multiply(codes, 2, dtype=np.intp)
+    cells += correct
+    wrong_and_right = np.bincount(cells, minlength=2 * values).reshape(values, 2).tolist()
+    effective = [0.0] * values if groups is None else _effective_sizes(codes, groups, values)
+    return [
+        Count(rows=wrong + right, correct=right, effective_rows=size or None)
+        for (wrong, right), size in zip(wrong_and_right, effective, strict=True)
+    ]
 
 
 def effective_size(groups: NDArray[np.int32]) -> float:
@@ -40,7 +25,7 @@ def effective_size(groups: NDArray[np.int32]) -> float:
     return float(len(groups) ** 2 / np.square(np.bincount(groups), dtype=np.float64).sum())
 
 
-def effective_sizes(codes: NDArray[np.int32], groups: NDArray[np.int32], values: int) -> list[float]:
+def _effective_sizes(codes: NDArray[np.integer], groups: NDArray[np.int32], values: int) -> list[float]:
     """`effective_size` of the rows with each code; 0 for a code without rows."""
     cells, sizes = np.unique(codes.astype(np.int64) << 32 | groups, return_counts=True)
     rows, squares = (np.bincount(cells >> 32, weights, values) for weights in (sizes, np.square(sizes, dtype=float)))

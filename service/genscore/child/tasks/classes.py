@@ -2,18 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal, InvalidOperation
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories, loose
+from genscore.contract.plan import ClassOrigin
 from genscore.errors import GenscoreError, listed, quoted
 from genscore.options import tolerance_required
-
-Source = Literal["named", "numbered", "indices", "single_score", "open"]
-"""named: by the model or the request. numbered: the model lists 0, 1, 2... indices: it only has so many scores.
-single_score: it might be a regressor. open: it puts out labels and does not list them."""
 
 _MOST_UNKNOWN_LABELS = 1000
 _MISSING_MARKS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ""}
@@ -33,11 +29,11 @@ def loose_key(text: str) -> str | Decimal:
 class Classes:
     """Numbers the model's classes in its own order, and after them the labels that it does not know."""
 
-    def __init__(self, names: Sequence[str], source: Source) -> None:
+    def __init__(self, names: Sequence[str], origin: ClassOrigin) -> None:
         self.names = list(names)
         self.known = len(names)
         self.loose_matches: dict[str, str] = {}
-        self._source = source
+        self._origin = origin
         self._by_text = {name: code for code, name in enumerate(names)}
         self._by_key: dict[str | Decimal, list[int]] = {}
         for code, name in enumerate(names):
@@ -47,39 +43,36 @@ class Classes:
 
     @property
     def unknown(self) -> list[str]:
-        return [] if self._source == "open" else self.names[self.known :]
+        return [] if self._origin == "unlisted" else self.names[self.known :]
 
-    def encode_labels(self, labels: Categories, locate: Callable[[int], str]) -> NDArray[np.int32]:
+    def refuse_missing_or_ambiguous(self, labels: Categories, locate: Callable[[int], str]) -> None:
         def first_place(value: str) -> str:
             return locate(int(np.argmax(labels.codes == labels.values.index(value))))
 
         for value in labels.values:
             if value not in self._by_text:
                 self._refuse_a_missing_or_ambiguous_label(value, first_place)
-                self._learn(value)
-        codes = [self._by_text[value] for value in labels.values]
+
+    def encode_labels(self, values: Sequence[str]) -> NDArray[np.int32]:
+        codes = self._encode(values)
         self._labelled.update(codes)
         self._refuse_unknown_labels_early()
-        return np.array(codes, np.int32).take(labels.codes)
+        return np.array(codes, np.int32)
 
     def encode_predictions(self, values: Sequence[str]) -> NDArray[np.int32]:
-        """Only an `open` model's predictions are not numbered from the start."""
-        for value in values:
-            if value not in self._by_text:
-                self._learn(value)
-        codes = [self._by_text[value] for value in values]
+        codes = self._encode(values)
         self._predicted.update(codes)
         return np.array(codes, np.int32)
 
     def refuse_a_mismatch(self) -> None:
         """Call once all labels are encoded."""
-        if self._source == "open":
+        if self._origin == "unlisted":
             if self._predicted and (not self._predicted & self._labelled or self._counts_from_elsewhere()):
                 raise self._mismatch([self.names[code] for code in sorted(self._predicted)])
             return
         known_labels = sum(code < self.known for code in self._labelled)
         # With a class that never occurs and a label that is no class, the numbering is likely to be shifted.
-        needed = {"named": 1, "numbered": self.known}.get(self._source, len(self.names))
+        needed = {"named": 1, "numbered": self.known}.get(self._origin, len(self.names))
         if self.unknown and known_labels < needed:
             raise self._mismatch(self.names[: self.known])
 
@@ -89,6 +82,12 @@ class Classes:
         count = len(keys[0])
         return set(map(Decimal, range(count))) in keys and set(map(Decimal, range(1, count + 1))) in keys
 
+    def _encode(self, values: Sequence[str]) -> list[int]:
+        for value in values:
+            if value not in self._by_text:
+                self._learn(value)
+        return [self._by_text[value] for value in values]
+
     def _learn(self, value: str) -> None:
         codes = self._by_key.setdefault(loose_key(value), [len(self.names)])
         if codes == [len(self.names)]:
@@ -97,7 +96,7 @@ class Classes:
         self._by_text[value] = code
         if self.names[code] != value:
             self.loose_matches[value] = self.names[code]
-        if len(self.names) - self.known > _MOST_UNKNOWN_LABELS and self._source != "single_score":
+        if len(self.names) - self.known > _MOST_UNKNOWN_LABELS and self._origin != "single_score":
             raise self._mismatch(self.names[: self.known])
 
     def _refuse_a_missing_or_ambiguous_label(self, value: str, place: Callable[[str], str]) -> None:
@@ -116,16 +115,16 @@ class Classes:
             )
 
     def _refuse_unknown_labels_early(self) -> None:
-        if self._source == "single_score" and len(self._labelled) > 2:
+        if self._origin == "single_score" and len(self._labelled) > 2:
             if all(isinstance(loose_key(name), Decimal) for name in self.unknown):
                 raise tolerance_required("The model gives one number per row, and the labels take over two values.")
             self.refuse_a_mismatch()
-        if self._source == "indices":
+        if self._origin == "indices":
             self.refuse_a_mismatch()
 
     def _mismatch(self, classes: Sequence[str]) -> GenscoreError:
         labels = sorted({self.names[code] for code in self._labelled} | set(self.unknown))
-        regression = " For a regressor, set tolerance." if self._source in ("single_score", "open") else ""
+        regression = " For a regressor, set tolerance." if self._origin in ("single_score", "unlisted") else ""
         return GenscoreError(
             "class_mismatch",
             f"The model's classes are {listed(classes)}, but the labels are {listed(labels)}.",

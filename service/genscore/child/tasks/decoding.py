@@ -1,87 +1,46 @@
-"""Turn a model's outputs into a prediction for each row. Decoders keep no state, so any thread may call them."""
+"""Turn a classifier's outputs into a class number for each row, or NO_ANSWER where its scores hold a NaN."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.child.datasets import Categories
+from genscore.child.scored_rows import NO_ANSWER
 from genscore.errors import GenscoreError, listed, quoted
 
-NO_ANSWER = -1
+
+def by_highest_score(scores: NDArray[Any]) -> NDArray[np.int32]:
+    # numpy's argmax is slow along a short axis.
+    best = scores[:, 1] > scores[:, 0] if scores.shape[1] == 2 else scores.argmax(axis=1)
+    return _unless_nan(best, scores)
 
 
-@dataclass(frozen=True)
-class Predictions:
-    values: NDArray[Any]
-    """Class numbers, with NO_ANSWER where the scores hold a NaN; for regression, the predicted numbers."""
-    scores: NDArray[Any] | None = None
-    names: Sequence[str] | None = None
-    """What the class numbers stand for in this batch alone, where the graph does not list its classes."""
+def by_threshold(scores: NDArray[Any], threshold: float) -> NDArray[np.int32]:
+    # Compared in the scores' own precision, in which 3 votes out of 10 are not above 0.3.
+    return _unless_nan(scores[:, -1] > threshold, scores)
 
 
-@dataclass(frozen=True)
-class Number:
-    rule = "the number itself"
-
-    def __call__(self, result: NDArray[Any], second: NDArray[Any] | None) -> Predictions:
-        return Predictions(result[:, 0].astype(np.float64))
-
-
-@dataclass(frozen=True)
-class HighestScore:
-    rule = "the class with the highest score"
-
-    def __call__(self, result: NDArray[Any], second: NDArray[Any] | None) -> Predictions:
-        # numpy's argmax is slow along a short axis.
-        best = result[:, 1] > result[:, 0] if result.shape[1] == 2 else result.argmax(axis=1)
-        return Predictions(_unless_nan(best, result), result)
+def by_label(labels: NDArray[Any], scores: NDArray[Any] | None, classes: Sequence[str] | None) -> Categories:
+    """The labels that the model puts out, numbered by its `classes` if it lists them."""
+    names, codes = _distinct(labels[:, 0])
+    if classes is None:
+        return Categories(_unless_nan(codes, scores), names)
+    positions = {name: position for position, name in enumerate(classes)}
+    if strange := [name for name in names if name not in positions]:
+        raise GenscoreError(
+            "class_mismatch",
+            f"The model predicts {quoted(strange[0])}, which is not among its classes {listed(classes)}.",
+            "List a label for every class in classes, or choose the scores with output.",
+        )
+    return Categories(_unless_nan(np.array([positions[name] for name in names])[codes], scores), classes)
 
 
-@dataclass(frozen=True)
-class Cut:
-    threshold: float
-
-    @property
-    def rule(self) -> str:
-        return f"the second class where its score is above {self.threshold:g}"
-
-    def __call__(self, result: NDArray[Any], second: NDArray[Any] | None) -> Predictions:
-        # Compared in the scores' own precision, in which 3 votes out of 10 are not above 0.3.
-        return Predictions(_unless_nan(result[:, -1] > self.threshold, result))
-
-
-@dataclass(frozen=True)
-class Label:
-    listed_classes: Sequence[str] | None
-    rule = "the label that the model puts out"
-
-    def __call__(self, result: NDArray[Any], second: NDArray[Any] | None) -> Predictions:
-        names, codes = _distinct(result[:, 0])
-        if self.listed_classes is None:
-            return Predictions(_unless_nan(codes, second), names=names)
-        return Predictions(_unless_nan(self._positions(names)[codes], second), second)
-
-    def _positions(self, names: Sequence[str]) -> NDArray[np.int32]:
-        classes = self.listed_classes or ()
-        positions = {name: position for position, name in enumerate(classes)}
-        if (strange := next((name for name in names if name not in positions), None)) is not None:
-            raise GenscoreError(
-                "class_mismatch",
-                f"The model predicts {quoted(strange)}, which is not among its classes {listed(classes)}.",
-                "List a label for every class in classes, or choose the scores with output.",
-            )
-        return np.array([positions[name] for name in names], np.int32)
-
-
-Decoder = Number | HighestScore | Cut | Label
-
-
-def in_top_k(predictions: Predictions, labels: NDArray[np.int32], k: int) -> NDArray[np.bool_]:
+def in_top_k(
+    scores: NDArray[Any], predicted: NDArray[np.integer], labels: NDArray[np.int32], k: int
+) -> NDArray[np.bool_]:
     """The prediction ranks first and ties go to the earlier class, so that the top 1 is the accuracy."""
-    scores, predicted = predictions.scores, predictions.values
-    assert scores is not None
     rows, classes = np.arange(len(labels)), np.arange(scores.shape[1])
     own = scores[rows, labels.clip(max=classes[-1])][:, None]
     ahead = (scores > own) | ((scores == own) & (classes < labels[:, None]))

@@ -24,17 +24,21 @@ class Reading:
         return [self.output.name, *filter(None, [self.second])]
 
 
-def choose_output(model: Model, options: Options) -> Reading:
-    """Prefer a label to scores: for a binary SVC the larger score names the wrong class."""
+def choose_output(model: Model, options: Options, numeric: bool) -> Reading:
+    """The output that holds the prediction, which is a quantity if `numeric`.
+
+    A label is preferred to scores, because for a binary SVC the larger score names the wrong class.
+    """
     types = model.session.output_types
     tensors = [output for output in model.outputs if types[output.name].startswith("tensor")]
     labels = [output for output in tensors if output.is_label or types[output.name] not in _SCORE_TYPES]
     scores = [output for output in tensors if output not in labels and not (labels and output.is_highest_score)]
     if options.output is not None:
         output = _named(options.output, tensors)
+    elif numeric or options.threshold is not None:
+        output = _only_one(scores or labels, model, numeric)
     else:
-        needs_scores = options.threshold is not None or options.tolerance is not None
-        output = _only_one((scores or labels) if needs_scores else (_decisions(labels) or scores), model, options)
+        output = _only_one(_decisions(labels) or scores, model, numeric)
     if output in labels:
         belong_together = len(scores) == 1 and (output.classes or not output.decided_from)
         second = scores[0].name if belong_together else output.decided_from
@@ -59,7 +63,7 @@ def _named(name: str, outputs: list[Output]) -> Output:
     return by_name[name]
 
 
-def _only_one(candidates: list[Output], model: Model, options: Options) -> Output:
+def _only_one(candidates: list[Output], model: Model, numeric: bool) -> Output:
     if not candidates:
         raise GenscoreError(
             "model_unsupported",
@@ -67,7 +71,7 @@ def _only_one(candidates: list[Output], model: Model, options: Options) -> Outpu
             "Export it with an output that gives a label, a number or class scores for each row.",
         )
     # A number and its logarithm rank classes alike, but are different predictions of a target.
-    if len({output.origin if options.tolerance is None else output.name for output in candidates}) > 1:
+    if len({output.name if numeric else output.origin for output in candidates}) > 1:
         raise GenscoreError(
             "invalid_request",
             f"The model has several outputs that could be its prediction: {listed([o.name for o in candidates])}.",

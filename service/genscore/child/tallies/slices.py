@@ -1,0 +1,55 @@
+"""The `slice_by` and `group` columns."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genscore.child.datasets import Categories
+from genscore.child.scored_rows import ScoredRows, recoded, slice_column
+from genscore.child.tallies.counts import counts_by_code
+from genscore.child.tasks.classes import loose_key
+from genscore.contract.measurement import SliceCount
+from genscore.errors import GenscoreError, quoted
+
+_MOST_SLICES = 250
+
+
+def read_groups(rows: ScoredRows) -> NDArray[np.int32] | None:
+    """Each row's group. Loose matching can only merge groups, which widens the interval: the safe side."""
+    if "group" not in rows.columns:
+        return None
+    return _merged(rows.categories("group"), loose_key).codes.astype(np.int32, copy=False)
+
+
+def count_slices(
+    rows: ScoredRows, columns: Sequence[str], correct: NDArray[np.bool_], groups: NDArray[np.int32] | None
+) -> list[SliceCount]:
+    slices = []
+    for column in columns:
+        cells = _merged(rows.categories(slice_column(column)), str.strip)
+        refuse_too_many_slices(column, cells.values)
+        counts = dict(zip(cells.values, counts_by_code(cells.codes, len(cells.values), correct, groups), strict=True))
+        for value in sorted(counts, key=_numbers_first):
+            slices.append(SliceCount(column=column, value=value, **dict(counts[value])))
+    return slices
+
+
+def refuse_too_many_slices(column: str, values: Iterable[str]) -> None:
+    if len(set(map(str.strip, values))) > _MOST_SLICES:
+        raise GenscoreError(
+            "invalid_request",
+            f"The slice_by column {quoted(column)} has more than {_MOST_SLICES} distinct values, which is the limit.",
+            "Slice by a coarser column, such as ranges of this one. For ids of patients or devices, use group.",
+        )
+
+
+def _merged(cells: Categories, key: Callable[[str], Hashable]) -> Categories:
+    """With one code for all values that have the same key."""
+    known: dict[Hashable, int] = {}
+    codes = [known.setdefault(key(value), len(known)) for value in cells.values]
+    return Categories(recoded(cells.codes, codes), list(map(str, known)))
+
+
+def _numbers_first(value: str) -> tuple[float, str]:
+    return (int(value) if value.isdecimal() and len(value) < 20 else np.inf), value
