@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from genscore import evaluation
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import prefixed, quoted
 from genscore.files import EvaluationFiles
 from genscore.sandbox import Control
 from genscore.studies.ranking import contender, rank
@@ -20,10 +20,7 @@ def ranking(models: Mapping[str, EvaluationFiles], options: Options, control: Co
     with TemporaryDirectory(prefix="genscore-") as folder:
         predictions = {name: Path(folder, str(number)) for number, name in enumerate(models)}
         for name, files in models.items():
-            try:
+            with prefixed(f"With the model {quoted(name)}: "):
                 report = evaluation.evaluate(files, options, predictions[name], control, lambda _: len(models))
-            except GenscoreError as error:
-                detail = f"With the model {quoted(name)}: {error.problem.detail}"
-                raise GenscoreError.from_problem(error.problem.model_copy(update={"detail": detail})) from None
             contenders.append(contender(name, report, options.model_copy(update={"name": name}), options.confidence))
         return rank(contenders, contenders[0].terms, lambda name: nullcontext(predictions[name]), options.confidence)
