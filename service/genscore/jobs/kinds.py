@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from genscore import engine, report, sandbox
+from genscore import engine, evaluation, sandbox
 from genscore.contract.requests import Recipe
 from genscore.files import EvaluationFiles, LocalFile
 from genscore.storage.attempts import Conclusion
@@ -27,10 +27,10 @@ class Work:
 
 def _evaluate(work: Work) -> Conclusion:
     options = Options.model_validate(work.options)
-    measurement = engine.measure(EvaluationFiles.by_role(work.files), options, work.output, work.control)
+    measurement = evaluation.measure(EvaluationFiles.by_role(work.files), options, work.output, work.control)
     return Conclusion(
         record=lambda connection: count_use(connection, measurement.holdout_digest, measurement.model.digest),
-        build=lambda uses: report.build_report(measurement, options, uses),
+        build=lambda uses: evaluation.report(measurement, options, uses),
     )
 
 
