@@ -13,8 +13,8 @@ from rich.text import Text
 from genscore.errors import quoted
 from genscore.render import outline
 from genscore.render import ranking as ranking_words
-from genscore.render.text import clip, number, percent, printable, span
-from genscore.wording import counted
+from genscore.render.text import clip, printable, span
+from genscore.wording import counted, number, percent
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check
@@ -37,7 +37,7 @@ def show_report(report: Report, link: str | None) -> None:
     _show_rows(console, map(_check_row, outline.checks(report)))
     figures = [*outline.key_figures(report), *outline.other_figures(report), *_weakest(report)]
     _show_rows(console, ([_text(it.label), _text(it.value, "bold"), _text(it.note, "dim")] for it in figures))
-    _show_rows(console, map(_finding_row, outline.findings(report)))
+    _show_rows(console, map(_finding_row, report.findings))
     _show_rows(console, ([_text(clip(topic), "dim"), _text(what, "dim")] for topic, what in outline.decisions(report)))
     if link:
         console.print(Text("\n") + _text(f"Report: {link}"), soft_wrap=True)

@@ -1,12 +1,13 @@
 """Copy versions' files from a registry into uploads, within the limit of one request."""
 
 import posixpath
+import threading
 from contextlib import ExitStack, closing
 
 from genscore import engine, sandbox
 from genscore.errors import GenscoreError
 from genscore.files import LocalFile
-from genscore.jobs.service import Service
+from genscore.jobs.project import Project
 from genscore.settings import MB
 from genscore.storage.uploads import Upload
 from genscore_api.mlflow.registry import Artifacts, within_folder
@@ -15,27 +16,27 @@ from genscore_api.mlflow.registry import Artifacts, within_folder
 class Fetcher(ExitStack):
     """Downloads models into uploads. Leaving it removes the files that the store has not taken."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, project: Project, stopping: threading.Event) -> None:
         super().__init__()
-        self._service = service
+        self._project, self._stopping = project, stopping
         self._bytes = 0
 
     def model(self, artifacts: Artifacts) -> list[Upload]:
         """The graph, and the weight files that it names."""
         folder, name = posixpath.split(artifacts.graph)
         graph = self._download(artifacts, artifacts.graph, name or "model.onnx")
-        control = sandbox.Control(self._service.settings.limits, cancelled=self._service.draining)
+        control = sandbox.Control(self._project.settings.limits, cancelled=self._stopping)
         locations = engine.weight_files(LocalFile(**graph.finish().model_dump(), path=graph.path), control)
         weights = dict.fromkeys(map(within_folder, locations))
         return [graph, *(self._download(artifacts, posixpath.join(folder, path), path) for path in weights)]
 
     def _download(self, artifacts: Artifacts, path: str, name: str) -> Upload:
-        upload = self.enter_context(self._service.store.files.receive(name))
+        upload = self.enter_context(self._project.files.receive(name))
         upload.write([])
-        most_mb = self._service.settings.max_upload_mb
+        most_mb = self._project.settings.max_upload_mb
         with closing(artifacts.read(path)) as chunks:
             for chunk in chunks:
-                if self._service.draining.is_set():
+                if self._stopping.is_set():
                     raise sandbox.Cancelled
                 self._bytes += len(chunk)
                 if self._bytes > most_mb * MB:

@@ -8,14 +8,15 @@ on the condition that it still points where it did.
 import hashlib
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
 from genscore.errors import GenscoreError, our_fault, quoted
 from genscore.jobs.kinds import EVALUATION
+from genscore.jobs.project import Project
 from genscore.jobs.service import Service
-from genscore.storage.files import Source
+from genscore.storage.files import UploadOrDigest
 from genscore_api.mlflow import outcomes
 from genscore_api.mlflow.fetching import Fetcher
 from genscore_api.mlflow.outcomes import PENDING, Outcome
@@ -65,10 +66,11 @@ def accept(service: Service, delivery_id: str, version: Version) -> None:
 class _Gatekeeper:
     def __init__(self, service: Service, registry: Registry) -> None:
         self._service, self._registry = service, registry
+        self._project = Project(service)
         self._steps = Steps(service.draining)
         self._downloads = threading.Semaphore(_DOWNLOADS_AT_ONCE)
-        service.queue.define_errand(_JUDGE, self._judge)
-        service.queue.define_errand(_CONCLUDE, self._conclude)
+        service.queue.define_workflow(_JUDGE, self._judge)
+        service.queue.define_workflow(_CONCLUDE, self._conclude)
 
     def _judge(self, argument: str) -> None:
         delivery, steps = _Delivery.model_validate_json(argument), self._steps
@@ -104,18 +106,18 @@ class _Gatekeeper:
     def _submit(self, delivery: _Delivery, listing: Listing) -> Outcome:
         policy = read_policy(delivery.version, listing)
         self._check_holdout(policy)
-        self._service.intake.check_room(delivery.key)
-        with self._downloads, Fetcher(self._service) as fetcher:
-            sources: dict[str, list[Source]] = {"holdout": [policy.holdout]}
-            sources["model"] = [*fetcher.model(self._registry.artifacts(delivery.version))]
+        self._project.check_room(delivery.key)
+        with self._downloads, Fetcher(self._project, self._service.draining) as fetcher:
+            model = fetcher.model(self._registry.artifacts(delivery.version))
+            sources: dict[str, Sequence[UploadOrDigest]] = {"holdout": [policy.holdout], "model": model}
             if policy.baseline:
                 sources["baseline"] = self._fetch_baseline(fetcher, policy.baseline)
-            job = self._service.intake.submit(EVALUATION, sources, policy.options, delivery.key)
+            job = self._project.submit(EVALUATION, sources, policy.options, delivery.key)
         return Outcome(verdict="pending", evaluation=job.id)
 
     def _check_holdout(self, policy: Policy) -> None:
         try:
-            self._service.store.files.describe(policy.holdout)
+            self._project.files.describe(policy.holdout)
         except GenscoreError as error:
             if error.problem.code != "not_found":
                 raise
@@ -123,10 +125,10 @@ class _Gatekeeper:
                 "not_found", f"genscore does not hold the holdout {policy.holdout}.", "Store it with POST /v1/files."
             ) from None
 
-    def _fetch_baseline(self, fetcher: Fetcher, baseline: Version) -> list[Source]:
+    def _fetch_baseline(self, fetcher: Fetcher, baseline: Version) -> Sequence[UploadOrDigest]:
         subject = f"The baseline, version {baseline.number},"
         try:
-            return [*fetcher.model(self._registry.artifacts(baseline))]
+            return fetcher.model(self._registry.artifacts(baseline))
         except VersionGoneError:
             raise GenscoreError("not_found", f"{subject} was deleted.", "Register this version again.") from None
         except GenscoreError as error:
@@ -136,7 +138,7 @@ class _Gatekeeper:
     def _wait(self, pending: Outcome, version: Version, listing: Listing) -> Outcome:
         assert pending.evaluation
         self._tag(version, pending)
-        while not (evaluation := self._service.evaluations.get(pending.evaluation)).finished_at:
+        while not (evaluation := self._project.evaluations.get(pending.evaluation)).finished_at:
             self._steps.pause(_POLL_SECONDS)
         return outcomes.result(evaluation, read_policy(version, listing))
 
@@ -167,7 +169,7 @@ class _Gatekeeper:
         delivery = judgement.delivery
         # Some of MLflow's databases ignore case, and a payload spells the name as its sender did.
         model = ascii((delivery.version.workspace, delivery.version.model.casefold()))
-        self._service.queue.add_errand(_CONCLUDE, delivery.key, judgement, turn=model)
+        self._service.queue.add_workflow(_CONCLUDE, delivery.key, judgement, partition=model)
 
     def _outcome_of(self, step: str, action: Callable[[], Outcome]) -> Outcome:
         return self._steps.run(step, Outcome, lambda: self._or_failure(action))
@@ -186,7 +188,7 @@ class _Gatekeeper:
 
 
 def _queue_judging(service: Service, delivery: _Delivery) -> None:
-    service.queue.add_errand(_JUDGE, delivery.key, delivery, turn=delivery.key)
+    service.queue.add_workflow(_JUDGE, delivery.key, delivery, partition=delivery.key)
 
 
 def _facts(version: Version) -> dict[str, object]:

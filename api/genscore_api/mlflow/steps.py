@@ -6,12 +6,11 @@ from collections.abc import Callable
 from types import NoneType
 from typing import TypeVar
 
-from dbos import DBOS
 from pydantic import TypeAdapter
 
 from genscore import sandbox
 from genscore.errors import GenscoreError
-from genscore.jobs.worker import HandedBack
+from genscore.jobs.queue import Interrupted, run_step
 from genscore_api.mlflow.registry import FilesUnavailableError, VersionGoneError
 
 log = logging.getLogger(__name__)
@@ -45,7 +44,7 @@ class Steps:
                 log.warning("Delivery dropped", extra={"reason": str(error)})
                 return None
 
-        result = DBOS.run_step({"name": name}, recorded)
+        result = run_step(name, recorded)
         if result is None:
             raise DroppedError
         return schema.validate_json(result)
@@ -68,9 +67,9 @@ class Steps:
                 log.warning("Delivery waits", extra={"reason": error.problem.detail, "seconds": pause})
             self.pause(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-        raise HandedBack
+        raise Interrupted
 
     def pause(self, seconds: float) -> None:
         """If this process stops meanwhile, leave the workflow to the next."""
         if self._stopping.wait(seconds):
-            raise HandedBack
+            raise Interrupted

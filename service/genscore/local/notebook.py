@@ -5,7 +5,7 @@ from html import escape
 from pydantic import PrivateAttr
 
 from genscore import render
-from genscore.render.text import number, percent
+from genscore.wording import number, percent
 from genscore_schemas import report
 
 
