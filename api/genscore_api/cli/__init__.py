@@ -4,6 +4,7 @@ A subcommand imports what it runs only when it runs, so that --help stays quick.
 """
 
 import traceback
+from importlib import metadata
 from typing import Annotated
 
 import typer
@@ -26,9 +27,7 @@ for command in (evaluate.evaluate, evaluate.capacity, studies.rank, studies.rand
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"genscore {version('genscore')}")
+        typer.echo(f"genscore {metadata.version('genscore')}")
         raise typer.Exit
 
 

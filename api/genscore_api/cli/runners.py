@@ -1,7 +1,7 @@
 """Where a command's work runs: on this machine, or on a service."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -51,12 +51,8 @@ class Runner:
 
 @contextmanager
 def runner(server: str | None, token: str | None) -> Iterator[Runner]:
-    with progress_bar() as show:
-        if server is None:
-            yield Runner(None, show)
-        else:
-            with closing(Client(server, token, show)) as client:
-                yield Runner(client, show)
+    with progress_bar() as show, closing(Client(server, token, show)) if server else nullcontext() as client:
+        yield Runner(client, show)
 
 
 def paths(files: Files) -> list[Path]:

@@ -121,9 +121,8 @@ class _Gatekeeper:
         except GenscoreError as error:
             if error.problem.code != "not_found":
                 raise
-            raise GenscoreError(
-                "not_found", f"genscore does not hold the holdout {policy.holdout}.", "Store it with POST /v1/files."
-            ) from None
+            detail = f"genscore does not hold the holdout {policy.holdout}."
+            raise GenscoreError("not_found", detail, "Store it with POST /v1/files.") from None
 
     def _fetch_baseline(self, fetcher: Fetcher, baseline: Version) -> Sequence[UploadOrDigest]:
         subject = f"The baseline, version {baseline.number},"

@@ -55,9 +55,8 @@ async def mlflow_hook(request: Request, service: TheService) -> Response:
     """For MLflow's registry webhook, which signs its deliveries with GENSCORE_MLFLOW_SECRET. It needs no token."""
     secret = service.settings.mlflow_secret
     if secret is None:
-        raise GenscoreError(
-            "not_found", "The MLflow hook is off.", "Set GENSCORE_MLFLOW_URL and GENSCORE_MLFLOW_SECRET."
-        )
+        hint = "Set GENSCORE_MLFLOW_URL and GENSCORE_MLFLOW_SECRET."
+        raise GenscoreError("not_found", "The MLflow hook is off.", hint)
     _check_timestamp(request.headers)
     body = await whole_body(request, _LARGEST_MB, "Give the version a shorter description and fewer tags.")
     _check_signature(request.headers, body, secret.get_secret_value())
@@ -100,7 +99,6 @@ def _new_version(body: bytes) -> Version | None:
         creation = _Creation.model_validate_json(body)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"])) or "body"
-        raise GenscoreError(
-            "invalid_request", f"The delivery's {place} is not what MLflow sends.", "Have MLflow call this route."
-        ) from None
+        detail = f"The delivery's {place} is not what MLflow sends."
+        raise GenscoreError("invalid_request", detail, "Have MLflow call this route.") from None
     return Version(model=creation.data.name, number=creation.data.version, workspace=creation.workspace)

@@ -11,12 +11,11 @@ from genscore.options import json_options, parse_options
 from genscore_api.mlflow.registry import Listing, Version
 from genscore_schemas.options import GATE_OPTIONS, Options
 
-HOLDOUT, OPTIONS, BASELINE, PROMOTE_TO = _TAGS = (
-    "genscore.holdout",
-    "genscore.options",
-    "genscore.baseline",
-    "genscore.promote_to",
-)
+HOLDOUT = "genscore.holdout"
+OPTIONS = "genscore.options"
+BASELINE = "genscore.baseline"
+PROMOTE_TO = "genscore.promote_to"
+_TAGS = (HOLDOUT, OPTIONS, BASELINE, PROMOTE_TO)
 _COMPARISON = "max_error_increase"
 _ALIAS = re.compile(r"(?!(latest|v\d+)$)[\w-]{1,255}", re.IGNORECASE)
 _TYPO_SIMILARITY = 0.8
