@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from genscore.render.text import given_percent, series, span
 from genscore.wording import capitalized, counted, number, percent
-from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check
 from genscore_schemas.interpretation import InputBinding
 from genscore_schemas.report import ClassScore, Report, Slice
@@ -42,10 +41,6 @@ def checks(report: Report) -> list[Check]:
 def reason(check: Check) -> str:
     """Why, for a place that already shows the check's name and verdict. Release 1.0.0 stored only the message."""
     return capitalized(f"{check.reason}.") if check.reason else check.message
-
-
-def findings(report: Report) -> list[Finding]:
-    return report.findings
 
 
 def key_figures(report: Report) -> list[Figure]:

@@ -2,7 +2,7 @@
 
 import re
 
-from genscore.wording import number, percent  # noqa: F401
+from genscore.wording import percent
 from genscore_schemas.intervals import Interval
 
 # Control characters, the overrides that reorder text, and what XML or UTF-8 cannot hold.
