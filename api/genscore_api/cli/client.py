@@ -13,7 +13,7 @@ import httpx
 from genscore.errors import GenscoreError
 from genscore.files import LocalFile, model_digest
 from genscore_api.cli.connection import Connection
-from genscore_api.cli.progress import Show, show_stage
+from genscore_api.cli.terminal import Show, show_stage
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.evaluation import Evaluation
 from genscore_schemas.options import Options

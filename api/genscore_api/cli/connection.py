@@ -11,7 +11,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from genscore.errors import GenscoreError, quoted
-from genscore_api.cli.progress import Show
+from genscore_api.cli.terminal import Show
 from genscore_schemas.problem import Problem
 
 _Schema = TypeVar("_Schema", bound=BaseModel)

@@ -10,7 +10,7 @@ from genscore.errors import GenscoreError
 from genscore.files import DIGEST, MODEL_ROLES, EvaluationFiles, LocalFile
 from genscore.local import machine
 from genscore_api.cli.client import Client, Files
-from genscore_api.cli.progress import Show, progress_bar, show_stage
+from genscore_api.cli.terminal import Show, progress_bar, show_stage
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report

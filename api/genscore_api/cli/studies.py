@@ -38,10 +38,10 @@ def rank(
     from genscore.local import machine
     from genscore.local.ranking import ranking
     from genscore.render import ranking as pages
-    from genscore_api.cli import progress, terminal
+    from genscore_api.cli import terminal
 
-    with progress.progress_bar() as show:
-        control = machine.control(partial(progress.show_stage, show))
+    with terminal.progress_bar() as show:
+        control = machine.control(partial(terminal.show_stage, show))
         data = {"holdout": machine.dataset_file(holdout, "holdout")}
         if train:
             data["train"] = machine.dataset_file(train, "train")
@@ -87,12 +87,12 @@ def randomize(
 
     from genscore.local import machine
     from genscore.wording import counted
-    from genscore_api.cli import progress
+    from genscore_api.cli import terminal
 
     original = machine.dataset_file(dataset, "dataset")
     outputs.prepare([copy], inputs=[dataset])
     # Made elsewhere first: a table that breaks off at a row's end would pass for a whole one.
-    with progress.progress_bar() as show, TemporaryDirectory(prefix="genscore-") as folder:
+    with terminal.progress_bar() as show, TemporaryDirectory(prefix="genscore-") as folder:
         control = machine.control(lambda at: show(f"Reading the dataset: {at.rows:,} rows", at.share))
         made = engine.randomize(original, recipe, Path(folder, "copy"), control)
         outputs.copy(Path(folder, "copy"), copy)

@@ -2,9 +2,11 @@
 
 import io
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from pydantic import BaseModel
+from rich import progress
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -16,6 +18,7 @@ from genscore.render import ranking as ranking_words
 from genscore.render.text import clip, printable, span
 from genscore.wording import counted, number, percent
 from genscore_schemas.capacity import Capacity
+from genscore_schemas.evaluation import Progress
 from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check
 from genscore_schemas.problem import Problem
@@ -23,6 +26,35 @@ from genscore_schemas.report import Report
 from genscore_schemas.studies import HoldoutRanking
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow", "info": "dim"}
+
+
+Show = Callable[[str, float | None], None]
+"""Takes what is being done, and the share of it that is done, if that is known."""
+
+
+@contextmanager
+def progress_bar() -> Iterator[Show]:
+    columns = (
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+    )
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(activity: str, share: float | None) -> None:
+            bar.tasks[0].total = None if share is None else 1  # `update` takes None to mean "unchanged"
+            bar.update(task, description=printable(activity), completed=share or 0)
+
+        yield show
+
+
+def show_stage(show: Show, stage: Progress) -> None:
+    activity = f"Scoring the {stage.stage}: {stage.rows:,} rows" if stage.rows else f"Reading the {stage.stage}"
+    show(activity, stage.share)
 
 
 def show_json(result: BaseModel) -> None:
