@@ -1,41 +1,20 @@
-"""The work that touches users' files, each piece run in a sandboxed child. The service and the library share it."""
+"""The work on users' files beside an evaluation. Each piece runs in a sandboxed child."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
 from genscore import sandbox
-from genscore.contract.measurement import Measurement
-from genscore.contract.plan import Stage
 from genscore.contract.requests import (
     CapacityRequest,
     Copy,
-    MeasureRequest,
     RandomizeRequest,
     Recipe,
     WeightFiles,
     WeightFilesRequest,
 )
-from genscore.files import EvaluationFiles, LocalFile
+from genscore.files import LocalFile
 from genscore_schemas.capacity import Capacity
-from genscore_schemas.options import Options, TreeRule
-
-
-def measure(files: EvaluationFiles, options: Options, predictions: Path, control: sandbox.Control) -> Measurement:
-    """Score the model, and write the holdout's predictions to a new file at `predictions`."""
-    scored_rows = {stage: Path(f"{predictions}.{stage}") for stage in get_args(Stage) if getattr(files, stage)}
-    try:
-        return sandbox.run(
-            "genscore.child.entry:measure",
-            MeasureRequest(files=files, options=options, scored_rows=scored_rows, predictions=predictions),
-            Measurement,
-            readable=[file.path for file in files.all()],
-            writable=[predictions, *scored_rows.values()],
-            control=control,
-        )
-    finally:
-        for path in scored_rows.values():
-            path.unlink(missing_ok=True)
+from genscore_schemas.options import TreeRule
 
 
 def capacity(model: Sequence[LocalFile], tree_rule: TreeRule, control: sandbox.Control) -> Capacity:
