@@ -91,13 +91,13 @@ def _bearer(request: Request) -> str:
 
 
 def _opens_a_page(request: Request) -> bool:
-    """Only a browser is sent on to sign in: a script could take the redirect for success."""
+    """Whether a browser asks for a page. A script could take the redirect to the sign-in form for success."""
     asks_for_html = request.headers.get("accept", "").startswith("text/html,application/xhtml+xml")
     return asks_for_html and request.method == "GET" and request.scope["path"].endswith(".html")
 
 
 def _from_another_site(request: Request) -> bool:
-    """Following a link to a report is fine: it changes nothing, and the linking page cannot read the answer."""
+    """Whether another site's page sent it. Following a link does not count: that page cannot read the answer."""
     headers = request.headers
     if site := headers.get("sec-fetch-site"):
         follows_link = request.method == "GET" and headers.get("sec-fetch-mode") == "navigate"

@@ -53,12 +53,9 @@ def form_body(form: Form) -> Json:
 
 
 def complete(app: FastAPI) -> None:
+    """Have the app add tokens, examples and the problems' media type to the document that it derives."""
     derive = app.openapi
-
-    def document() -> Json:
-        return app.openapi_schema or _completed(derive())
-
-    app.openapi = document  # type: ignore[method-assign]
+    app.openapi = lambda: app.openapi_schema or _completed(derive())  # type: ignore[method-assign]
 
 
 def _completed(document: Json) -> Json:

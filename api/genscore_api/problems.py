@@ -8,12 +8,13 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from genscore.errors import GenscoreError, quoted, suggestion
+from genscore.errors import GenscoreError, quoted, reason_of, suggestion
 from genscore_schemas.problem import Problem
 
 MEDIA_TYPE = "application/problem+json"
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
+_REASONS = {"missing": "is missing", "extra_forbidden": "is not known", "json_invalid": "is not JSON"}
 _MEANINGS = {
     401: "The service has tokens, and the request holds none of them.",
     403: "The request came from another site's page, or by a host name that the service does not answer to.",
@@ -57,11 +58,7 @@ def install(app: FastAPI) -> None:
 def _invalid(error: Mapping[str, Any]) -> GenscoreError:
     place, *path = error["loc"]
     name = quoted(".".join(map(str, path))) if path else "content"
-    reason = {
-        "missing": "is missing",
-        "extra_forbidden": "is not known",
-        "json_invalid": "is not JSON",
-    }.get(error["type"]) or f"is {quoted(error['input'])}: {error['msg'].replace('Input', 'it', 1)}"
+    reason = _REASONS.get(error["type"]) or f"is {quoted(error['input'])}: {reason_of(error)}"
     return GenscoreError("invalid_request", f"The {place}'s {name} {reason}.", "/docs shows what this route takes.")
 
 

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from genscore.errors import GenscoreError
 from genscore.files import model_digest
 from genscore.settings import Settings
+from genscore.storage.attempts import Attempts, Conclusion
 from genscore.storage.store import Store
 from genscore.storage.tables import metadata
 from genscore.storage.uses import count_use
@@ -40,7 +41,7 @@ def add_job(store, **contents):
 
 
 def finish(store, job, rows=1):
-    return store.jobs.succeed(job.id, lambda _: SampleSize(rows=rows))
+    return Attempts(store.database).succeed(job.id, Conclusion(lambda _: SampleSize(rows=rows)))
 
 
 def held(store, job):
@@ -65,17 +66,15 @@ def test_a_newer_versions_database_is_refused(store):
 
 def test_a_job_that_runs_twice_keeps_its_first_result(store):
     job = add_job(store, graph=b"graph")
-    assert (finish(store, job, rows=1), finish(store, job, rows=2), store.jobs.start(job.id)) == (True, False, None)
+    assert (finish(store, job, rows=1), finish(store, job, rows=2)) == (True, False)
+    assert Attempts(store.database).start(job.id) is None
     assert store.jobs.get(job.id).result == '{"rows":1}'
 
 
 def test_a_use_without_a_report_does_not_count(store):
-    def conclude(connection):
-        count_use(connection, "holdout", "first")
-        raise ZeroDivisionError
-
+    conclusion = Conclusion(record=lambda connection: count_use(connection, "holdout", "first"), build=lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        store.jobs.succeed(add_job(store, graph=b"graph").id, conclude)
+        Attempts(store.database).succeed(add_job(store, graph=b"graph").id, conclusion)
     with store.database.transaction() as connection:
         assert count_use(connection, "holdout", "second") == 1
 

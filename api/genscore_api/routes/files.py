@@ -61,9 +61,8 @@ def delete_file(digest: DigestInPath, project: TheProject) -> None:
 
 async def _pin(source: UploadOrDigest, project: Project) -> StoredFile:
     if not isinstance(source, Upload) or not source.bytes:
-        raise GenscoreError(
-            "invalid_request", "The request holds no file, or an empty one.", "Send one: curl -F file=@FILE."
-        )
+        detail = "The request holds no file, or an empty one."
+        raise GenscoreError("invalid_request", detail, "Send one: curl -F file=@FILE.")
     file = await asyncio.to_thread(project.files.pin, source)
     return StoredFile(digest=file.digest, bytes=file.bytes)
 

@@ -53,7 +53,7 @@ def ranking(digest: DigestInPath, query: Ranked, project: TheProject) -> Holdout
 @router.get("/v1/holdouts/{digest}/ranking.html", response_class=HTMLResponse, responses=problems.documented(404))
 def ranking_page(digest: DigestInPath, query: Ranked, project: TheProject) -> HTMLResponse:
     """The ranking as a page that plots training and holdout error against capacity."""
-    return page_response(pages.html(ranking(digest, query, project), linked=True), styles=[pages.STYLESHEET])
+    return page_response(pages.html(ranking(digest, query, project), linked=True))
 
 
 @router.post("/v1/cross-validation", responses=problems.documented(404, 413), openapi_extra={"requestBody": _FOLDS})

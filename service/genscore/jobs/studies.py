@@ -2,7 +2,7 @@
 
 from genscore.errors import GenscoreError, quoted
 from genscore.jobs.evaluations import Evaluations
-from genscore.statistics import studies
+from genscore.studies import cross_validation as folds
 from genscore.studies.ranking import contender, rank
 from genscore_schemas.evaluation import Evaluation
 from genscore_schemas.report import Report
@@ -47,7 +47,7 @@ def cross_validation(evaluations: Evaluations, request: CrossValidationRequest) 
         first, second, *_ = (f"{identifier} is {task}" for task, identifier in by_task.items())
         detail = f"The folds mix tasks: {first}, but {second}."
         raise GenscoreError("invalid_request", detail, "Evaluate every fold with the same task and tolerance.")
-    return studies.cross_validation(errors, request.confidence, request.test_share)
+    return folds.cross_validation(errors, request.confidence, request.test_share)
 
 
 def _spelled(terms: dict[str, object]) -> str:

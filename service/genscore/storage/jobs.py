@@ -1,7 +1,7 @@
 """The record of each job: what was asked, how far it has come, and what came of it."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -16,10 +16,6 @@ from genscore_schemas.evaluation import Progress, Status
 from genscore_schemas.problem import Problem
 
 Result = TypeVar("Result", bound=Schema)
-Conclusion = Callable[[sa.Connection], Schema]
-"""Gives a job's result, within the transaction that stores it."""
-
-_UNFINISHED = jobs.c.status.in_([sa.literal(status) for status in ("queued", "running")])
 
 
 class Job(Schema):
@@ -50,18 +46,19 @@ class Job(Schema):
 
 
 class JobRecords:
-    """Every change is safe to repeat, and a finished job never changes."""
-
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, connection: sa.Connection, columns: Mapping[str, object]) -> Job | None:
         """Record a queued job and the files that it needs. None if another job has taken the idempotency key."""
         values = {**columns, "status": "queued", "attempts": 0, "created_at": time.time()}
-        job = _one(connection.execute(upsert(connection, jobs).on_conflict_do_nothing().returning(jobs), values))
-        if job:
-            digests = {file.digest for group in job.files.values() for file in group}
-            connection.execute(needed_files.insert(), [{"job": job.id, "digest": digest} for digest in digests])
+        insert = upsert(connection, jobs).on_conflict_do_nothing().returning(jobs)
+        row = connection.execute(insert, values).mappings().one_or_none()
+        if row is None:
+            return None
+        job = Job.model_validate(row)
+        digests = {file.digest for group in job.files.values() for file in group}
+        connection.execute(needed_files.insert(), [{"job": job.id, "digest": digest} for digest in digests])
         return job
 
     def queued(self, connection: sa.Connection) -> int:
@@ -90,51 +87,6 @@ class JobRecords:
         with self._database.transaction() as connection:
             return list(connection.scalars(query))
 
-    def start(self, job_id: str) -> Job | None:
-        """Count an attempt. None if the job is finished or deleted."""
-        return self._note(job_id, status="running", attempts=jobs.c.attempts + 1, progress=None)
-
-    def hand_back(self, job_id: str) -> None:
-        """The attempt ended through no fault of the job's, so it does not count."""
-        self._note(job_id, status="queued", attempts=jobs.c.attempts - 1, progress=None)
-
-    def note_progress(self, job_id: str, progress: Progress | None) -> bool:
-        """Whether the job is still wanted."""
-        return self._note(job_id, progress=progress.model_dump_json() if progress else None) is not None
-
-    def succeed(self, job_id: str, conclude: Conclusion) -> bool:
-        """False if the job was finished or deleted already; then `conclude` does not run."""
-        with self._database.transaction() as connection:
-            if not _finish(connection, job_id, status="succeeded"):
-                return False
-            connection.execute(
-                jobs.update().where(jobs.c.id == job_id), {"result": conclude(connection).model_dump_json()}
-            )
-            return True
-
-    def fail(self, job_id: str, problem: Problem) -> None:
-        with self._database.transaction() as connection:
-            _finish(connection, job_id, status="failed", problem=problem.model_dump_json())
-
     def delete(self, job_id: str) -> None:
         with self._database.transaction() as connection:
             connection.execute(jobs.delete().where(jobs.c.id == job_id))
-
-    def _note(self, job_id: str, **values: object) -> Job | None:
-        with self._database.transaction(synced=False) as connection:
-            return _one(connection.execute(_unfinished(job_id).values(values).returning(jobs)))
-
-
-def _unfinished(job_id: str) -> sa.Update:
-    return jobs.update().where(jobs.c.id == job_id, _UNFINISHED)
-
-
-def _finish(connection: sa.Connection, job_id: str, **values: object) -> bool:
-    changed = connection.execute(_unfinished(job_id), {**values, "finished_at": time.time(), "progress": None}).rowcount
-    connection.execute(needed_files.delete().where(needed_files.c.job == job_id))
-    return changed > 0
-
-
-def _one(result: sa.Result[Any]) -> Job | None:
-    row = result.mappings().one_or_none()
-    return Job.model_validate(row) if row else None

@@ -19,7 +19,7 @@ _helpers = ThreadPoolExecutor(32, "upload")
 
 
 class Upload:
-    """Use it in a `with` block: unless the store has taken the file by then, leaving removes it."""
+    """A file in the scratch folder. Leaving its `with` block removes it, unless the store has taken it."""
 
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
