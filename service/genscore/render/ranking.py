@@ -5,7 +5,7 @@ import math
 from genscore.errors import quoted
 from genscore.render import scales
 from genscore.render.outline import Figure
-from genscore.render.templating import PAGES, STYLESHEET  # noqa: F401
+from genscore.render.templating import PAGES
 from genscore.render.text import clip, compact, given_percent, span
 from genscore.wording import counted, number, percent
 from genscore_schemas.studies import HoldoutRanking, RankingEntry

@@ -79,13 +79,7 @@ def _holdout(measurement: Measurement, confidence: float, uses: int) -> Holdout:
 
 def _classification(counts: ClassCounts, rows: int, k: int | None) -> Classification:
     classes = [
-        ClassScore(
-            label=each.label,
-            rows=each.rows,
-            correct=each.correct,
-            recall=_ratio(each.correct, each.rows),
-            precision=_ratio(each.correct, each.predicted),
-        )
+        ClassScore(**dict(each), recall=_ratio(each.correct, each.rows), precision=_ratio(each.correct, each.predicted))
         for each in counts.classes
     ]
     recalls = [each.recall for each in classes if each.recall is not None]
@@ -140,14 +134,7 @@ def _baseline(baseline: BaselineCount) -> Baseline:
 
 
 def _slice(count: SliceCount, confidence: float) -> Slice:
-    return Slice(
-        column=count.column,
-        value=count.value,
-        rows=count.rows,
-        correct=count.correct,
-        error=error(count),
-        error_interval=error_interval(count, confidence),
-    )
+    return Slice(**dict(count), error=error(count), error_interval=error_interval(count, confidence))
 
 
 def _ratio(part: float | None, whole: float | None) -> float | None:

@@ -11,11 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from genscore.contract.measurement import Count
 from genscore.statistics.comparisons import mcnemar
 from genscore.statistics.intervals import error_interval
 from genscore_schemas.options import Options
-from genscore_schemas.report import Report
+from genscore_schemas.report import Holdout, Report
 from genscore_schemas.studies import HoldoutRanking, Ranking, RankingEntry, Terms
 
 Predictions = Callable[[str], AbstractContextManager[Path]]
@@ -42,7 +41,7 @@ def contender(evaluation: str, report: Report, options: Options, confidence: flo
         mec_bits=report.capacity.mec_bits,
         basis=report.capacity.basis,
         error=report.holdout.error,
-        error_interval=error_interval(_count(report), confidence),
+        error_interval=error_interval(_counted(report), confidence),
         train_error=report.train.error if report.train else None,
         g=report.generalization.g,
         warnings=sorted({finding.code for finding in report.findings if finding.severity == "warning"}),
@@ -105,11 +104,10 @@ def _with_front(ordered: Sequence[RankingEntry]) -> list[RankingEntry]:
     return marked
 
 
-def _count(report: Report) -> Count:
-    """Reports may differ in their confidence, so their intervals are drawn again from the counts."""
+def _counted(report: Report) -> Holdout:
+    """Release 1.0.0 stored the effective number of grouped rows only as Hoeffding's half-width."""
     holdout, interval = report.holdout, report.holdout.error_interval
-    effective_rows = holdout.effective_rows
-    if effective_rows is None and interval.exact is None:
-        # Release 1.0.0 stored the effective number of grouped rows only as Hoeffding's half-width.
-        effective_rows = math.log(2 / (1 - report.confidence)) / (2 * interval.hoeffding.epsilon**2)
-    return Count(rows=holdout.rows, correct=holdout.correct, effective_rows=effective_rows)
+    if holdout.effective_rows or interval.exact:
+        return holdout
+    effective_rows = math.log(2 / (1 - report.confidence)) / (2 * interval.hoeffding.epsilon**2)
+    return holdout.model_copy(update={"effective_rows": effective_rows})

@@ -1,3 +1,0 @@
-from genscore.studies.cross_validation import cross_validation
-
-__all__ = ["cross_validation"]
