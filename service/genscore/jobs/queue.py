@@ -96,11 +96,6 @@ class Queue:
             self._enqueue(connection, {**options, "queue_partition_key": partition}, argument.model_dump_json())
         self.wake(name)
 
-    define_errand = define_workflow
-
-    def add_errand(self, name: str, key: str, argument: Schema, turn: str) -> None:
-        self.add_workflow(name, key, argument, turn)
-
     def wake(self, queue: str = _QUEUE) -> None:
         """Look for work now, rather than at the next poll."""
         with suppress(error.DBOSException):  # this process has no slots, or is stopping

@@ -27,9 +27,6 @@ MOST_ATTEMPTS = 4
 _LONGEST_PAUSE_SECONDS = 5
 
 
-HandedBack = Interrupted
-
-
 @dataclass(eq=False)
 class _Run:
     job_id: str
