@@ -6,7 +6,7 @@ each block into a batch.
 
 from genscore.child.datasets.dataset import Dataset, open_dataset
 from genscore.child.datasets.file import Role
-from genscore.child.datasets.interface import Batch, Categories, Column, Layout, Selection, Tensor
+from genscore.child.datasets.interface import Batch, Categories, Column, Selection, Tensor
 from genscore.child.datasets.roles import loose
 from genscore.child.datasets.verbatim import Verbatim
 
@@ -15,7 +15,6 @@ __all__ = [
     "Categories",
     "Column",
     "Dataset",
-    "Layout",
     "Role",
     "Selection",
     "Tensor",

@@ -50,10 +50,8 @@ class _Table:
         return found
 
     def text(self, block: Verbatim, column: Column) -> pa.Array:
-        return self.with_points(block.text(column), block, column)
-
-    def with_points(self, text: pa.Array, block: Verbatim, column: Column) -> pa.Array:
-        """A decimal comma becomes a point, since commas now separate."""
+        """The column's cells. A decimal comma becomes a point, since commas now separate."""
+        text = block.text(column)
         if block.mark != "," or column not in self.numeric:
             return text
         return cells.arrow_text(numerals.respelled(cell, ",") or cell for cell in text.to_pylist())
@@ -63,10 +61,10 @@ def _random_labels(table: _Table, randomization: Randomization) -> _NewCells:
     label = table.dataset.label
 
     def labels(block: Verbatim) -> NDArray[Any]:
-        return cells.objects(block.text(label).to_pylist())
+        return cells.objects(table.text(block, label).to_pylist())
 
     relabel = draws.relabelling(survey.classes(table.passes, labels), randomization)
-    return lambda block: {label: table.with_points(cells.arrow_text(relabel(labels(block))), block, label)}
+    return lambda block: {label: cells.arrow_text(relabel(labels(block)))}
 
 
 def _shuffled_features(table: _Table, randomization: Randomization) -> _NewCells:

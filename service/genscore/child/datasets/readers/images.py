@@ -137,8 +137,7 @@ class _Images:
         step = min(_BLOCK_GROWTH * limits.block_rows(self.first.nbytes), _MOST_IMAGES_PER_BLOCK)
         for start in range(0, len(self._files), step):
             files = self._files[start : start + step]
-            share = (start + len(files)) / len(self._files)
-            yield partial(self._block, files, wanted, share)
+            yield partial(self._block, files, wanted, (start + len(files)) / len(self._files))
 
     def _block(self, files: list[_Entry], wanted: Wanted, share: float) -> Block:
         columns = {"label": cells.objects([entry.parts[0] for entry in files])}

@@ -182,6 +182,5 @@ def _place_after(names: list[str], before: str | None) -> int:
 
 
 def _block(records: Sequence[Record], wanted: Wanted, locate: Callable[[int], str], share: float) -> Block:
-    return Block(
-        {name: cells.objects([record.get(name) for record in records]) for name in wanted.names}, locate, share
-    )
+    columns = {name: cells.objects([record.get(name) for record in records]) for name in wanted.names}
+    return Block(columns, locate, share)

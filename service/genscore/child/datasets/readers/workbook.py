@@ -83,13 +83,9 @@ def _sheets(file: DatasetFile, archive: zipfile.ZipFile) -> list[_Sheet]:
                 xml = archive.read(_member_of(archive, about.name))
                 grid: list[list[Any]] = book.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
                 _restore_failed_cells(grid, xml.replace(b"</f><v>0</v>", b"</f>") if uncalculated else xml)
-                rows = {number: row for number, row in enumerate(grid, 1) if any(map(_is_filled, row))}
+                rows = {number: row for number, row in enumerate(grid, 1) if any(str(cell).strip() for cell in row)}
                 sheets.append(_Sheet(about.name, rows))
     return [sheet for sheet in sheets if sheet.rows]
-
-
-def _is_filled(cell: object) -> bool:
-    return not isinstance(cell, str) or bool(cell.strip())
 
 
 def _member_of(archive: zipfile.ZipFile, name: str) -> str:
