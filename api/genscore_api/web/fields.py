@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from genscore.files import MODEL_ROLES, File, model_digest
+from genscore.files import File, model_digest
 from genscore.options import LIST_OPTIONS
-from genscore.statistics.wording import counted
 from genscore.storage.jobs import Job
+from genscore.wording import counted
 from genscore_api.routes.evaluations import FORM
 from genscore_schemas.options import GATE_OPTIONS
 
@@ -33,16 +33,9 @@ class OptionField:
 
 
 @dataclass(frozen=True)
-class FileField:
-    role: str
-    takes_several: bool
-    stored: list[dict[str, object]]
-    """What the service holds already, in the shape in which the script keeps a chosen file."""
-
-
-@dataclass(frozen=True)
 class Fields:
-    files: dict[str, FileField]
+    stored: dict[str, list[dict[str, object]]]
+    """By role, the files that the service holds already, in the shape in which the script keeps a chosen file."""
     common: list[OptionField]
     groups: dict[str, list[OptionField]]
 
@@ -53,7 +46,7 @@ def form_fields(earlier: Job | None = None) -> Fields:
     common = [rest.pop(name) for name in _COMMON]
     groups = {title: [rest.pop(name) for name in names if name in rest] for title, names in _GROUPS.items()}
     return Fields(
-        files={role: FileField(role, role in MODEL_ROLES, _stored(files.get(role, []))) for role in FORM.files},
+        stored={role: _stored(group) for role, group in files.items()},
         common=common,
         groups={_EVERY_OTHER: list(rest.values()), **groups},
     )
@@ -82,8 +75,6 @@ def _as_typed(value: object) -> str:
 
 
 def _stored(files: Sequence[File]) -> list[dict[str, object]]:
-    if not files:
-        return []
     return [{"name": _name_of(files), "size": sum(file.bytes for file in files), "digest": model_digest(files)}]
 
 

@@ -6,7 +6,6 @@ from fastapi import Request, Response
 from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 
-from genscore.render import outline, pictures, plots
 from genscore.render.templating import PAGES
 from genscore_api.access import TOKEN_COOKIE, Access
 from genscore_api.pages import page_response
@@ -16,7 +15,6 @@ _STYLE, _SCRIPT = (
     Markup((files(__package__) / "static" / name).read_text(encoding="utf-8")) for name in ("style.css", "script.js")
 )
 _TEMPLATES = PAGES.overlay(loader=ChoiceLoader([PackageLoader("genscore_api.web"), PackageLoader("genscore.render")]))
-_SHARED = {"style": _STYLE, "script": _SCRIPT, "outline": outline, "pictures": pictures, "plots": plots}
 
 
 def access_of(request: Request) -> Access:
@@ -26,5 +24,5 @@ def access_of(request: Request) -> Access:
 
 def page(request: Request, template: str, status: int = 200, **context: object) -> Response:
     signed_in = access_of(request).accepts(request.cookies.get(TOKEN_COOKIE, ""))
-    html = _TEMPLATES.get_template(template).render(_SHARED, signed_in=signed_in, **context)
+    html = _TEMPLATES.get_template(template).render(style=_STYLE, script=_SCRIPT, signed_in=signed_in, **context)
     return page_response(html, status, styles=[_STYLE], scripts=[_SCRIPT])
