@@ -11,8 +11,6 @@ from functools import partial
 from genscore import sandbox
 from genscore.errors import GenscoreError
 from genscore.jobs import upkeep
-from genscore.jobs.evaluations import Evaluations
-from genscore.jobs.intake import Intake
 from genscore.jobs.peers import BEAT_SECONDS, Identity, Peers
 from genscore.jobs.queue import Queue
 from genscore.jobs.worker import Worker
@@ -47,8 +45,6 @@ class Service:
         self.queue = Queue(self.store.database, self._identity.id, settings.slots)
         self._worker = Worker(self.store, settings)
         self.peers = Peers(self.store.database, self._identity.id, settings.slots)
-        self.intake = Intake(self.store, self.queue, settings.max_queued)
-        self.evaluations = Evaluations(self.store)
         self.draining, self._drained = threading.Event(), threading.Event()
         self._waiting_ends_at = math.inf
         self._subscriptions = ExitStack()
