@@ -19,7 +19,6 @@ from genscore.storage.uploads import Upload
 
 UploadOrDigest = Upload | str
 """A file as a client gives it: its content, or the digest of a stored file or of a stored model's files."""
-Source = UploadOrDigest
 
 
 class FileStore:
