@@ -7,21 +7,19 @@ from itertools import chain
 
 from genscore.child import mec
 from genscore.child.baseline import inherited_options
-from genscore.child.datasets import Dataset, Role, open_dataset
-from genscore.child.feeding.binding import bind, prepare
+from genscore.child.datasets import Role, open_dataset
+from genscore.child.feeding.binding import bind
 from genscore.child.graph.loading import load_model
-from genscore.child.runtime.batching import PROOF_ROWS, batch_findings, choose_batching
+from genscore.child.runtime.batching import choose_batching
 from genscore.child.runtime.model import Model, open_model
 from genscore.child.runtime.streams import Workers
 from genscore.child.score import Scorer, read_batches
 from genscore.child.tasks import choose_task
 from genscore.child.tasks.outputs import choose_output
 from genscore.child.tasks.task import Sample
-from genscore.contract.feeds import Feed
 from genscore.contract.plan import CountedModel, Plan, Plans, Stage
 from genscore.errors import GenscoreError, prefixed
 from genscore.files import EvaluationFiles, LocalFile, model_digest
-from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
 from genscore_schemas.report import ModelInfo
 
@@ -70,29 +68,28 @@ class Planner:
         """A training or validation set is read `like` the holdout: with its column order and its class folders."""
         dataset = self.open_files.enter_context(open_dataset(file, options, role))
         task = choose_task(options)
-        feeds = bind(model.inputs, dataset, options, like.plan.columns if like else ())
+        feeding = bind(model, dataset, options, like.plan.feeding if like else None)
         reading = choose_output(model, options, task.numeric_label)
-        batches = read_batches(dataset, feeds, task.numeric_label, self.workers)
+        batches = read_batches(dataset, feeding, task.numeric_label, self.workers)
         first = next(batches, None)
         if first is None:
             raise GenscoreError("dataset_empty", "The data has no rows.", "Send a file with at least one labelled row.")
-        inputs = prepare(feeds, [tensor[:PROOF_ROWS] for tensor in first.tensors])
-        trial = choose_batching(model, feeds, reading.tensors, inputs, options.batch_size)
+        trial = choose_batching(model, feeding, reading.tensors, first.tensors, options.batch_size)
         class_folders = (like.dataset.class_folders if like else None) or dataset.class_folders
         task_plan = task.decide(Sample(reading, *trial.results, class_folders), options)
         if like:  # what there is to say of the model has been said for the holdout
-            notes, findings = [], [*dataset.findings, *_column_order_findings(dataset, feeds)]
+            notes, findings = [], list(dataset.findings)
         else:
             notes = [*task_plan.notes, *trial.notes]
-            findings = [*model.findings, *dataset.findings, *task_plan.findings, *batch_findings(model, trial)]
-        used = {column for feed in feeds for column in feed.columns}
+            findings = [*model.findings, *dataset.findings, *task_plan.findings, *trial.findings]
+        used = set(feeding.columns)
         plan = Plan(
             options=options,
             format=dataset.format,
             label=dataset.label.name,
             unused_columns=[*dataset.unused, *(column.name for column in dataset.features if column.name not in used)],
             slice_columns=[column.name for column in dataset.slices],
-            feeds=feeds,
+            feeding=trial.runner.feeding,
             outputs=reading.tensors,
             batching=trial.runner.batching,
             task=task_plan,
@@ -107,16 +104,3 @@ def _open_and_count(files: Sequence[LocalFile], options: Options) -> tuple[Model
     size = sum(file.bytes for file in files)
     info = ModelInfo(digest=model_digest(files), bytes=size, producer=loaded.producer, opset=loaded.opset)
     return open_model(loaded), CountedModel(info=info, capacity=mec.count(loaded, options.tree_rule))
-
-
-def _column_order_findings(dataset: Dataset, feeds: Sequence[Feed]) -> list[Finding]:
-    """For a file read in the holdout's order: a single input cannot tell which of the two orders it was trained on."""
-    used = set(feeds[0].columns)
-    own_order = [column.name for column in dataset.features if column.name in used]
-    if len(feeds) > 1 or own_order == feeds[0].columns:
-        return []
-    message = (
-        "The columns are in another order than the holdout's, and both files were read in the holdout's. "
-        "List them in features, in the order that the model was trained on."
-    )
-    return [Finding(code="column_order_differs", severity="warning", message=message)]

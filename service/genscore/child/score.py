@@ -1,26 +1,22 @@
 """The second step: run a model over a dataset as its plan says, and write the scored rows."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import call
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from genscore.child.datasets import Batch, Dataset, Selection
-from genscore.child.feeding.binding import prepare, tensor_for
-from genscore.child.feeding.fingerprints import fingerprints
-from genscore.child.feeding.missing_values import count_missing
-from genscore.child.graph import hazards
+from genscore.child.feeding.binding import tensors_for
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Runner
 from genscore.child.runtime.streams import Rows, Workers, in_blocks
 from genscore.child.scored_rows import RowWriter, slice_column, to_arrow
 from genscore.child.tallies.slices import refuse_too_many_slices
 from genscore.child.tasks import open_task
-from genscore.contract.feeds import Feed
+from genscore.contract.feeds import Feeding
 from genscore.contract.plan import Plan
 
 
@@ -35,9 +31,9 @@ class Scorer:
     batches: Iterator[Batch]
 
 
-def read_batches(dataset: Dataset, feeds: Sequence[Feed], numeric_label: bool, workers: Workers) -> Iterator[Batch]:
+def read_batches(dataset: Dataset, feeding: Feeding, numeric_label: bool, workers: Workers) -> Iterator[Batch]:
     selection = Selection(
-        tensors=tuple(tensor_for(feed, dataset) for feed in feeds),
+        tensors=tensors_for(feeding, dataset),
         numeric_label=numeric_label,
         annotations=(*dataset.slices, *filter(None, [dataset.group])),
     )
@@ -47,7 +43,6 @@ def read_batches(dataset: Dataset, feeds: Sequence[Feed], numeric_label: bool, w
 def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, float | None]]:
     """Write the rows to `path`. After each block it yields how many rows are done, and what share of the file."""
     plan, task = scorer.plan, open_task(scorer.plan.task)
-    may_hide_nan = hazards.may_hide_nan(scorer.model.proto.graph)
 
     def labelled(batch: Batch) -> Rows:
         columns = task.read_labels(batch)
@@ -59,10 +54,8 @@ def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, f
         return Rows(batch.tensors, columns, batch.share)
 
     def scored(rows: Rows) -> tuple[pa.RecordBatch, Counter[str], float | None]:
-        inputs = prepare(plan.feeds, rows.tensors)
-        judged = task.judge(scorer.runner.run(inputs), rows.columns)
-        columns = rows.columns | judged | {"input_hash": fingerprints(inputs)}
-        counts = count_missing(plan.feeds, rows.tensors, np.asarray(judged["answered"]), may_hide_nan)
+        results, input_hashes, counts = scorer.runner.infer(rows.tensors)
+        columns = rows.columns | task.judge(results, rows.columns) | {"input_hash": input_hashes}
         return pa.record_batch({name: to_arrow(values) for name, values in columns.items()}), counts, rows.share
 
     blocks = in_blocks(map(labelled, scorer.batches), plan.batching.block_rows)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.feeding.binding import described
-from genscore.child.feeding.missing_values import missing_findings
+from genscore.child.feeding.observations import feeding_findings, feeding_notes
 from genscore.child.plan import blamed_on
 from genscore.child.predictions import write_predictions
 from genscore.child.runtime.streams import Workers
@@ -53,7 +53,7 @@ def summarise(
     return Measurement(
         model=plans.model.info,
         capacity=plans.model.capacity,
-        input_width=sum(feed.width for feed in plan.feeds),
+        input_width=plan.feeding.width,
         holdout_digest=plans.holdout_digest,
         holdout=holdout.scoring,
         points=points,
@@ -63,7 +63,7 @@ def summarise(
         validation=_tally(plans, rows, "validation").scoring if "validation" in rows else None,
         baseline=_paired(plans.baseline, _tally(plans, rows, "baseline"), holdout) if plans.baseline else None,
         interpretation=_interpretation(
-            plan, [*rows["holdout"].notes, *plan.notes, *holdout.notes, *_notes(plans, rows)]
+            plan, [*_reading_notes(plan, rows["holdout"]), *plan.notes, *holdout.notes, *_notes(plans, rows)]
         ),
         findings=_findings(plans, rows),
         runtime=Runtime(
@@ -103,7 +103,7 @@ def _interpretation(plan: Plan, notes: list[str]) -> Interpretation:
     return Interpretation(
         format=plan.format,
         label=plan.label,
-        inputs=list(map(described, plan.feeds)),
+        inputs=described(plan.feeding),
         unused_columns=plan.unused_columns,
         output=plan.outputs[0],
         prediction=plan.task.prediction,
@@ -114,9 +114,16 @@ def _interpretation(plan: Plan, notes: list[str]) -> Interpretation:
     )
 
 
+def _reading_notes(plan: Plan, rows: ScoredRows) -> list[str]:
+    return [*rows.notes, *feeding_notes(plan.feeding, rows.counts, rows.rows)]
+
+
 def _notes(plans: Plans, rows: Mapping[Stage, ScoredRows]) -> list[str]:
     """What there is to tell of the stages after the holdout's."""
-    notes = [f"In {stage}: {note}" for stage in ("train", "validation") if stage in rows for note in rows[stage].notes]
+    notes = []
+    for stage, plan in plans.stages.items():
+        if stage in ("train", "validation"):
+            notes += [f"In {stage}: {note}" for note in _reading_notes(plan, rows[stage])]
     if plans.baseline and plans.stages["holdout"].options.threshold is not None:
         notes.append(f"In baseline: The prediction is {plans.stages['baseline'].task.prediction}.")
     return notes
@@ -125,7 +132,7 @@ def _notes(plans: Plans, rows: Mapping[Stage, ScoredRows]) -> list[str]:
 def _findings(plans: Plans, rows: Mapping[Stage, ScoredRows]) -> list[Finding]:
     findings = []
     for stage, plan in plans.stages.items():
-        for finding in [*plan.findings, *missing_findings(plan.feeds, rows[stage].counts, rows[stage].rows)]:
+        for finding in [*plan.findings, *feeding_findings(plan.feeding, rows[stage].counts, rows[stage].rows)]:
             if stage != "holdout":
                 finding = finding.model_copy(update={"message": f"In {stage}: {finding.message}"})
             findings.append(finding)

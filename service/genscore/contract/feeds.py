@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from genscore_schemas.base import Schema
+from genscore_schemas.finding import Finding
 
 Sizes = tuple[int, ...]
 
@@ -45,6 +46,23 @@ class Feed(Schema):
     @property
     def width(self) -> int:
         return math.prod(self.fit.shape)
+
+
+class Feeding(Schema):
+    """How a dataset's columns become the model's inputs."""
+
+    feeds: list[Feed]
+    may_hide_nan: bool
+    notes: list[str] = []
+    findings: list[Finding] = []
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for feed in self.feeds for column in feed.columns]
+
+    @property
+    def width(self) -> int:
+        return sum(feed.width for feed in self.feeds)
 
 
 class Batching(Schema):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from genscore.contract.feeds import Batching, Feed
+from genscore.contract.feeds import Batching, Feeding
 from genscore_schemas.base import Digest, Schema
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.finding import Finding
@@ -46,17 +46,13 @@ class Plan(Schema):
     label: str
     unused_columns: list[str]
     slice_columns: list[str]
-    feeds: list[Feed]
+    feeding: Feeding
     outputs: list[str]
     """The one to read, and perhaps a second to check it against."""
     batching: Batching
     task: TaskPlan
     notes: list[str]
     findings: list[Finding]
-
-    @property
-    def columns(self) -> list[str]:
-        return [column for feed in self.feeds for column in feed.columns]
 
 
 class CountedModel(Schema):

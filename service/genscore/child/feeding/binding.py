@@ -11,18 +11,24 @@ from genscore.child.feeding.columns import Columns, assign_columns, mismatch, ro
 from genscore.child.feeding.images import fit_images
 from genscore.child.feeding.scaling import choose_scaling, scaled
 from genscore.child.feeding.shapes import fit_input
+from genscore.child.graph import hazards
 from genscore.child.graph.signature import Input
-from genscore.contract.feeds import Feed
+from genscore.child.runtime.model import Model
+from genscore.contract.feeds import Feed, Feeding
 from genscore.errors import GenscoreError, listed
+from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import InputBinding
 from genscore_schemas.options import Options
 
 
-def tensor_for(feed: Feed, dataset: Dataset) -> Tensor:
-    """What to read from the dataset for this feed. Values that will be scaled need at least float32's precision."""
+def tensors_for(feeding: Feeding, dataset: Dataset) -> tuple[Tensor, ...]:
+    """What to read from the dataset. Values that will be scaled need at least float32's precision."""
     by_name = {column.name: column for column in dataset.columns}
-    read_as = np.promote_types(feed.dtype, np.float32) if feed.scaling else np.dtype(feed.dtype)
-    return Tensor(tuple(by_name[name] for name in feed.columns), read_as, feed.channels)
+    tensors = []
+    for feed in feeding.feeds:
+        read_as = np.promote_types(feed.dtype, np.float32) if feed.scaling else np.dtype(feed.dtype)
+        tensors.append(Tensor(tuple(by_name[name] for name in feed.columns), read_as, feed.channels))
+    return tuple(tensors)
 
 
 def prepare(feeds: Sequence[Feed], tensors: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
@@ -38,7 +44,11 @@ def prepare(feeds: Sequence[Feed], tensors: Sequence[NDArray[Any]]) -> list[NDAr
     return inputs
 
 
-def described(feed: Feed) -> InputBinding:
+def described(feeding: Feeding) -> list[InputBinding]:
+    return list(map(_described, feeding.feeds))
+
+
+def _described(feed: Feed) -> InputBinding:
     steps = [feed.fit.step] if feed.fit.step else []
     if scaling := feed.scaling:
         steps.append(f"scaled as (x / {scaling.divide_by:g} - {scaling.mean}) / {scaling.std}")
@@ -48,8 +58,9 @@ def described(feed: Feed) -> InputBinding:
     )
 
 
-def bind(inputs: Sequence[Input], dataset: Dataset, options: Options, order: Sequence[str] = ()) -> list[Feed]:
-    """A feed for each input. A dataset that has all the columns in `order`, the holdout's, is read in that order."""
+def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None = None) -> Feeding:
+    """A feed for each input. A dataset that has all the columns of `like`, the holdout's, is read in that order."""
+    inputs, order = model.inputs, like.columns if like else []
     ordered = _in_order(dataset.features, order)
     chosen = bool(ordered) or options.features is not None
     assigned = assign_columns(inputs, dataset, ordered or tuple(dataset.features), chosen)
@@ -61,7 +72,22 @@ def bind(inputs: Sequence[Input], dataset: Dataset, options: Options, order: Seq
             f"divide_by, mean and std prepare a single input, but the model has {len(inputs)}.",
             "Leave them out, and send data that is already scaled.",
         )
-    return [_feed(each, columns, dataset, options) for each, columns in zip(inputs, assigned, strict=True)]
+    feeds = [_feed(each, columns, dataset, options) for each, columns in zip(inputs, assigned, strict=True)]
+    findings = _column_order_findings(dataset, feeds) if like else []
+    return Feeding(feeds=feeds, may_hide_nan=hazards.may_hide_nan(model.proto.graph), findings=findings)
+
+
+def _column_order_findings(dataset: Dataset, feeds: Sequence[Feed]) -> list[Finding]:
+    """For a file read in the holdout's order: a single input cannot tell which of the two orders it was trained on."""
+    used = set(feeds[0].columns)
+    own_order = [column.name for column in dataset.features if column.name in used]
+    if len(feeds) > 1 or own_order == feeds[0].columns:
+        return []
+    message = (
+        "The columns are in another order than the holdout's, and both files were read in the holdout's. "
+        "List them in features, in the order that the model was trained on."
+    )
+    return [Finding(code="column_order_differs", severity="warning", message=message)]
 
 
 def _in_order(features: Sequence[Column], order: Sequence[str]) -> Columns:

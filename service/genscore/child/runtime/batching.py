@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.child.feeding.binding import prepare
 from genscore.child.graph import hazards, rewrites, signature
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Arrays, Results, Runner
 from genscore.child.runtime.session import Session
-from genscore.contract.feeds import Batching, Feed
+from genscore.contract.feeds import Batching, Feed, Feeding
 from genscore.errors import GenscoreError
 from genscore_schemas.finding import Finding
 
@@ -21,7 +22,7 @@ _MOST_BATCH_ROWS = 4096
 _FEATURE_MAPS = 32
 """A pixel or a token becomes at least about this many values inside a network."""
 _FIRST_ROWS = (2, 64)
-PROOF_ROWS = 256
+_PROOF_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -29,23 +30,25 @@ class Trial:
     """A runner that has been seen to work on the first rows."""
 
     runner: Runner
-    rows: Arrays
     results: Results
     notes: list[str]
+    findings: list[Finding]
 
 
-def open_runner(model: Model, feeds: Sequence[Feed], outputs: Sequence[str], batching: Batching) -> Runner:
-    session = model.session
+def open_runner(model: Model, feeding: Feeding, outputs: Sequence[str], batching: Batching) -> Runner:
+    session, feeds = model.session, feeding.feeds
     if batching.lifts_fixed_batch:
         axes = {feed.input: feed.batch_axis or 0 for feed in feeds}
         session = Session(rewrites.with_dynamic_batch(model.proto, axes, _fixed_rows(feeds)), model.weights_folder)
-    return Runner(session, feeds, outputs, batching)
+    return Runner(session, feeding, outputs, batching)
 
 
 def choose_batching(
-    model: Model, feeds: Sequence[Feed], outputs: Sequence[str], sample: Arrays, asked: int | None
+    model: Model, feeding: Feeding, outputs: Sequence[str], tensors: Arrays, asked: int | None
 ) -> Trial:
-    """Find the batch size that works. `sample` holds prepared rows, on which a fixed batch may be proved needless."""
+    """Find the batch size that works. `tensors` hold the first rows, on which a fixed batch may be proved needless."""
+    feeds = feeding.feeds
+    sample = prepare(feeds, [tensor[:_PROOF_ROWS] for tensor in tensors])
     block_rows = _block_rows(model, feeds)
 
     def batches_of(size: int, pads: bool = False, lifts: bool = False) -> Batching:
@@ -54,7 +57,7 @@ def choose_batching(
 
     wanted = asked or min(block_rows, _MOST_BATCH_ROWS)
     fixed = _fixed_rows(feeds)
-    runner = open_runner(model, feeds, outputs, batches_of(fixed or wanted, pads=bool(fixed)))
+    runner = open_runner(model, feeding, outputs, batches_of(fixed or wanted, pads=bool(fixed)))
     notes = []
     if fixed and (fixed < wanted or asked not in (None, fixed)):
         proof = [array[: max(4, block_rows)] for array in sample]
@@ -69,34 +72,35 @@ def choose_batching(
             )
     first_rows = [array[: int(np.clip(runner.batching.batch_size, *_FIRST_ROWS))] for array in sample]
     try:
-        return Trial(runner, first_rows, runner.run(first_rows), notes)
+        return _tried(model, runner, first_rows, notes)
     except GenscoreError as error:
         if fixed or asked or error.problem.code != "inference_failed":
             raise
     # Declaring a dynamic axis does not undo a view(1, -1) inside the graph.
     runner = replace(runner, batching=batches_of(1))
     notes.append("The model fails on a batch, so it ran one row at a time.")
-    return Trial(runner, first_rows, runner.run(first_rows), notes)
+    return _tried(model, runner, first_rows, notes)
 
 
-def batch_findings(model: Model, trial: Trial) -> list[Finding]:
-    if not _depends_on_the_batch(model, trial):
-        return []
+def _tried(model: Model, runner: Runner, rows: Arrays, notes: list[str]) -> Trial:
+    results = runner.run(rows)
+    if not _depends_on_the_batch(model, runner, rows, results):
+        return Trial(runner, results, notes, [])
     message = (
         "A row's result depends on the rows that share its batch, as under dynamic quantisation, or on chance. "
-        f"These counts are for batches of {trial.runner.batching.batch_size:,} in the file's order. "
+        f"These counts are for batches of {runner.batching.batch_size:,} in the file's order. "
         "Set batch_size to the one used in production."
     )
-    return [Finding(code="batch_dependent", severity="warning", message=message)]
+    return Trial(runner, results, notes, [Finding(code="batch_dependent", severity="warning", message=message)])
 
 
-def _depends_on_the_batch(model: Model, trial: Trial) -> bool:
+def _depends_on_the_batch(model: Model, runner: Runner, rows: Arrays, results: Results) -> bool:
     """Whether the last of the first rows gets another result alone than it got among the others."""
-    batching, quantizes = trial.runner.batching, hazards.quantizes_by_batch(model.proto.graph)
+    batching, quantizes = runner.batching, hazards.quantizes_by_batch(model.proto.graph)
     if batching.batch_size == 1:
         return quantizes and not batching.pads
-    alone = trial.runner.run([array[-1:] for array in trial.rows])
-    among_others = [None if result is None else result[-1:] for result in trial.results]
+    alone = runner.run([array[-1:] for array in rows])
+    among_others = [None if result is None else result[-1:] for result in results]
     return quantizes or not _agree(alone, among_others, tolerance=1e-2)
 
 
@@ -122,10 +126,10 @@ def _is_pixels_or_tokens(feed: Feed) -> bool:
 
 def _lifted(model: Model, fixed: Runner, batching: Batching, sample: Arrays) -> Runner | None:
     """A runner without the fixed batch, if the sample proves that it gives the same results."""
-    if hazards.may_hide_mixed_rows(model.proto.graph) or any(feed.batch_axis is None for feed in fixed.feeds):
+    if hazards.may_hide_mixed_rows(model.proto.graph) or any(feed.batch_axis is None for feed in fixed.feeding.feeds):
         return None
     try:
-        lifted = open_runner(model, fixed.feeds, fixed.outputs, batching)
+        lifted = open_runner(model, fixed.feeding, fixed.outputs, batching)
         found = lifted.run(sample)
     except GenscoreError:
         return None

@@ -1,27 +1,48 @@
 """Call a model on any number of rows, in batches of the size that it takes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.child.feeding.binding import prepare
+from genscore.child.feeding.fingerprints import Hashes, fingerprints
+from genscore.child.feeding.observations import observe
 from genscore.child.runtime.session import Session
-from genscore.contract.feeds import Batching, Feed
+from genscore.contract.feeds import Batching, Feed, Feeding
 from genscore.errors import GenscoreError, quoted
 
 Arrays = Sequence[NDArray[Any]]
 Results = tuple[NDArray[Any], NDArray[Any] | None]
 
 
+class Inferred(NamedTuple):
+    results: Results
+    input_hashes: Hashes
+    observed: Counter[str]
+    """To be added up over all blocks, for `feeding_notes` and `feeding_findings`."""
+
+
 @dataclass(frozen=True)
 class Runner:
     session: Session
-    feeds: Sequence[Feed]
+    feeding: Feeding
     outputs: Sequence[str]
     """One or two. The first must hold a result for each row; the second is used only if it does."""
     batching: Batching
+
+    def infer(self, tensors: Arrays) -> Inferred:
+        """Prepare and run one block, as it was read. Any thread may call this."""
+        inputs = prepare(self.feeding.feeds, tensors)
+        results = self.run(inputs)
+        answered = np.ones(len(inputs[0]), bool)
+        for result in results:
+            if self.feeding.may_hide_nan and result is not None and result.dtype.kind == "f":
+                answered &= ~np.isnan(result).any(axis=1)
+        return Inferred(results, fingerprints(inputs), observe(self.feeding, tensors, answered))
 
     def run(self, inputs: Arrays) -> Results:
         """Each output as `[rows, values per row]`."""
@@ -40,7 +61,7 @@ class Runner:
         rows_fed = max(rows, size if self.batching.pads else min(2, size))
         if rows < rows_fed:
             batch = [array[np.arange(rows_fed).clip(max=rows - 1)] for array in batch]
-        inputs = {feed.input: _arranged(feed, array) for feed, array in zip(self.feeds, batch, strict=True)}
+        inputs = {feed.input: _arranged(feed, array) for feed, array in zip(self.feeding.feeds, batch, strict=True)}
         results = self.session.run(self.outputs, inputs)
         first = _by_row(results[0], rows_fed)
         if first is None:
