@@ -1,15 +1,18 @@
 """An evaluation: one job, from its acceptance to its report."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from genscore_schemas.base import Digest, Schema
+from genscore_schemas.gate import Verdict
+from genscore_schemas.paging import PageQuery
 from genscore_schemas.problem import Problem
 from genscore_schemas.report import Report
 
 Status = Literal["queued", "running", "succeeded", "failed"]
+_Text = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 
 
 class Progress(Schema):
@@ -21,6 +24,27 @@ class Progress(Schema):
     """Rows scored in this stage."""
     share: float | None
     """The part of this stage that is done, from 0 to 1; null where the file does not tell."""
+
+
+class Headline(Schema):
+    """The few figures of a report that a list or a plot over time needs."""
+
+    metric: str
+    """The metric that fits the task, or that the gate limits."""
+    value: float | None
+    low: float | None
+    high: float | None
+    """With `low`, the metric's interval. Where a check limits the metric, these are the bounds that decided it."""
+    limit: float | None
+    """The gate's limit on this metric, if it has one."""
+    higher_is_better: bool
+    rows: int
+    g: float | None
+    mec_bits: int
+    warnings: int
+    """How many warnings the report has."""
+    model: Digest
+    holdout: Digest
 
 
 class Evaluation(Schema):
@@ -35,18 +59,20 @@ class Evaluation(Schema):
     progress: Progress | None
     report: Report | None
     problem: Problem | None
+    verdict: Verdict | None = None
+    """The gate's; null without a gate or a report."""
+    files: dict[str, str] = {}
+    """Each part's file name, as this request sent it. A model of several files goes by its graph's."""
+    limits: list[str] = []
+    """What the gate was asked to check, such as `max_error 0.1` and `roc_auc>=0.9`."""
+    headline: Headline | None = None
+    """Set once it has succeeded, even where `brief` leaves the report out."""
 
 
-class EvaluationQuery(Schema):
+class EvaluationQuery(PageQuery):
     """Which evaluations to list."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    limit: int = Field(20, ge=1, le=200)
-    """The most to put on a page."""
-    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
-    """The `next` of the page before."""
-    name: str | None = Field(None, max_length=200, pattern=r"^[^\x00]*$")
+    name: _Text | None = None
     """Only those with this name."""
     model: Digest | None = None
     """Only those of the model with this digest."""
@@ -54,6 +80,14 @@ class EvaluationQuery(Schema):
     """Only those on the holdout with this digest."""
     status: Status | None = None
     """Only those with this status."""
+    verdict: Verdict | None = None
+    """Only those whose gate gave this verdict."""
+    tag: _Text | None = None
+    """Only those with this tag."""
+    q: _Text | None = None
+    """Only those whose name, or one of whose files' names, holds this text, in any case."""
+    brief: bool = False
+    """Leave each report out. `headline` has its main figures."""
 
 
 class EvaluationPage(Schema):
@@ -62,6 +96,8 @@ class EvaluationPage(Schema):
     items: list[Evaluation]
     next: str | None
     """The `cursor` of the next page; null on the last."""
+    total: int | None = None
+    """How many evaluations fit the filters, on all pages."""
 
 
 class GateProblem(Problem):

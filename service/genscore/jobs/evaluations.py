@@ -31,7 +31,7 @@ class Evaluations:
 
     def jobs(self, query: EvaluationQuery) -> tuple[list[Job], str | None]:
         """A page of evaluations as their jobs, and the cursor of the next page."""
-        filters = query.model_dump(exclude={"limit", "cursor"})
+        filters = query.model_dump(include={"name", "model", "holdout", "status"})
         before = int(query.cursor) if query.cursor else None
         found = self._store.jobs.find(kind=EVALUATION, limit=query.limit + 1, before=before, **filters)
         shown = found[: query.limit]
