@@ -29,6 +29,7 @@ class StrictCommand(TyperCommand):
     """Refuses an empty or repeated flag. The parser would keep the last value, and so could loosen a gate."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = _with_plain_switches(args, self.params)
         values, _, given = self.make_parser(ctx).parse_args(list(args))
         for parameter, times in Counter(given).items():
             flag, value = parameter.opts[0], values.get(str(parameter.name))
@@ -38,6 +39,20 @@ class StrictCommand(TyperCommand):
                 hint = "Give it a value or leave it out. Is a CI variable unset?"
                 raise GenscoreError("invalid_request", f"{flag} is empty.", hint)
         return super().parse_args(ctx, args)
+
+
+def _with_plain_switches(args: list[str], parameters: Iterable[Any]) -> list[str]:
+    """Take `--header false` and `--header=false` for `--no-header`, since that is how a form spells a switch."""
+    opposites = {each.opts[0]: each.secondary_opts[0] for each in parameters if each.secondary_opts}
+    plain: list[str] = []
+    for argument in args:
+        flag, _, value = argument.partition("=")
+        if plain and plain[-1] in opposites and argument.lower() in ("true", "false"):
+            flag, value = plain.pop(), argument
+        if flag in opposites and value.lower() in ("true", "false"):
+            argument = flag if value.lower() == "true" else opposites[flag]
+        plain.append(argument)
+    return plain
 
 
 def option_flags(names: Iterable[str]) -> Callable[[_Command], _Command]:
@@ -53,27 +68,40 @@ def option_flags(names: Iterable[str]) -> Callable[[_Command], _Command]:
 
 
 def read_options(flags: Mapping[str, object], file: Path | None = None, roles: Collection[str] = ()) -> Options:
-    """A flag wins over the options file."""
+    """A flag wins over the options file, except that the conditions of both are checked."""
     given = {name: value for name, value in flags.items() if value is not None}
-    return parse_options({**(_options_file(file) if file else {}), **given}, roles)
+    in_file = _options_file(file) if file else {}
+    if "require" in given and "require" in in_file:
+        given["require"] = [*_items(in_file["require"]), *_items(given["require"])]
+    return parse_options(in_file | given, roles)
+
+
+def _items(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
 
 
 def _flag(name: str) -> inspect.Parameter:
-    field = Options.model_fields[name]
-    meaning = field.description
-    if name in LIST_OPTIONS:
-        meaning = f"{meaning} Repeatable."
-    elif field.default:
-        meaning = f"{meaning} Default: {field.default}."
-    flag = typer.Option(f"--{name.replace('_', '-')}", metavar=_metavar(field.annotation), help=meaning)
-    # The values stay text, so that `parse_options` judges them just as it does a form's.
-    text = list[str] | None if name in LIST_OPTIONS else str | None
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[text, flag])
+    """Values stay text, so that `parse_options` judges them just as it does a form's."""
+    field, spelled = Options.model_fields[name], name.replace("_", "-")
+    kind: Any
+    if field.annotation is bool:
+        kind = bool | None
+        flag = typer.Option(f"--{spelled}/--no-{spelled}", help=field.description)
+    elif name in LIST_OPTIONS:
+        kind = list[str] | None
+        flag = typer.Option(f"--{spelled}", metavar=_metavar(field.annotation), help=f"{field.description} Repeatable.")
+    else:
+        kind = str | None
+        meaning = f"{field.description} Default: {field.default}." if field.default else field.description
+        flag = typer.Option(f"--{spelled}", metavar=_metavar(field.annotation), help=meaning)
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, flag])
 
 
 def _metavar(annotation: object) -> str:
     if get_origin(annotation) is Literal:
         return "|".join(get_args(annotation))
+    if get_origin(annotation) is dict:
+        return "JSON"
     return _metavar(get_args(annotation)[0]) if get_args(annotation) else _METAVARS[annotation]
 
 

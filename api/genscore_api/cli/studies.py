@@ -16,7 +16,10 @@ from genscore_schemas.options import GATE_OPTIONS, Options
 from genscore_schemas.randomization import Randomization
 
 # A ranking has no verdict, and a gate option that is accepted but ignored would look like a pass.
-_NOT_FOR_A_RANKING = (*GATE_OPTIONS, "method", "planned_uses", "name", "tags")
+_NOT_FOR_A_RANKING = (
+    *(*GATE_OPTIONS, "require", "method", "planned_uses", "strict", "accept"),
+    *("baseline_options", "baseline_column", "baseline_score_column", "find_slices", "name", "tags"),
+)
 
 
 @option_flags([name for name in Options.model_fields if name not in _NOT_FOR_A_RANKING])
