@@ -3,6 +3,7 @@
 from typing import Literal
 
 from genscore_schemas.base import Schema
+from genscore_schemas.metrics import Guarantee
 from genscore_schemas.options import Method
 
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -12,12 +13,12 @@ class Check(Schema):
     """One limit, and how the model stands to it."""
 
     name: str
-    """The gate option."""
+    """The gate option, the text of a `require` condition, or `strict`."""
     limit: float
     value: float | None
     """What was measured; for the class or slice that decides, where there are several."""
     bound: float | None
-    """The one-sided confidence bound that must clear the limit; null where the value itself is compared."""
+    """The one-sided confidence bound that must clear the limit; null where there is none."""
     verdict: Verdict
     rows_needed: int | None
     """The size of holdout at which the same value would pass; null if none would."""
@@ -25,6 +26,19 @@ class Check(Schema):
     """The message without the check's name and verdict; null in reports stored by 1.0.0."""
     message: str
     """The verdict and its margin, in one line."""
+    metric: str | None = None
+    """What is held to the limit."""
+    guarantee: Guarantee | None = None
+    """A strict bound holds for any data at any size. Null where the value itself is compared."""
+    best: float | None = None
+    """The bound on the other side, which must be past the limit for the check to fail."""
+    class_label: str | None = None
+    """The class that `value` is of."""
+    slice_column: str | None = None
+    slice_value: str | None = None
+    """With `slice_column`, the slice that `value` is of."""
+    against_baseline: bool = False
+    """Whether `value`, `bound`, `best` and `limit` are the model's figure less the baseline's."""
 
 
 class Gate(Schema):
