@@ -4,6 +4,40 @@ from typing import Literal
 
 from genscore_schemas.base import Schema
 
+WARNING_CODES = (
+    "baseline_is_model",
+    "baseline_not_above_chance",
+    "baseline_shares_options",
+    "batch_dependent",
+    "capacity_estimated",
+    "class_never_predicted",
+    "classes_look_permuted",
+    "column_order_differs",
+    "duplicate_rows",
+    "empty_feature",
+    "errors_in_runs",
+    "holdout_reused",
+    "independent_scores",
+    "low_confidence",
+    "memorized_training_set",
+    "missing_classes",
+    "nan_input_hidden",
+    "no_better_than_mean",
+    "non_finite_output",
+    "not_above_chance",
+    "outputs_disagree",
+    "p_value_ignores_groups",
+    "single_class",
+    "threshold_doubtful",
+    "train_overlap",
+    "train_worse_than_holdout",
+    "training_mode",
+    "unknown_labels",
+    "validation_better_than_holdout",
+    "wide_tolerance",
+)
+"""Every code that a warning can have, and so all that the option `accept` takes."""
+
 
 class Finding(Schema):
     """A remark on the model or the data."""

@@ -8,7 +8,8 @@ from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Gate
 from genscore_schemas.interpretation import Interpretation
 from genscore_schemas.intervals import ErrorInterval
-from genscore_schemas.options import Task
+from genscore_schemas.metrics import AnswerScore, Curves, Metrics, TargetScore, TrainBound
+from genscore_schemas.options import Method, Task
 
 Reading = Literal["needs_more_data", "memorizing", "generalizing", "unknown"]
 
@@ -39,7 +40,7 @@ class Holdout(Score):
     majority_share: float | None
     """The accuracy of always guessing the commonest label; null for regression."""
     uses: int
-    """Distinct models scored on this holdout so far, this one included."""
+    """Distinct models, and ways of reading them, scored on these rows so far, this one included."""
     error_interval: ErrorInterval
     effective_rows: float | None = None
     """With `group`: how many independent rows the holdout is worth."""
@@ -56,7 +57,7 @@ class Generalization(Schema):
     """Distinct (input, label) pairs."""
     correct_points: int
     above_chance: bool | None
-    """Whether the lower confidence bound on accuracy exceeds `majority_share`."""
+    """Whether the accuracy clearly exceeds `majority_share`, or an exact test ties the predictions to the labels."""
     g_information: float | None
     """Bits of the labels that the model explains, per bit of capacity. Near 0 for a guess."""
 
@@ -97,6 +98,9 @@ class Classification(Schema):
     """The 20 commonest mistakes."""
     balanced_accuracy: float
     top_k: TopK | None
+    positive_class: str | None = None
+    """The class whose precision, recall and curves the report gives."""
+    curves: Curves | None = None
 
 
 class Regression(Schema):
@@ -109,6 +113,8 @@ class Regression(Schema):
     """Also null when all labels are equal."""
     sample: list[tuple[float, float]]
     """Up to 500 (label, prediction) pairs, for plotting."""
+    default_tolerance: bool = False
+    """No `tolerance` was given, so it is a tenth of the labels' standard deviation."""
 
 
 class Validation(Score):
@@ -125,19 +131,34 @@ class Train(Validation):
     """Holdout rows whose input is also in the training set."""
     label_bits: float | None
     """The size of a lookup table of the training labels; null for regression."""
+    bound: TrainBound | None = None
+    """What the training error alone proves. Null where that is no better than a guess, or does not hold."""
 
 
-class Baseline(Schema):
-    """The model in production, on the same rows."""
+class Comparison(Schema):
+    """How another model did on the same rows."""
 
-    digest: Digest
-    mec_bits: int
     correct: int
     error: float
     only_model_wrong: int
     only_baseline_wrong: int
     p_value: float
     """McNemar's exact two-sided test."""
+    changed: int | None = None
+    """The rows on which the two predict differently, whether or not either is right."""
+
+
+class Baseline(Comparison):
+    """The model in production, on the same rows."""
+
+    digest: Digest
+    mec_bits: int
+
+
+class BaselineColumn(Comparison):
+    """Another model's predictions, from a column of the holdout."""
+
+    column: str
 
 
 class Slice(Score):
@@ -146,6 +167,34 @@ class Slice(Score):
     column: str
     value: str
     error_interval: ErrorInterval
+    metrics: Metrics = {}
+
+
+class WeakSlice(Schema):
+    """Rows on which the model does clearly worse than on the rest, measured on rows that the search did not see."""
+
+    description: str
+    """A filter, such as `region = APAC and tenure < 12`."""
+    columns: list[str]
+    rows: int
+    error: float
+    """The share that is wrong; for regression, the mean absolute error."""
+    low: float | None
+    high: float | None
+
+
+class WrongRow(Schema):
+    """One row that the model got wrong."""
+
+    row: int
+    """Its place in the holdout, from 1."""
+    source: str | None = None
+    """The line or sheet row as an editor shows it, or the image's path."""
+    id: str | None = None
+    label: str
+    prediction: str | None
+    score: float | None = None
+    """The model's score for its prediction."""
 
 
 class Runtime(Schema):
@@ -155,6 +204,8 @@ class Runtime(Schema):
     cpu: str
     threads: int
     seconds: float
+    device: str = "cpu"
+    """What ran the model."""
 
 
 class Report(Schema):
@@ -164,16 +215,29 @@ class Report(Schema):
     summary: str
     task: Task
     confidence: float
+    method: Method | None = None
+    """Of the intervals in `metrics` and `summary`. Null in a report that release 1.0.0 stored."""
     model: ModelInfo
     capacity: Capacity
     holdout: Holdout
+    metrics: Metrics = {}
+    """By name. A metric that does not apply is absent."""
     generalization: Generalization
     classification: Classification | None
     regression: Regression | None
+    answers: list[AnswerScore] | None = None
+    """With several answers per row: the result for each tag, or for each class of token or pixel."""
+    targets: list[TargetScore] | None = None
+    """For a regression with several targets: the result for each."""
     train: Train | None
     validation: Validation | None
     baseline: Baseline | None
+    baseline_column: BaselineColumn | None = None
     slices: list[Slice] | None
+    weak_slices: list[WeakSlice] | None = None
+    """With `find_slices`: up to 10, worst first."""
+    mistakes: list[WrongRow] = []
+    """Up to 20 wrong rows: those that the model was surest of, or for regression the largest misses."""
     gate: Gate | None
     interpretation: Interpretation
     findings: list[Finding]

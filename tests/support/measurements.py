@@ -10,7 +10,7 @@ from genscore.contract.measurement import (
     Scoring,
     SliceCount,
 )
-from genscore.report import build_report
+from genscore.report.report import build_report
 from genscore_schemas.capacity import Capacity, Layer
 from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import InputBinding, Interpretation

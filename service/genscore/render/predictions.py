@@ -1,40 +1,97 @@
-"""The predictions file as CSV."""
+"""The stored predictions as a CSV or Parquet file for people to open. Both are made a batch at a time."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 _BATCH_ROWS = 65_536
+_BASIC_COLUMNS = ("label", "prediction", "correct", "answer_share")
+_FULL_COLUMNS = (*_BASIC_COLUMNS, "source", "id", "score", "baseline_prediction")
+_SLICE_PREFIX = "slice:"
+
 _FORMULA = r"^([\t\r\n]|\s*[-=+@\x{FF0D}\x{FF1D}\x{FF0B}\x{FF20}])"  # Excel also takes the full-width signs
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_NO_HEADER = csv.WriteOptions(include_header=False)
 
 
-def predictions_csv(path: Path) -> Iterator[bytes]:
-    """`row,label,prediction,correct` in the holdout's order, a batch at a time. Rows count from 1."""
+def predictions_csv(path: Path, full: bool = False, correct: bool | None = None) -> Iterator[bytes]:
+    """`row,label,prediction,correct` in the holdout's order, with no text that a spreadsheet would run.
+
+    `full` adds every other column that was stored. `correct` keeps only the right rows, or only the wrong ones.
+    """
+    for number, batch in enumerate(_batches(path, full, correct)):
+        if number == 0:
+            yield _header(batch.schema.names)
+        lines = pa.BufferOutputStream()
+        csv.write_csv(pa.record_batch(list(map(_defused, batch.columns)), batch.schema.names), lines, _NO_HEADER)
+        yield lines.getvalue().to_pybytes()
+
+
+def predictions_parquet(path: Path, correct: bool | None = None) -> Iterator[bytes]:
+    """The columns of the full CSV, with every text as it was."""
+    written = io.BytesIO()
+    writer = None
+    for batch in _batches(path, True, correct):
+        batch = pa.record_batch(list(map(_decoded, batch.columns)), batch.schema.names)
+        writer = writer or parquet.ParquetWriter(written, batch.schema)
+        writer.write_batch(batch)
+        yield _drained(written)
+    assert writer, "a holdout has at least one row"
+    writer.close()
+    yield _drained(written)
+
+
+def _batches(path: Path, full: bool, correct: bool | None) -> Iterator[pa.RecordBatch]:
     with parquet.ParquetFile(path, pre_buffer=False) as file:
-        yield b"row,label,prediction,correct\n"
-        done = 0
-        for batch in file.iter_batches(_BATCH_ROWS):
-            columns = {
-                "row": pa.arange(done + 1, done + 1 + len(batch)),
-                "label": _defused(batch["label"]),
-                "prediction": _defused(batch["prediction"]),
-                "correct": batch["correct"],
-            }
-            lines = pa.BufferOutputStream()
-            csv.write_csv(pa.record_batch(columns), lines, csv.WriteOptions(include_header=False))
-            yield lines.getvalue().to_pybytes()
-            done += len(batch)
+        headings = _headings(file.schema_arrow.names, full)
+        first_row = 1
+        for stored in file.iter_batches(_BATCH_ROWS, columns=list(headings)):
+            rows = np.arange(first_row, first_row + len(stored))
+            first_row += len(stored)
+            batch = pa.record_batch([rows, *(stored[name] for name in headings)], ["row", *headings.values()])
+            yield batch if correct is None else batch.filter(pc.equal(stored["correct"], correct))
+
+
+def _headings(stored: list[str], full: bool) -> dict[str, str]:
+    """The heading of each stored column that is wanted. A file that release 1.0.0 stored has only three columns."""
+    headings = {name: name for name in (_FULL_COLUMNS if full else _BASIC_COLUMNS) if name in stored}
+    for name in stored:
+        if full and name.startswith(_SLICE_PREFIX):
+            column = name.removeprefix(_SLICE_PREFIX)
+            headings[name] = name if column in ("row", *_FULL_COLUMNS, *stored) else column
+    return headings
+
+
+def _header(names: list[str]) -> bytes:
+    """Only the names that need quotes get them, so the four basic columns read as they always have."""
+    cells = []
+    for name in _defused(pa.array(names)).to_pylist():
+        cells.append(name if name.isidentifier() else '"' + name.replace('"', '""') + '"')
+    return f"{','.join(cells)}\n".encode()
 
 
 def _defused(column: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if pa.types.is_dictionary(column.type):
         return _defused(column.dictionary).take(column.indices)
-    if pa.types.is_floating(column.type):
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
     formula = pc.and_not(pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NUMBER))
     return pc.if_else(formula, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+
+
+def _decoded(column: pa.Array) -> pa.Array:
+    """As plain text, because pandas refuses to compare two categorical columns whose categories differ."""
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def _drained(buffer: io.BytesIO) -> bytes:
+    data = buffer.getvalue()
+    buffer.seek(0)
+    buffer.truncate()
+    return data

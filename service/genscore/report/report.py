@@ -2,6 +2,7 @@
 
 import math
 
+from genscore.contract.history import History
 from genscore.contract.measurement import BaselineCount, ClassCounts, Count, Measurement, Residuals, Scoring, SliceCount
 from genscore.report import comparison_findings, holdout_findings, score_findings
 from genscore.report.findings import from_child
@@ -26,12 +27,13 @@ from genscore_schemas.report import (
 )
 
 
-def build_report(measurement: Measurement, options: Options, uses: int) -> Report:
+def build_report(measurement: Measurement, options: Options, history: History | int | None = None) -> Report:
     """The whole report; `uses` counts the models scored on this holdout, this one included.
 
     Raises `invalid_request` for a gate check that the measurement cannot answer.
     """
     holdout, confidence = measurement.holdout, options.confidence
+    uses = history if isinstance(history, int) else (history or History()).uses
     figures = Report(
         summary="",
         task="classification" if holdout.classes else "regression",
