@@ -12,6 +12,8 @@ from genscore_schemas.base import Digest, Schema
 DIGEST = re.compile("sha256:[0-9a-f]{64}")
 MODEL_ROLES = ("model", "baseline")
 """The roles that may hold several files."""
+COMPANION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "preprocessor_config.json")
+"""The files of a Hugging Face folder that say how its model is fed and read."""
 
 
 class File(Schema):
@@ -27,20 +29,23 @@ class LocalFile(File):
 
 
 class EvaluationFiles(Schema):
-    """A model is its graph file and its weight files, in any order."""
+    """A model is its graph file, its weight files and its companion files, in any order."""
 
     model: list[LocalFile]
     holdout: LocalFile
     train: LocalFile | None = None
     validation: LocalFile | None = None
     baseline: list[LocalFile] = []
+    images: LocalFile | None = None
+    """A zip of the pictures that the datasets name by their paths."""
 
     @classmethod
     def by_role(cls, groups: Mapping[str, Sequence[object]]) -> Self:
         return cls.model_validate({role: group if role in MODEL_ROLES else group[0] for role, group in groups.items()})
 
     def all(self) -> list[LocalFile]:
-        return [file for file in (*self.model, self.holdout, self.train, self.validation, *self.baseline) if file]
+        files = (*self.model, self.holdout, self.train, self.validation, *self.baseline, self.images)
+        return [file for file in files if file]
 
 
 def local_file(path: Path, name: str | None = None) -> LocalFile:

@@ -7,17 +7,23 @@ from typing import get_args, get_origin
 
 from pydantic import ValidationError
 
-from genscore.errors import GenscoreError, invalid_value, quoted, reason_of, suggestion
-from genscore_schemas.options import GATE_OPTIONS, Options
+from genscore.errors import GenscoreError, invalid_value, prefixed, quoted, reason_of, suggestion
+from genscore_schemas.options import BASELINE_OPTIONS, GATE_OPTIONS, MODEL_OPTIONS, Options
 
 LIST_OPTIONS = frozenset(
     name
     for name, field in Options.model_fields.items()
     if list in map(get_origin, (field.annotation, *get_args(field.annotation)))
 )
+_SWITCHES = frozenset(name for name, field in Options.model_fields.items() if field.annotation is bool)
 _FRACTIONS = {"confidence", *GATE_OPTIONS} - {"min_g", "max_mec"}
 _MAY_BE_EMPTY = ("name", "tags")
-_FILE_NEEDED_BY = {"max_gap": "train", "max_overlap": "train", "max_error_increase": "baseline"}
+_FILE_NEEDED_BY = {
+    "max_gap": "train",
+    "max_overlap": "train",
+    "max_error_increase": "baseline",
+    "baseline_options": "baseline",
+}
 
 
 def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> Options:
@@ -25,20 +31,59 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
 
     A list option may be a list, a single value, or the text of a JSON array.
     """
+    if values.get("baseline_options"):
+        values = {**values, "baseline_options": _baseline_values(values["baseline_options"])}
+    options = _validated(values)
+    if options.baseline_options:
+        with prefixed("In baseline_options: "):
+            own_options_of_baseline(options)
+    if options.task == "regression" and options.tolerance is None:
+        raise tolerance_required("The task is regression.")
+    _refuse_missing_files(options, files)
+    return options
+
+
+def own_options_of_baseline(options: Options) -> Options:
+    """`baseline_options`, with all of the request's options that describe the data."""
+    own = options.baseline_options or {}
+    inherited = options.model_dump(exclude={*MODEL_OPTIONS, "top_k", "baseline_options"}, exclude_defaults=True)
+    if isinstance(features := own.get("features"), list):
+        inherited["ignore"] = [name for name in options.ignore if name not in features]
+    return _validated(inherited | own)
+
+
+def _validated(values: Mapping[str, object]) -> Options:
     for name, value in values.items():
         _refuse_unknown_or_empty(name, value)
     try:
-        options = Options.model_validate({name: _listed(name, value) for name, value in values.items()})
+        return Options.model_validate({name: _listed(name, value) for name, value in values.items()})
     except ValidationError as error:
         raise _refusal(error) from None
-    if options.task == "regression" and options.tolerance is None:
-        raise tolerance_required("The task is regression.")
+
+
+def _baseline_values(given: object) -> dict[str, object]:
+    hint = f"Give a JSON object with any of {', '.join(BASELINE_OPTIONS)}."
+    values = json_options(given, "baseline_options", hint) if isinstance(given, str) else given
+    if not isinstance(values, Mapping):
+        raise GenscoreError("invalid_request", "baseline_options is not a JSON object.", hint)
+    for name in values:
+        if name not in BASELINE_OPTIONS:
+            detail = f"baseline_options has {quoted(name)}, which is no option that feeds or reads a model."
+            raise GenscoreError("invalid_request", detail, suggestion(str(name), BASELINE_OPTIONS) + hint)
+    with prefixed("In baseline_options: "):
+        return _validated(values).model_dump(exclude_unset=True)
+
+
+def _refuse_missing_files(options: Options, files: Collection[str]) -> None:
+    if options.baseline_column and "baseline" in files:
+        detail = "baseline_column stands in for the baseline file, which was sent too."
+        raise GenscoreError("invalid_request", detail, "Leave one of them out.")
     for name, role in _FILE_NEEDED_BY.items():
-        if name in options.gate_limits and role not in files:
+        has_stand_in = name == "max_error_increase" and options.baseline_column
+        if getattr(options, name) is not None and role not in files and not has_stand_in:
             raise GenscoreError(
                 "invalid_request", f"{name} needs the {role} file, which was not sent.", f"Send {role} too."
             )
-    return options
 
 
 def json_options(document: str | bytes, subject: str, hint: str) -> dict[str, object]:
@@ -80,8 +125,8 @@ def _refuse_unknown_or_empty(name: str, value: object) -> None:
         raise GenscoreError(
             "invalid_request", f"{name} is empty.", "Give it a value or leave it out. Is a CI variable unset?"
         )
-    if isinstance(value, bool):
-        raise GenscoreError("invalid_request", f"{name} is {value}, but no option is a switch.", _hint(name))
+    if isinstance(value, bool) and name not in (*_SWITCHES, "positive_class"):
+        raise GenscoreError("invalid_request", f"{name} is {value}, but that option is no switch.", _hint(name))
 
 
 def _listed(name: str, value: object) -> object:

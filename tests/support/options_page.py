@@ -27,9 +27,11 @@ into a pass. Only `name` and `tags` may be empty.
 """
 _SECTION_STARTING_AT = {
     "label": "Reading the data and the model",
-    "divide_by": "Images",
+    "text": "Text",
+    "image": "Images",
+    "baseline_options": "The baseline",
     "confidence": "The report",
-    "max_error": "The gate\n\n[Gating a model](gating.md) explains the verdicts.",
+    "require": "The gate\n\n[Gating a model](gating.md) explains the verdicts.",
 }
 _BOUNDS = {"minimum": "≥ {}", "exclusiveMinimum": "> {}", "maximum": "≤ {}", "exclusiveMaximum": "< {}"}
 _LENGTHS = {"minItems": "at least {}", "maxItems": "at most {}", "maxLength": "at most {} characters"}
@@ -41,13 +43,15 @@ def page():
         if name in _SECTION_STARTING_AT:
             lines += ["", f"## {_SECTION_STARTING_AT[name]}", "", "| Option | Values | Meaning |", "|---|---|---|"]
         meaning = schema["description"].removeprefix("Gate: ")
-        default = f" Default: `{schema['default']}`." if schema.get("default") else ""
+        default = f" Default: `{str(schema['default']).lower()}`." if schema.get("default") else ""
         lines.append(f"| `{name}` | {_values(schema)} | {meaning[0].upper()}{meaning[1:]}{default} |")
     return "\n".join(lines) + "\n"
 
 
 def _values(schema):
     schema = {**schema, **schema.get("anyOf", [{}])[0]}
+    if schema["type"] == "boolean":
+        return "`true` or `false`"
     if "enum" in schema:
         return " or ".join(f"`{choice}`" for choice in schema["enum"])
     limits = ", ".join(text.format(f"{schema[key]:,}") for key, text in (_BOUNDS | _LENGTHS).items() if key in schema)
