@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 from platformdirs import user_data_path
 from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator, model_validator
@@ -10,6 +10,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from genscore import sandbox
 from genscore.errors import GenscoreError, reason_of
+
+Loaded = TypeVar("Loaded", bound=BaseSettings)
 
 MB = 2**20
 _SHORTEST_TOKEN = 16
@@ -22,29 +24,39 @@ def _default_slots() -> int:
     return max(1, min(max(2, sandbox.usable_cores()), sandbox.usable_memory() // (2048 * MB)))
 
 
-class Settings(BaseSettings):
-    """docs/settings.md says what each one means."""
+class JobLimits(BaseSettings):
+    """The settings that the command line and the Python functions share with the service."""
 
     model_config = SettingsConfigDict(env_prefix="GENSCORE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False)
+
+    job_seconds: float = Field(3600, gt=0)
+    job_memory_mb: int | None = Field(None, ge=1)
+
+
+class Settings(JobLimits):
+    """docs/settings.md says what each one means."""
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("genscore"))
     database_url: SecretStr | None = None
     storage_url: str | None = None
     cache_mb: int = Field(10240, ge=0)
     keep_files_days: float | None = Field(None, gt=0, le=36500)
+    keep_evaluations_days: float | None = Field(None, gt=0, le=36500)
+    project_mb: int | None = Field(None, ge=1)
 
     tokens: Annotated[list[SecretStr], NoDecode] = []
     max_upload_mb: int = Field(16384, ge=1)
     max_queued: int = Field(1000, ge=1)
 
     slots: int = Field(default_factory=_default_slots, ge=0)
-    job_seconds: float = Field(3600, gt=0)
-    job_memory_mb: int | None = Field(None, ge=1)
+    device: sandbox.Device = "cpu"
+    shard_seconds: float = Field(20, gt=0)
     drain_seconds: float = Field(20, ge=0)
 
     mlflow_url: HttpUrl | None = None
     mlflow_secret: SecretStr | None = None
     mlflow_token: SecretStr | None = None
+    mlflow_project: str = "default"
 
     @property
     def limits(self) -> sandbox.Limits:
@@ -96,9 +108,19 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
-    """The environment's settings. A refusal never repeats a value, which may be a secret."""
+    return _load(Settings)
+
+
+def load_limits() -> sandbox.Limits:
+    """A job's limits, with the machine's memory undivided. The service's other settings are not looked at."""
+    limits = _load(JobLimits)
+    return sandbox.Limits(limits.job_seconds, limits.job_memory_mb)
+
+
+def _load(schema: type[Loaded]) -> Loaded:
+    """Read the environment. A refusal never repeats a value, which may be a secret."""
     try:
-        return Settings()
+        return schema()
     except ValidationError as error:
         first = error.errors()[0]
         name = f"GENSCORE_{first['loc'][0]}".upper() if first["loc"] else "A setting"

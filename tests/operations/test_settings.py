@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from genscore.errors import GenscoreError
-from genscore.settings import Settings, load_settings
+from genscore.sandbox import Limits
+from genscore.settings import Settings, load_limits, load_settings
 from genscore.storage.s3 import require_credentials
 from genscore_api.server import serve, work
 
@@ -72,3 +73,9 @@ def test_a_bucket_needs_named_credentials():
     require_credentials({"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "key"})
     with pytest.raises(GenscoreError, match="no credentials"):
         require_credentials({"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": ""})
+
+
+def test_a_jobs_limits_load_beside_half_set_service_settings(monkeypatch):
+    monkeypatch.setenv("GENSCORE_MLFLOW_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("GENSCORE_JOB_SECONDS", "7")
+    assert load_limits() == Limits(seconds=7, memory_mb=None)

@@ -14,11 +14,15 @@ class Value(BaseModel):
     path: Path | None = None
 
 
-def call(name, value=None, path=None, *, readable=(), writable=(), on_progress=None, cancelled=None, **limits):
+def call(
+    name, value=None, path=None, *, readable=(), writable=(), on_progress=None, cancelled=None, device="cpu", **limits
+):
     control = sandbox.Control(sandbox.Limits(**{"seconds": 60} | limits), on_progress, cancelled)
     request = Value(value=value, path=path)
     function = f"tests.sandbox.jobs:{name}"
-    return sandbox.run(function, request, Value, readable=readable, writable=writable, control=control).value
+    return sandbox.run(
+        function, request, Value, readable=readable, writable=writable, control=control, device=device
+    ).value
 
 
 def eventually(condition, seconds=20):

@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 import zoneinfo
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -21,16 +22,24 @@ import pyarrow.parquet as pq
 
 from genscore import sandbox
 from genscore.errors import GenscoreError
+from genscore.sandbox import probes
 from genscore_schemas.evaluation import Progress
 from tests.sandbox.calling import Value
 from tests.support import samples
 
 warmed_up_in = []
+early_threads = ThreadPoolExecutor(1)
 
 
 def warm_up():
     warmed_up_in.append(os.getpid())
     _session(samples.sign_of(0)).run(None, {"x": np.float32([[1, 2]])})
+
+
+def start_cuda():
+    """Does what the driver does that the guards forbid or could miss: it opens a socket, and starts a thread."""
+    socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    early_threads.submit(int).result()
 
 
 def _session(model):
@@ -111,6 +120,14 @@ def attempt(request: Value, progress):
         "signal": lambda: os.kill(target, 0),
     }
     return Value(value=_errno_of(actions[action]))
+
+
+def attempt_in_an_early_thread(request: Value, progress):
+    return early_threads.submit(attempt, request, progress).result()
+
+
+def probe_without_a_memory_cap(request: Value, progress):
+    return Value(value=probes.probe(probes.Guards(names=["memory"]), progress).names)
 
 
 def lift_memory_cap(request: Value, progress):

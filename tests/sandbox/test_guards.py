@@ -100,3 +100,26 @@ def test_the_child_starts_with_nothing_to_spare():
 
 def test_a_confined_child_knows_the_machine():
     assert call("describe")["machine"] == [sandbox.usable_cores(), sandbox.usable_memory(), sandbox.cpu_name()]
+
+
+@needs("landlock")
+@needs("seccomp")
+def test_the_guards_bind_the_threads_that_a_gpus_driver_starts(files):
+    given, other = files
+
+    def attempt(*action):
+        return call("attempt_in_an_early_thread", action, readable=[given], device="cuda")
+
+    assert [attempt("read", str(file)) for file in (given, other)] == ["allowed", "EACCES"]
+    assert attempt("fork", None) == "EPERM"
+
+
+@needs("landlock")
+def test_a_gpus_child_can_read_proc_but_not_the_callers_secrets():
+    assert call("attempt", ["read", "/proc/version"], device="cuda") == "allowed"
+    assert call("attempt", ["read", "/proc/version"]) == "EACCES"
+    assert call("attempt", ["read", f"/proc/{os.getpid()}/environ"], device="cuda") == "EACCES"
+
+
+def test_a_guard_that_does_not_hold_is_not_reported():
+    assert call("probe_without_a_memory_cap", memory_mb=10**6) == []

@@ -135,7 +135,7 @@ def test_a_crashing_model_is_refused_by_its_signal(model):
 
 @pytest.mark.parametrize(
     ("function", "value", "words"),
-    [("die", signal.SIGABRT, "SIGABRT"), ("die", signal.SIGKILL, "SIGKILL"), ("exit_early", 0, "exit code 0")],
+    [("die", signal.SIGABRT, "SIGABRT"), ("exit_early", 0, "exit code 0")],
 )
 def test_an_end_without_an_answer_is_named(function, value, words):
     problem = refusal(function, value)
@@ -233,3 +233,25 @@ def test_a_module_that_cannot_be_imported_is_logged(caplog):
         sandbox.run("genscore.absent:work", Value(), Value, readable=[], control=sandbox.Control())
     assert raised.value.problem.code == "unavailable"
     assert "No module named 'genscore.absent'" in caplog.text
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGHUP])
+def test_a_child_that_is_killed_from_outside_runs_again(number):
+    children = []
+
+    def kill_the_first(progress):
+        children.append(psutil.Process(progress.rows))
+        if len(children) == 1:
+            children[0].send_signal(number)
+
+    assert call("hold_the_gil", 1, on_progress=kill_the_first) == "woke"
+    assert len(children) == 2
+
+
+def test_a_child_that_is_killed_every_time_is_given_up_without_blaming_the_model():
+    problem = refusal("die", signal.SIGKILL)
+    assert (problem.code, "from outside" in problem.detail, "onnxruntime" in problem.hint) == (
+        "inference_failed",
+        True,
+        False,
+    )

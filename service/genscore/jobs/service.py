@@ -51,8 +51,7 @@ class Service:
 
     def start(self) -> None:
         if self.settings.slots:
-            sandbox.warm_up()
-            log.info("Sandbox ready", extra={"guards": sandbox.active_guards(), **vars(self.settings.limits)})
+            self._start_sandbox()
         self.peers.remove(self._identity.predecessor)
         self.peers.beat()
         self._heartbeat = upkeep.repeat(self.peers.beat, BEAT_SECONDS, self._drained)
@@ -87,6 +86,20 @@ class Service:
             self.peers.remove(self._identity.id)
         self.store.close()
         log.info("Service stopped")
+
+    def _start_sandbox(self) -> None:
+        """A worker whose GPU does not work refuses to start. Any other need not wait for the probe."""
+
+        def probe() -> None:
+            guards = sandbox.active_guards(self.settings.device)
+            facts = {"guards": guards, "device": self.settings.device, **vars(self.settings.limits)}
+            log.info("Sandbox ready", extra=facts)
+
+        sandbox.warm_up()
+        if self.settings.device == "cpu":
+            threading.Thread(target=probe, name="probe", daemon=True).start()
+        else:
+            probe()
 
     async def finished(self, job: Job) -> Job:
         """Wait until the job has succeeded or failed. Any other end of the wait raises."""

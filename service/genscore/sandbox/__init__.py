@@ -5,14 +5,16 @@ itself (`guards`) before it reads a user's file. Only JSON crosses between them 
 """
 
 from genscore.sandbox.failures import is_out_of_memory
-from genscore.sandbox.guards import active_guards
 from genscore.sandbox.launcher import warm_up
 from genscore.sandbox.machine import cpu_name, usable_cores, usable_memory
+from genscore.sandbox.messages import Device
+from genscore.sandbox.probes import active_guards
 from genscore.sandbox.running import Cancelled, Control, Limits, run
 
 __all__ = [
     "Cancelled",
     "Control",
+    "Device",
     "Limits",
     "active_guards",
     "cpu_name",

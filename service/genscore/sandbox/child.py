@@ -2,6 +2,8 @@
 
 import json
 import os
+import pkgutil
+import signal
 import sys
 import threading
 import time
@@ -26,13 +28,17 @@ _PROGRESS_SECONDS = 0.2
 def main(module: ModuleType, channel: int, output: int) -> NoReturn:
     """Run one job. It never returns into the server's code, and runs none of its exit handlers."""
     try:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # so that it counts as a kill from outside
         _keep_only(channel, output)
         confinement, caller = Confinement(), _Caller()
         caller.send("ready")
         job = caller.next_job()
-        confinement.narrow_to(job)
+        confinement.restrict_files(job)
+        if job.device == "cuda":
+            _start_cuda(module, caller)
+        confinement.restrict_the_rest(job)
         caller.send("working")
-        _work(getattr(module, job.function), job, caller)
+        _work(pkgutil.resolve_name(job.function), job, caller)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -63,6 +69,15 @@ class _Caller:
         if progress.stage != self._stage or now >= self._quiet_until:
             self._stage, self._quiet_until = progress.stage, now + _PROGRESS_SECONDS
             self.send("progress", progress)
+
+
+def _start_cuda(module: ModuleType, caller: _Caller) -> None:
+    """Have the module start the driver, with a model of its own. No user's byte has been read yet."""
+    try:
+        module.start_cuda()
+    except GenscoreError as error:
+        caller.send("problem", error.problem)
+        raise
 
 
 def _work(function: Callable[..., BaseModel], job: Job, caller: _Caller) -> NoReturn:

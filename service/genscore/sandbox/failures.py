@@ -39,11 +39,25 @@ def refusal_for(error: BaseException, memory_mb: int) -> GenscoreError:
     return failed(f"failed with an unexpected {type(error).__name__}")
 
 
-def ended(exit_code: int) -> GenscoreError:
-    if exit_code >= 0:
-        return failed(f"ended with exit code {exit_code} and no result")
+def signal_name(exit_code: int) -> str | None:
+    """The signal that ended a process with this exit code, if one did."""
     names = {number.value: number.name for number in signal.Signals}
-    return failed(f"was ended by signal {names.get(-exit_code, -exit_code)}")
+    return names.get(-exit_code, str(-exit_code)) if exit_code < 0 else None
+
+
+def ended(exit_code: int) -> GenscoreError:
+    if name := signal_name(exit_code):
+        return failed(f"was ended by signal {name}")
+    return failed(f"ended with exit code {exit_code} and no result")
+
+
+def killed(by_signal: str, times: int) -> GenscoreError:
+    return GenscoreError(
+        "inference_failed",
+        f"The process that reads the model and the data was started {times} times, and ended from outside, "
+        f"the last time by {by_signal}.",
+        "Find what kills it, such as a memory limit below GENSCORE_JOB_MEMORY_MB, and send the request again.",
+    )
 
 
 def failed(how: str) -> GenscoreError:

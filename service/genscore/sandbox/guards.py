@@ -1,4 +1,4 @@
-"""Which guards this system has, and how a child puts them on. One that is there but fails stops the job."""
+"""How a child puts on the guards that this system has. One that is there but fails stops the job."""
 
 import os
 import sys
@@ -14,24 +14,13 @@ _SYSTEM_FILES = (
     "/usr/share/locale", "/usr/share/zoneinfo", "/etc/localtime",
     "/dev/urandom", "/proc/cpuinfo", "/proc/meminfo", "/sys/devices/system/cpu",
 )  # fmt: skip
-
-
-def active_guards() -> list[str]:
-    """The guards that bind every child on this system."""
-    guards = {
-        "deadline": os.name == "posix",
-        "memory": linux.IS_LINUX,
-        "landlock": landlock.version() > 0,
-        "seccomp": seccomp.available(),
-    }
-    return [name for name, active in guards.items() if active]
+_CUDA_READS = [Path(name) for name in ("/proc", "/sys", "/usr/local/cuda", "/usr/local/nvidia")]
 
 
 class Confinement:
-    """A child's guards. Creating it applies those that do not depend on the job, while the child still waits."""
+    """A child's guards. Creating it prepares those that do not depend on the job, while the child still waits."""
 
     def __init__(self) -> None:
-        self._preloaded_bytes = machine.allocated_memory()
         self._files = landlock.Ruleset() if landlock.version() else None
         if self._files:
             self._files.allow(readable=[*runtime_files(), Path("/proc/self")], writable=[Path(os.devnull)])
@@ -39,17 +28,24 @@ class Confinement:
             linux.volunteer_for_oom_killer()
             linux.drop_privileges()
             linux.die_with_parent()
-        if seccomp.available():
-            seccomp.enforce()
         _limit("RLIMIT_CORE", 0)
 
-    def narrow_to(self, job: Job) -> None:
+    def restrict_files(self, job: Job) -> None:
+        """Landlock binds only the threads that start after it, so this comes before a GPU's driver starts its own."""
         if self._files:
             self._files.allow(job.readable, job.writable)
+            if job.device == "cuda":
+                self._files.allow(readable=_CUDA_READS, writable=[Path("/proc/self/task")])
+                self._files.allow_devices(Path("/dev").glob("nvidia*"))
             self._files.enforce()
+
+    def restrict_the_rest(self, job: Job) -> None:
+        """These bind every thread. The driver needs a socket to start, so they come after it."""
         _limit("RLIMIT_FSIZE", job.file_bytes)
         if linux.IS_LINUX:
-            _limit("RLIMIT_DATA", self._preloaded_bytes + job.memory_mb * 2**20)
+            _limit("RLIMIT_DATA", machine.allocated_memory() + job.memory_mb * 2**20)
+        if seccomp.available():
+            seccomp.enforce()
 
 
 @cache

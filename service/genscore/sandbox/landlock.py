@@ -14,8 +14,8 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_FOR_VERSION = _PATH_BENEATH = 1
 _O_PATH = getattr(os, "O_PATH", 0)
 
-_WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1 << 1, 1 << 2, 1 << 3, 1 << 14
-_FILE_RIGHTS_SINCE = {1: (1 << 13) - 1, 2: 1 << 13, 3: _TRUNCATE, 5: 1 << 15}
+_WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE, _IOCTL = 1 << 1, 1 << 2, 1 << 3, 1 << 14, 1 << 15
+_FILE_RIGHTS_SINCE = {1: (1 << 13) - 1, 2: 1 << 13, 3: _TRUNCATE, 5: _IOCTL}
 _TCP_RIGHTS_SINCE = {4: 0b11}
 _SCOPES_SINCE = {6: 0b11}  # abstract Unix sockets, and signals
 
@@ -40,7 +40,11 @@ class Ruleset:
         for path in readable:
             self._allow(path, _READ_FILE)
         for path in writable:
-            self._allow(path, (_READ_FILE | _WRITE_FILE | _TRUNCATE) & _supported(_FILE_RIGHTS_SINCE))
+            self._allow(path, _READ_FILE | _WRITE_FILE | _TRUNCATE)
+
+    def allow_devices(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self._allow(path, _READ_FILE | _WRITE_FILE | _IOCTL)
 
     def enforce(self) -> None:
         """Binds this thread and those that it starts."""
@@ -48,6 +52,7 @@ class Ruleset:
         os.close(self._descriptor)
 
     def _allow(self, path: Path, rights: int) -> None:
+        rights &= _supported(_FILE_RIGHTS_SINCE)
         try:
             target = os.open(path, _O_PATH)
         except (FileNotFoundError, NotADirectoryError, PermissionError):

@@ -18,6 +18,8 @@ from genscore.sandbox import failures
 
 _log = logging.getLogger(__name__)
 
+ENTRY = "genscore.child.entry"
+
 # A server gets the caller's libraries, and none of its secrets or stray files.
 _SETTINGS = {
     "ORT_DISABLE_TELEMETRY": "1",
@@ -32,7 +34,10 @@ _SETTINGS = {
     "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # or macOS aborts a forked child that uses a system framework
     "PYTHONUTF8": "1",
 }
-_INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
+_INHERITED = (
+    "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX",
+    "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
+)  # fmt: skip
 _START = "import sys; sys.path[:0] = sys.argv[2:]; from genscore.sandbox.server import main; main(sys.argv[1])"
 
 
@@ -141,7 +146,7 @@ _servers: dict[str, _ForkServer] = {}
 _lock = threading.Lock()
 
 
-def warm_up(module: str = "genscore.child.entry") -> None:
+def warm_up(module: str = ENTRY) -> None:
     """Start the module's server, and have a child wait for the next run. Returns at once."""
     if os.name == "posix":
         with _lock, suppress(OSError):  # the run that needs the child will meet the error, if it lasts

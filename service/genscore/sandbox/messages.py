@@ -8,16 +8,19 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 Kind = Literal["job", "ready", "working", "progress", "result", "problem"]
+Device = Literal["cpu", "cuda"]
 MAX_MESSAGE_BYTES = 64 * 2**20
 
 
 class Job(BaseModel):
     function: str
+    """As "module:name"."""
     request: Any
     readable: list[Path]
     writable: list[Path]
     memory_mb: int
     file_bytes: int
+    device: Device
 
 
 def encode(kind: Kind, body: BaseModel | None = None) -> bytes:

@@ -3,7 +3,6 @@
 import json
 import logging
 import selectors
-import signal
 import socket
 import threading
 import time
@@ -16,18 +15,19 @@ from pydantic import BaseModel
 
 from genscore.errors import GenscoreError
 from genscore.sandbox import failures, launcher, machine, messages
-from genscore.sandbox.messages import Job
+from genscore.sandbox.messages import Device, Job
 from genscore_schemas.evaluation import Progress
 from genscore_schemas.problem import Problem
 
 T = TypeVar("T", bound=BaseModel)
 
 MAX_FILE_BYTES = 32 * 2**30
+MOST_ATTEMPTS = 4
 _DEFAULT_MEMORY_SHARE = 0.8
 _START_SECONDS = 120
 _CANCEL_CHECK_SECONDS = 0.05
 _KEPT_OUTPUT_BYTES = 16 * 2**10
-_ATTEMPTS = 2
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 
 _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())  # a child's traceback is for a log, not for a terminal
@@ -62,15 +62,28 @@ def run(
     readable: Sequence[Path],
     writable: Sequence[Path] = (),
     control: Control,
+    device: Device = "cpu",
+    preload: str | None = None,
 ) -> T:
     """Call `function`, given as "module:name", in a fresh child; raise `GenscoreError` or `Cancelled` if it fails.
 
-    The child calls `function(request, progress)`, and takes the request's class from its first annotation. Of the
-    caller's files it can read `readable` and write `writable`, which are created empty. If the fork server is killed
-    from outside, the function runs once more from the start.
+    The child is forked from a server that has imported `preload`, by default the function's module. It calls
+    `function(request, progress)`, and takes the request's class from its first annotation. Of the caller's files it
+    can read `readable` and write `writable`, which are created empty. For the device `cuda`, it first calls the
+    preloaded module's `start_cuda()`. If it or its server is killed from outside, the function runs again.
     """
-    module, _, name = function.partition(":")
-    for _ in range(_ATTEMPTS):
+    module = preload or function.partition(":")[0]
+    job = Job(
+        function=function,
+        request=request,
+        readable=list(readable),
+        writable=list(writable),
+        memory_mb=control.limits.memory_mb or int(machine.usable_memory() * _DEFAULT_MEMORY_SHARE) // 2**20,
+        file_bytes=MAX_FILE_BYTES,
+        device=device,
+    )
+    refusal = failures.cannot_start()
+    for _ in range(MOST_ATTEMPTS):
         try:
             child = launcher.take_child(module)
         except OSError as error:
@@ -78,20 +91,13 @@ def run(
             continue
         try:
             _create_empty(writable)
-            job = Job(
-                function=name,
-                request=request,
-                readable=list(readable),
-                writable=list(writable),
-                memory_mb=control.limits.memory_mb or int(machine.usable_memory() * _DEFAULT_MEMORY_SHARE) // 2**20,
-                file_bytes=MAX_FILE_BYTES,
-            )
             return _Run(module, child, job, control).outcome(result)
-        except _ChildLostError:
+        except _ChildLostError as lost:
+            refusal = lost.refusal
             launcher.reap_server(module)
         finally:
             child.kill()
-    raise failures.cannot_start()
+    raise refusal
 
 
 def _create_empty(files: Sequence[Path]) -> None:
@@ -104,7 +110,12 @@ def _create_empty(files: Sequence[Path]) -> None:
 
 
 class _ChildLostError(Exception):
-    """The child or its server went away for a reason that is not the job's."""
+    """The child or its server went away for a reason that is not the job's, as far as we can tell."""
+
+    def __init__(self, refusal: GenscoreError | None = None) -> None:
+        super().__init__("A child was lost.")
+        self.refusal = refusal or failures.cannot_start()
+        """What to say if it keeps happening."""
 
 
 class _Run:
@@ -196,8 +207,14 @@ class _Run:
             return _ChildLostError()
         self._read_output()
         exit_code = int(report)
-        killed_by_kernel = exit_code == -signal.SIGKILL and machine.oom_kills() > self._oom_kills_before
-        if killed_by_kernel or self._wrote_of_no_memory():
+        ended_by = failures.signal_name(exit_code)
+        if ended_by == "SIGKILL" and machine.oom_kills() > self._oom_kills_before:
+            # The kernel kills children first, also when it is another program that took the memory.
+            return _ChildLostError(failures.out_of_memory(self._job.memory_mb))
+        if ended_by in _FROM_OUTSIDE:
+            _log.warning("A child was ended from outside, by %s.", ended_by)
+            return _ChildLostError(failures.killed(ended_by, MOST_ATTEMPTS))
+        if self._wrote_of_no_memory():
             return failures.out_of_memory(self._job.memory_mb)
         return failures.ended(exit_code)
 

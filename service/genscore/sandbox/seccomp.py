@@ -13,7 +13,7 @@ from genscore.sandbox import linux
 _MACHINES = ("x86_64", "aarch64")
 # Each pair holds a number on those two machines; None where the call does not exist.
 _AUDIT_ARCH = (0xC000003E, 0xC00000B7)
-_CLONE, _CLONE3, _PRLIMIT = (56, 220), (435, 435), (302, 261)
+_SECCOMP, _CLONE, _CLONE3, _PRLIMIT = (317, 277), (56, 220), (435, 435), (302, 261)
 _ONLY_AT_ITSELF = {
     "kill": (62, 129),
     "tgkill": (234, 131),
@@ -36,7 +36,7 @@ _DENIED = {
     "perf_event_open": (298, 241), "userfaultfd": (323, 282),
 }  # fmt: skip
 
-_PR_SET_SECCOMP, _MODE_FILTER = 22, 2
+_SET_FILTER = _ON_ALL_THREADS = 1
 _CLONE_THREAD = 0x10000
 _FIRST_X32_CALL = 0x40000000
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
@@ -50,18 +50,24 @@ def available() -> bool:
     if not linux.IS_LINUX or platform.machine() not in _MACHINES or sys.maxsize < 2**32:
         return False
     try:
-        linux.call("prctl", _PR_SET_SECCOMP, _MODE_FILTER, None, 0, 0)
+        _set_filter(None)
     except OSError as error:
         return error.errno == errno.EFAULT  # a kernel that has filters gets as far as reading this missing one
     return False
 
 
 def enforce() -> None:
-    """Binds this thread and those that it starts."""
+    """Bind every thread of this process."""
     program = _program(_MACHINES.index(platform.machine()), os.getpid())
     buffer = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // _INSTRUCTION.size, ctypes.addressof(buffer))
-    linux.call("prctl", _PR_SET_SECCOMP, _MODE_FILTER, header, 0, 0)
+    _set_filter(header)
+
+
+def _set_filter(header: bytes | None) -> None:
+    number = _SECCOMP[_MACHINES.index(platform.machine())]
+    if thread := linux.call("syscall", number, _SET_FILTER, _ON_ALL_THREADS, header):
+        raise OSError(f"seccomp: the thread {thread} cannot take the filter")
 
 
 def _program(machine: int, pid: int) -> bytes:

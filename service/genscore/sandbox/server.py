@@ -51,7 +51,6 @@ def _preload(module_name: str) -> ModuleType:
         module.warm_up()
     for fill_cache in (machine.usable_cores, machine.usable_memory, machine.cpu_name, guards.runtime_files):
         fill_cache()
-    guards.active_guards()
     gc.collect()
     gc.freeze()  # or each child's first collection would copy every page that holds an object
     return module

@@ -6,13 +6,14 @@ A signal only saves time. It may be lost or repeated, so listeners also look at 
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from typing import Any, cast
 
 import psycopg
 import sqlalchemy as sa
 
 from genscore.errors import GenscoreError
-from genscore.storage.database import Database
+from genscore.storage.database import FAILURES, Database
 
 log = logging.getLogger(__name__)
 _CHANNEL = "genscore"
@@ -55,14 +56,21 @@ class Signals:
                     callback()
 
     def _relay(self) -> None:
-        url = self._database.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
         while not self._closed.is_set():
             try:
-                with psycopg.connect(url, autocommit=True) as connection:
-                    connection.execute(f"LISTEN {_CHANNEL}")
-                    while not self._closed.is_set():
-                        for notice in connection.notifies(timeout=5):
-                            self._deliver(notice.payload)
-            except psycopg.Error as error:
-                log.warning("Not listening to the database: %s", error)
+                self._listen()
+            except (psycopg.Error, *FAILURES) as error:
+                log.warning("Not listening to the database: %s", getattr(error, "orig", error))
                 self._closed.wait(1)
+
+    def _listen(self) -> None:
+        """On a connection that the engine makes, since only the engine knows how to read the URL."""
+        pooled = self._database.engine.raw_connection()
+        connection = cast(psycopg.Connection[Any], pooled.driver_connection)
+        pooled.detach()
+        with closing(connection):
+            connection.autocommit = True
+            connection.execute(f"LISTEN {_CHANNEL}")
+            while not self._closed.is_set():
+                for notice in connection.notifies(timeout=5):
+                    self._deliver(notice.payload)
