@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from genscore import sandbox
 from genscore.errors import GenscoreError, reason_of
+from genscore_schemas.teams import ProjectName
 
 Loaded = TypeVar("Loaded", bound=BaseSettings)
 
@@ -56,7 +57,7 @@ class Settings(JobLimits):
     mlflow_url: HttpUrl | None = None
     mlflow_secret: SecretStr | None = None
     mlflow_token: SecretStr | None = None
-    mlflow_project: str = "default"
+    mlflow_project: ProjectName = "default"
 
     @property
     def limits(self) -> sandbox.Limits:
