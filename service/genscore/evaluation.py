@@ -5,11 +5,11 @@
 The first three steps parse what a user sent, so they run in a sandboxed child (`child/entry.py`).
 """
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
 from genscore import sandbox
+from genscore.contract.history import History
 from genscore.contract.measurement import Measurement
 from genscore.contract.plan import Stage
 from genscore.contract.requests import MeasureRequest
@@ -23,11 +23,9 @@ def evaluate(
     options: Options,
     predictions: Path,
     control: sandbox.Control,
-    count_uses: Callable[[Measurement], int] = lambda _: 1,
+    history: History | None = None,
 ) -> Report:
-    """`count_uses` says how often the holdout has been used, this time included."""
-    measurement = measure(files, options, predictions, control)
-    return report(measurement, options, count_uses(measurement))
+    return report(measure(files, options, predictions, control), options, history)
 
 
 def measure(files: EvaluationFiles, options: Options, predictions: Path, control: sandbox.Control) -> Measurement:
@@ -47,7 +45,7 @@ def measure(files: EvaluationFiles, options: Options, predictions: Path, control
             path.unlink(missing_ok=True)
 
 
-def report(measurement: Measurement, options: Options, uses: int) -> Report:
-    from genscore.report import build_report  # SciPy takes a while to load, and only this step needs it
+def report(measurement: Measurement, options: Options, history: History | None) -> Report:
+    from genscore.report.report import build_report  # SciPy takes a while to load, and only this step needs it
 
-    return build_report(measurement, options, uses)
+    return build_report(measurement, options, history)

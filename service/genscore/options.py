@@ -8,6 +8,7 @@ from typing import get_args, get_origin
 from pydantic import ValidationError
 
 from genscore.errors import GenscoreError, invalid_value, prefixed, quoted, reason_of, suggestion
+from genscore_schemas.finding import WARNING_CODES
 from genscore_schemas.options import BASELINE_OPTIONS, GATE_OPTIONS, MODEL_OPTIONS, Options
 
 LIST_OPTIONS = frozenset(
@@ -40,6 +41,10 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     if options.task == "regression" and options.tolerance is None:
         raise tolerance_required("The task is regression.")
     _refuse_missing_files(options, files)
+    for code in options.accept:
+        if code not in WARNING_CODES:
+            hint = suggestion(code, WARNING_CODES) or f"The codes are {', '.join(sorted(WARNING_CODES))}."
+            raise GenscoreError("invalid_request", f"accept has {quoted(code)}, which is no warning's code.", hint)
     return options
 
 

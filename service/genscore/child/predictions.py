@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from genscore.child.datasets import Categories
-from genscore.child.scored_rows import Outcomes, to_arrow
+from genscore.child.outcomes import Outcomes
+from genscore.child.scored_rows import to_arrow
 
 _ROWS_PER_GROUP = 2**17
 

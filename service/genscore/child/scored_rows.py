@@ -8,7 +8,6 @@ import json
 import mmap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -70,16 +69,6 @@ class RowWriter:
         assert self._stream
         self._stream.write_batch(self._no_rows, {"counts": json.dumps(counts), "notes": json.dumps(notes)})
         self._stream.close()
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """Each row's label and prediction: the numbers themselves, or positions in `class_names`."""
-
-    labels: NDArray[Any]
-    predictions: NDArray[Any]
-    correct: NDArray[np.bool_]
-    class_names: Sequence[str] | None = None
 
 
 class ScoredRows:

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from genscore.child.feeding.binding import described
 from genscore.child.feeding.observations import feeding_findings, feeding_notes
+from genscore.child.outcomes import Outcomes
 from genscore.child.plan import blamed_on
 from genscore.child.predictions import write_predictions
 from genscore.child.runtime.streams import Workers
-from genscore.child.scored_rows import Outcomes, ScoredRows
+from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.counts import effective_size
 from genscore.child.tallies.points import count_overlap, count_points
 from genscore.child.tallies.slices import count_slices, read_groups
@@ -51,6 +52,7 @@ def summarise(
     points = count_points(rows["holdout"], holdout.outcomes, holdout.groups, workers)
     writing.result()
     return Measurement(
+        task=plan.task.name,
         model=plans.model.info,
         capacity=plans.model.capacity,
         input_width=plan.feeding.width,

@@ -1,10 +1,12 @@
 """What the sandboxed child counted. Pure functions turn it into the report."""
 
+from genscore.contract.sums import Sums
 from genscore_schemas.base import Digest, Schema
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import Interpretation
-from genscore_schemas.report import Mistake, ModelInfo, Runtime
+from genscore_schemas.options import Task
+from genscore_schemas.report import Mistake, ModelInfo, Runtime, WeakSlice, WrongRow
 
 
 class Count(Schema):
@@ -42,10 +44,12 @@ class Residuals(Schema):
     label_spread: float | None
     """Σ (label - mean label)²"""
     sample: list[tuple[float, float]]
+    tolerance: float = 0
+    """The one in force: the request's, or else a tenth of the labels' standard deviation."""
 
 
 class Scoring(Count):
-    """One model on one dataset. It has `classes` for classification and `residuals` for regression."""
+    """One model on one dataset. It has `classes` for classification, `residuals` for regression, and else neither."""
 
     non_finite_rows: int
     """Rows that are wrong because their scores hold a NaN or their predicted number is not finite."""
@@ -63,19 +67,47 @@ class Points(Schema):
 
 
 class BaselineCount(Schema):
-    digest: Digest
-    mec_bits: int
+    """A baseline is a model, with a digest and a capacity, or else a `column` of predictions."""
+
+    digest: Digest | None = None
+    mec_bits: int | None = None
+    column: str | None = None
     scoring: Scoring
     only_model_wrong: int
     only_baseline_wrong: int
+    changed: int = 0
+    """Rows that the two predict differently."""
+    reading: Digest | None = None
+    """As `Measurement.reading` would be, had the baseline been the model."""
+    inherited: list[str] = []
+    """The options that it took over from the model, and that change how it is fed or read."""
+
+
+class Runs(Schema):
+    """Pairs of wrong rows that are neighbours within their class."""
+
+    neighbours: int
+    expected: float
+
+
+class Relabelling(Schema):
+    """A value of the option `classes` that would get far more rows right."""
+
+    classes: list[str]
+    correct: int
 
 
 class Measurement(Schema):
+    task: Task = "classification"
     model: ModelInfo
     capacity: Capacity
     input_width: int
     """How many values one row feeds to the model."""
     holdout_digest: Digest
+    rows_digest: Digest | None = None
+    """The same for the same rows in any file format, and whatever the model."""
+    reading: Digest | None = None
+    """How the model was fed and read."""
     holdout: Scoring
     points: Points
     slices: list[SliceCount] = []
@@ -83,6 +115,15 @@ class Measurement(Schema):
     overlap_rows: int | None = None
     validation: Scoring | None = None
     baseline: BaselineCount | None = None
+    sums: Sums | None = None
+    mistakes: list[WrongRow] = []
+    """The most confident ones; for regression, the largest misses."""
+    weak_slices: list[WeakSlice] | None = None
+    runs: Runs | None = None
+    """Set only where there are far more than chance allows."""
+    relabelling: Relabelling | None = None
+    description_bits: int | None = None
+    """The compressed length of the model and its options; None where the training rows could not support a bound."""
     interpretation: Interpretation
     findings: list[Finding] = []
     """What only the child could see, in the graph and in the files; those of `capacity` are not repeated."""

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.scored_rows import NO_ANSWER, Outcomes
+from genscore.child.outcomes import Outcomes
+from genscore.child.scored_rows import NO_ANSWER
 from genscore.child.tallies.counts import counts_by_code
 from genscore.contract.measurement import ClassCount, ClassCounts
 from genscore_schemas.report import Mistake

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.feeding.fingerprints import combined
+from genscore.child.outcomes import Outcomes
 from genscore.child.runtime.streams import Workers
-from genscore.child.scored_rows import Outcomes, ScoredRows
+from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.counts import effective_size
 from genscore.contract.measurement import Points
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories
+from genscore.child.outcomes import Outcomes
 from genscore.child.runtime.runner import Results
-from genscore.child.scored_rows import NO_ANSWER, Columns, Outcomes, ScoredRows, recoded
+from genscore.child.scored_rows import NO_ANSWER, Columns, ScoredRows, recoded
 from genscore.child.tallies.classification import class_counts
 from genscore.child.tasks import decoding
 from genscore.child.tasks.classes import Classes
@@ -67,7 +68,9 @@ class Classification(Task):
         if matches := list(classes.loose_matches.items())[:_MOST_LOOSE_MATCHES_SHOWN]:
             pairs = ", ".join(f"{quoted(text)} as {quoted(name)}" for text, name in matches)
             self.notes.append(f"Labels were matched loosely: {pairs}.")
-        return Outcomes(labels, predictions, rows.numbers("correct"), classes.names)
+        return Outcomes(
+            labels, predictions, rows.numbers("correct"), rows.numbers("answered"), classes.names, classes.known
+        )
 
     def tally(self, rows: ScoredRows, outcomes: Outcomes, groups: NDArray[np.int32] | None) -> ClassCounts:
         top_k_correct = int(rows.numbers("in_top_k").sum()) if self.plan.top_k else None

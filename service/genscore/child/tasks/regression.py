@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.child.outcomes import Outcomes
 from genscore.child.runtime.runner import Results
-from genscore.child.scored_rows import Columns, Outcomes, ScoredRows
+from genscore.child.scored_rows import Columns, ScoredRows
 from genscore.child.tasks.task import Sample, Task, misfit, several_answers
 from genscore.contract.measurement import Residuals
 from genscore.contract.plan import TaskPlan
@@ -39,7 +40,13 @@ class Regression(Task):
         }
 
     def outcomes(self, rows: ScoredRows) -> Outcomes:
-        return Outcomes(rows.numbers("label"), rows.numbers("prediction"), rows.numbers("correct"))
+        return Outcomes(
+            rows.numbers("label"),
+            rows.numbers("prediction"),
+            rows.numbers("correct"),
+            rows.numbers("answered"),
+            tolerance=self.plan.tolerance,
+        )
 
     def tally(self, rows: ScoredRows, outcomes: Outcomes, groups: NDArray[np.int32] | None) -> Residuals:
         labels, predictions = outcomes.labels, outcomes.predictions
@@ -48,6 +55,7 @@ class Regression(Task):
                 absolute_error=_if_finite(np.abs(predictions - labels).sum()),
                 squared_error=_if_finite(np.square(predictions - labels).sum()),
                 label_spread=_if_finite((labels - labels[0]).var() * len(labels)),  # exactly 0 when all are equal
+                tolerance=self.plan.tolerance,
                 sample=[(labels[row], predictions[row]) for row in _sample(rows, predictions)],
             )
 

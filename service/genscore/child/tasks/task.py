@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch
+from genscore.child.outcomes import Outcomes
 from genscore.child.runtime.runner import Results
-from genscore.child.scored_rows import Columns, Outcomes, ScoredRows
+from genscore.child.scored_rows import Columns, ScoredRows
 from genscore.child.tasks.outputs import Reading
 from genscore.contract.measurement import ClassCounts, Residuals
 from genscore.contract.plan import TaskPlan
