@@ -1,39 +1,51 @@
-"""What a metric is, and what it reads from a measurement."""
+"""What a metric is."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from genscore.contract.measurement import Measurement
-from genscore.statistics.estimates import HIGH, Increase, Rate, Side
-
-
-@dataclass(frozen=True)
-class Subject:
-    """An estimate of a metric for the holdout, or for one class or slice of it."""
-
-    title: str
-    rows: int
-    estimate: Rate | Increase
-
-
-@dataclass(frozen=True)
-class Fact:
-    """A value that is compared with its limit as it stands, without a bound."""
-
-    value: float | None
-    statement: str
-    ceiling: float | None = None
-    """What a perfect model would reach on this holdout."""
+from genscore.statistics.estimates import HIGH, LOW, Estimate, Side
+from genscore.wording import number, percent
 
 
 @dataclass(frozen=True)
 class Metric:
     name: str
-    option: str
-    """The gate option that limits it."""
-    read: Callable[[Measurement], list[Subject] | Fact]
-    """Gives an empty list if the measurement lacks what the metric `needs`."""
-    needs: str | None = None
-    worse: Side = HIGH
-    """The side on which a value is worse, and so the bound that must clear a limit."""
-    is_share: bool = True
+    title: str
+    """As it stands within a sentence."""
+    higher_is_better: bool
+    is_share: bool = False
+    """Whether it is written in percent."""
+    lowest: float = 0.0
+    highest: float = 1.0
+    needs: str = ""
+    """What a request must have for the metric to apply."""
+    undefined: str = "no row has any weight"
+    """Why it may have no value although it applies."""
+    from_count: Callable[[float, float, int], Estimate] | None = None
+    """Makes an estimate from the value, its trials and all rows, where rows are independent and have no weights."""
+    by_class: bool = False
+    """Whether a condition may name a class."""
+    counts_rows: bool = False
+    """Whether it counts right rows, for which a regression needs a tolerance."""
+    needs_baseline: bool = False
+    erratic: bool = False
+    root: bool = False
+    """These two adjust the approximate bound; see `Smooth`."""
+
+    @property
+    def worse(self) -> Side:
+        """The side whose bound must clear a limit."""
+        return LOW if self.higher_is_better else HIGH
+
+    @property
+    def has_ends(self) -> bool:
+        return math.isfinite(self.highest - self.lowest)
+
+    def spell(self, value: float | None) -> str:
+        return percent(value, 2) if self.is_share else number(value, 4)
+
+
+def strict(kind: Callable[[float, float], Estimate]) -> Callable[[float, float, int], Estimate]:
+    """A `from_count` for a strict bound, which holds on any number of rows."""
+    return lambda value, trials, rows: kind(value, trials)

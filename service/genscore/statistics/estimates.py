@@ -1,11 +1,15 @@
-"""Measured shares and their one-sided confidence bounds, from which every interval and check is built."""
+"""Measured values and their one-sided confidence bounds, from which every interval and check is built.
+
+SciPy is imported where it is used, since the command line and the child load this file and never need a quantile.
+"""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol, Self
+from typing import ClassVar, Literal, Protocol, Self
 
-from scipy.special import betainccinv, betaincinv
-
+from genscore_schemas.metrics import Guarantee
 from genscore_schemas.options import Method
 
 Side = Literal[-1, 1]
@@ -25,13 +29,35 @@ class Count(Protocol):
     def effective_rows(self) -> float | None: ...
 
 
+class Estimate(ABC):
+    guarantee: ClassVar[Guarantee] = "strict"
+    rows: float
+    """How many independent units it rests on."""
+
+    @property
+    @abstractmethod
+    def value(self) -> float: ...
+
+    @property
+    def shortage(self) -> str | None:
+        """What there is too little of for any bound at all."""
+        return None
+
+    @abstractmethod
+    def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
+        """The truth is beyond this with at most that `risk`, had there been `scale` times the rows."""
+
+    def clears(self, limit: float, side: Side, risk: float, method: Method, scale: float) -> bool:
+        """Whether the bound on that side stays within `limit`."""
+        return side * (self.bound(side, risk, method, scale) - limit) <= 0
+
+
 @dataclass(frozen=True)
-class Rate:
+class Rate(Estimate):
     """The share of some rows that are wrong, or right."""
 
     share: float
     rows: float
-    """How many independent rows it rests on."""
     less: float = 0.0
     """A known amount to subtract, such as the training error."""
 
@@ -48,31 +74,36 @@ class Rate:
         return self.share - self.less
 
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
-        """The truth is beyond this with at most that `risk`, had there been `scale` times the rows."""
-        bound = _clopper_pearson if method == "exact" else _hoeffding
+        bound = self._exact if method == "exact" else _hoeffding
         return bound(self.share, self.rows * scale, side, risk) - self.less
 
+    @staticmethod
+    def _exact(share: float, rows: float, side: Side, risk: float) -> float:
+        return clopper_pearson(share, rows, side, risk)
 
-@dataclass(frozen=True)
-class Increase:
-    """One model's error minus another's on the same rows, from the shares that only one of them gets wrong."""
 
-    lost: float
-    gained: float
-    rows: float
+class BoundedMean(Rate):
+    """A mean of values from 0 to 1, or a two-sample U-statistic, for which Hoeffding (1963) proves the same bounds."""
 
-    @property
-    def value(self) -> float:
-        return self.lost - self.gained
+    @staticmethod
+    def _exact(share: float, rows: float, side: Side, risk: float) -> float:
+        return _divergence_bound(share, math.log(1 / risk) / rows, side)
+
+
+class MeanOfRates(Rate):
+    """A mean of rates with different denominators, for which there is only Hoeffding's bound."""
+
+    @staticmethod
+    def _exact(share: float, rows: float, side: Side, risk: float) -> float:
+        return _hoeffding(share, rows, side, risk)
+
+
+class F1(Rate):
+    """F1 is 2J / (1 + J), where J is a plain rate: the hits among the hits, misses and false alarms."""
 
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
-        """As `Rate.bound`."""
-        rows = self.rows * scale
-        if method == "exact":
-            lost = _clopper_pearson(self.lost, rows, side, risk / 2)
-            return lost - _clopper_pearson(self.gained, rows, opposite(side), risk / 2)
-        # A row adds -1, 0 or 1, which is twice the range of a plain error.
-        return min(1.0, max(-1.0, self.value + side * 2 * hoeffding_margin(rows, risk)))
+        jaccard = Rate(self.share / (2 - self.share), self.rows).bound(side, risk, method, scale)
+        return 2 * jaccard / (1 + jaccard)
 
 
 def error(count: Count) -> float:
@@ -92,16 +123,44 @@ def hoeffding_margin(rows: float, risk: float) -> float:
     return math.sqrt(math.log(1 / risk) / (2 * rows))
 
 
-def _hoeffding(share: float, rows: float, side: Side, risk: float) -> float:
-    return min(1.0, max(0.0, share + side * hoeffding_margin(rows, risk)))
-
-
-def _clopper_pearson(share: float, rows: float, side: Side, risk: float) -> float:
+def clopper_pearson(share: float, rows: float, side: Side, risk: float) -> float:
     """Above a risk of one half the quantile would cross the share itself, so it stops there."""
+    from scipy.special import betainccinv, betaincinv
+
     hits, misses = share * rows, (1 - share) * rows
     if side == HIGH:
         return 1.0 if misses == 0 else max(float(betainccinv(_shape(hits + 1), _shape(misses), risk)), share)
     return 0.0 if hits == 0 else min(float(betaincinv(_shape(hits), _shape(misses + 1), risk)), share)
+
+
+def occam_bound(rows: int, error: float, bits: int, risk: float) -> float:
+    """The highest true error of a model that `bits` describe, given its `error` on the rows that it was trained on."""
+    return _divergence_bound(error, (bits * math.log(2) + math.log(1 / risk)) / rows, HIGH)
+
+
+def first_ruled_out(plausible: float, ruled_out: float, is_plausible: Callable[[float], bool], steps: int) -> float:
+    """Halve the gap between a plausible value and one that is ruled out, and give the end that is ruled out."""
+    for _ in range(steps):
+        middle = (plausible + ruled_out) / 2
+        if is_plausible(middle):
+            plausible = middle
+        else:
+            ruled_out = middle
+    return ruled_out
+
+
+def _hoeffding(share: float, rows: float, side: Side, risk: float) -> float:
+    return min(1.0, max(0.0, share + side * hoeffding_margin(rows, risk)))
+
+
+def _divergence_bound(share: float, most: float, side: Side) -> float:
+    """The share on that side from which `share` has a Kullback-Leibler divergence of `most`."""
+
+    def is_plausible(truth: float) -> bool:
+        outcomes = ((share, truth), (1 - share, 1 - truth))
+        return 0 < truth < 1 and sum(seen * math.log(seen / true) for seen, true in outcomes if seen) < most
+
+    return first_ruled_out(share, 1.0 if side == HIGH else 0.0, is_plausible, steps=50)
 
 
 def _shape(value: float) -> float:

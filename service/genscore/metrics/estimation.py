@@ -1,0 +1,88 @@
+"""From a metric's sums to an estimate with bounds, and to the subjects of a condition."""
+
+from collections.abc import Sequence
+
+from genscore.contract.measurement import Measurement, SliceCount
+from genscore.contract.sums import Influences, MetricSums, PartSums
+from genscore.errors import listed, quoted
+from genscore.metrics.conditions import Condition, span
+from genscore.metrics.metric import Metric
+from genscore.metrics.subjects import Subject, where
+from genscore.statistics.approximate import Smooth, Support
+from genscore.statistics.estimates import Estimate
+from genscore.statistics.paired import Increase
+from genscore.wording import number
+
+_OVERFLOWED = Influences(units=0, effective_units=0, class_rows=0, class_units=0, squares=[], cubes=[])
+
+
+def estimate(metric: Metric, sums: MetricSums, part: PartSums, factor: float = 0) -> Estimate | None:
+    """The model's metric, less `factor` times the baseline's. None if either has no value."""
+    if sums.value is None:
+        return None
+    if factor == 0:
+        if metric.from_count and sums.trials is not None:
+            return metric.from_count(sums.value, sums.trials, part.rows)
+        return _smooth(metric, sums.value, sums.influences, factor)
+    if sums.baseline is None or sums.baseline.value is None:
+        return None
+    if metric.name == "accuracy" and factor == 1 and part.discordant:
+        only_model_wrong, only_baseline_wrong = part.discordant
+        # The model's accuracy exceeds the baseline's by as much as the baseline's error exceeds the model's.
+        return Increase(only_baseline_wrong / part.rows, only_model_wrong / part.rows, part.rows)
+    return _smooth(metric, sums.value - factor * sums.baseline.value, sums.baseline.influences, factor)
+
+
+def subjects_of(condition: Condition, measurement: Measurement) -> list[Subject]:
+    """Raises `invalid_request` if the metric does not apply to the model, or to the baseline."""
+    metric, sums = condition.metric, measurement.sums
+    if sums is None or condition.key not in sums.holdout.metrics:
+        raise condition.refusal("does not apply to this model", f"{metric.name} needs {metric.needs}.")
+    if condition.factor and sums.holdout.metrics[condition.key].baseline is None:
+        hint = f"{metric.name} needs {metric.needs}. With baseline_column, scores go in baseline_score_column."
+        raise condition.refusal("does not apply to the baseline", hint)
+    label = condition.class_label or (sums.positive_class if metric.by_class else None)
+    if not condition.in_each_slice:
+        return [_subject(condition, label, sums.holdout, None)]
+    return [_subject(condition, label, *pair) for pair in zip(sums.slices, measurement.slices, strict=True)]
+
+
+def _subject(condition: Condition, label: str | None, part: PartSums, sliced: SliceCount | None) -> Subject:
+    metric, sums = condition.metric, part.metrics[condition.key]
+    title = f"the {metric.title}"
+    if label is not None:
+        title += f" of class {quoted(label)}"
+    if sliced:
+        title += f" {where(sliced)}"
+    found = estimate(metric, sums, part, condition.factor)
+    doubt = None
+    if found is None:
+        whose = "" if sums.value is None else " for the baseline"
+        doubt = f"{title} has no value{whose}, since {metric.undefined}"
+    elif sums.empty_classes:
+        doubt = f"{title} is a mean over classes, and there are no rows of {listed(sums.empty_classes)}"
+    elif condition.factor and sums.baseline:
+        times = "" if condition.factor == 1 else f"{number(condition.factor, 8)} times "
+        title += f", {metric.spell(sums.value)}, minus {times}the baseline's, {metric.spell(sums.baseline.value)},"
+    return Subject(title, part.rows, found, doubt, label, sliced)
+
+
+def _smooth(metric: Metric, value: float, influences: Influences | None, factor: float) -> Smooth:
+    influences = influences or _OVERFLOWED
+    lowest, highest = span(metric, factor)
+    return Smooth(
+        measured=value,
+        rows=influences.units,
+        support=Support(influences.units, influences.effective_units, influences.class_rows),
+        squares=_polynomial(influences.squares, 1 - factor),
+        cubes=_polynomial(influences.cubes, 1 - factor),
+        lowest=lowest,
+        highest=highest,
+        class_units=influences.class_units if metric.has_ends else None,
+        erratic=metric.erratic,
+        root=metric.root and factor == 0,
+    )
+
+
+def _polynomial(coefficients: Sequence[float], at: float) -> float:
+    return sum(coefficient * at**power for power, coefficient in enumerate(coefficients))

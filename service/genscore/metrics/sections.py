@@ -1,0 +1,84 @@
+"""The parts of the report that come from the metrics' sums."""
+
+import math
+
+from genscore.contract.sums import AnswerCount, BinSums, MetricSums, PartSums, Sums
+from genscore.metrics import METRICS
+from genscore.metrics.estimation import estimate
+from genscore.metrics.metric import Metric
+from genscore.statistics.estimates import HIGH, LOW, Estimate, Rate
+from genscore.statistics.intervals import interval
+from genscore_schemas.metrics import (
+    AnswerScore,
+    CalibrationBin,
+    Curves,
+    MetricChange,
+    Metrics,
+    MetricValue,
+    TargetScore,
+)
+from genscore_schemas.options import Method, Options
+
+
+def metrics_of(part: PartSums, options: Options) -> Metrics:
+    """Every metric of the holdout or of a slice, with its two-sided interval."""
+    return {key: _value(METRICS[key.partition("[")[0]], sums, part, options) for key, sums in part.metrics.items()}
+
+
+def positive_class(sums: Sums) -> str | None:
+    return sums.positive_class
+
+
+def curves_of(sums: Sums, options: Options) -> Curves | None:
+    if sums.curves is None or sums.positive_class is None:
+        return None
+    bins = sums.curves.calibration
+    return Curves(
+        positive_class=sums.positive_class,
+        scale=sums.curves.scale,
+        thresholds=sums.curves.thresholds,
+        calibration=None if bins is None else [_bin(each, options.confidence) for each in bins],
+    )
+
+
+def answer_scores(sums: Sums) -> list[AnswerScore] | None:
+    return None if sums.answers is None else list(map(_answer_score, sums.answers))
+
+
+def target_scores(sums: Sums) -> list[TargetScore] | None:
+    return sums.targets
+
+
+def _value(metric: Metric, sums: MetricSums, part: PartSums, options: Options) -> MetricValue | None:
+    own, change = estimate(metric, sums, part), estimate(metric, sums, part, factor=1)
+    if own is None:
+        return None
+    baseline = None
+    if change and sums.baseline:
+        baseline = MetricChange(value=sums.baseline.value, change=change.value, **_interval(change, options))
+    return MetricValue(value=own.value, baseline=baseline, **_interval(own, options))
+
+
+def _interval(found: Estimate, options: Options) -> dict[str, object]:
+    risk = (1 - options.confidence) / 2
+    bounds = {name: found.bound(side, risk, options.method) for name, side in (("low", LOW), ("high", HIGH))}
+    ends = {name: bound if math.isfinite(bound) else None for name, bound in bounds.items()}
+    return {**ends, "guarantee": found.guarantee}
+
+
+def _bin(sums: BinSums, confidence: float) -> CalibrationBin:
+    """Hoeffding's interval is too wide to show anything of a rare class, so it serves only where no other holds."""
+    method: Method = "exact" if sums.effective_rows is None else "hoeffding"
+    ends = interval(Rate(sums.observed, sums.effective_rows or sums.rows), confidence, method)
+    return CalibrationBin(rows=sums.rows, predicted=sums.predicted, observed=sums.observed, **dict(ends))
+
+
+def _answer_score(count: AnswerCount) -> AnswerScore:
+    either = count.labelled + count.predicted
+    return AnswerScore(
+        **dict(count),
+        precision=count.correct / count.predicted if count.predicted else None,
+        recall=count.correct / count.labelled if count.labelled else None,
+        f1=2 * count.correct / either if either else None,
+        iou=count.correct / (either - count.correct) if either else None,
+    )
