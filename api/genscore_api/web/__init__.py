@@ -3,6 +3,9 @@
 from fastapi import APIRouter
 
 from genscore_api.web import evaluations, signing_in
+from genscore_api.web.problems import ProblemPages
+
+__all__ = ["ProblemPages", "router"]
 
 router = APIRouter(include_in_schema=False)
 router.include_router(evaluations.router)
