@@ -1,6 +1,7 @@
 """Numbers as people read them, in messages and on pages."""
 
 import math
+from collections.abc import Sequence
 
 _MISSING = "\N{EN DASH}"
 
@@ -31,6 +32,11 @@ def points(difference: float) -> str:
 
 def counted(amount: int, noun: str, plural: str | None = None) -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def capitalized(text: str) -> str:

@@ -1,11 +1,16 @@
+import json
+
 import pytest
 
+from genscore.contract.measurement import Relabelling, Runs
 from genscore_schemas.finding import Finding
 from tests.support.measurements import MODEL, classified, measured, paired, regressed, reported, scored, sliced
 
 HOLDOUT = scored(1000, 200)
 GROUPED = scored(1000, 200, group_size=10)
 WITH_STRAY_LABEL = classified({"a": (500, 50), "b": (480, 50), "C": (20, 20)}, unknown=["C"])
+RARE = classified({"0": (9900, 120), "1": (100, 40)})
+NEVER = classified({"0": (9950, 0), "1": (50, 50)})
 
 
 def case(name, measurement, expected, **options):
@@ -15,7 +20,7 @@ def case(name, measurement, expected, **options):
 @pytest.mark.parametrize(
     ("measurement", "options", "expected"),
     [
-        case("sound", measured(train=scored(900, 90), validation=scored(), baseline=paired(HOLDOUT, 40, 20)), ""),
+        case("sound", measured(train=scored(900, 160), validation=scored(), baseline=paired(HOLDOUT, 40, 20)), ""),
         case("sound regression", measured(regressed(), train=regressed()), "", tolerance=1),
         case("a guess", measured(scored(1000, 500)), "not_above_chance!"),
         case("a lead that may be luck", measured(scored(20, 8)), "not_above_chance!"),
@@ -38,17 +43,25 @@ def case(name, measurement, expected, **options):
         case("NaN in validation", measured(validation=scored(non_finite=3)), "non_finite_output!"),
         case("NaN in the baseline", measured(baseline=paired(HOLDOUT, 0, 50, non_finite=50)), "non_finite_output!"),
         case("a stray label", measured(WITH_STRAY_LABEL), "unknown_labels!"),
-        case("a stray training label", measured(train=WITH_STRAY_LABEL), "unknown_labels!"),
+        case("a stray training label", measured(train=WITH_STRAY_LABEL), "unknown_labels! overfit"),
         case("overlap", measured(train=scored(), overlap_rows=1), "train_overlap!"),
         case(
-            "memorized", measured(scored(1000, 500), train=scored(100, 1)), "not_above_chance! memorized_training_set!"
+            "memorized",
+            measured(scored(1000, 500), train=scored(100, 1)),
+            "not_above_chance! memorized_training_set! overfit",
         ),
-        case("never fitted", measured(scored(1000, 500), train=scored(100, 2)), "not_above_chance!"),
-        case("fitted and general", measured(train=scored(100, 0)), ""),
+        case("never fitted", measured(scored(1000, 500), train=scored(100, 2)), "not_above_chance! overfit"),
+        case("fitted and general", measured(scored(1000, 40), train=scored(1000, 0)), ""),
+        case("overfit", measured(scored(1000, 60), train=scored(1000, 0)), "overfit"),
+        case("overfit to a rare class", measured(RARE, train=classified({"0": (9900, 0), "1": (100, 0)})), "overfit"),
+        case("a rare class, found", measured(RARE, train=RARE), ""),
+        case("a rare class, never found", measured(NEVER, train=NEVER), "not_above_chance! class_never_predicted!"),
+        case("runs", measured(runs=Runs(neighbours=150, expected=40)), "errors_in_runs!"),
+        case("no tolerance", measured(regressed(spread=0)), "default_tolerance", task="regression"),
         case("files swapped", measured(train=scored(1000, 300)), "train_worse_than_holdout!"),
-        case("a lookup table", measured(train=scored(100, 10), mec_bits=101), "capacity_exceeds_training_set"),
-        case("just no lookup table", measured(train=scored(100, 10), mec_bits=100, parameters=202), ""),
-        case("any labels", measured(train=scored(100, 10), parameters=203), "parameters_exceed_training_set"),
+        case("a lookup table", measured(train=scored(100, 20), mec_bits=101), "capacity_exceeds_training_set"),
+        case("just no lookup table", measured(train=scored(100, 20), mec_bits=100, parameters=202), ""),
+        case("any labels", measured(train=scored(100, 20), parameters=203), "parameters_exceed_training_set"),
         case("tuned", measured(validation=scored(1000, 150)), "validation_better_than_holdout!"),
         case("lucky validation", measured(validation=scored(100, 15)), ""),
         case("lucky groups", measured(GROUPED, validation=scored(1000, 150)), ""),
@@ -98,3 +111,18 @@ def test_repeats_name_only_the_checks_that_they_may_have_decided():
     measurement = measured(points=(500, 400), slices=sliced("site", {"all": (1000, 200)}))
     (finding,) = reported(measurement, max_error=0.3, slice_by=["site"], max_slice_error=0.24, max_mec=9).findings
     assert "that max_slice_error might not pass" in finding.message
+
+
+def test_permuted_classes_come_with_the_value_to_try():
+    names = sorted(map(str, range(1000)))
+    (finding,) = reported(measured(relabelling=Relabelling(classes=names, correct=990))).findings
+    assert (finding.code, "would get 990" in finding.message) == ("classes_look_permuted", True)
+    assert json.loads(finding.message.partition("classes=")[2]) == names
+
+
+def test_repeats_and_overlap_are_worded_by_what_identifies_a_row():
+    measurement = measured(points=(500, 400), train=scored(), overlap_rows=10)
+    repeats, overlap = (each.message for each in reported(measurement, id="customer").findings)
+    assert "500 of the 1,000 values of 'customer'" in repeats
+    assert "holds the 'customer' of 10 holdout rows" in overlap
+    assert all("with id" in each.message for each in reported(measurement).findings)

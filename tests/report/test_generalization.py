@@ -1,9 +1,15 @@
+import itertools
 import math
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
-from genscore.report.generalization import generalization
+from genscore.contract.measurement import ClassCount, Count
+from genscore.report.generalization import above_chance, generalization
+from genscore.statistics.association import fisher_greater
 from tests.support.measurements import classified, measured, regressed, scored
 
 
@@ -40,16 +46,48 @@ def test_groups_widen_the_interval_of_g():
     assert g_of(scored(1000, 200, group_size=10)).low == pytest.approx((0.8 - 0.135810) * 1000 / 3, abs=1e-3)
 
 
-def test_above_chance_is_the_one_sided_binomial_test():
-    for wrong in range(30, 50):
-        holdout = classified({"common": (60, wrong // 2), "rare": (40, wrong - wrong // 2)})
-        expected = stats.binomtest(100 - wrong, 100, 0.6, alternative="greater").pvalue < 0.05
-        assert g_of(holdout).above_chance == expected
-    assert g_of(classified({"common": (60, 15), "rare": (40, 16)})).above_chance
+@pytest.mark.parametrize(("common", "rare"), [(60, 40), (990, 10)])
+def test_above_chance_is_the_binomial_test_or_fishers(common, rare):
+    seen = set()
+    for false_alarms, misses in itertools.product(range(0, 40, 3), range(0, rare + 1, 2)):
+        table = [[rare - misses, misses], [false_alarms, common - false_alarms]]
+        rows, right = common + rare, common + rare - false_alarms - misses
+        binomial = stats.binom.sf(right - 1, rows, common / rows) < 0.05
+        fisher = stats.hypergeom.sf(table[0][0] - 1, rows, rare, table[0][0] + false_alarms) < 0.05
+        holdout = classified({"common": (common, false_alarms), "rare": (rare, misses)})
+        assert g_of(holdout).above_chance == (binomial or fisher), table
+        seen.add((binomial, fisher))
+    assert {(False, False), (False, True), (True, True)} <= seen
+
+
+@given(st.lists(st.integers(0, 3000), min_size=4, max_size=4))
+def test_fishers_p_value_is_scipys(cells):
+    both, first_only, second_only, neither = cells
+    expected = stats.fisher_exact([[both, first_only], [second_only, neither]], alternative="greater").pvalue
+    found = fisher_greater(both, both + first_only, both + second_only, sum(cells))
+    assert found == pytest.approx(expected, rel=1e-6, abs=1e-200)
+
+
+def test_guessing_among_many_classes_is_seldom_above_chance():
+    random, verdicts = np.random.default_rng(0), []
+    for _ in range(200):
+        labels, predictions = random.integers(20, size=(2, 2000))
+        classes = [
+            ClassCount(
+                label=str(each),
+                rows=(labels == each).sum(),
+                predicted=(predictions == each).sum(),
+                correct=((labels == each) & (predictions == each)).sum(),
+            )
+            for each in range(20)
+        ]
+        counts = scored().classes.model_copy(update={"classes": classes})
+        verdicts.append(above_chance(Count(rows=2000, correct=(labels == predictions).sum()), counts, 0.95))
+    assert np.mean(verdicts) <= 0.05
 
 
 def test_groups_can_take_a_lead_over_chance_away():
-    assert [g_of(scored(1000, 400, group_size=size)).above_chance for size in (None, 2, 10)] == [True, True, False]
+    assert [g_of(scored(1000, 400, group_size=size)).above_chance for size in (None, 2, 20)] == [True, True, False]
 
 
 def test_information_equals_g_for_a_perfect_model_on_two_balanced_classes():

@@ -16,7 +16,16 @@ counts = st.integers(1, 10**9).flatmap(lambda rows: st.tuples(st.just(rows), st.
 def test_sections_that_do_not_apply_are_null():
     report = reported()
     absent = {name for name, section in report if section is None}
-    assert absent == {"regression", "train", "validation", "baseline", "slices", "gate"}
+    other_tasks = {"regression", "answers", "targets"}
+    assert absent == other_tasks | {
+        "train",
+        "validation",
+        "baseline",
+        "baseline_column",
+        "slices",
+        "weak_slices",
+        "gate",
+    }
     assert (report.task, report.findings, report.classification.top_k) == ("classification", [], None)
 
 
@@ -49,7 +58,7 @@ def test_the_other_sets_and_the_baseline():
     report = reported(measured(holdout, **others))
     bits = 400 * stats.entropy([3, 1], base=2)
     assert dict(report.train) == pytest.approx(
-        {"rows": 400, "correct": 380, "error": 0.05, "gap": 0.15, "overlap_rows": 7, "label_bits": bits}
+        {"rows": 400, "correct": 380, "error": 0.05, "gap": 0.15, "overlap_rows": 7, "label_bits": bits, "bound": None}
     )
     assert report.validation.gap == pytest.approx(-0.05)
     baseline = report.baseline
@@ -76,6 +85,13 @@ def test_findings_and_summary_stay_short_with_a_thousand_classes():
     holdout = classified({f"class {index} " * 50: (index % 2 * 20, index % 2 * 20) for index in range(1000)})
     report = reported(measured(holdout), min_recall=0.5, method="exact")
     assert max(len(report.summary), *(len(finding.message) for finding in report.findings)) < 1000
+
+
+def test_a_users_long_text_is_cut_and_stays_distinct():
+    values = {"x" * 100_000 + str(number): (10, 1) for number in range(100)}
+    report = reported(measured(slices=sliced("site", values)), slice_by=["site"], max_slice_error=0.1)
+    assert len({part.value for part in report.slices}) == 100
+    assert len(report.model_dump_json()) < 100_000
 
 
 def assert_survives_json(report):

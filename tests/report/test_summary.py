@@ -80,7 +80,7 @@ def test_it_says_what_g_means_and_when_it_misleads(measurement, options, phrase)
             {"min_recall": 0.9},
             "no rows of 1 class of the model, which min_recall therefore did not check",
         ),
-        (measured(), {"max_error": 0.3, "planned_uses": 1, "uses": 2}, "has now judged 2 models"),
+        (measured(), {"max_error": 0.3, "planned_uses": 1, "uses": 2}, "has now been used 2 times"),
         (measured(), {"max_error": 0.21, "confidence": 0.05}, "the confidence is set to only 5%"),
         (
             measured(findings=[Finding(code="batch_dependent", severity="warning", message="Rows interact.")]),

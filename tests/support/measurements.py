@@ -1,5 +1,6 @@
 """Measurements and reports built from plain counts, without a model or a dataset."""
 
+from genscore.contract.history import History
 from genscore.contract.measurement import (
     BaselineCount,
     ClassCount,
@@ -83,6 +84,7 @@ def measured(holdout=None, *, mec_bits=3, parameters=3, estimated=False, points=
     distinct, correct = points or (holdout.rows, holdout.correct)
     effective = holdout.effective_rows and min(distinct, holdout.effective_rows)
     defaults = {
+        "task": "regression" if holdout.residuals else "classification",
         "model": ModelInfo(digest=MODEL, bytes=2048, producer="pytorch 2.9", opset=18),
         "capacity": _capacity(mec_bits, parameters, estimated),
         "input_width": 2,
@@ -96,9 +98,9 @@ def measured(holdout=None, *, mec_bits=3, parameters=3, estimated=False, points=
     return Measurement(**defaults | fields)
 
 
-def reported(measurement=None, *, uses=1, **options):
+def reported(measurement=None, *, uses=1, baseline_uses=(), **options):
     """The report on a measurement, under those options."""
-    return build_report(measurement or measured(), Options(**options), uses)
+    return build_report(measurement or measured(), Options(**options), History(uses=uses, baseline=baseline_uses))
 
 
 def _count(rows, wrong, group_size):

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from genscore import evaluation
+from genscore.contract.history import History
 from genscore.errors import prefixed, quoted
 from genscore.files import EvaluationFiles
 from genscore.sandbox import Control
@@ -21,6 +22,6 @@ def ranking(models: Mapping[str, EvaluationFiles], options: Options, control: Co
         predictions = {name: Path(folder, str(number)) for number, name in enumerate(models)}
         for name, files in models.items():
             with prefixed(f"With the model {quoted(name)}: "):
-                report = evaluation.evaluate(files, options, predictions[name], control, lambda _: len(models))
+                report = evaluation.evaluate(files, options, predictions[name], control, History(uses=len(models)))
             contenders.append(contender(name, report, options.model_copy(update={"name": name}), options.confidence))
         return rank(contenders, contenders[0].terms, lambda name: nullcontext(predictions[name]), options.confidence)

@@ -17,6 +17,11 @@ class Scale:
     ticks: dict[float, str]
     logarithmic: bool = False
 
+    @property
+    def long_labels(self) -> bool:
+        """Whether the labels would run into each other, or off the page, on a phone."""
+        return max(map(len, self.ticks.values()), default=0) > 6
+
     def at(self, value: float) -> float:
         """From 0 to 100; a value beyond an end sits on that end."""
         value = min(max(value, self.low), self.high)
@@ -39,7 +44,7 @@ def linear(values: Iterable[float], spell: Callable[[float], str] | None = None)
     steps = (power * factor for factor in (1, 2, 2.5, 5, 10, 20))
     step = next(step for step in steps if math.ceil(high / step) - math.floor(low / step) <= 5)
     ticks = [index * step for index in range(math.floor(low / step), math.ceil(high / step) + 1)]
-    return Scale(ticks[0], ticks[-1], {tick: spell(tick) if spell else f"{tick:,.9g}" for tick in ticks})
+    return Scale(ticks[0], ticks[-1], {tick: spell(tick) if spell else _short(tick, step) for tick in ticks})
 
 
 def shares(values: Iterable[float]) -> Scale:
@@ -53,4 +58,12 @@ def around_one(values: Iterable[float]) -> Scale:
     if decades > 1 and decades % 2:
         decades += 1  # so that the ticks can fall half way to each end
     ticks = [10.0**exponent for exponent in range(-decades, decades + 1, max(decades // 2, 1))]
-    return Scale(ticks[0], ticks[-1], {tick: f"{tick:,g}" for tick in ticks}, logarithmic=True)
+    return Scale(ticks[0], ticks[-1], {tick: _short(tick, step=tick) for tick in ticks}, logarithmic=True)
+
+
+def _short(tick: float, step: float) -> str:
+    """250k in the place of 250,000, where the steps are large enough for that to be shorter."""
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if step >= 1000 and size <= abs(tick) < 1000 * size:
+            return f"{tick / size:.9g}{suffix}"
+    return f"{tick:,.9g}"

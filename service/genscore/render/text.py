@@ -1,6 +1,9 @@
 """Numbers as people read them, and users' text made harmless."""
 
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from os.path import commonprefix
 
 from genscore.wording import percent
 from genscore_schemas.intervals import Interval
@@ -30,6 +33,32 @@ def clip(text: str, most: int = 48) -> str:
     return f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
+def shortened(names: Iterable[str], most: int = 48) -> dict[str, str]:
+    """A short form of each name. Names that differ never get the same one."""
+    short = {name: clip(name, most) for name in names}
+    look_alike = defaultdict(list)
+    for name, clipped in short.items():
+        look_alike[clipped].append(name)
+    for group in look_alike.values():
+        if len(group) > 1:
+            shared = len(commonprefix(group))  # noqa: RUF071 - these are names, not paths
+            short |= {name: _around(name, shared, most) for name in group}
+    seen: Counter[str] = Counter()
+    for name, clipped in short.items():
+        seen[clipped] += 1
+        if seen[clipped] > 1:
+            short[name] = f"{clipped} ({seen[clipped]})"
+    return short
+
+
+def _around(name: str, place: int, most: int) -> str:
+    """The start of a name, and then the part from just before `place`."""
+    head = most // 4
+    rest = name[max(head, place - head) :]
+    room = most - head - 2
+    return f"{name[:head]}…{rest[:room]}{'…' if rest[room:] else ''}"
+
+
 def span(interval: Interval) -> str:
     """With enough decimals to show how wide it is, however many rows made it narrow."""
     decimals = next((places for places in range(1, 7) if interval.high - interval.low >= 10 ** -(places + 1)), 7)
@@ -51,5 +80,6 @@ def compact(rows: int) -> str:
 
 def series(names: list[str], most: int) -> str:
     """The first names, and a count of the rest."""
-    shown = ", ".join(clip(name, 40) for name in names[:most])
+    short = shortened(names[:most], 40)
+    shown = ", ".join(short[name] for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

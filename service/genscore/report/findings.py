@@ -12,6 +12,7 @@ _CAVEATS = {
     "outputs_disagree": "the output that was scored disagrees with the model's own label",
     "empty_feature": "a feature column has no value in any row",
     "nan_input_hidden": "some rows lack a feature, which the model may not have been built for",
+    "independent_scores": "the model's scores look like separate tags, which need task=multilabel",
     "column_order_differs": "the files disagree on the order of the columns",
 }
 

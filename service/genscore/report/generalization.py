@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterable
 
-from genscore.contract.measurement import ClassCounts, Count, Points, Scoring
-from genscore.statistics.estimates import LOW, Rate, error
+from genscore.contract.measurement import ClassCount, ClassCounts, Count, Points, Scoring
+from genscore.statistics.association import fisher_greater
+from genscore.statistics.estimates import LOW, Rate, error, independent_rows
 from genscore.statistics.intervals import interval
+from genscore_schemas.options import Method
 from genscore_schemas.report import Generalization, Reading
 
 
@@ -43,9 +45,27 @@ def majority_share(counts: ClassCounts) -> float:
 
 
 def above_chance(score: Count, counts: ClassCounts, confidence: float) -> bool:
-    """Whether the lower bound on accuracy beats a guess. Grouped rows have only Hoeffding's bound."""
-    lowest = Rate.right(score).bound(LOW, 1 - confidence, "exact" if score.effective_rows is None else "hoeffding")
-    return lowest > majority_share(counts)
+    """Whether the accuracy clearly beats a guess, or else the predictions clearly follow the labels.
+
+    The second test is for rare classes, where a useful model can be less accurate than always saying no.
+    """
+    method: Method = "exact" if score.effective_rows is None else "hoeffding"
+    if Rate.right(score).bound(LOW, 1 - confidence, method) > majority_share(counts):
+        return True
+    present = [each for each in counts.classes if each.rows]
+    # With two classes the two tests are one and the same. With more, any one could succeed by luck.
+    risk = (1 - confidence) / (1 if len(present) <= 2 else len(present))
+    return any(_p_value_of_class(each, score) < risk for each in present)
+
+
+def _p_value_of_class(count: ClassCount, score: Count) -> float:
+    """Fisher's test of one class against the rest. Grouped rows count only for as many as they are worth."""
+    worth = min(independent_rows(count) / count.rows, independent_rows(score) / score.rows)
+    false_alarms = count.predicted - count.correct
+    # Rounding goes against the model.
+    hits, rejections = (math.floor(worth * rows) for rows in (count.correct, score.rows - count.rows - false_alarms))
+    misses, false_alarms = (math.ceil(worth * rows) for rows in (count.rows - count.correct, false_alarms))
+    return fisher_greater(hits, hits + misses, hits + false_alarms, hits + misses + false_alarms + rejections)
 
 
 def label_entropy(counts: ClassCounts) -> float:

@@ -7,7 +7,7 @@ from genscore.errors import listed, quoted
 from genscore.report.findings import Remark, info, warning
 from genscore.report.gate import passed_on_repeats
 from genscore.statistics.estimates import independent_rows
-from genscore.wording import counted, percent
+from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report
 
@@ -19,7 +19,8 @@ _LOWEST_USUAL_CONFIDENCE = 0.8
 def find(report: Report, measurement: Measurement, options: Options) -> Iterator[Remark]:
     yield from _low_confidence(report)
     yield from _duplicate_rows(report, measurement, options)
-    yield from _train_overlap(report)
+    yield from _errors_in_runs(measurement)
+    yield from _train_overlap(report, options)
     yield from _holdout_reused(report, options)
     yield from _absent_classes(report, options)
     yield from _too_small_for_g(report)
@@ -39,11 +40,14 @@ def _duplicate_rows(report: Report, measurement: Measurement, options: Options) 
     rows, points = report.holdout.rows, report.generalization.points
     if points == rows:
         return
-    distinct = f"only {points:,} of the {rows:,} holdout rows {'is' if points == 1 else 'are'} distinct"
+    what = "holdout rows" if options.id is None else f"values of {quoted(options.id)}"
+    distinct = f"only {points:,} of the {rows:,} {what} {'is' if points == 1 else 'are'} distinct"
     message = (
-        f"{distinct.capitalize()}. G counts each once, but the intervals and the gate count every row, which is right "
+        f"{capitalized(distinct)}. G counts each once, but the intervals and the gate count every row, which is right "
         "only if the repeats arose by chance. If they are copies, remove them or name their source with group."
     )
+    if options.id is None:
+        message += " If they are different cases that look alike, name the column that tells them apart with id."
     # Groups may already have taken the repeats out of the bounds.
     counted_rows = independent_rows(measurement.holdout)
     doubtful = passed_on_repeats(report.gate, measurement, options) if report.gate and points < counted_rows else []
@@ -56,16 +60,34 @@ def _duplicate_rows(report: Report, measurement: Measurement, options: Options) 
         yield info("duplicate_rows", message)
 
 
-def _train_overlap(report: Report) -> Iterator[Remark]:
+def _errors_in_runs(measurement: Measurement) -> Iterator[Remark]:
+    runs = measurement.runs
+    if runs:
+        yield warning(
+            "errors_in_runs",
+            "wrong rows come in runs, so the rows are not independent and the intervals are too narrow",
+            f"A wrong row follows another of its class {counted(runs.neighbours, 'time')}, where chance would give "
+            f"about {number(runs.expected)}. Neighbouring rows seem to be related, as overlapping windows or frames "
+            "of one recording are, and then the intervals are too narrow. Name their source with group.",
+        )
+
+
+def _train_overlap(report: Report, options: Options) -> Iterator[Remark]:
     if not report.train or not report.train.overlap_rows:
         return
     share = report.train.overlap_rows / report.holdout.rows
+    held = "input" if options.id is None else quoted(options.id)
+    advice = "Remove them from the holdout."
+    if options.id is None:
+        advice = (
+            "Remove them from the holdout, unless new data repeats old inputs just as often. "
+            "If they are different cases that look alike, name the column that tells them apart with id."
+        )
     yield warning(
         "train_overlap",
         f"{percent(share)} of the holdout is also in the training set, which may flatter the model",
-        f"The training set holds the input of {counted(report.train.overlap_rows, 'holdout row')} ({percent(share)}). "
-        "A model can get those right from memory, so the error may be too low and G too high. "
-        "Remove them from the holdout, unless new data repeats old inputs just as often.",
+        f"The training set holds the {held} of {counted(report.train.overlap_rows, 'holdout row')} ({percent(share)}). "
+        f"A model can get those right from memory, so the error may be too low and G too high. {advice}",
     )
 
 
@@ -74,9 +96,10 @@ def _holdout_reused(report: Report, options: Options) -> Iterator[Remark]:
     if planned is not None and uses > planned:
         yield warning(
             "holdout_reused",
-            f"this holdout has now judged {uses:,} models, with only {planned:,} planned",
-            f"{uses:,} models have been scored on this holdout, but planned_uses is {planned:,}. Each further model "
-            "is another chance of a lucky pass, so the stated confidence no longer holds. Collect a fresh holdout.",
+            f"this holdout has now been used {uses:,} times, with only {planned:,} planned",
+            f"{uses:,} models, or ways of reading one, have been scored on this holdout, but planned_uses is "
+            f"{planned:,}. Each is another chance of a lucky pass, so the stated confidence no longer holds. "
+            "Collect a fresh holdout.",
         )
 
 
@@ -107,6 +130,6 @@ def _too_small_for_g(report: Report) -> Iterator[Remark]:
     if points <= bits:
         yield info(
             "holdout_too_small_for_g",
-            f"With {counted(points, 'distinct row')} against {counted(bits, 'bit')} of capacity, G cannot exceed 1 "
-            "even for a perfect model. Judge it by the error and its interval, which do not depend on capacity.",
+            f"With {counted(points, 'distinct holdout row')} against {counted(bits, 'bit')} of capacity, G cannot "
+            "exceed 1 even for a perfect model. Judge it by its metrics, which do not depend on capacity.",
         )

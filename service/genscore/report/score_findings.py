@@ -1,11 +1,12 @@
 """Findings on the scores: rows that could not be right, and results that a guess would match."""
 
+import json
 import math
 from collections.abc import Iterator
 
 from genscore.contract.measurement import Measurement, Scoring
 from genscore.errors import listed, quoted
-from genscore.report.findings import Remark, warning
+from genscore.report.findings import Remark, info, warning
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.report import Report
 
@@ -18,9 +19,11 @@ _ROWS_TO_EXPECT_A_PREDICTION = 10
 
 
 def find(report: Report, measurement: Measurement) -> Iterator[Remark]:
+    yield from _classes_look_permuted(measurement)
     yield from _not_above_chance(report)
     yield from _no_better_than_mean(report)
     yield from _wide_tolerance(report, measurement.holdout)
+    yield from _default_tolerance(report)
     yield from _unscorable_rows(measurement.holdout, "the model", "holdout", "")
     if measurement.baseline:
         baseline = measurement.baseline.scoring
@@ -31,6 +34,24 @@ def find(report: Report, measurement: Measurement) -> Iterator[Remark]:
     yield from _class_never_predicted(measurement.holdout)
 
 
+def ranks_above_chance(report: Report) -> bool:
+    """Whether the scores clearly put the right class higher, whatever predictions are made of them."""
+    auc = report.metrics.get("roc_auc")
+    return auc is not None and auc.low is not None and auc.low > 0.5
+
+
+def _classes_look_permuted(measurement: Measurement) -> Iterator[Remark]:
+    better, holdout = measurement.relabelling, measurement.holdout
+    if better:
+        yield warning(
+            "classes_look_permuted",
+            "the model's classes seem to stand for other labels than they were matched with",
+            f"The model gets {holdout.correct:,} of {holdout.rows:,} rows right, but would get {better.correct:,} if "
+            "its classes stood for other labels. Check their order in training, and if it agrees, set "
+            f"classes={json.dumps(better.classes, ensure_ascii=False, separators=(',', ':'))}",
+        )
+
+
 def _not_above_chance(report: Report) -> Iterator[Remark]:
     accuracy, majority = report.holdout.accuracy, report.holdout.majority_share
     if majority is None or report.generalization.above_chance:
@@ -38,6 +59,11 @@ def _not_above_chance(report: Report) -> Iterator[Remark]:
     comparison = f"The model is right on {percent(accuracy)} of the holdout, and always guessing the commonest label"
     if majority == 1:
         message = f"{comparison} on all of it, so this holdout cannot show that any model beats a guess."
+    elif ranks_above_chance(report):
+        message = (
+            f"{comparison} on {percent(majority)}. Its scores do rank the rows better than chance (see roc_auc), so "
+            "the fault is in how they become predictions: with two classes, try another threshold."
+        )
     else:
         luck = "; on so few rows, that lead may be luck" if accuracy > majority else ""
         message = f"{comparison} on {percent(majority)}{luck}. {_FEEDING_ADVICE}"
@@ -58,6 +84,8 @@ def _no_better_than_mean(report: Report) -> Iterator[Remark]:
 def _wide_tolerance(report: Report, holdout: Scoring) -> Iterator[Remark]:
     if not report.regression or not holdout.residuals or holdout.residuals.label_spread is None:
         return
+    if report.regression.default_tolerance or report.targets:
+        return
     deviation = math.sqrt(holdout.residuals.label_spread / holdout.rows)
     # By Chebyshev's inequality, at least three quarters of any labels are within two deviations of their mean.
     if report.regression.tolerance >= 2 * deviation:
@@ -67,6 +95,16 @@ def _wide_tolerance(report: Report, holdout: Scoring) -> Iterator[Remark]:
             f"The tolerance, {number(report.regression.tolerance)}, is at least twice the labels' standard deviation, "
             f"{number(deviation)}, so always guessing the mean would be right on 75% of the rows or more. "
             "Check that the tolerance is in the label's unit.",
+        )
+
+
+def _default_tolerance(report: Report) -> Iterator[Remark]:
+    if report.regression and report.regression.default_tolerance:
+        yield info(
+            "default_tolerance",
+            f"No tolerance was given, so the error and G count a row as right within "
+            f"{number(report.regression.tolerance)} of its label, a tenth of the labels' standard deviation. "
+            "MAE, RMSE and R² do not depend on that.",
         )
 
 
