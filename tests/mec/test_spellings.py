@@ -29,6 +29,15 @@ def on_a_middle_axis(g, x, k, u):
     return g("Flatten", g("Add", product, g.learned(u)))
 
 
+def convolution_of_one_position(g, x, k, u):
+    return g("Flatten", g("Conv", g("Reshape", x, np.int64([-1, k, 1, 1])), g.learned(u, k, 1, 1), g.learned(u)))
+
+
+def convolution_as_wide_as_its_input(g, x, k, u):
+    sums = g("Conv", g("Reshape", x, np.int64([-1, 1, k])), g.learned(u, 1, k))
+    return g("Flatten", g("Add", sums, g.learned(u, 1)))
+
+
 def half(g, *shape):
     return g("Cast", g.learned(*shape, dtype=np.float16), to=TensorProto.FLOAT)
 
@@ -47,6 +56,8 @@ LAYERS = [
     quantised,
     local_function,
     on_a_middle_axis,
+    convolution_of_one_position,
+    convolution_as_wide_as_its_input,
 ]
 ACTIVATIONS = [
     lambda g, x, u: g("Tanh", x),

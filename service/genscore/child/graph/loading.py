@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import onnx
 
 from genscore.child.graph import formats, structure, weights, wire
+from genscore.child.graph.companions import Companions, split_off
 from genscore.errors import GenscoreError, listed
 from genscore.files import LocalFile
 
@@ -21,18 +22,19 @@ class LoadedModel:
     producer: str
     opset: int | None
     """Of the default domain."""
+    companions: Companions = field(default_factory=Companions)
 
 
 def load_model(files: Sequence[LocalFile]) -> LoadedModel:
-    """Read a graph file and its weight files, given in any order."""
-    files = list({(file.name, file.digest): file for file in files}.values())
+    """Read a graph file, its weight files and its companions, given in any order."""
+    companions, files = split_off(list({(file.name, file.digest): file for file in files}.values()))
     graph_file, proto = _the_graph(files)
     folder = weights.link(proto, graph_file, [file for file in files if file is not graph_file])
     proto = structure.inlined(proto)
     structure.put_in_order(proto.graph)
     producer = b" ".join(map(os.fsencode, [proto.producer_name, proto.producer_version]))  # either may not be UTF-8
     opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), None)
-    return LoadedModel(proto, folder, producer.decode(errors="replace").strip(), opset)
+    return LoadedModel(proto, folder, producer.decode(errors="replace").strip(), opset, companions)
 
 
 def weight_files(graph_path: Path) -> list[str]:

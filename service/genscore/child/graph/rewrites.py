@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper, version_converter
 
+from genscore.child.graph import exporters
 from genscore.child.graph.outputs import Output
 from genscore.child.graph.traversal import Constants, attribute_of
 
@@ -21,6 +22,7 @@ def runnable(model: onnx.ModelProto, opset: int | None, outputs: Sequence[Output
     model = _upgraded(model) if opset and opset < _OLDEST_RUNNABLE_OPSET else deepcopy(model)
     graph = model.graph
     _remove_zipmaps(graph)
+    exporters.name_binary_labels(graph)
     _use_an_installed_locale(graph)
     for output in outputs:
         if output.quantized_with:

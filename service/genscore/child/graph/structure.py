@@ -8,6 +8,9 @@ from onnx import GraphProto, ModelProto, NodeProto
 from genscore.child.graph import traversal
 from genscore.errors import GenscoreError, listed, quoted
 
+MOST_NODES = 30_000
+"""Beyond this, loading alone can take minutes. A large transformer has a few thousand."""
+
 
 def inlined(model: ModelProto) -> ModelProto:
     if not model.functions:
@@ -57,6 +60,13 @@ def put_in_order(graph: GraphProto) -> None:
     """Sort the nodes where an editing tool left them unsorted, as onnxruntime would. Refuse what cannot run."""
     if not graph.output:
         raise malformed("has no outputs")
+    count = sum(1 for _ in traversal.nodes(graph.node))
+    if count > MOST_NODES:
+        raise GenscoreError(
+            "limit_exceeded",
+            f"The model's graph has {count:,} nodes, and the limit is {MOST_NODES:,}.",
+            "Export repeated steps as a loop, or simplify the graph.",
+        )
     _sort(graph, set())
 
 

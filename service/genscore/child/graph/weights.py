@@ -10,7 +10,7 @@ from onnx import ModelProto, TensorProto, helper
 
 from genscore.child.graph import formats, traversal, wire
 from genscore.errors import GenscoreError, listed, quoted
-from genscore.files import LocalFile
+from genscore.files import COMPANION_FILES, LocalFile
 
 SMALL_TENSOR = 1024
 """Shape inference reads shapes and axes only from inside the graph, so tensors up to this many bytes move there."""
@@ -100,10 +100,11 @@ def _as_path(name: str) -> PurePosixPath:
 def _refuse_unused(files: Sequence[LocalFile], used: list[LocalFile]) -> None:
     # torch writes an empty weight file beside a model whose tensors are all tiny.
     if unused := [file.name for file in files if file.bytes and file not in used]:
+        companions = ", ".join(COMPANION_FILES)
         raise GenscoreError(
             "invalid_request",
             f"The model's graph does not refer to {listed(unused)}.",
-            "Send one ONNX file as the model, with only the weight files that it names.",
+            f"Send one ONNX file as the model, with only the weight files that it names, and any of {companions}.",
         )
 
 

@@ -1,5 +1,6 @@
 """Count Memory Equivalent Capacity by following one example through the graph. docs/capacity.md has the method."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from genscore.child.graph import shapes
@@ -32,11 +33,13 @@ def count(model: LoadedModel, tree_rule: TreeRule) -> Capacity:
 def _weight_uses(graph: Graph) -> list[Use]:
     sizes = shapes.infer(graph)
     uses: list[Use] = []
+    uses_by_kind: defaultdict[str, list[Use]] = defaultdict(list)
     values: dict[str, Signal | Constant] = {name: Constant((tensor,)) for name, tensor in graph.stored.items()}
     for value in graph.inputs:
         values[value.name] = Signal(sizes.per_example(value.name), stage=Stage.INPUT, origin=value.name)
     for node in graph.nodes:
-        result = _result(Step(node, [values.get(name, Constant()) for name in node.inputs], graph, sizes, uses))
+        inputs = [values.get(name, Constant()) for name in node.inputs]
+        result = _result(Step(node, inputs, graph, sizes, uses, uses_by_kind))
         for name in filter(None, node.outputs):
             values[name] = result if isinstance(result, Constant) else _fitted(result, node, name, sizes)
     outputs = (values.get(value.name) for value in graph.outputs)

@@ -13,7 +13,7 @@ from genscore_schemas.capacity import Basis, Capacity, Layer
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import TreeRule
 
-RULE_SET = 1
+RULE_SET = 2
 
 _BASES: list[Basis] = ["published", "extended", "estimated"]
 _GRID = 16

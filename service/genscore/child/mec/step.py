@@ -1,6 +1,7 @@
 """What a rule sees of one node: its inputs, each a signal that depends on the example or a constant."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -87,6 +88,8 @@ class Step:
     graph: Graph
     shapes: Shapes
     uses: list[Use]
+    uses_by_kind: defaultdict[str, list[Use]]
+    """So that no rule searches all uses at every node."""
 
     @property
     def signals(self) -> list[Signal]:
@@ -105,6 +108,7 @@ class Step:
 
     def record(self, use: Use) -> Use:
         self.uses.append(use)
+        self.uses_by_kind[use.kind].append(use)
         return use
 
     def passed_on(self) -> Signal:

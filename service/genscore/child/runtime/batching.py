@@ -39,7 +39,8 @@ def open_runner(model: Model, feeding: Feeding, outputs: Sequence[str], batching
     session, feeds = model.session, feeding.feeds
     if batching.lifts_fixed_batch:
         axes = {feed.input: feed.batch_axis or 0 for feed in feeds}
-        session = Session(rewrites.with_dynamic_batch(model.proto, axes, _fixed_rows(feeds)), model.weights_folder)
+        lifted = rewrites.with_dynamic_batch(model.proto, axes, _fixed_rows(feeds))
+        session = Session(lifted, model.weights_folder, session.device)
     return Runner(session, feeding, outputs, batching)
 
 

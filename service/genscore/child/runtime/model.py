@@ -1,16 +1,26 @@
 """A model that is ready to run."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
 
-from genscore.child.graph import hazards, rewrites
+from genscore.child.graph import exporters, hazards, metadata, rewrites
+from genscore.child.graph.companions import Companions
 from genscore.child.graph.loading import LoadedModel
 from genscore.child.graph.outputs import Output, model_outputs
 from genscore.child.graph.signature import Input, model_inputs
 from genscore.child.runtime.session import Session
+from genscore.errors import listed
 from genscore_schemas.finding import Finding
+from genscore_schemas.options import Device
+
+# onnxruntime keeps the small tensors that hold shapes on the CPU, where they are needed.
+_SHAPE_ARITHMETIC = {
+    *("Shape", "Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Reshape", "Cast"),
+    *("Add", "Sub", "Mul", "Div", "Equal", "Where"),
+}
 
 
 @dataclass(frozen=True)
@@ -21,14 +31,55 @@ class Model:
     inputs: list[Input]
     outputs: list[Output]
     findings: list[Finding]
+    has_named_inputs: bool
+    """Its inputs are fed by name, as they are whenever it was exported with several."""
+    dropped_inputs: list[str]
+    """Those that the export has, but that its prediction does not depend on."""
+    companions: Companions
+    class_names: list[str] | None
+    """The name of each score, where the model's metadata or its config.json has them. They may repeat."""
+    class_names_source: str
+    problem_type: str | None
+    """What config.json says that the model was trained for, such as "multi_label_classification"."""
+    takes_bgr: bool
 
 
-def open_model(loaded: LoadedModel) -> Model:
-    graph = loaded.proto.graph
-    outputs = model_outputs(graph)
-    proto = rewrites.runnable(loaded.proto, loaded.opset, outputs)
-    session = Session(proto, loaded.weights_folder)
-    findings = [
+def open_model(loaded: LoadedModel, device: Device = "cpu") -> Model:
+    proto = deepcopy(loaded.proto)
+    dropped_inputs = exporters.drop_echoes(proto.graph)
+    takes_a_dictionary = exporters.unpack_dictionaries(proto.graph)
+    outputs = model_outputs(proto.graph)
+    runnable = rewrites.runnable(proto, loaded.opset, outputs)
+    session = Session(runnable, loaded.weights_folder, device)
+    inputs = model_inputs(proto.graph)
+    class_names, class_names_source = metadata.class_names(loaded)
+    return Model(
+        proto=runnable,
+        weights_folder=loaded.weights_folder,
+        session=session,
+        inputs=inputs,
+        outputs=outputs,
+        findings=[*_training_mode_findings(loaded.proto.graph), *_device_findings(session)],
+        has_named_inputs=takes_a_dictionary or len(inputs) + len(dropped_inputs) > 1,
+        dropped_inputs=dropped_inputs,
+        companions=loaded.companions,
+        class_names=class_names,
+        class_names_source=class_names_source,
+        problem_type=loaded.companions.config.problem_type,
+        takes_bgr=metadata.takes_bgr(loaded),
+    )
+
+
+def _device_findings(session: Session) -> list[Finding]:
+    operators = sorted(session.left_to_the_cpu - _SHAPE_ARITHMETIC)
+    if not operators:
+        return []
+    message = f"onnxruntime ran the operators {listed(operators)} on the CPU, although device is cuda."
+    return [Finding(code="partly_on_cpu", severity="info", message=message)]
+
+
+def _training_mode_findings(graph: onnx.GraphProto) -> list[Finding]:
+    return [
         Finding(
             code="training_mode",
             severity="warning",
@@ -37,4 +88,3 @@ def open_model(loaded: LoadedModel) -> Model:
         )
         for operator in hazards.left_in_training_mode(graph)
     ]
-    return Model(proto, loaded.weights_folder, session, model_inputs(graph), outputs, findings)

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from threading import Semaphore
 from typing import Any
 
-import onnx
+import numpy as np
+import onnx.parser
 import onnxruntime
 from numpy.typing import NDArray
 
+from genscore.child.runtime import devices
 from genscore.errors import GenscoreError
 from genscore.sandbox import is_out_of_memory
+from genscore_schemas.options import Device
 from genscore_schemas.problem import Code
 
 _SETTINGS = {
@@ -19,6 +23,12 @@ _SETTINGS = {
     "session.x64quantprecision": "1",
     "optimization.constant_folding_max_output_size_in_bytes": str(256 * 2**20),
 }
+_CALLS_ON_THE_GPU = 2
+"""One computes while the other copies. Each further one would only take the GPU's memory."""
+_TINY_NETWORK = """
+<ir_version: 9, opset_import: ["": 17]>
+tiny (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y) <float[1, 1, 1, 1] w = {2}> { z = Conv(x, w)  y = MatMul(z, x) }
+"""
 _RUNTIME_NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
     r"|\S+\.(?:cc|cpp|h):\d+ (?:[^()]*\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with .*?\])?|\w+) "
@@ -29,38 +39,63 @@ _FILE_PATH = re.compile(r"""(?<=["'\s\[])/?(?:[\w.-]+/)+[0-9a-f]{32,}\S*""")
 class Session:
     """One thread per call: callers run batches side by side, so that no result depends on the number of cores."""
 
-    def __init__(self, model: onnx.ModelProto, weights_folder: Path) -> None:
+    def __init__(self, model: onnx.ModelProto, weights_folder: Path, device: Device = "cpu") -> None:
+        self.device = device
+        providers = devices.providers(device)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(weights_folder))
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", str(int(device == "cuda")))
         for name, value in _SETTINGS.items():
             options.add_session_config_entry(name, value)
-        with _translated(
+        with self._translated(
             "model_unsupported",
             f"onnxruntime {onnxruntime.__version__} cannot load the model",
             "Export it again with standard operators and an opset that this runtime has, such as 17.",
         ):
             self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, providers=["CPUExecutionProvider"], enable_fallback=False
+                model.SerializeToString(), options, providers=providers, enable_fallback=False
             )
+        if device == "cuda" and devices.CUDA not in self._session.get_providers():
+            raise devices.no_cuda("onnxruntime could not load the CUDA and cuDNN libraries")
+        self._turn = Semaphore(_CALLS_ON_THE_GPU) if device == "cuda" else nullcontext()
         self.output_types: dict[str, str] = {output.name: output.type for output in self._session.get_outputs()}
 
+    @property
+    def left_to_the_cpu(self) -> set[str]:
+        """The operators that do not run on the GPU that was asked for."""
+        if self.device == "cpu":
+            return set()
+        parts = self._session.get_provider_graph_assignment_info()
+        return {node.op_type for part in parts if part.ep_name == devices.CPU for node in part.get_nodes()}
+
     def run(self, outputs: Sequence[str], feed: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
-        with _translated(
-            "inference_failed",
-            "The model failed on this data",
-            "Check that the data is prepared as in training: its shape, and the range of any ids or categories.",
-        ):
+        hint = "Check that the data is prepared as in training: its shape, and the range of any ids or categories."
+        with self._turn, self._translated("inference_failed", "The model failed on this data", hint):
             return list(self._session.run(outputs, feed))
 
+    @contextmanager
+    def _translated(self, code: Code, what: str, hint: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # onnxruntime's errors share no other base class
+            if self.device == "cuda":
+                devices.refuse_a_full_gpu(error)
+            if is_out_of_memory(error):
+                raise
+            reason = _FILE_PATH.sub("<file>", _RUNTIME_NOISE.sub("", str(error)))
+            raise GenscoreError(code, f"{what}: {' '.join(reason.split())[:600].rstrip('.')}.", hint) from None
 
-@contextmanager
-def _translated(code: Code, what: str, hint: str) -> Iterator[None]:
+
+def start_cuda() -> None:
+    """Run a tiny model on the GPU, so that the driver, cuDNN and cuBLAS have all started before a sandbox closes."""
+    devices.providers("cuda")  # refuses a build for the CPU
+    onnxruntime.preload_dlls()
     try:
-        yield
-    except Exception as error:  # onnxruntime's errors share no other base class
-        if is_out_of_memory(error):
+        session = Session(onnx.parser.parse_model(_TINY_NETWORK), Path(), "cuda")
+        session.run(["y"], {"x": np.ones((1, 1, 2, 2), np.float32)})
+    except GenscoreError as error:
+        if error.problem.code == "invalid_request":
             raise
-        reason = _FILE_PATH.sub("<file>", _RUNTIME_NOISE.sub("", str(error)))
-        raise GenscoreError(code, f"{what}: {' '.join(reason.split())[:600].rstrip('.')}.", hint) from None
+        raise devices.no_cuda(f"CUDA does not start. {error.problem.detail.rstrip('.')}") from None

@@ -81,6 +81,20 @@ def einsum(step: Step) -> Signal | None:
     return _product(step, side, math.prod(shape) // units, units)
 
 
+def convolution(step: Step) -> Signal | None:
+    """A convolution with one output position applies each weight once, as a dense layer does."""
+    kernel, shape, bias = step.constant(1), step.shape(1), step.constant(2)
+    if not kernel.size or shape is None or step.constant(0).size:
+        return None
+    units = shape[0]
+    if step.shapes.per_example(step.node.outputs[0]) != units or step.node.attribute("group", 1) != 1:
+        return shared.convolution(step)
+    signal = _units(step, kernel, math.prod(shape[1:]), units)
+    if bias.size >= units:
+        step.uses[-1].bias = Bias(bias.stored, bias.size)
+    return signal
+
+
 def weighted_sum(step: Step) -> Signal | None:
     """`(x * w).sum()` is a unit, although `x * w` alone is only a scale."""
     signal = step.signals[0]
@@ -102,6 +116,10 @@ def _product(step: Step, side: int, inputs: int, units: int) -> Signal:
     weights = step.constant(side)
     if not _once_per_example(step, 1 - side, inputs):
         return shared.all_parameters(step, "per-position dense", weights, units)
+    return _units(step, weights, inputs, units)
+
+
+def _units(step: Step, weights: Constant, inputs: int, units: int) -> Signal:
     if units == 2 and _has_mirrored_units(weights, inputs) and not step.graph.reaches(step.node, _LAYERS):
         return layer(step, step.signals[0], (Stored(step.node.name, (inputs,)),), inputs, 1)
     return layer(step, step.signals[0], weights.stored, inputs, units)
@@ -119,4 +137,6 @@ def _has_mirrored_units(weights: Constant, inputs: int) -> bool:
     values = weights.stored[0].values()
     if values is None or weights.size != 2 * inputs or values.size != weights.size:
         return False
+    if values.ndim > 2:
+        values = values.reshape(len(values), -1)
     return any(_is_mirrored(rows) for rows in (values, values.T) if rows.shape == (2, inputs))

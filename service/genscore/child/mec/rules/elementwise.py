@@ -73,7 +73,7 @@ def _open_layer(step: Step) -> Use | None:
 
 def _estimate_in_want_of_bias(step: Step, length: int) -> Use | None:
     """The first shift after a part without a rule, such as the class priors of naive Bayes, counts with that part."""
-    last = next((use for use in reversed(step.uses) if use.basis == "estimated"), None)
+    last = next(reversed(step.uses_by_kind["other"]), None)
     return last if last and not last.bias and any(length in tensor.shape for tensor in last.weights) else None
 
 

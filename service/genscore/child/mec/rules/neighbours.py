@@ -24,7 +24,7 @@ def stored_rows(step: Step) -> Signal | None:
 def by_angle(step: Step, side: int, rows: int) -> Signal | None:
     """Cosine distance is spelled as two products: with the stored rows, and with their lengths."""
     matrix = step.constant(side)
-    if any(use.kind == _KIND and use.weights == matrix.stored for use in step.uses):
+    if any(use.weights == matrix.stored for use in step.uses_by_kind[_KIND]):
         return step.passed_on()
     is_measured = any(node.op == "ReduceSumSquare" for node in step.graph.consumers[step.node.inputs[side]])
     if is_measured and step.graph.reaches(step.node, _PICK_NEIGHBOURS, avoiding={"MatMul"}):
@@ -33,7 +33,7 @@ def by_angle(step: Step, side: int, rows: int) -> Signal | None:
 
 
 def were_picked(step: Step) -> bool:
-    return any(use.kind == _KIND for use in step.uses)
+    return bool(step.uses_by_kind[_KIND])
 
 
 def _record(step: Step, matrix: Constant, rows: int) -> Signal:

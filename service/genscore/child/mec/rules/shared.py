@@ -44,7 +44,7 @@ def lookup(step: Step) -> Signal | None:
     if not table.size:
         return None
     holds_labels = table.is_vector and (not table.learned().size or neighbours.were_picked(step))
-    weighs_trees = table.size == sum(use.kind == "trees" for use in step.uses)  # as in AdaBoost's weighted median
+    weighs_trees = table.size == len(step.uses_by_kind["trees"])  # as in AdaBoost's weighted median
     if (holds_labels or weighs_trees) and step.signals[0].stage is Stage.CHOICE:
         return step.passed_on()
     is_matrix = all(tensor.may_be_learned and len(tensor.shape) > 1 for tensor in table.stored)
