@@ -1,8 +1,10 @@
-"""Who may call the service. It is decided from the headers, before any of the body is read."""
+"""Who is calling, and what they may do. It is decided from the headers, before any of the body is read."""
 
+import asyncio
 import hmac
 import ipaddress
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 from urllib.parse import urlencode
 
 from starlette.requests import Request
@@ -10,62 +12,153 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from genscore.errors import GenscoreError, quoted
+from genscore.jobs.service import Service
+from genscore.storage.tokens import SECRET_PREFIX
 from genscore_api import problems
+from genscore_schemas.teams import DEFAULT_PROJECT, PROJECT_NAME, Role
 
 TOKEN_COOKIE = "genscore_token"
 """A browser may carry its token in this cookie, which counts only for requests from the service's own pages."""
 
+PROJECT_HEADER = "Genscore-Project"
+PROJECT_COOKIE = "genscore_project"
+"""Where an operator's browser, which cannot send the header, names its project."""
+
 SIGN_IN = "/sign-in"
 _SIGNED_ROUTES = "/v1/hooks/"
+_CALLER = "genscore.caller"
+
+Rank = Literal[Role, "operator"]
+"""Each may do all that those before it may."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    token: str
+    """The name that the audit trail gets."""
+    project: str
+    role: Rank
+    signed_in: bool = False
+    """Whether the token came in the cookie."""
+
+    @property
+    def is_operator(self) -> bool:
+        return self.role == "operator"
+
+    def may(self, role: Rank) -> bool:
+        return get_args(Rank).index(self.role) >= get_args(Rank).index(role)
 
 
 class Access:
-    def __init__(self, tokens: Sequence[str], *, loopback_only: bool) -> None:
-        self._tokens = [token.encode() for token in tokens]
-        self._loopback_only = loopback_only
+    """Its methods may ask the database, and so block."""
 
-    def accepts(self, token: str) -> bool:
-        return any(hmac.compare_digest(token.encode(errors="replace"), known) for known in self._tokens)
+    def __init__(self, service: Service, *, loopback_only: bool) -> None:
+        self._service = service
+        self.loopback_only = loopback_only
+
+    def accepts(self, secret: str) -> bool:
+        return self._holder_of(secret) is not None
 
     def admits(self, request: Request) -> bool:
-        """Whether the request holds a token, or needs none."""
-        cookie = request.cookies.get(TOKEN_COOKIE, "")
-        return not self._tokens or self.accepts(_bearer(request)) or self.accepts(cookie)
+        return caller_of(request) is not None
 
-    def check(self, request: Request) -> None:
-        host, path = request.headers.get("host", ""), request.scope["path"]
+    def projects(self) -> list[str]:
+        return self._service.store.tokens.projects()
+
+    def identify(self, request: Request) -> Caller | None:
+        """Who sent the request; None if it needs a token and holds none. Refuses what another site's page sent."""
+        host = request.headers.get("host", "")
         # A page can point its own domain at 127.0.0.1, but the browser still names that domain.
-        if self._loopback_only and not is_loopback(_without_port(host)):
+        if self.loopback_only and not is_loopback(_without_port(host)):
             raise GenscoreError(
                 "forbidden",
                 f"The service has no tokens, so it answers only to localhost, not to {quoted(host)}.",
                 "Set GENSCORE_TOKENS, or start it with --allow-anonymous.",
             )
-        if _from_another_site(request) and not self.accepts(_bearer(request)):
+        caller = self._holder_of(_bearer(request))
+        if caller is None and _from_another_site(request):
             raise GenscoreError(
                 "forbidden", "The request came from another site's page.", "Use the service's own page, or a script."
             )
-        if path.startswith("/v1/") and not path.startswith(_SIGNED_ROUTES) and not self.admits(request):
-            raise GenscoreError(
-                "unauthorized",
-                "The request holds no valid token.",
-                "Send `Authorization: Bearer TOKEN`, with one of the service's GENSCORE_TOKENS.",
-            )
+        caller = caller or self._signed_in(request) or self._anonymous(request)
+        return _in_named_project(caller, request) if caller else None
+
+    def _holder_of(self, secret: str) -> Caller | None:
+        for known in self._service.settings.tokens:
+            if hmac.compare_digest(secret.encode(errors="replace"), known.get_secret_value().encode()):
+                return Caller("operator", DEFAULT_PROJECT, "operator")
+        token = self._service.store.tokens.find(secret)
+        return Caller(token.name, token.project, token.role) if token else None
+
+    def _signed_in(self, request: Request) -> Caller | None:
+        caller = self._holder_of(request.cookies.get(TOKEN_COOKIE, ""))
+        return replace(caller, signed_in=True) if caller else None
+
+    def _anonymous(self, request: Request) -> Caller | None:
+        """A service without tokens takes anyone for an operator, but not the holder of a revoked token."""
+        if self._service.settings.tokens or _bearer(request).startswith(SECRET_PREFIX):
+            return None
+        return Caller("anonymous", DEFAULT_PROJECT, "operator")
 
 
 class AccessMiddleware:
+    """Finds each request's caller, and guards all of /v1, so that no route there can forget to."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer, request = self._app, Request(scope)
+        answer, request, path = self._app, Request(scope), scope["path"]
         try:
-            self._access.check(request)
+            scope[_CALLER] = await self._identify(request)
+            if path.startswith("/v1/") and not path.startswith(_SIGNED_ROUTES):
+                authorized(request)
         except GenscoreError as error:
             answer = problems.respond(error.problem)
             if error.problem.code == "unauthorized" and _opens_a_page(request):
                 answer = RedirectResponse(f"{SIGN_IN}?{urlencode({'then': address_of(request)})}", 303)
         await answer(scope, receive, send)
+
+    async def _identify(self, request: Request) -> Caller | None:
+        secrets = (_bearer(request), request.cookies.get(TOKEN_COOKIE, ""))
+        if any(secret.startswith(SECRET_PREFIX) for secret in secrets):
+            return await asyncio.to_thread(self._access.identify, request)
+        return self._access.identify(request)  # it needs no database, so a probe never waits for a thread
+
+
+def caller_of(request: Request) -> Caller | None:
+    caller: Caller | None = request.scope.get(_CALLER)
+    return caller
+
+
+def authorized(request: Request) -> Caller:
+    """The caller, if it may make this request."""
+    caller = caller_of(request)
+    if caller is None:
+        raise GenscoreError(
+            "unauthorized",
+            "The request holds no valid token.",
+            "Send `Authorization: Bearer TOKEN`. If yours has been revoked, ask the service's operator for a new one.",
+        )
+    needed = needed_role(request.method, request.scope["path"])
+    if not caller.may(needed):
+        raise GenscoreError(
+            "forbidden",
+            f"The token {quoted(caller.token)} has the role {caller.role}, and this needs the role {needed}.",
+            "Use one of GENSCORE_TOKENS." if needed == "operator" else "Ask the service's operator for such a token.",
+        )
+    return caller
+
+
+def needed_role(method: str, path: str) -> Rank:
+    """The least role that may call a route or open a page."""
+    if path.startswith("/v1/tokens"):
+        return "operator"
+    if path == "/v1/audit" or method == "DELETE" or path.endswith("/delete"):
+        return "admin"
+    if method in ("GET", "HEAD") or path == "/v1/cross-validation":  # that one posts only to carry its list of ids
+        return "reader"
+    return "writer"
 
 
 def address_of(request: Request) -> str:
@@ -79,6 +172,28 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def _in_named_project(caller: Caller, request: Request) -> Caller:
+    """An operator may name any project. Another token that does is refused, since its work would land elsewhere."""
+    named = request.headers.get(PROJECT_HEADER)
+    if named is None:
+        remembered = request.cookies.get(PROJECT_COOKIE, "")
+        is_usable = caller.is_operator and PROJECT_NAME.fullmatch(remembered)
+        return replace(caller, project=remembered) if is_usable else caller
+    if not PROJECT_NAME.fullmatch(named):
+        raise GenscoreError(
+            "invalid_request",
+            f"The header {PROJECT_HEADER} is {quoted(named)}, which is not a project's name.",
+            "Write up to 63 letters, digits, dots, hyphens and underscores, starting with a letter or a digit.",
+        )
+    if not caller.is_operator and named != caller.project:
+        raise GenscoreError(
+            "not_found",
+            f"The token {quoted(caller.token)} opens only the project {quoted(caller.project)}, not {quoted(named)}.",
+            f"Leave out the header {PROJECT_HEADER}, or use a token of that project.",
+        )
+    return replace(caller, project=named)
 
 
 def _without_port(host: str) -> str:

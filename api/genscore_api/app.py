@@ -9,7 +9,7 @@ from genscore.jobs.service import Service
 from genscore_api import mlflow, openapi, problems, web
 from genscore_api.access import Access, AccessMiddleware
 from genscore_api.observing import ObservingMiddleware
-from genscore_api.routes import calculators, docs, evaluations, files, health, reports, studies
+from genscore_api.routes import calculators, docs, evaluations, files, health, reports, studies, teams
 
 _DESCRIPTION = """\
 Says how well an ONNX model generalizes: its capacity, its test error with confidence intervals, and G.
@@ -31,13 +31,15 @@ def create_app(service: Service, access: Access) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
+    access = Access(service, loopback_only=access.loopback_only)
     app.state.service, app.state.access = service, access
-    for routes in (evaluations, reports, files, calculators, studies, mlflow):
-        app.include_router(routes.router, responses=problems.documented(401, 403, 422, 503))
+    for routes in (evaluations, reports, files, calculators, studies, teams, mlflow):
+        app.include_router(routes.router, responses=problems.documented(401, 403, 404, 422, 503))
     for routes in (health, docs, web):
         app.include_router(routes.router)
     problems.install(app)
     openapi.complete(app)
     app.add_middleware(AccessMiddleware, access=access)
     app.add_middleware(ObservingMiddleware)
+    app.add_middleware(web.ProblemPages)
     return app

@@ -24,6 +24,7 @@ _SECONDS = Histogram(
 )
 _CLIENTS_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 _PROBES = ("/healthz", "/readyz", "/metrics")
+_SAME_FOR_EVERYONE = "/docs/static/"
 
 
 class ObservingMiddleware:
@@ -40,7 +41,10 @@ class ObservingMiddleware:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message).update({"X-Request-Id": request_id, "X-Content-Type-Options": "nosniff"})
+                headers = MutableHeaders(scope=message)
+                headers.update({"X-Request-Id": request_id, "X-Content-Type-Options": "nosniff"})
+                if not scope["path"].startswith(_SAME_FOR_EVERYONE):
+                    headers["Cache-Control"] = "no-store"  # or Back would show a report after signing out
             await send(message)
 
         try:

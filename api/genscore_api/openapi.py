@@ -10,11 +10,20 @@ from fastapi import FastAPI
 from genscore.files import MODEL_ROLES
 from genscore.options import LIST_OPTIONS
 from genscore_api import problems
+from genscore_api.access import PROJECT_HEADER, needed_role
 from genscore_api.uploads.forms import JSON_PART, Form
 from genscore_schemas.base import Schema
+from genscore_schemas.teams import PROJECT_NAME
 
 Json = dict[str, Any]
 BINARY = {"type": "string", "format": "binary"}
+_PROJECT_PARAMETER = {
+    "name": PROJECT_HEADER,
+    "in": "header",
+    "required": False,
+    "description": "For an operator: the project to act in, if not `default`.",
+    "schema": {"type": "string", "pattern": f"^{PROJECT_NAME.pattern}$"},
+}
 
 
 def option_schemas(options: type[Schema], only: Collection[str] | None = None) -> dict[str, Json]:
@@ -52,6 +61,11 @@ def form_body(form: Form) -> Json:
     return {"requestBody": {"required": True, "content": content}}
 
 
+def json_body(schema: type[Schema]) -> Json:
+    """The `openapi_extra` of a route that reads JSON."""
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema.model_json_schema()}}}}
+
+
 def complete(app: FastAPI) -> None:
     """Have the app add tokens, examples and the problems' media type to the document that it derives."""
     derive = app.openapi
@@ -61,12 +75,16 @@ def complete(app: FastAPI) -> None:
 def _completed(document: Json) -> Json:
     examples = json.loads(files(__package__).joinpath("openapi_examples.json").read_bytes())
     document["components"]["securitySchemes"] = {
-        "token": {"type": "http", "scheme": "bearer", "description": "One of GENSCORE_TOKENS, where that is set."}
+        "token": {"type": "http", "scheme": "bearer", "description": "A project's token, or one of GENSCORE_TOKENS."}
     }
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             if path.startswith("/v1/") and "security" not in operation:
                 operation["security"] = [{"token": []}, {}]
+                operation["description"] += (
+                    f"\n\nThe least role that may call it is `{needed_role(method.upper(), path)}`."
+                )
+                operation.setdefault("parameters", []).append(_PROJECT_PARAMETER)
             for status, response in operation["responses"].items():
                 if method == "head":
                     response.pop("content", None)

@@ -16,11 +16,11 @@ MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
 _REASONS = {"missing": "is missing", "extra_forbidden": "is not known", "json_invalid": "is not JSON"}
 _MEANINGS = {
-    401: "The service has tokens, and the request holds none of them.",
-    403: "The request came from another site's page, or by a host name that the service does not answer to.",
-    404: "There is no such evaluation, or the service holds no file with that digest.",
+    401: "The service has tokens, and the request holds none of them, or a revoked one.",
+    403: "The token's role does not allow this, or the request came from another site or by a foreign host name.",
+    404: "The project has no such evaluation, file or token.",
     412: "The gate did not pass.",
-    413: "The request is too large.",
+    413: "The request is too large, or the project has no room for its files.",
     422: "The request, the model or the data cannot be used. `detail` says why, and `hint` what to do.",
     429: "Try again after `Retry-After` seconds.",
     503: "The database or the file store is out, or the service is stopping. Try again after `Retry-After` seconds.",

@@ -13,6 +13,7 @@ from genscore.jobs.project import Project
 from genscore.jobs.service import Service
 from genscore.settings import MB
 from genscore.storage.jobs import Job
+from genscore_api.access import authorized
 from genscore_api.uploads.forms import Filled, Form
 from genscore_api.uploads.receiving import declared_bytes
 from genscore_schemas.base import Schema
@@ -26,7 +27,9 @@ async def _service(request: Request) -> Service:
 
 
 async def _project(request: Request) -> Project:
-    return Project(await _service(request))
+    """The caller's project, if its role allows this request."""
+    caller = authorized(request)
+    return Project(await _service(request), caller.project, caller.token)
 
 
 TheService = Annotated[Service, Depends(_service)]

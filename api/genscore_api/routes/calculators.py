@@ -47,7 +47,7 @@ class _SampleSizeQuery(_ConfidenceQuery):
     """The wanted half-width of the interval."""
 
 
-@router.post("/v1/capacity", responses=problems.documented(404, 413, 429), openapi_extra=form_body(FORM))
+@router.post("/v1/capacity", responses=problems.documented(413, 429), openapi_extra=form_body(FORM))
 async def capacity(request: Request, project: TheProject) -> Capacity:
     """The Memory Equivalent Capacity of any graph, classifier or not."""
     async with one_off(request, project, CAPACITY, FORM, lambda filled: parse_options(filled.values)) as job:

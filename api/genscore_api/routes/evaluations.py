@@ -22,16 +22,24 @@ router = APIRouter(tags=["Evaluations"])
 
 FORM = Form(
     files={
-        "model": "The ONNX file. Repeat the part for each external weight file. A digest can stand in for any file.",
+        "model": "The ONNX file. Repeat the part for each weight or companion file. A digest can replace any file.",
         "holdout": "Labelled rows that the model was not trained on.",
         "train": "The training set, for the gap and the overlap.",
         "validation": "The validation set, for the gap.",
         "baseline": "The model in production, to compare with on the same rows.",
+        "images": "A zip of the pictures whose paths a table gives.",
     },
     required=("model", "holdout"),
     options=option_schemas(Options),
 )
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
+_PREFER = {
+    "name": "prefer",
+    "in": "header",
+    "required": False,
+    "description": "`respond-async` answers at once, without the report.",
+    "schema": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+}
 
 IdempotencyKey = Annotated[
     str | None,
@@ -44,19 +52,17 @@ IdempotencyKey = Annotated[
     status_code=201,
     response_model=Evaluation,
     response_description="The finished evaluation.",
-    responses={202: {"model": Evaluation, "description": "Accepted. Poll `Location`."}}
-    | problems.documented(404, 413, 429),
-    openapi_extra=form_body(FORM),
+    responses={202: {"model": Evaluation, "description": "Accepted. Poll `Location`."}} | problems.documented(413, 429),
+    openapi_extra=form_body(FORM) | {"parameters": [_PREFER]},
 )
 async def evaluate(
     request: Request,
     project: TheProject,
-    prefer: Annotated[str | None, Header(description="`respond-async` answers at once, without the report.")] = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Score a model on a holdout, and wait for the report."""
     job = await submit(request, project, EVALUATION, FORM, _options, idempotency_key)
-    if _RESPOND_ASYNC.search(prefer or ""):
+    if any(_RESPOND_ASYNC.search(line) for line in request.headers.getlist("prefer")):
         headers = {**_location(job), "Retry-After": "1", "Preference-Applied": "respond-async"}
         return _respond(as_evaluation(job), 202, headers)
     try:
@@ -69,7 +75,7 @@ async def evaluate(
     "/v1/gate",
     response_model=Evaluation,
     response_description="The gate passed.",
-    responses=problems.documented(404, 413, 429) | problems.documented(412, schema=GateProblem),
+    responses=problems.documented(413, 429) | problems.documented(412, schema=GateProblem),
     openapi_extra=form_body(FORM),
 )
 async def gate(request: Request, project: TheProject, idempotency_key: IdempotencyKey = None) -> Response:
@@ -93,13 +99,13 @@ def list_evaluations(query: Annotated[EvaluationQuery, Query()], project: ThePro
     return project.evaluations.page(query)
 
 
-@router.get("/v1/evaluations/{id}", responses=problems.documented(404))
+@router.get("/v1/evaluations/{id}")
 def get_evaluation(id: str, project: TheProject) -> Evaluation:
     """The evaluation, with its progress while it runs."""
     return project.evaluations.get(id)
 
 
-@router.delete("/v1/evaluations/{id}", status_code=204, responses=problems.documented(404))
+@router.delete("/v1/evaluations/{id}", status_code=204)
 def delete_evaluation(id: str, project: TheProject) -> None:
     """Stop it if it runs, and remove it. A model that was scored still counts as a use of the holdout."""
     project.evaluations.delete(id)
@@ -111,9 +117,11 @@ def _options(filled: Filled) -> Options:
 
 def _gate_options(filled: Filled) -> Options:
     options = _options(filled)
-    if not options.gate_limits:
+    if not options.check_names:
         raise GenscoreError(
-            "invalid_request", "The gate has nothing to check.", f"Give at least one of {', '.join(GATE_OPTIONS)}."
+            "invalid_request",
+            "The gate has nothing to check.",
+            f"Give require, or at least one of {', '.join(GATE_OPTIONS)}.",
         )
     return options
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 
 from genscore.errors import GenscoreError, quoted
 from genscore.files import DIGEST
@@ -16,7 +16,8 @@ from genscore_api.running import TheProject
 from genscore_api.uploads.forms import Form, refuse_query
 from genscore_api.uploads.multipart import MULTIPART
 from genscore_api.uploads.receiving import Receiver, body_of
-from genscore_schemas.stored_file import StoredFile
+from genscore_schemas.paging import PageQuery
+from genscore_schemas.stored_file import FilePage, StoredFile
 
 router = APIRouter(tags=["Files"])
 
@@ -46,14 +47,20 @@ async def store_file(request: Request, response: Response, project: TheProject) 
     return stored
 
 
-@router.head("/v1/files/{digest}", response_class=Response, responses=problems.documented(404))
+@router.get("/v1/files")
+def list_files(query: Annotated[PageQuery, Query()], project: TheProject) -> FilePage:
+    """The project's stored files, newest first."""
+    return project.files.page(query)
+
+
+@router.head("/v1/files/{digest}", response_class=Response)
 def has_file(digest: DigestInPath, project: TheProject) -> Response:
     """200 if the digest can stand in for an upload. `Content-Length` is the size of what it stands for."""
     files = project.files.describe(_checked(digest))
     return Response(headers={"Content-Length": str(sum(file.bytes for file in files))})
 
 
-@router.delete("/v1/files/{digest}", status_code=204, responses=problems.documented(404, 429))
+@router.delete("/v1/files/{digest}", status_code=204, responses=problems.documented(429))
 def delete_file(digest: DigestInPath, project: TheProject) -> None:
     """Remove the file; reports stay. The answer is 429 while an unfinished evaluation needs it."""
     project.files.delete(_checked(digest))

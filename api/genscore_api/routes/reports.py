@@ -4,24 +4,39 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
+from pydantic import ConfigDict
 
 from genscore import render
 from genscore.errors import GenscoreError
 from genscore_api import problems
 from genscore_api.pages import page_response
 from genscore_api.running import TheProject
+from genscore_schemas.base import Schema
 from genscore_schemas.report import Report
 
 router = APIRouter(
     prefix="/v1/evaluations/{id}",
     tags=["Reports"],
     default_response_class=Response,
-    responses=problems.documented(404, 429),
+    responses=problems.documented(429),
 )
 
 _HTML, _MARKDOWN, _XML, _CSV = "text/html", "text/markdown", "application/xml", "text/csv"
+_PARQUET = "application/vnd.apache.parquet"
+
+
+class _RowsQuery(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+    correct: bool | None = None
+    """`false` keeps only the wrong rows, and `true` only the right ones."""
+
+
+class _ColumnsQuery(_RowsQuery):
+    full: bool = False
+    """Add each row's source, id, score, baseline prediction and slices."""
 
 
 def _result(id: str, project: TheProject) -> tuple[Report, str | None]:
@@ -50,6 +65,7 @@ def _answers(media_type: str, description: str) -> dict[int | str, dict[str, Any
 
 
 Result = Annotated[tuple[Report, str | None], Depends(_result)]
+PredictionsFile = Annotated[Path, Depends(_predictions_file)]
 
 
 @router.get("/report.html", responses=_answers(_HTML, "The page."))
@@ -71,6 +87,13 @@ def report_junit(result: Result) -> Response:
 
 
 @router.get("/predictions.csv", dependencies=[Depends(_result)], responses=_answers(_CSV, "A line for each row."))
-def predictions(path: Annotated[Path, Depends(_predictions_file)]) -> Response:
+def predictions(query: Annotated[_ColumnsQuery, Query()], path: PredictionsFile) -> Response:
     """`row,label,prediction,correct`, in the holdout's order. Rows count from 1."""
-    return StreamingResponse(render.predictions_csv(path), media_type=_CSV)
+    lines = render.predictions_csv(path, full=query.full, correct=query.correct)
+    return StreamingResponse(lines, media_type=_CSV)
+
+
+@router.get("/predictions.parquet", dependencies=[Depends(_result)], responses=_answers(_PARQUET, "The table."))
+def predictions_parquet(query: Annotated[_RowsQuery, Query()], path: PredictionsFile) -> Response:
+    """The predictions with all their columns, as `predictions.csv?full=true` has them."""
+    return StreamingResponse(render.predictions_parquet(path, correct=query.correct), media_type=_PARQUET)

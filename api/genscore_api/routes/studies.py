@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from typing import Annotated, BinaryIO
 
 from fastapi import APIRouter, Query, Request
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, StreamingResponse
-from pydantic import ValidationError
 
 from genscore.contract.requests import Copy
 from genscore.jobs import studies as stored
@@ -17,12 +15,11 @@ from genscore.recipes import READING_OPTIONS, parse_recipe
 from genscore.render import ranking as pages
 from genscore.settings import MB
 from genscore_api import problems
-from genscore_api.openapi import BINARY, form_body, option_schemas
+from genscore_api.openapi import BINARY, form_body, json_body, option_schemas
 from genscore_api.pages import page_response
 from genscore_api.routes.files import DigestInPath
 from genscore_api.running import TheProject, one_off
-from genscore_api.uploads.forms import Form, refuse_query
-from genscore_api.uploads.receiving import whole_body
+from genscore_api.uploads.forms import Form, read_json
 from genscore_schemas.options import Options
 from genscore_schemas.randomization import Randomization
 from genscore_schemas.studies import CrossValidation, CrossValidationRequest, HoldoutRanking, RankingQuery
@@ -39,40 +36,35 @@ _COPY = {
     "description": "A table as CSV; arrays and images as npz.",
     "content": {media_type: {"schema": BINARY} for media_type in _MEDIA_TYPES.values()},
 }
-_FOLDS = {"required": True, "content": {"application/json": {"schema": CrossValidationRequest.model_json_schema()}}}
 
 Ranked = Annotated[RankingQuery, Query()]
 
 
-@router.get("/v1/holdouts/{digest}/ranking", responses=problems.documented(404))
+@router.get("/v1/holdouts/{digest}/ranking")
 def ranking(digest: DigestInPath, query: Ranked, project: TheProject) -> HoldoutRanking:
     """Every model scored on that holdout, by capacity and error, with the Pareto front and Occam's choice."""
     return stored.ranking(project.evaluations, digest, query)
 
 
-@router.get("/v1/holdouts/{digest}/ranking.html", response_class=HTMLResponse, responses=problems.documented(404))
+@router.get("/v1/holdouts/{digest}/ranking.html", response_class=HTMLResponse)
 def ranking_page(digest: DigestInPath, query: Ranked, project: TheProject) -> HTMLResponse:
     """The ranking as a page that plots training and holdout error against capacity."""
     return page_response(pages.html(ranking(digest, query, project), linked=True))
 
 
-@router.post("/v1/cross-validation", responses=problems.documented(404, 413), openapi_extra={"requestBody": _FOLDS})
+@router.post(
+    "/v1/cross-validation", responses=problems.documented(413), openapi_extra=json_body(CrossValidationRequest)
+)
 async def cross_validation(request: Request, project: TheProject) -> CrossValidation:
     """The mean error over folds, with an approximate interval, for data too small to spare a holdout."""
-    refuse_query(request, 'Send JSON such as {"evaluations": [...], "confidence": 0.99}.')
-    # FastAPI would read a body of any size into memory.
-    body = await whole_body(request, 1, "Send only the ids of the evaluations.")
-    try:
-        folds = CrossValidationRequest.model_validate_json(body)
-    except ValidationError as error:
-        raise RequestValidationError([{**each, "loc": ("body", *each["loc"])} for each in error.errors()]) from None
+    folds = await read_json(request, CrossValidationRequest, '{"evaluations": [...], "confidence": 0.99}')
     return await asyncio.to_thread(stored.cross_validation, project.evaluations, folds)
 
 
 @router.post(
     "/v1/randomizations",
     response_class=StreamingResponse,
-    responses={200: _COPY} | problems.documented(404, 413, 429),
+    responses={200: _COPY} | problems.documented(413, 429),
     openapi_extra=form_body(FORM),
 )
 async def randomize(request: Request, project: TheProject) -> StreamingResponse:

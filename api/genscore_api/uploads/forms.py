@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
 from starlette.requests import Request
 
 from genscore.errors import GenscoreError, listed, quoted, suggestion
@@ -14,10 +16,12 @@ from genscore.jobs.project import Project
 from genscore.options import LIST_OPTIONS, json_options
 from genscore.storage.files import UploadOrDigest
 from genscore.storage.uploads import Upload
-from genscore_api.uploads.multipart import Part, read_parts
-from genscore_api.uploads.receiving import Receiver, body_of
+from genscore_api.uploads.multipart import Part, file_name, read_parts
+from genscore_api.uploads.receiving import Receiver, body_of, whole_body
+from genscore_schemas.base import Schema
 
 JSON_PART = "options"
+Body = TypeVar("Body", bound=Schema)
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,16 @@ class Form:
         return from_json | {name: values if len(values) > 1 else values[0] for name, values in texts.items()}
 
 
+async def read_json(request: Request, schema: type[Body], example: str) -> Body:
+    """Read a small JSON body. FastAPI would read one of any size into memory."""
+    hint = f"Send JSON such as {example}."
+    refuse_query(request, hint)
+    try:
+        return schema.model_validate_json(await whole_body(request, 1, hint))
+    except ValidationError as error:
+        raise RequestValidationError([{**each, "loc": ("body", *each["loc"])} for each in error.errors()]) from None
+
+
 def refuse_query(request: Request, hint: str = "Send options as form fields: curl -F max_error=0.1.") -> None:
     """Refuse any query string, since an option that is silently ignored could turn a failure into a pass."""
     if request.query_params:
@@ -97,13 +111,14 @@ def _upload_or_digest(part: Part) -> UploadOrDigest:
         raise GenscoreError(
             "invalid_request", f"{part.name} is empty.", "Send a file or leave it out. Is a CI variable unset?"
         )
-    if not DIGEST.fullmatch(text):
+    digest, slash, name = text.partition("/")
+    if not DIGEST.fullmatch(digest):
         raise GenscoreError(
             "invalid_request",
             f"{part.name} is the text {quoted(text)}, which is neither a file nor a digest (sha256:<hex>).",
             f"To upload a file, put @ before its name: curl -F {part.name}=@FILE.",
         )
-    return text
+    return digest + slash + file_name(name)
 
 
 def _text(part: Part) -> str:

@@ -43,6 +43,11 @@ async def read_parts(content_type: str, body: AsyncIterator[bytes], receiver: Re
     return reader.parts
 
 
+def file_name(sent: str) -> str:
+    """A file's name as it can be stored."""
+    return sent.replace("\0", "")[:_LONGEST_FILE_NAME]
+
+
 class _Reader:
     def __init__(self, receiver: Receiver, is_file: IsFile) -> None:
         self.parts: list[Part] = []
@@ -94,12 +99,12 @@ class _Reader:
             raise _malformed("one of its parts has no name")
         self._begin(parameters[b"name"], parameters.get(b"filename"))
 
-    def _begin(self, raw_name: bytes, file_name: bytes | None) -> None:
+    def _begin(self, raw_name: bytes, raw_file_name: bytes | None) -> None:
         name = raw_name.decode(errors="replace")
         content: Upload | bytearray = bytearray()
-        if self._is_file(name) and file_name:
+        if self._is_file(name) and raw_file_name:
             self._files += 1
-            content = self._receiver.begin(file_name.decode(errors="replace").replace("\0", "")[:_LONGEST_FILE_NAME])
+            content = self._receiver.begin(file_name(raw_file_name.decode(errors="replace")))
         self.parts.append(Part(name, content))
         if len(self.parts) > MOST_PARTS or self._files > MOST_FILES:
             raise too_large(

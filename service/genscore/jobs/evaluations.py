@@ -1,17 +1,18 @@
 """Evaluations: the jobs that clients can list, read again and delete."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from genscore.errors import GenscoreError, quoted
-from genscore.files import DIGEST
-from genscore.jobs.kinds import EVALUATION
-from genscore.storage.jobs import Job
+from genscore.files import COMPANION_FILES, DIGEST, File
+from genscore.storage.jobs import EVALUATION, Job
 from genscore.storage.store import Store, output_key
+from genscore.storage.uses import latest_options
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery
-from genscore_schemas.options import Options
+from genscore_schemas.options import GATE_OPTIONS, Options
 from genscore_schemas.report import Report
 
 _ID = re.compile("[0-9a-f]{32}")
@@ -19,23 +20,25 @@ _REPORTS_AT_ONCE = 100
 
 
 class Evaluations:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, project: str, token: str | None) -> None:
+        self._store, self._project, self._token = store, project, token
 
     def get(self, evaluation_id: str) -> Evaluation:
         return as_evaluation(self.job(evaluation_id))
 
     def page(self, query: EvaluationQuery) -> EvaluationPage:
         jobs, cursor = self.jobs(query)
-        return EvaluationPage(items=[as_evaluation(job) for job in jobs], next=cursor)
+        items = [as_evaluation(job, brief=query.brief) for job in jobs]
+        return EvaluationPage(items=items, next=cursor, total=self._store.jobs.total(self._project, query))
 
     def jobs(self, query: EvaluationQuery) -> tuple[list[Job], str | None]:
         """A page of evaluations as their jobs, and the cursor of the next page."""
-        filters = query.model_dump(include={"name", "model", "holdout", "status"})
-        before = int(query.cursor) if query.cursor else None
-        found = self._store.jobs.find(kind=EVALUATION, limit=query.limit + 1, before=before, **filters)
-        shown = found[: query.limit]
-        return shown, str(shown[-1].number) if len(found) > len(shown) else None
+        return self._store.jobs.page(self._project, query)
+
+    def options_of(self, model: str, holdout: str) -> dict[str, Any] | None:
+        """The options with which the model was last scored on that holdout, or else on any. Deleting keeps them."""
+        with self._store.database.transaction() as connection:
+            return latest_options(connection, self._project, model, holdout)
 
     def scored_on(self, holdout: str) -> Iterator[tuple[str, Report, Options]]:
         """The id, report and options of each evaluation that has succeeded on that holdout, newest first."""
@@ -51,7 +54,7 @@ class Evaluations:
             query = query.model_copy(update={"cursor": cursor})
 
     def delete(self, evaluation_id: str) -> None:
-        self._store.delete_job(self.job(evaluation_id).id)
+        self._store.delete_job(self.job(evaluation_id).id, self._token)
 
     def predictions(self, evaluation_id: str) -> AbstractContextManager[Path]:
         """The Parquet file of an evaluation that has succeeded."""
@@ -60,14 +63,16 @@ class Evaluations:
     def job(self, evaluation_id: str) -> Job:
         """The evaluation's job, which also knows the files and the options."""
         job = self._store.jobs.get(evaluation_id) if _ID.fullmatch(evaluation_id) else None
-        if job is None or job.kind != EVALUATION:
+        if job is None or job.kind != EVALUATION or job.project != self._project:
             raise GenscoreError(
                 "not_found", f"There is no evaluation {quoted(evaluation_id)}.", "GET /v1/evaluations lists them."
             )
         return job
 
 
-def as_evaluation(job: Job) -> Evaluation:
+def as_evaluation(job: Job, *, brief: bool = False) -> Evaluation:
+    report = job.result_as(Report) if job.result else None
+    limits = [f"{name} {job.options[name]}" for name in GATE_OPTIONS if job.options.get(name) is not None]
     return Evaluation(
         id=job.id,
         status=job.status,
@@ -76,6 +81,15 @@ def as_evaluation(job: Job) -> Evaluation:
         created_at=job.created_at,
         finished_at=job.finished_at,
         progress=job.progress,
-        report=job.result_as(Report) if job.result else None,
+        report=None if brief else report,
         problem=job.problem,
+        verdict=job.verdict,
+        files={role: _name_of(files) for role, files in job.files.items()},
+        limits=[*job.options.get("require", []), *limits],
     )
+
+
+def _name_of(files: Sequence[File]) -> str:
+    """What to call a part. Only the child can tell a graph by its content, so its name has to do."""
+    candidates = [file.name for file in files if file.name not in COMPANION_FILES] or [files[0].name]
+    return next((name for name in candidates if name.lower().endswith(".onnx")), candidates[0])

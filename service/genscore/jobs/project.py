@@ -1,4 +1,4 @@
-"""All that a route may do with the service: submit jobs, and read or delete evaluations and files."""
+"""All that a route may do in one project: submit jobs, and read or delete evaluations and files."""
 
 import hashlib
 import json
@@ -8,17 +8,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
+import sqlalchemy as sa
 from pydantic_core import to_json
 
 from genscore.errors import GenscoreError, quoted
 from genscore.files import MODEL_ROLES, File, model_digest
 from genscore.jobs.evaluations import Evaluations
 from genscore.jobs.service import Service
+from genscore.storage import audit
 from genscore.storage.files import UploadOrDigest
-from genscore.storage.jobs import Job
+from genscore.storage.jobs import Job, searchable
 from genscore.storage.store import output_key
 from genscore.storage.uploads import Upload
 from genscore_schemas.base import Schema
+from genscore_schemas.paging import PageQuery
+from genscore_schemas.teams import DEFAULT_PROJECT, AuditPage
 
 log = logging.getLogger(__name__)
 
@@ -27,18 +31,21 @@ Sources = Mapping[str, Sequence[UploadOrDigest]]
 
 
 class Project:
-    def __init__(self, service: Service) -> None:
+    """`token` is the name under which the audit trail records what is done."""
+
+    def __init__(self, service: Service, name: str = DEFAULT_PROJECT, token: str | None = None) -> None:
+        self.name, self._token = name, token
         self._store, self._queue = service.store, service.queue
         self.settings = service.settings
-        self.files = service.store.files
-        self.evaluations = Evaluations(service.store)
+        self.files = service.store.files_of(name, token)
+        self.evaluations = Evaluations(service.store, name, token)
         self.finished = service.finished
 
     def check_room(self, idempotency_key: str | None = None) -> None:
         """Refuse a request that would find the queue full, before it sends its files."""
         with self._store.database.transaction() as connection:
-            full = self._store.jobs.queued(connection) >= self.settings.max_queued
-        if full and not self._earlier(idempotency_key):
+            has_room = self._has_room(connection)
+        if not has_room and not self._earlier(idempotency_key):
             raise self._busy()
 
     def submit(self, kind: str, sources: Sources, options: Schema, idempotency_key: str | None = None) -> Job:
@@ -46,12 +53,16 @@ class Project:
         files = {role: self._describe(role, group) for role, group in sources.items()}
         digests = {role: model_digest(group) for role, group in files.items()}
         fingerprint = _sha256(json.dumps([kind, digests, options.model_dump(exclude_defaults=True)], sort_keys=True))
+        name = getattr(options, "name", None)
         columns = {
             "id": uuid.uuid4().hex,
+            "project": self.name,
+            "token": self._token,
             "kind": kind,
-            "idempotency_key": _sha256(idempotency_key) if idempotency_key else None,
+            "idempotency_key": self._stored_key(idempotency_key) if idempotency_key else None,
             "fingerprint": fingerprint,
-            "name": getattr(options, "name", None),
+            "name": name,
+            "search": searchable(name, files),
             "model": digests.get("model"),
             "holdout": digests.get("holdout"),
             "files": to_json(files).decode(),
@@ -69,6 +80,9 @@ class Project:
             )
         return job
 
+    def audit_trail(self, query: PageQuery) -> AuditPage:
+        return audit.page(self._store.database, self.name, query)
+
     def open_output(self, job: Job) -> BinaryIO:
         """Open the file that the job wrote. It stays readable after `discard`, until it is closed."""
         with self._store.blobs.local(output_key(job.id)) as path:
@@ -78,26 +92,31 @@ class Project:
         self._store.delete_job(job.id)
 
     def _add(self, columns: Mapping[str, object], sources: Sources, files: Mapping[str, list[File]]) -> Job | None:
-        for group in sources.values():
-            for source in group:
-                if isinstance(source, Upload):
-                    self._store.files.put(source)
-        with self._store.database.transaction() as connection:
-            self._store.files.record(connection, list(files.values()))
-            has_room = self._store.jobs.queued(connection) < self.settings.max_queued
-            job = self._store.jobs.add(connection, columns) if has_room else None
-            if job is None:
-                return None
-            self._queue.add(connection, job.id)
-        self._store.signals.send("queued")
+        uploads = [source for group in sources.values() for source in group if isinstance(source, Upload)]
+        with self._store.files.storing(uploads):
+            with self._store.database.transaction() as connection:
+                self.files.record(connection, list(files.values()))
+                job = self._store.jobs.add(connection, columns) if self._has_room(connection) else None
+                if job is None:
+                    connection.rollback()
+                    return None
+                self._queue.add(connection, job.id)
+            self._store.signals.send("queued")
         log.info("Job accepted", extra={"evaluation_id": job.id, "kind": job.kind})
         return job
 
+    def _has_room(self, connection: sa.Connection) -> bool:
+        return self._store.jobs.queued(connection, self.name) < self.settings.max_queued
+
     def _earlier(self, key: str | None) -> Job | None:
-        return next(iter(self._store.jobs.find(idempotency_key=_sha256(key))), None) if key else None
+        return self._store.jobs.with_key(self._stored_key(key)) if key else None
+
+    def _stored_key(self, key: str) -> str:
+        """The idempotency key as no other project spells it. The default project's are as 1.0.0 stored them."""
+        return _sha256(key) if self.name == DEFAULT_PROJECT else f"{self.name} {_sha256(key)}"
 
     def _describe(self, role: str, sources: Sequence[UploadOrDigest]) -> list[File]:
-        files = list(dict.fromkeys(file for source in sources for file in self._store.files.describe(source)))
+        files = list(dict.fromkeys(file for source in sources for file in self.files.describe(source)))
         if len(files) > 1 and role not in MODEL_ROLES:
             raise GenscoreError("invalid_request", f"{role} is {len(files)} files, but takes one.", "Send one file.")
         name, count = Counter(file.name for file in files).most_common(1)[0]
@@ -112,7 +131,7 @@ class Project:
     def _busy(self) -> GenscoreError:
         return GenscoreError(
             "busy",
-            f"The queue is full: {self.settings.max_queued:,} jobs are waiting.",
+            f"The queue is full: {self.settings.max_queued:,} of this project's jobs are waiting.",
             "Try again shortly, or add workers. GENSCORE_MAX_QUEUED sets the limit.",
         )
 

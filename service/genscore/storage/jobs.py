@@ -9,25 +9,35 @@ import sqlalchemy as sa
 from pydantic import Json
 
 from genscore.files import File
+from genscore.storage import audit, queries
 from genscore.storage.database import Database, upsert
-from genscore.storage.tables import jobs, needed_files
+from genscore.storage.tables import job_tags, jobs, needed_files
 from genscore_schemas.base import Schema
-from genscore_schemas.evaluation import Progress, Status
+from genscore_schemas.evaluation import EvaluationQuery, Progress, Status
+from genscore_schemas.gate import Verdict
 from genscore_schemas.problem import Problem
+from genscore_schemas.report import Report
+from genscore_schemas.teams import Action
+
+EVALUATION = "evaluation"
+"""The kind of job that clients can list, and that the audit trail records."""
 
 Result = TypeVar("Result", bound=Schema)
+_AUDITED = jobs.c["id", "project", "token", "kind", "model", "holdout", "options", "verdict"]
 
 
 class Job(Schema):
     number: int
     """Rises with each job accepted."""
     id: str
+    project: str
     kind: str
     status: Status
     attempts: int
     fingerprint: str
     created_at: datetime
     finished_at: datetime | None
+    verdict: Verdict | None
     files: Json[dict[str, list[File]]]
     """By role: model, holdout and so on."""
     options: Json[dict[str, Any]]
@@ -59,10 +69,12 @@ class JobRecords:
         job = Job.model_validate(row)
         digests = {file.digest for group in job.files.values() for file in group}
         connection.execute(needed_files.insert(), [{"job": job.id, "digest": digest} for digest in digests])
+        if tags := set(job.options.get("tags", [])):
+            connection.execute(job_tags.insert(), [{"job": job.id, "tag": tag} for tag in tags])
         return job
 
-    def queued(self, connection: sa.Connection) -> int:
-        return connection.scalar(sa.select(sa.func.count()).where(jobs.c.status == "queued")) or 0
+    def queued(self, connection: sa.Connection, project: str) -> int:
+        return _count(connection, (jobs.c.status == "queued") & (jobs.c.project == project))
 
     def counts(self) -> dict[str, int]:
         """How many jobs have each status."""
@@ -70,23 +82,80 @@ class JobRecords:
             rows = connection.execute(sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status))
             return {row[0]: row[1] for row in rows}
 
-    def find(self, *, limit: int | None = None, before: int | None = None, **equal: str | None) -> list[Job]:
-        """Newest first. `equal` holds the wanted values of columns; None stands for any value."""
-        query = sa.select(jobs).filter_by(**{column: value for column, value in equal.items() if value is not None})
-        if before is not None:
-            query = query.where(jobs.c.number < before)
-        with self._database.transaction() as connection:
-            rows = connection.execute(query.order_by(jobs.c.number.desc()).limit(limit)).mappings().all()
-        return [Job.model_validate(row) for row in rows]
-
     def get(self, job_id: str) -> Job | None:
-        return next(iter(self.find(id=job_id)), None)
+        return self._one(jobs.c.id == job_id)
+
+    def with_key(self, idempotency_key: str) -> Job | None:
+        return self._one(jobs.c.idempotency_key == idempotency_key)
+
+    def page(self, project: str, query: EvaluationQuery) -> tuple[list[Job], str | None]:
+        """A page of the project's evaluations that fit the query, and the cursor of the next page."""
+        with self._database.transaction() as connection:
+            rows, cursor = queries.page(connection, jobs, _fitting(project, query), query)
+        return [Job.model_validate(row) for row in rows], cursor
+
+    def total(self, project: str, query: EvaluationQuery) -> int:
+        with self._database.transaction() as connection:
+            return _count(connection, _fitting(project, query))
 
     def older_than(self, seconds: float, kind: str) -> list[str]:
         query = sa.select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.finished_at < time.time() - seconds)
         with self._database.transaction() as connection:
             return list(connection.scalars(query))
 
-    def delete(self, job_id: str) -> None:
+    def delete(self, job_id: str, token: str | None, action: Action) -> None:
+        with self._database.transaction(freeing=True) as connection:
+            row = connection.execute(jobs.delete().where(jobs.c.id == job_id).returning(*_AUDITED)).one_or_none()
+            if row:
+                _audit(connection, row, token, action)
+
+    def _one(self, condition: sa.ColumnElement[bool]) -> Job | None:
         with self._database.transaction() as connection:
-            connection.execute(jobs.delete().where(jobs.c.id == job_id))
+            row = connection.execute(sa.select(jobs).where(condition)).mappings().one_or_none()
+        return Job.model_validate(row) if row else None
+
+
+def finish(
+    connection: sa.Connection, job_id: str, result: Schema | None = None, problem: Problem | None = None
+) -> bool:
+    """Store the job's result or its problem, and let go of its files. False if it was finished or deleted already."""
+    values = {
+        "status": "failed" if problem else "succeeded",
+        "finished_at": time.time(),
+        "progress": None,
+        "result": result.model_dump_json() if result else None,
+        "problem": problem.model_dump_json() if problem else None,
+        "verdict": result.gate.verdict if isinstance(result, Report) and result.gate else None,
+    }
+    update = jobs.update().where(jobs.c.id == job_id, jobs.c.finished_at.is_(None)).values(values)
+    row = connection.execute(update.returning(*_AUDITED)).one_or_none()
+    if row is None:
+        return False
+    connection.execute(needed_files.delete().where(needed_files.c.job == job_id))
+    _audit(connection, row, row.token, "failed" if problem else "evaluated")
+    return True
+
+
+def searchable(name: str | None, files: Mapping[str, list[File]]) -> str:
+    """The text in which the list's `q` looks. It is folded here, since SQLite knows the case of ASCII alone."""
+    return "\n".join([name or "", *(file.name for group in files.values() for file in group)]).casefold()
+
+
+def _fitting(project: str, query: EvaluationQuery) -> sa.ColumnElement[bool]:
+    equal = query.model_dump(include={"name", "model", "holdout", "status", "verdict"}, exclude_none=True)
+    conditions = [jobs.c[column] == value for column, value in equal.items()]
+    if query.tag is not None:
+        conditions.append(jobs.c.id.in_(sa.select(job_tags.c.job).where(job_tags.c.tag == query.tag)))
+    if query.q:
+        conditions.append(jobs.c.search.contains(query.q.casefold(), autoescape=True))
+    return sa.and_(jobs.c.project == project, jobs.c.kind == EVALUATION, *conditions)
+
+
+def _count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(jobs).where(condition)) or 0
+
+
+def _audit(connection: sa.Connection, job: sa.Row[Any], token: str | None, action: Action) -> None:
+    if job.kind == EVALUATION:
+        facts = {"model": job.model, "holdout": job.holdout, "options": job.options, "verdict": job.verdict}
+        audit.record(connection, job.project, token, action, evaluation=job.id, **facts)

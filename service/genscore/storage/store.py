@@ -8,18 +8,25 @@ from genscore.settings import MB, Settings
 from genscore.storage.blobs import Blobs, FolderBlobs
 from genscore.storage.database import Database
 from genscore.storage.files import FileStore
-from genscore.storage.jobs import JobRecords
+from genscore.storage.jobs import EVALUATION, JobRecords
+from genscore.storage.project_files import ProjectFiles
 from genscore.storage.s3 import S3Blobs
 from genscore.storage.signals import Signals
+from genscore.storage.tokens import Tokens
+from genscore_schemas.teams import Action
+
+_DAY_SECONDS = 86400
 
 
 class Store:
     def __init__(self, settings: Settings, process: str) -> None:
+        self._settings = settings
         self.blobs = _open_blobs(settings, process)
         self.database = Database(settings)
         self.database.migrate()
         self.files = FileStore(self.database, self.blobs)
         self.jobs = JobRecords(self.database)
+        self.tokens = Tokens(self.database)
         self.signals = Signals(self.database)
 
     def close(self) -> None:
@@ -27,11 +34,24 @@ class Store:
         self.database.close()
         shutil.rmtree(self.blobs.scratch, ignore_errors=True)
 
-    def delete_job(self, job_id: str) -> None:
+    def files_of(self, project: str, token: str | None = None) -> ProjectFiles:
+        return ProjectFiles(self.database, self.files, project, token, self._settings.project_mb)
+
+    def delete_job(self, job_id: str, token: str | None = None, action: Action = "deleted") -> None:
         """Stop it if it runs, and remove its record and its output."""
-        self.jobs.delete(job_id)
+        self.jobs.delete(job_id, token, action)
         self.signals.send(f"deleted {job_id}")
         self.blobs.delete(output_key(job_id))
+
+    def expire(self) -> None:
+        """Remove the evaluations and the files that are older than the settings keep them."""
+        if days := self._settings.keep_evaluations_days:
+            for job_id in self.jobs.older_than(days * _DAY_SECONDS, EVALUATION):
+                self.delete_job(job_id, action="expired")
+        if days := self._settings.keep_files_days:
+            for project in self.tokens.projects():
+                self.files_of(project).expire(days * _DAY_SECONDS)
+        self.files.sweep()
 
     def check(self) -> None:
         """Raise `unavailable` unless the database and the file store both answer."""

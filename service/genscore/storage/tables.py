@@ -1,52 +1,52 @@
-"""The database's tables. A change here needs a new file in migrations/versions."""
+"""The database's tables. A change here needs a new file in migrations/versions.
+
+JSON is kept as text, since PostgreSQL's JSON types refuse some strings that a label can hold.
+"""
 
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
+_SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
 jobs = sa.Table(
     "jobs",
     metadata,
-    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("number", _SERIAL, primary_key=True),
     sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("project", sa.Text, nullable=False, server_default="default"),
+    sa.Column("token", sa.Text),  # the name of the one that submitted it
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("status", sa.Text, nullable=False, index=True),
     sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("lease", sa.Text),  # only the attempt that holds it may change the job
+    sa.Column("turn", sa.Integer, index=True),  # its place in the queue, while any of it waits
+    sa.Column("device", sa.Text, nullable=False, server_default="cpu"),
     sa.Column("idempotency_key", sa.Text, unique=True),
     sa.Column("fingerprint", sa.Text, nullable=False),
     sa.Column("name", sa.Text, index=True),
     sa.Column("model", sa.Text, index=True),
     sa.Column("holdout", sa.Text, index=True),
+    sa.Column("verdict", sa.Text),
+    sa.Column("search", sa.Text),  # its name and its files' names, case-folded
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("finished_at", sa.Double),
-    # The rest is JSON, kept as text: PostgreSQL's JSON types refuse some strings that a label can hold.
+    # The rest is JSON.
     sa.Column("files", sa.Text, nullable=False),
     sa.Column("options", sa.Text, nullable=False),
     sa.Column("progress", sa.Text),
     sa.Column("problem", sa.Text),
     sa.Column("result", sa.Text),
     sa.Index("ix_jobs_kind_number", "kind", "number"),
+    sa.Index("ix_jobs_project_kind_number", "project", "kind", "number"),
     sqlite_autoincrement=True,
 )
 
-files = sa.Table(
-    "files",
+job_tags = sa.Table(
+    "job_tags",
     metadata,
-    sa.Column("digest", sa.Text, primary_key=True),
-    sa.Column("name", sa.Text, nullable=False),
-    sa.Column("bytes", sa.BigInteger, nullable=False),
-    sa.Column("pinned", sa.Boolean, nullable=False),
-    sa.Column("used_at", sa.Double, nullable=False, index=True),
-)
-
-# The manifests of the models that came as several files.
-model_files = sa.Table(
-    "model_files",
-    metadata,
-    sa.Column("model", sa.Text, primary_key=True),
-    sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("digest", sa.Text, nullable=False, index=True),
-    sa.Column("bytes", sa.BigInteger, nullable=False),
+    sa.Column("job", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("tag", sa.Text, primary_key=True, index=True),
 )
 
 # The files that unfinished jobs will read, which nothing may remove.
@@ -57,19 +57,107 @@ needed_files = sa.Table(
     sa.Column("digest", sa.Text, primary_key=True, index=True),
 )
 
-# These two outlive the evaluations and the files: deleting a report does not make a holdout fresh again.
-scored_models = sa.Table(
-    "scored_models",
+# A long evaluation's plans and shards. They outlast a deleted job until their blobs have been removed too.
+plans = sa.Table(
+    "plans",
     metadata,
-    sa.Column("holdout", sa.Text, primary_key=True),
-    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("job", sa.Text, primary_key=True),
+    sa.Column("plans", sa.Text, nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
 )
-holdouts = sa.Table(
-    "holdouts",
+shards = sa.Table(
+    "shards",
+    metadata,
+    sa.Column("job", sa.Text, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("shard", sa.Text),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("lease", sa.Text),
+    sa.Column("rows", sa.BigInteger, nullable=False),
+    sa.Column("seconds", sa.Double),
+)
+
+# One row for each stored blob, whichever projects hold it. A claim is a request that is about to rely on it.
+contents = sa.Table(
+    "contents",
     metadata,
     sa.Column("digest", sa.Text, primary_key=True),
-    sa.Column("uses", sa.BigInteger, nullable=False),
+    sa.Column("claims", sa.Integer, nullable=False),
+    sa.Column("claimed_at", sa.Double, nullable=False),
 )
+
+project_files = sa.Table(
+    "project_files",
+    metadata,
+    sa.Column("number", _SERIAL, primary_key=True),
+    sa.Column("project", sa.Text, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False, index=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("bytes", sa.BigInteger, nullable=False),
+    sa.Column("pinned", sa.Boolean, nullable=False),
+    sa.Column("used_at", sa.Double, nullable=False, index=True),
+    sa.UniqueConstraint("project", "digest"),
+    sqlite_autoincrement=True,
+)
+
+# The files of each model that came as several.
+manifests = sa.Table(
+    "manifests",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False, index=True),
+    sa.Column("bytes", sa.BigInteger, nullable=False),
+)
+
+# These outlive the evaluations and the files: deleting a report does not make a holdout fresh again.
+# In those from storage format 1, `rows_digest` and `reading` are empty, and a deleted report left no figures.
+uses = sa.Table(
+    "uses",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("holdout", sa.Text, primary_key=True),
+    sa.Column("rows_digest", sa.Text, primary_key=True, index=True),
+    sa.Column("model", sa.Text, primary_key=True, index=True),
+    sa.Column("reading", sa.Text, primary_key=True),
+    sa.Column("options", sa.Text),
+    sa.Column("rows", sa.BigInteger),
+    sa.Column("correct", sa.BigInteger),
+    sa.Column("used_at", sa.Double, nullable=False),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("secret_hash", sa.Text, nullable=False, unique=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("project", sa.Text, nullable=False),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+)
+
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("number", _SERIAL, primary_key=True),
+    sa.Column("project", sa.Text, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("token", sa.Text),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("evaluation", sa.Text),
+    sa.Column("model", sa.Text),
+    sa.Column("holdout", sa.Text),
+    sa.Column("options", sa.Text),
+    sa.Column("verdict", sa.Text),
+    sa.Column("subject", sa.Text),
+    sa.Index("ix_audit_project_number", "project", "number"),
+    sqlite_autoincrement=True,
+)
+
+# Transactions that must take turns lock one of these rows.
+locks = sa.Table("locks", metadata, sa.Column("name", sa.Text, primary_key=True))
 
 processes = sa.Table(
     "processes",
@@ -77,4 +165,5 @@ processes = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("beats", sa.BigInteger, nullable=False),
     sa.Column("slots", sa.Integer, nullable=False),
+    sa.Column("device", sa.Text, nullable=False, server_default="cpu"),
 )

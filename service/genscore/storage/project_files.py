@@ -1,0 +1,166 @@
+"""The files that one project holds. What only other projects hold does not exist for it."""
+
+import time
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from genscore.errors import GenscoreError, quoted
+from genscore.files import DIGEST, File, model_digest
+from genscore.settings import MB
+from genscore.storage import audit, queries
+from genscore.storage.database import Database, upsert
+from genscore.storage.files import FileStore, UploadOrDigest
+from genscore.storage.tables import jobs, manifests, needed_files, project_files
+from genscore.storage.uploads import Upload
+from genscore_schemas.paging import PageQuery
+from genscore_schemas.stored_file import FilePage, ListedFile
+
+
+class ProjectFiles:
+    """`token` is the name that the audit trail gets, and `most_mb` limits the files' total size."""
+
+    def __init__(
+        self, database: Database, store: FileStore, project: str, token: str | None = None, most_mb: int | None = None
+    ) -> None:
+        self._database, self._store = database, store
+        self._project, self._token, self._most_mb = project, token, most_mb
+        self._ours = project_files.c.project == project
+        self._our_manifests = manifests.c.project == project
+
+    def receive(self, name: str) -> Upload:
+        return self._store.receive(name)
+
+    def pin(self, upload: Upload) -> File:
+        """Store a file until a client deletes it."""
+        file = upload.finish()
+        with self._store.storing([upload]), self._database.transaction() as connection:
+            self.record(connection, [[file]], pinned=True)
+            audit.record(connection, self._project, self._token, "file_stored", subject=file.digest)
+        return file
+
+    def record(self, connection: sa.Connection, groups: Sequence[Sequence[File]], *, pinned: bool = False) -> None:
+        """Note that these stored files were used just now. A group of several is a model, and its manifest is kept."""
+        distinct = {file.digest: file for group in groups for file in group}
+        self._check_quota(connection, distinct.values())
+        self._store.lock(connection, distinct)
+        for digest in distinct:
+            if not self._store.has(digest):  # it was given by its digest, and has been deleted since
+                raise _not_held(digest)
+        insert, now = upsert(connection, project_files), time.time()
+        changes = {
+            "used_at": now,
+            "name": insert.excluded.name,
+            "pinned": project_files.c.pinned | insert.excluded.pinned,
+        }
+        rows = [self._row(file, pinned=pinned, used_at=now) for file in distinct.values()]
+        connection.execute(insert.on_conflict_do_update(index_elements=["project", "digest"], set_=changes), rows)
+        for group in groups:
+            if len(group) > 1:
+                model = model_digest(group)
+                rows = [self._row(file, model=model) for file in group]
+                connection.execute(upsert(connection, manifests).on_conflict_do_nothing(), rows)
+
+    def describe(self, source: UploadOrDigest) -> list[File]:
+        """The file, or the model's several files, that a source stands for."""
+        if isinstance(source, Upload):
+            return [source.finish()]
+        digest, _, name = source.partition("/")
+        with self._database.transaction() as connection:
+            single = self._ours & (project_files.c.digest == digest)
+            found = self._manifest(connection, digest) or _select(connection, project_files, single)
+        if not found or not all(self._store.has(file.digest) for file in found):
+            raise _not_held(digest)
+        if name and len(found) == 1:  # a model's several files keep the names that its digest covers
+            return [found[0].model_copy(update={"name": name})]
+        return found
+
+    def page(self, query: PageQuery) -> FilePage:
+        with self._database.transaction() as connection:
+            rows, cursor = queries.page(connection, project_files, self._ours, query)
+            items = [ListedFile.model_validate(row) for row in rows]
+            return FilePage(items=items, next=cursor, bytes=self._total_bytes(connection))
+
+    def delete(self, digest: str) -> None:
+        """Deleting a model of several files spares those that were pinned or that another model shares."""
+        with self._database.transaction(freeing=True) as connection:
+            parts = [file.digest for file in self._manifest(connection, digest)]
+            self._store.lock(connection, {digest, *parts})
+            connection.execute(manifests.delete().where(self._our_manifests, manifests.c.model == digest))
+            shared = sa.exists().where(self._our_manifests, manifests.c.digest == project_files.c.digest)
+            only_its_own = project_files.c.digest.in_(parts) & ~project_files.c.pinned & ~shared
+            unwanted = (project_files.c.digest == digest) | only_its_own
+            if connection.scalar(sa.select(sa.exists().where(self._ours, unwanted, _needed()))):
+                detail = f"An unfinished evaluation needs {digest}."
+                raise GenscoreError("busy", detail, "Wait for it to finish, or delete it first.")
+            if not self._remove(connection, unwanted) and not parts:
+                raise _not_held(digest)
+            audit.record(connection, self._project, self._token, "file_deleted", subject=digest)
+            self._store.erase_unheld(connection, {digest, *parts})
+
+    def expire(self, unused_seconds: float) -> None:
+        """Remove the files that nobody pinned, that no job needs, and that no request has used for that long.
+
+        Using a model uses all its files, so none of them expires before the model's digest does.
+        """
+        expired = ~project_files.c.pinned & (project_files.c.used_at < time.time() - unused_seconds) & ~_needed()
+        with self._database.transaction() as connection:
+            digests = connection.scalars(sa.select(project_files.c.digest).where(self._ours, expired)).all()
+        for digest in digests:
+            with self._database.transaction(freeing=True) as connection:
+                self._store.lock(connection, [digest])
+                self._remove(connection, expired & (project_files.c.digest == digest))
+                self._store.erase_unheld(connection, [digest])
+
+    def _remove(self, connection: sa.Connection, condition: sa.ColumnElement[bool]) -> bool:
+        """Let go of the files that meet the condition, and of the models that are broken without them."""
+        delete = project_files.delete().where(self._ours, condition).returning(project_files.c.digest)
+        digests = connection.scalars(delete).all()
+        broken = sa.select(manifests.c.model).where(self._our_manifests, manifests.c.digest.in_(digests))
+        connection.execute(manifests.delete().where(self._our_manifests, manifests.c.model.in_(broken)))
+        return bool(digests)
+
+    def _check_quota(self, connection: sa.Connection, files: Collection[File]) -> None:
+        if self._most_mb is None:
+            return
+        queries.lock(connection, f"quota {self._project}")
+        among_these = project_files.c.digest.in_([file.digest for file in files])
+        held = set(connection.scalars(sa.select(project_files.c.digest).where(self._ours, among_these)))
+        added = sum(file.bytes for file in files if file.digest not in held)
+        total = self._total_bytes(connection)
+        if added and total + added > self._most_mb * MB:
+            raise GenscoreError(
+                "limit_exceeded",
+                f"The project {quoted(self._project)} may store {self._most_mb:,} MB of files. "
+                f"It holds {total:,} bytes, and this request would add {added:,}.",
+                "Have an admin delete some of those that GET /v1/files lists, or raise GENSCORE_PROJECT_MB.",
+                status=413,
+            )
+
+    def _total_bytes(self, connection: sa.Connection) -> int:
+        return int(connection.scalar(sa.select(sa.func.sum(project_files.c.bytes)).where(self._ours)) or 0)
+
+    def _manifest(self, connection: sa.Connection, model: str) -> list[File]:
+        return _select(connection, manifests, self._our_manifests & (manifests.c.model == model))
+
+    def _row(self, file: File, **columns: object) -> dict[str, object]:
+        return {**file.model_dump(), "project": self._project, **columns}
+
+
+def _select(connection: sa.Connection, table: sa.Table, condition: sa.ColumnElement[bool]) -> list[File]:
+    rows = connection.execute(sa.select(table.c.name, table.c.digest, table.c.bytes).where(condition))
+    return [File.model_validate(row) for row in rows.mappings()]
+
+
+def _needed() -> sa.Exists:
+    """Whether an unfinished job of a file's own project will read it."""
+    return sa.exists().where(
+        needed_files.c.digest == project_files.c.digest,
+        needed_files.c.job == jobs.c.id,
+        jobs.c.project == project_files.c.project,
+    )
+
+
+def _not_held(digest: str) -> GenscoreError:
+    shown = digest if DIGEST.fullmatch(digest) else quoted(digest)
+    return GenscoreError("not_found", f"The service holds no file {shown}.", "Send the file itself.")

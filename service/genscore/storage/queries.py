@@ -1,0 +1,27 @@
+"""What several of the store's records do alike: take turns, and list a page at a time."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from genscore.storage.database import upsert
+from genscore.storage.tables import locks
+from genscore_schemas.paging import PageQuery
+
+
+def lock(connection: sa.Connection, name: str) -> None:
+    """Wait until no other transaction holds the lock of this name, and hold it until this one ends."""
+    insert = upsert(connection, locks).values(name=name)
+    connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"name": name}))
+
+
+def page(
+    connection: sa.Connection, table: sa.Table, condition: sa.ColumnElement[bool], query: PageQuery
+) -> tuple[list[dict[str, Any]], str | None]:
+    """One page of the rows that meet the condition, newest first, and the cursor of the next page."""
+    if query.cursor:
+        condition &= table.c.number < int(query.cursor)
+    newest = sa.select(table).where(condition).order_by(table.c.number.desc()).limit(query.limit + 1)
+    found = [dict(row) for row in connection.execute(newest).mappings()]
+    shown = found[: query.limit]
+    return shown, str(shown[-1]["number"]) if len(found) > len(shown) else None
