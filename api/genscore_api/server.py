@@ -19,6 +19,7 @@ from genscore.settings import MB, Settings, load_settings
 from genscore_api import logs, mlflow
 from genscore_api.access import Access, is_loopback
 from genscore_api.app import create_app
+from genscore_api.connections import HeaderDeadlineProtocol
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +37,11 @@ def serve(host: str, port: int, allow_anonymous: bool) -> None:
             f"Anyone who can reach {host} could use the service, since it has no tokens.",
             "Set GENSCORE_TOKENS, or add --allow-anonymous if something else guards the port.",
         )
-    access = Access([token.get_secret_value() for token in settings.tokens], loopback_only=loopback_only)
     with _bind(host, port) as listener, _running(settings) as (service, stop):
         config = uvicorn.Config(
-            create_app(service, access),
+            create_app(service, Access(service, loopback_only=loopback_only)),
             lifespan="off",
+            http=HeaderDeadlineProtocol,
             ws="none",
             log_config=None,
             access_log=False,

@@ -1,5 +1,6 @@
 """What a supervisor and Prometheus ask. None of these needs a token."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from genscore.errors import GenscoreError
 from genscore.jobs.service import Service
+from genscore.storage.turns import longest_wait
 from genscore_api import problems
 from genscore_api.running import TheService
 from genscore_schemas.evaluation import Status
@@ -27,24 +29,27 @@ async def liveness() -> str:
 
 @router.get("/readyz", responses=problems.documented(503))
 def readiness(service: TheService) -> str:
-    """200 while the database and the file store answer too."""
-    service.store.check()
+    """200 while the database and the file store both take a write."""
+    service.check()
     return "ok"
 
 
 @router.get("/metrics")
 def metrics(service: TheService) -> Response:
-    """This process's requests, and the whole service's jobs and slots, for Prometheus."""
-    return Response(generate_latest() + generate_latest(_Jobs(service)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    """This process's requests and disk, and the whole service's jobs and slots, for Prometheus."""
+    return Response(generate_latest() + generate_latest(_Gauges(service)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @dataclass
-class _Jobs:
-    """Read from the database, so that workers need no port of their own."""
+class _Gauges:
+    """Jobs and slots are read from the database, so that workers need no port of their own."""
 
     service: Service
 
     def collect(self) -> Iterator[Metric]:
+        with suppress(OSError):
+            free = shutil.disk_usage(self.service.settings.data_dir).free
+            yield GaugeMetricFamily("genscore_disk_free_bytes", "Free space in this process's data folder.", free)
         with suppress(GenscoreError):  # the request metrics matter most during an outage
             counts, slots = self.service.store.jobs.counts(), self.service.peers.alive().values()
             jobs = GaugeMetricFamily("genscore_jobs", "Jobs on record.", labels=["status"])
@@ -52,3 +57,5 @@ class _Jobs:
                 jobs.add_metric([status], counts.get(status, 0))
             yield jobs
             yield GaugeMetricFamily("genscore_slots", "Jobs that the live processes can run at once.", sum(slots))
+            wait = longest_wait(self.service.store.database)
+            yield GaugeMetricFamily("genscore_oldest_waiting_job_seconds", "The age of the oldest queued job.", wait)

@@ -1,47 +1,38 @@
 """What each kind of job does. All share the queue, the slots and the limits; a new kind is one more entry in KINDS."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-
-from genscore import engine, evaluation, sandbox
+from genscore import engine, evaluation
 from genscore.contract.requests import Recipe
-from genscore.files import EvaluationFiles, LocalFile
+from genscore.files import EvaluationFiles
+from genscore.jobs.work import Work
 from genscore.storage.attempts import Conclusion
-from genscore.storage.uses import count_use
+from genscore.storage.jobs import EVALUATION as EVALUATION
+from genscore.storage.uses import record_use
 from genscore_schemas.options import Options
 
-EVALUATION = "evaluation"
 CAPACITY = "capacity"
 RANDOMIZATION = "randomization"
 
 
-@dataclass(frozen=True)
-class Work:
-    files: dict[str, list[LocalFile]]
-    options: dict[str, Any]
-    output: Path
-    """A file written here is kept for as long as the job's record."""
-    control: sandbox.Control
-
-
-def _evaluate(work: Work) -> Conclusion:
-    options = Options.model_validate(work.options)
+def _evaluate(work: Work) -> None:
+    options = Options.model_validate(work.job.options)
     measurement = evaluation.measure(EvaluationFiles.by_role(work.files), options, work.output, work.control)
-    return Conclusion(
-        record=lambda connection: count_use(connection, measurement.holdout_digest, measurement.model.digest),
-        build=lambda uses: evaluation.report(measurement, options, uses),
+    conclusion = Conclusion(
+        record=lambda connection: record_use(connection, work.job, measurement),
+        build=lambda history: evaluation.report(measurement, options, history),
     )
+    work.succeed(conclusion, with_output=True)
 
 
-def _count_capacity(work: Work) -> Conclusion:
-    capacity = engine.capacity(work.files["model"], Options.model_validate(work.options).tree_rule, work.control)
-    return Conclusion(lambda _: capacity)
+def _count_capacity(work: Work) -> None:
+    tree_rule = Options.model_validate(work.job.options).tree_rule
+    capacity = engine.capacity(work.files["model"], tree_rule, work.control)
+    work.succeed(Conclusion(lambda _: capacity), with_output=False)
 
 
-def _randomize(work: Work) -> Conclusion:
-    copy = engine.randomize(work.files["dataset"][0], Recipe.model_validate(work.options), work.output, work.control)
-    return Conclusion(lambda _: copy)
+def _randomize(work: Work) -> None:
+    recipe = Recipe.model_validate(work.job.options)
+    copy = engine.randomize(work.files["dataset"][0], recipe, work.output, work.control)
+    work.succeed(Conclusion(lambda _: copy), with_output=True)
 
 
 KINDS = {EVALUATION: _evaluate, CAPACITY: _count_capacity, RANDOMIZATION: _randomize}

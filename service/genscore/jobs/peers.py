@@ -12,6 +12,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from genscore.settings import Settings
 from genscore.storage.database import Database, upsert
 from genscore.storage.tables import processes
 
@@ -42,20 +43,24 @@ class Identity:
 
 
 class Peers:
-    def __init__(self, database: Database, process: str, slots: int) -> None:
-        self._database, self._process, self._slots = database, process, slots
+    def __init__(self, database: Database, process: str, settings: Settings) -> None:
+        self._database = database
+        self._row = {"id": process, "beats": 0, "slots": settings.slots, "device": settings.device}
         self._first_seen: dict[tuple[str, int], float] = {}
         self._last_beat = -float("inf")
 
+    def show_life(self) -> None:
+        """Count up this process's row."""
+        with self._database.transaction(synced=False) as connection:
+            count_up = {"beats": processes.c.beats + 1}
+            connection.execute(
+                upsert(connection, processes).on_conflict_do_update(index_elements=["id"], set_=count_up), self._row
+            )
+
     def beat(self) -> None:
         """Show that this process lives, and remove those that have stopped showing it."""
+        self.show_life()
         with self._database.transaction(synced=False) as connection:
-            connection.execute(
-                upsert(connection, processes).on_conflict_do_update(
-                    index_elements=["id"], set_={"beats": processes.c.beats + 1}
-                ),
-                {"id": self._process, "beats": 0, "slots": self._slots},
-            )
             counts = [(row.id, row.beats) for row in connection.execute(sa.select(processes))]
         now = time.monotonic()
         if now - self._last_beat >= 2 * BEAT_SECONDS:  # we were not watching, so the others get the time anew
@@ -74,3 +79,8 @@ class Peers:
         """Each live process, with its slots."""
         with self._database.transaction(synced=False) as connection:
             return {row.id: row.slots for row in connection.execute(sa.select(processes))}
+
+
+def serves(connection: sa.Connection, device: str) -> bool:
+    """Whether a live process runs jobs on this device."""
+    return bool(connection.scalar(sa.select(sa.exists().where(processes.c.device == device, processes.c.slots > 0))))

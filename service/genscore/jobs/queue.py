@@ -4,6 +4,7 @@ A background workflow mostly waits, for jobs or for another service, so it has a
 """
 
 import math
+import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,11 +13,18 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, error
 
-from genscore.storage.database import Database
+from genscore.errors import GenscoreError
+from genscore.jobs.peers import serves
+from genscore.settings import Settings
+from genscore.storage.database import FAILURES, Database, rights_checked
+from genscore.storage.jobs import Job
+from genscore.storage.outages import outage_of
+from genscore.storage.tables import jobs
+from genscore.storage.turns import take_turn
 from genscore_schemas.base import Schema
 
 _APPLICATION = "genscore"
-_QUEUE = "jobs"
+_QUEUES = {"cpu": "jobs", "cuda": "jobs.cuda"}
 _WORKFLOW = "job"
 # DBOS resumes only workflows of its own version. Pinned, an upgraded service finishes what the old one accepted.
 _VERSION = "1"
@@ -33,10 +41,11 @@ def run_step(name: str, action: Callable[[], str | None]) -> str | None:
 
 
 class Queue:
-    def __init__(self, database: Database, process: str, slots: int) -> None:
-        self._database, self._process, self._slots = database, process, slots
+    def __init__(self, database: Database, process: str, settings: Settings) -> None:
+        self._database, self._process, self._slots = database, process, settings.slots
+        self._job_queues = {_QUEUES["cpu"], _QUEUES[settings.device]} if settings.slots else set()
         self._serializer = DBOSPortableJSONSerializer()  # the default is pickle
-        self._wakers = ThreadPoolExecutor(max(1, slots), "queue")
+        self._wakers = ThreadPoolExecutor(max(1, 2 * settings.slots), "queue")
         self._background: list[str] = []
         self._client = DBOSClient(
             system_database_engine=database.engine,
@@ -54,13 +63,13 @@ class Queue:
 
         self._background.append(name)
 
-    def start(self, run: Callable[[str], None]) -> None:
-        """Call `run` with the id of each job that this process takes, at least once, each in its own thread."""
+    def start(self, run: Callable[[str, str], None]) -> None:
+        """Call `run(workflow id, job id)` for each job that this process takes, at least once, in its own thread."""
 
         # The job's record counts the attempts, because it must also hold the problem when they run out.
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def job(job_id: str) -> None:
-            run(job_id)
+            run(job_id, job_id)
             self._wakers.submit(self._wake_after, job_id)
 
         DBOS(
@@ -74,20 +83,31 @@ class Queue:
                 "log_level": "WARNING",
             }
         )
-        DBOS.listen_queues([_QUEUE, *self._background] if self._slots else self._background)
-        DBOS.launch()
-        if self._slots:
-            DBOS.register_queue(_QUEUE, worker_concurrency=self._slots, on_conflict="always_update")
-        for name in self._background:
-            DBOS.register_queue(name, partition_concurrency=1, on_conflict="always_update")
+        DBOS.listen_queues([*self._job_queues, *self._background])
+        with rights_checked(), outage_of("database", *FAILURES):
+            DBOS.launch()
+            for name in self._job_queues:
+                DBOS.register_queue(name, worker_concurrency=self._slots, on_conflict="always_update")
+            for name in self._background:
+                DBOS.register_queue(name, partition_concurrency=1, on_conflict="always_update")
 
     def stop(self, seconds: float) -> None:
         """Take no more jobs, and wait at most that long for the running ones."""
         DBOS.destroy(workflow_completion_timeout_sec=math.ceil(seconds))
 
-    def add(self, connection: sa.Connection, job_id: str) -> None:
+    def add(self, connection: sa.Connection, job: Job | str) -> None:
         """Queue a job in the transaction that records it, so that neither can exist without the other."""
-        self._enqueue(connection, {"queue_name": _QUEUE, "workflow_name": _WORKFLOW, "workflow_id": job_id}, job_id)
+        if isinstance(job, str):
+            job = Job.model_validate(connection.execute(sa.select(jobs).where(jobs.c.id == job)).mappings().one())
+        device = job.options.get("device", "cpu")
+        if device != "cpu" and not serves(connection, device):
+            raise GenscoreError(
+                "invalid_request",
+                f"device is {device!r}, but no worker of this service has a GPU.",
+                "Leave device out to use the CPU, or start a worker with GENSCORE_DEVICE=cuda: see docs/gpu.md.",
+            )
+        options = EnqueueOptions(queue_name=_QUEUES[device], workflow_name=_WORKFLOW, workflow_id=job.id)
+        self._enqueue(connection, {**options, "priority": take_turn(connection, job, device, for_shard=False)}, job.id)
 
     def add_workflow(self, name: str, key: str, argument: Schema, partition: str) -> None:
         """Queue a background workflow, unless its `key` came in the last day. A `partition` runs one at a time."""
@@ -96,10 +116,22 @@ class Queue:
             self._enqueue(connection, {**options, "queue_partition_key": partition}, argument.model_dump_json())
         self.wake(name)
 
-    def wake(self, queue: str = _QUEUE) -> None:
-        """Look for work now, rather than at the next poll."""
-        with suppress(error.DBOSException):  # this process has no slots, or is stopping
-            DBOS.wake_queue(queue)
+    def wake(self, *queues: str) -> None:
+        """Look for work in these queues, or else for jobs, now rather than at the next poll."""
+        with suppress(error.DBOSException):  # this process is stopping
+            for queue in queues or self._job_queues:
+                DBOS.wake_queue(queue)
+
+    def is_assigned_here(self, workflow_id: str) -> bool:
+        """Whether the service counts on this process to run the workflow."""
+        while True:
+            # Asked through the client, since DBOS would record a workflow's own question as a step, and replay it.
+            with suppress(GenscoreError), outage_of("database", *FAILURES):
+                mine = self._client.list_workflows(
+                    workflow_ids=[workflow_id], status="PENDING", executor_id=self._process
+                )
+                return bool(mine)
+            time.sleep(1)
 
     def busy_processes(self) -> set[str]:
         """The processes that hold an unfinished workflow, of any name."""
@@ -123,8 +155,8 @@ class Queue:
     def _enqueue(self, connection: sa.Connection, options: EnqueueOptions, argument: str) -> None:
         self._client.enqueue_in_transaction(connection, {**options, "app_version": _VERSION}, argument)
 
-    def _wake_after(self, job_id: str) -> None:
+    def _wake_after(self, workflow_id: str) -> None:
         """Look for work once DBOS has recorded this workflow's end, which is when it counts the slot as free."""
         with suppress(error.DBOSException):
-            DBOS.retrieve_workflow(job_id, existing_workflow=False).get_result(polling_interval_sec=0.005)
+            DBOS.retrieve_workflow(workflow_id, existing_workflow=False).get_result(polling_interval_sec=0.005)
         self.wake()

@@ -15,6 +15,7 @@ from genscore.jobs.peers import BEAT_SECONDS, Identity, Peers
 from genscore.jobs.queue import Queue
 from genscore.jobs.worker import Worker
 from genscore.settings import Settings
+from genscore.storage.blobs import probe
 from genscore.storage.jobs import Job
 from genscore.storage.store import Store
 
@@ -42,9 +43,9 @@ class Service:
                 f"The service cannot write to its folder: {error}.",
                 "Set GENSCORE_DATA_DIR, and a file:// GENSCORE_STORAGE_URL, to a folder that it may write to.",
             ) from None
-        self.queue = Queue(self.store.database, self._identity.id, settings.slots)
-        self._worker = Worker(self.store, settings)
-        self.peers = Peers(self.store.database, self._identity.id, settings.slots)
+        self.queue = Queue(self.store.database, self._identity.id, settings)
+        self._worker = Worker(self.store, self.queue, settings)
+        self.peers = Peers(self.store.database, self._identity.id, settings)
         self.draining, self._drained = threading.Event(), threading.Event()
         self._waiting_ends_at = math.inf
         self._subscriptions = ExitStack()
@@ -57,12 +58,17 @@ class Service:
         self._heartbeat = upkeep.repeat(self.peers.beat, BEAT_SECONDS, self._drained)
         self.queue.start(self._worker.run)
         self._subscriptions.enter_context(self.store.signals.listening("queued", self.queue.wake))
-        days = self.settings.keep_files_days
         upkeep.repeat(self._worker.publish_progress, _POLL_SECONDS, self._drained)
         recover = partial(upkeep.recover_from_dead_peers, self.store, self.queue, self.peers)
         upkeep.repeat(recover, BEAT_SECONDS, self.draining)
-        upkeep.repeat(partial(upkeep.tidy, self.store, self.queue, days), upkeep.tidy_interval(days), self.draining)
+        upkeep.repeat(partial(upkeep.tidy, self.store, self.queue), upkeep.tidy_interval(self.settings), self.draining)
+        upkeep.repeat(self.store.database.keep_reserve, BEAT_SECONDS, self.draining)
         log.info("Service started", extra={"process_id": self._identity.id, "slots": self.settings.slots})
+
+    def check(self) -> None:
+        """Raise `unavailable` unless the database and the file store both take a write."""
+        self.peers.show_life()
+        probe(self.store.blobs)
 
     def drain(self) -> None:
         """Take no more jobs and let the running ones finish. Those that take too long are left for another process."""

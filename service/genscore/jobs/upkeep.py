@@ -3,12 +3,15 @@
 import logging
 import shutil
 import threading
+import uuid
 from collections.abc import Callable
+from contextlib import suppress
 
 from genscore.errors import GenscoreError
 from genscore.jobs.kinds import EVALUATION, KINDS
 from genscore.jobs.peers import Peers
 from genscore.jobs.queue import Queue
+from genscore.settings import Settings
 from genscore.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -44,20 +47,22 @@ def recover_from_dead_peers(store: Store, queue: Queue, peers: Peers) -> None:
         queue.recover(dead)
     for folder in folders:
         if folder.name not in alive:
-            shutil.rmtree(folder, ignore_errors=True)
+            # Renamed first: a worker that was only paused must find its files all there or all gone.
+            with suppress(OSError):
+                shutil.rmtree(folder.rename(folder.with_name(uuid.uuid4().hex)))
 
 
-def tidy(store: Store, queue: Queue, keep_files_days: float | None) -> None:
-    """Remove finished workflows, forgotten jobs and expired files."""
+def tidy(store: Store, queue: Queue) -> None:
+    """Remove finished workflows, forgotten jobs and whatever has expired."""
     queue.forget_finished()
     # Other jobs are deleted by the request that waits for them, unless its process dies.
     for kind in KINDS.keys() - {EVALUATION}:
         for job_id in store.jobs.older_than(_DAY_SECONDS, kind):
             store.delete_job(job_id)
-    if keep_files_days:
-        store.files.expire(keep_files_days * _DAY_SECONDS)
+    store.expire()
 
 
-def tidy_interval(keep_files_days: float | None) -> float:
-    """Five minutes, or less where files are kept for less."""
-    return min(300, max(1, (keep_files_days or 1) * _DAY_SECONDS))
+def tidy_interval(settings: Settings) -> float:
+    """Five minutes, or less where files or evaluations are kept for less."""
+    days = min(settings.keep_files_days or 1, settings.keep_evaluations_days or 1)
+    return min(300, max(1, days * _DAY_SECONDS))

@@ -1,23 +1,26 @@
-"""Run one job from its record to its result, through outages, deletion and shutdown."""
+"""Run one job from its record to its result, through outages, pauses, deletion and shutdown."""
 
 import logging
+import shutil
 import threading
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 from genscore import sandbox
 from genscore.errors import GenscoreError, our_fault
-from genscore.jobs.kinds import KINDS, Work
-from genscore.jobs.queue import Interrupted
+from genscore.jobs.kinds import KINDS
+from genscore.jobs.queue import Interrupted, Queue
+from genscore.jobs.work import Work, files_lost
 from genscore.settings import Settings
-from genscore.storage.attempts import Attempts, Conclusion
+from genscore.storage.attempts import Attempt, LeaseLostError
 from genscore.storage.jobs import Job
 from genscore.storage.outages import is_outage, outage_of
-from genscore.storage.store import Store, output_key
+from genscore.storage.store import Store
 from genscore_schemas.evaluation import Progress
 
 log = logging.getLogger(__name__)
@@ -29,7 +32,9 @@ _LONGEST_PAUSE_SECONDS = 5
 
 @dataclass(eq=False)
 class _Run:
-    job_id: str
+    """An attempt while it runs in this process."""
+
+    attempt: Attempt
     cancelled: threading.Event = field(default_factory=threading.Event)
     progress: Progress | None = None
 
@@ -38,35 +43,29 @@ class _Run:
 
 
 class Worker:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._limits = store, settings.limits
-        self._attempts = Attempts(store.database)
-        # DBOS has one limit for all workers, which may exceed this machine's.
-        self._slots = threading.Semaphore(settings.slots)
+    def __init__(self, store: Store, queue: Queue, settings: Settings) -> None:
+        self._store, self._queue, self._settings = store, queue, settings
+        self._slots = threading.Condition()
+        self._in_slots: set[str] = set()
         self._runs: set[_Run] = set()
         self._interrupted = False
 
-    def run(self, job_id: str) -> None:
-        run = _Run(job_id)
-        with self._slots, self._store.signals.listening(f"deleted {job_id}", run.cancelled.set):
-            self._runs.add(run)
-            try:
-                if self._interrupted:
+    def run(self, workflow_id: str, job_id: str) -> None:
+        """Return once the job needs this workflow no more. Raises `Interrupted` to leave it to another process."""
+        with self._slot(workflow_id):
+            while not self._settle(Attempt(self._store.database, job_id)):
+                # Even the rightful worker can lose the lease, to one that was paused just before it took it.
+                if self._interrupted or not self._queue.is_assigned_here(workflow_id):
                     raise Interrupted
-                self._attempt(run)
-            except sandbox.Cancelled:
-                if self._interrupted:
-                    with suppress(GenscoreError):
-                        self._attempts.hand_back(job_id)
-                    raise Interrupted from None
-            finally:
-                self._runs.discard(run)
         self._store.signals.send(f"finished {job_id}")
 
     def publish_progress(self) -> None:
-        """Store each running job's progress, and stop those that were deleted or finished elsewhere."""
+        """Store each running job's progress, and stop those that were deleted, finished or taken over."""
         for run in self._runs.copy():
-            if not self._attempts.note_progress(run.job_id, run.progress):
+            try:
+                if run.attempt.count:
+                    run.attempt.note_progress(run.progress)
+            except LeaseLostError:
                 run.cancelled.set()
 
     def interrupt(self) -> None:
@@ -75,54 +74,80 @@ class Worker:
         for run in self._runs.copy():
             run.cancelled.set()
 
-    def _attempt(self, run: _Run) -> None:
-        job = self._retrying(run, lambda: self._attempts.start(run.job_id))
-        if job is None:
-            return
-        started, facts = time.monotonic(), {"evaluation_id": job.id, "kind": job.kind, "attempt": job.attempts}
+    @contextmanager
+    def _slot(self, workflow_id: str) -> Iterator[None]:
+        """Wait for one of this process's slots, since DBOS's one limit for all workers may exceed them.
+
+        After a pause, a workflow can also come back while it still runs here. The second then waits for the first.
+        """
+        with self._slots:
+            self._slots.wait_for(
+                lambda: len(self._in_slots) < self._settings.slots and workflow_id not in self._in_slots
+            )
+            self._in_slots.add(workflow_id)
+        try:
+            yield
+        finally:
+            with self._slots:
+                self._in_slots.remove(workflow_id)
+                self._slots.notify_all()
+
+    def _settle(self, attempt: Attempt) -> bool:
+        """Make the attempt. False if it was stopped or lost its lease before it had recorded an end."""
+        run = _Run(attempt)
+        self._runs.add(run)
+        try:
+            with self._store.signals.listening(f"deleted {attempt.job_id}", run.cancelled.set):
+                if self._interrupted:
+                    return False
+                if job := self._retrying(run, attempt.start):
+                    self._run_and_log(run, job)
+                return True
+        except (sandbox.Cancelled, LeaseLostError):
+            log.info("Job stopped", extra={"evaluation_id": attempt.job_id, "attempt": attempt.count})
+            if self._interrupted:
+                with suppress(GenscoreError, LeaseLostError):
+                    attempt.hand_back()
+            return False
+        finally:
+            self._runs.discard(run)
+
+    def _run_and_log(self, run: _Run, job: Job) -> None:
+        started, facts = time.monotonic(), {"evaluation_id": job.id, "kind": job.kind, "attempt": run.attempt.count}
         log.info("Job started", extra=facts)
         try:
-            self._complete(run, job)
-        except sandbox.Cancelled:
-            log.info("Job stopped", extra=facts)
+            if run.attempt.count > MOST_ATTEMPTS:
+                raise _kept_dying()
+            self._retrying(run, lambda: self._work(run, job))
+        except (sandbox.Cancelled, LeaseLostError):
             raise
         except Exception as error:
             if not isinstance(error, GenscoreError):
                 log.exception("Unexpected error in a job", extra=facts)
                 error = our_fault(job.id)
             problem = error.problem
-            self._retrying(run, lambda: self._attempts.fail(job.id, problem))
+            self._retrying(run, lambda: run.attempt.fail(problem))
             log.info("Job failed", extra={**facts, "code": problem.code})
         else:
             log.info("Job succeeded", extra={**facts, "seconds": round(time.monotonic() - started, 3)})
 
-    def _complete(self, run: _Run, job: Job) -> None:
-        if job.attempts > MOST_ATTEMPTS:
-            raise GenscoreError(
-                "inference_failed",
-                f"The worker died each of the {MOST_ATTEMPTS} times that it ran this job.",
-                "Its machine may have run out of memory: lower GENSCORE_JOB_MEMORY_MB or GENSCORE_SLOTS, and resend.",
-            )
-        conclusion = self._retrying(run, lambda: self._compute(run, job))
-        if not self._retrying(run, lambda: self._attempts.succeed(job.id, conclusion)):
-            with suppress(GenscoreError):
-                if self._store.jobs.get(job.id) is None:  # it was deleted while its output was being stored
-                    self._store.blobs.delete(output_key(job.id))
-
-    def _compute(self, run: _Run, job: Job) -> Conclusion:
-        output = self._store.blobs.scratch / uuid.uuid4().hex
+    def _work(self, run: _Run, job: Job) -> None:
+        folder = self._store.blobs.scratch / uuid.uuid4().hex
         with ExitStack() as stack, outage_of("disk", OSError):
-            output.parent.mkdir(parents=True, exist_ok=True)
-            stack.callback(output.unlink, missing_ok=True)
+            folder.mkdir(parents=True)
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
             files = {
                 role: [stack.enter_context(self._store.files.local(file)) for file in group]
                 for role, group in job.files.items()
             }
-            control = sandbox.Control(self._limits, run.advance, run.cancelled)
-            conclusion = KINDS[job.kind](Work(files, job.options, output, control))
-            if output.exists():
-                self._retrying(run, lambda: self._store.blobs.put(output_key(job.id), output))
-            return conclusion
+            control = sandbox.Control(self._settings.limits, run.advance, run.cancelled)
+            work = Work(job, run.attempt, files, folder / "output", control, self._store, partial(self._retrying, run))
+            try:
+                KINDS[job.kind](work)
+            except GenscoreError:
+                if not folder.exists():
+                    raise files_lost() from None
+                raise
 
     def _retrying(self, run: _Run, action: Callable[[], T]) -> T:
         """Call `action` until it meets no outage. An outage is not the job's fault, so it never fails the job."""
@@ -134,7 +159,15 @@ class Worker:
                 if not is_outage(error):
                     raise
             if pause >= 1:  # more than a hiccup: a request that waits for this job should get its 503
-                self._store.signals.send(f"stalled {run.job_id}")
+                self._store.signals.send(f"stalled {run.attempt.job_id}")
             if run.cancelled.wait(pause):
                 raise sandbox.Cancelled
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _kept_dying() -> GenscoreError:
+    return GenscoreError(
+        "inference_failed",
+        f"The worker died each of the {MOST_ATTEMPTS} times that it ran this job.",
+        "Its machine may have run out of memory: lower GENSCORE_JOB_MEMORY_MB or GENSCORE_SLOTS, and resend.",
+    )

@@ -48,6 +48,8 @@ class Control:
     """Called in the caller's thread: at each new stage, and otherwise a few times a second."""
     cancelled: threading.Event | None = None
     """Set it, and the child is killed and the run raises `Cancelled`."""
+    seconds_spent: float = 0
+    """What earlier children of the same job have used of its time limit."""
 
 
 class Cancelled(Exception):  # noqa: N818 - the caller asked for it, so it is no error
@@ -153,7 +155,8 @@ class _Run:
             self._child.channel.sendall(messages.encode("job", self._job))
         except OSError:
             raise _ChildLostError from None
-        self._started, self._deadline = True, time.monotonic() + self._control.limits.seconds
+        self._started = True
+        self._deadline = time.monotonic() + self._control.limits.seconds - self._control.seconds_spent
         self._oom_kills_before = machine.oom_kills()
         launcher.warm_up(self._module)
 

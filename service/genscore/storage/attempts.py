@@ -1,20 +1,27 @@
-"""The worker's side of a job's record: an attempt starts, makes progress, and succeeds, fails or is handed back."""
+"""The worker's side of a job's record: an attempt starts, makes progress, and succeeds, fails or is handed back.
 
-import time
-from collections.abc import Callable
+Each attempt takes the job's lease, and can change the record only while it holds that. So a worker that was paused
+and replaced is fenced off when it wakes.
+"""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from genscore.storage.database import Database
-from genscore.storage.jobs import Job
-from genscore.storage.tables import jobs, needed_files
+from genscore.storage.jobs import Job, finish
+from genscore.storage.tables import jobs, plans
 from genscore_schemas.base import Schema
 from genscore_schemas.evaluation import Progress
 from genscore_schemas.problem import Problem
 
-_UNFINISHED = jobs.c.status.in_([sa.literal(status) for status in ("queued", "running")])
+
+class LeaseLostError(Exception):
+    """Another attempt has taken over, or the job has been finished or deleted."""
 
 
 @dataclass(frozen=True)
@@ -27,55 +34,75 @@ class Conclusion:
     """Runs in the transaction that stores the result."""
 
 
-class Attempts:
-    """Every change is safe to repeat, and a finished job never changes."""
+class Attempt:
+    """One try at a job. Once it has started, its methods raise `LeaseLostError` if it no longer counts."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, job_id: str) -> None:
+        self.job_id = job_id
+        self.count = 0
+        """How many attempts have been made, this one included. It is 0 until this one has started."""
+        self._database, self._lease = database, uuid.uuid4().hex
 
-    def start(self, job_id: str) -> Job | None:
-        """Count an attempt. None if the job is finished or deleted."""
-        return self._note(job_id, status="running", attempts=jobs.c.attempts + 1, progress=None)
+    def start(self) -> Job | None:
+        """Take the lease. None if there is nothing to do: the job is finished, deleted or cut into shards."""
+        is_cut = sa.exists().where(plans.c.job == self.job_id)
+        with self._database.transaction(synced=False) as connection:
+            # The lock comes first, so that the next statement sees the shards of an attempt that is just committing.
+            job = self._lock_job(connection)
+            if job is None or connection.scalar(sa.select(is_cut)):
+                return None
+            count = job.attempts + 1
+            self._change_job(connection, status="running", attempts=count, lease=self._lease, turn=None, progress=None)
+        self.count = count
+        return job
 
-    def hand_back(self, job_id: str) -> None:
+    def hand_back(self) -> None:
         """End the attempt without counting it, since the job was not at fault."""
-        self._note(job_id, status="queued", attempts=jobs.c.attempts - 1, progress=None)
+        with self.fenced(synced=False) as connection:
+            self._change_job(connection, status="queued", attempts=jobs.c.attempts - 1, lease=None, progress=None)
 
-    def note_progress(self, job_id: str, progress: Progress | None) -> bool:
-        """Store the progress, and say whether the job is still wanted."""
-        return self._note(job_id, progress=progress.model_dump_json() if progress else None) is not None
+    def note_progress(self, progress: Progress | None) -> None:
+        with self.fenced(synced=False) as connection:
+            self._change_job(connection, progress=progress and progress.model_dump_json())
 
-    def succeed(self, job_id: str, conclusion: Conclusion) -> bool:
-        """Store the result. False if the job was finished or deleted already."""
-        with self._database.transaction() as connection:
+    def succeed(self, conclusion: Conclusion) -> None:
+        with self.fenced(synced=False) as connection:
             expected = conclusion.record(connection)
             connection.rollback()
         while True:
-            result = conclusion.build(expected).model_dump_json()
-            with self._database.transaction() as connection:
-                if not _finish(connection, job_id, status="succeeded", result=result):
-                    return False
+            result = conclusion.build(expected)
+            with self.fenced() as connection:
                 recorded = conclusion.record(connection)
                 if recorded == expected:
-                    return True
+                    self._finish(connection, result=result)
+                    return
                 connection.rollback()  # another job finished meanwhile, so this result is out of date
                 expected = recorded
 
-    def fail(self, job_id: str, problem: Problem) -> None:
-        with self._database.transaction() as connection:
-            _finish(connection, job_id, status="failed", problem=problem.model_dump_json())
+    def fail(self, problem: Problem) -> None:
+        with self.fenced() as connection:
+            self._finish(connection, problem=problem)
 
-    def _note(self, job_id: str, **values: object) -> Job | None:
-        with self._database.transaction(synced=False) as connection:
-            row = connection.execute(_unfinished(job_id).values(values).returning(jobs)).mappings().one_or_none()
+    @contextmanager
+    def fenced(self, *, synced: bool = True) -> Iterator[sa.Connection]:
+        """A transaction in which this attempt holds the lease, and the job's row is locked."""
+        with self._database.transaction(synced=synced) as connection:
+            if not self._holds_lease(connection):
+                raise LeaseLostError
+            yield connection
+
+    def _holds_lease(self, connection: sa.Connection) -> bool:
+        return self._lock_job(connection, jobs.c.lease == self._lease) is not None
+
+    def _lock_job(self, connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Job | None:
+        """The job, if it is unfinished. An update that changes nothing is the one row lock that both databases have."""
+        lock = jobs.update().where(jobs.c.id == self.job_id, jobs.c.finished_at.is_(None), *conditions)
+        row = connection.execute(lock.values(lease=jobs.c.lease).returning(jobs)).mappings().one_or_none()
         return Job.model_validate(row) if row else None
 
+    def _change_job(self, connection: sa.Connection, **values: object) -> None:
+        connection.execute(jobs.update().where(jobs.c.id == self.job_id).values(values))
 
-def _unfinished(job_id: str) -> sa.Update:
-    return jobs.update().where(jobs.c.id == job_id, _UNFINISHED)
-
-
-def _finish(connection: sa.Connection, job_id: str, **values: object) -> bool:
-    changed = connection.execute(_unfinished(job_id), {**values, "finished_at": time.time(), "progress": None}).rowcount
-    connection.execute(needed_files.delete().where(needed_files.c.job == job_id))
-    return changed > 0
+    def _finish(self, connection: sa.Connection, result: Schema | None = None, problem: Problem | None = None) -> None:
+        self._change_job(connection, lease=None, turn=None)
+        finish(connection, self.job_id, result, problem)

@@ -1,5 +1,7 @@
 """Bytes under keys such as `files/<sha256>`. A key is written whole or not at all, and its content never changes."""
 
+import os
+import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -8,6 +10,8 @@ from typing import Protocol
 from genscore.errors import GenscoreError
 from genscore.storage.outages import outage_of
 from genscore.storage.uploads import sync
+
+_PROBE_BYTES = 2**16
 
 
 class Blobs(Protocol):
@@ -55,6 +59,19 @@ class FolderBlobs:
     def delete(self, key: str) -> None:
         with outage_of("disk", OSError):
             (self._root / key).unlink(missing_ok=True)
+
+
+def probe(blobs: Blobs) -> None:
+    """Store a blob and delete it. Only a write finds a full disk, a mistyped bucket or a missing permission."""
+    path, key = blobs.scratch / uuid.uuid4().hex, f"probes/{blobs.scratch.name}"
+    with outage_of("disk", OSError):
+        try:
+            blobs.scratch.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(os.urandom(_PROBE_BYTES))
+            blobs.put(key, path)
+        finally:
+            path.unlink(missing_ok=True)
+    blobs.delete(key)
 
 
 def lost(key: str) -> GenscoreError:
