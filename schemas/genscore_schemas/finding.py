@@ -27,6 +27,7 @@ WARNING_CODES = (
     "not_above_chance",
     "outputs_disagree",
     "p_value_ignores_groups",
+    "rows_without_answers",
     "single_class",
     "threshold_doubtful",
     "train_overlap",

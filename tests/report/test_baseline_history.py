@@ -40,3 +40,22 @@ def test_the_same_file_read_in_another_way_is_a_real_baseline():
     holdout = scored()
     baseline = paired(holdout, 5, 9, digest=measured().model.digest).model_copy(update={"changed": 14})
     assert reported(measured(holdout, baseline=baseline)).findings == []
+
+
+@pytest.mark.parametrize(
+    ("uses", "options", "verdict"),
+    [
+        ([use(ANOTHER_WAY, features=["a", "b"])], {}, "inconclusive"),
+        ([use(ANOTHER_WAY, mean=[0.5])], {"features": None, "inherited": ()}, "inconclusive"),
+        ([use(THIS_WAY, 700, features=["a", "noise"]), use(None, features=["a", "b"])], {}, "inconclusive"),
+        ([use(ANOTHER_WAY, 710, features=["a", "b"])], {}, "pass"),
+        ([use(ANOTHER_WAY, same_rows=False, features=["a", "b"])], {}, "pass"),
+        ([use(ANOTHER_WAY, features=["a", "noise"], threshold=0.3)], {}, "pass"),
+        ([use(ANOTHER_WAY, features=["a", "b"])], {"baseline_options": {"features": ["a", "noise"]}}, "pass"),
+    ],
+    ids=["columns", "pixels", "by 1.0.0", "no better", "other rows", "only another threshold", "said how"],
+)
+def test_a_baseline_that_did_better_when_fed_otherwise_is_not_beaten(uses, options, verdict):
+    (check,) = report_after(*uses, **options).gate.checks
+    assert check.verdict == verdict
+    assert ("970" in check.message and "baseline_options" in check.message) == (verdict != "pass")

@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 from hypothesis import given
@@ -123,3 +124,19 @@ def test_any_classification_gives_valid_json(classes, other, limit, confidence, 
 def test_any_regression_gives_valid_json(count, absolute, squared, spread, tolerance):
     holdout = regressed(*count, absolute=absolute, squared=squared, spread=spread)
     assert_survives_json(reported(measured(holdout, train=holdout), tolerance=tolerance))
+
+
+def test_the_training_bound_solves_its_equation_and_is_null_where_it_proves_nothing():
+    def bound(bits, holdout=None, **options):
+        return reported(measured(holdout, train=scored(50_000, 5000), description_bits=bits), **options).train.bound
+
+    divergence = stats.entropy([0.1, 0.9], [bound(800).high, 1 - bound(800).high])
+    assert 50_000 * divergence == pytest.approx(800 * math.log(2) + math.log(20))
+    assert [bound(10**6), bound(None), bound(800, scored(group_size=5), group="patient")] == [None] * 3
+
+
+def test_a_strict_gate_stops_at_a_warning_that_is_not_accepted():
+    leaking = measured(train=scored(), overlap_rows=10)
+    stopped = reported(leaking, max_error=0.5, strict=True)
+    assert stopped.summary.startswith("The gate is inconclusive on strict")
+    assert reported(leaking, max_error=0.5, strict=True, accept=["train_overlap"]).gate.verdict == "pass"

@@ -17,13 +17,13 @@ def test_a_sound_result():
     assert sentences(reported()) == (
         "The model is right on 80% of 1,000 holdout rows; on new data of the same kind, "
         "expect 75.7% to 84.3% (95% confidence).",
-        "G is 267, so the model gets more rows right than its 3 bits of capacity could memorize.",
+        "G is 267: 800 distinct holdout rows right, over 3 bits of capacity.",
     )
     assert "77.4% to 82.4%" in reported(method="exact").summary
 
 
 def test_regression_names_the_tolerance():
-    assert reported(measured(regressed()), tolerance=0.25).summary.startswith("The model is within 0.25 of the label")
+    assert "is within 0.25 of the label on 80%" in reported(measured(regressed()), tolerance=0.25).summary
 
 
 @pytest.mark.parametrize(
@@ -50,9 +50,9 @@ def test_the_verdict_leads(options, opening):
         (measured(regressed(squared=5000)), {"tolerance": 1}, "misleads here, because the model is no closer"),
         (measured(regressed()), {"tolerance": 100}, "misleads here, because the tolerance is so wide"),
         (measured(train=scored(), overlap_rows=300, mec_bits=500), {}, "only through rows seen in training"),
-        (measured(mec_bits=8000), {}, "G (0.1) says little here, because the holdout is too small"),
-        (measured(mec_bits=900), {}, "G is 0.889, so the model gets fewer rows right"),
-        (measured(mec_bits=800), {}, "G is 1, so the model gets just as many"),
+        (measured(mec_bits=8000), {}, "G (0.1) cannot exceed 1 on so few holdout rows."),
+        (measured(mec_bits=900), {}, "over 900 bits of capacity; more holdout rows would raise it"),
+        (measured(mec_bits=800), {}, "G is 1: 800 distinct holdout rows right, over 800 bits of capacity."),
         (measured(mec_bits=799), {}, "G is 1.001"),
         (measured(mec_bits=0), {}, "There is no G"),
         (measured(scored(1000, 500), mec_bits=0), {}, "and the model is not clearly better"),
@@ -106,3 +106,11 @@ def test_many_warnings_are_counted_and_g_is_still_explained():
     findings = [Finding(code=f"code_{index}", severity="warning", message="Odd.") for index in range(5)]
     caution = sentences(reported(measured(scored(1000, 500), findings=findings)))[1]
     assert "warns of code_2; the findings hold 2 more warnings; G (167) misleads" in caution
+
+
+def test_overfitting_leads_and_nothing_is_said_of_generalizing():
+    measurement = measured(scored(1000, 300), train=scored(1000, 0))
+    overfits = "he model overfits (0% error in training, 30% on the holdout)"
+    assert reported(measurement).summary.startswith(f"T{overfits}: it is right on 70%")
+    assert sentences(reported(measurement, max_error=0.4))[1].startswith(f"Take care: t{overfits}")
+    assert not re.search("generaliz|memoriz", reported(measurement).summary)

@@ -1,5 +1,1 @@
-"""From what was counted to the report that people read."""
-
-from genscore.report.report import build_report
-
-__all__ = ["build_report"]
+"""From what was counted to the report that people read: its figures, the gate, the findings and the summary."""

@@ -13,6 +13,7 @@ _CAVEATS = {
     "empty_feature": "a feature column has no value in any row",
     "nan_input_hidden": "some rows lack a feature, which the model may not have been built for",
     "independent_scores": "the model's scores look like separate tags, which need task=multilabel",
+    "rows_without_answers": "some rows have no scored answer, and so count as right",
     "column_order_differs": "the files disagree on the order of the columns",
 }
 

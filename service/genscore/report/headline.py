@@ -5,7 +5,9 @@ It reads only the finished report, so it serves stored ones too, and those of re
 
 from dataclasses import dataclass, replace
 
-from genscore.metrics import GATED_BY, METRICS
+from genscore.errors import quoted
+from genscore.metrics import METRICS, REQUIRABLE
+from genscore.metrics.metric import Metric
 from genscore_schemas.evaluation import Headline
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import ErrorInterval, Interval
@@ -13,19 +15,26 @@ from genscore_schemas.report import ClassScore, Holdout, Report, Slice
 
 # At this share of the rows or less, a model can be 80% right and miss a class altogether.
 _RARE_SHARE = 0.2
+# Release 1.0.0 stored no check's metric, nor the class or slice that decided it.
+_METRIC_IN_1_0_0 = {"max_error": "error", "min_accuracy": "accuracy"}
 
 
 @dataclass(frozen=True)
 class Standing:
     """A metric's value and its range. An end is None where it is endless or unknown."""
 
-    metric: str
+    key: str
+    """As in `Report.metrics`: a metric's name, perhaps with a class, as in `recall[fraud]`."""
     value: float
     low: float | None = None
     high: float | None = None
     approximate: bool = False
     check: Check | None = None
     """The check that limits it. Then `low` and `high` are that check's one-sided bounds."""
+
+    @property
+    def metric(self) -> Metric:
+        return metric_of(self.key)
 
     @property
     def deciding_bound(self) -> float | None:
@@ -35,16 +44,26 @@ class Standing:
         return self.check.best if self.check.verdict == "fail" else self.check.bound
 
 
+def metric_of(key: str) -> Metric:
+    return METRICS[key.partition("[")[0]]
+
+
+def title_of(key: str) -> str:
+    """Such as "ROC AUC" or "recall of 'fraud'"."""
+    _, bracket, label = key.partition("[")
+    return metric_of(key).title + (f" of {quoted(label.removesuffix(']'))}" if bracket else "")
+
+
 def headline(report: Report) -> Headline:
     """The figures for a list or a history: of the first metric that the gate limits, or else of the task's own."""
     lead = lead_standings(report)[0]
     return Headline(
-        metric=lead.metric,
+        metric=lead.metric.name,
         value=lead.value,
         low=lead.low,
         high=lead.high,
         limit=lead.check.limit if lead.check else None,
-        higher_is_better=METRICS[lead.metric].higher_is_better,
+        higher_is_better=lead.metric.higher_is_better,
         rows=report.holdout.rows,
         g=report.generalization.g,
         mec_bits=report.capacity.mec_bits,
@@ -56,12 +75,13 @@ def headline(report: Report) -> Headline:
 
 def lead_standings(report: Report) -> list[Standing]:
     """The metrics that the gate limits, and then those that fit the task. There is always at least one."""
-    gated = [metric_of(check) for check in _checks(report) if check.class_label is None]
-    names = list(dict.fromkeys([*gated, *task_metrics(report)]))
-    if "accuracy" in names and "error" in names and "error" not in gated:
-        names.remove("error")  # the same figure twice, with two ranges
-    standings = [standing(report, name) for name in names if name]
-    return [each for each in standings if each] or [error_standing(report)]
+    # The class that decides min_recall may be another one for each model.
+    gated = [key_of(report, check) for check in _checks(report) if check.name != "min_recall"]
+    keys = [key for key in gated if key and metric_of(key).name in ("error", *REQUIRABLE)]
+    # The accuracy and the error are one figure, which should not be given with two ranges.
+    keys += [key for key in task_metrics(report) if key != "error" or "accuracy" not in keys]
+    found = [standing(report, key) for key in dict.fromkeys(keys)]
+    return [each for each in found if each] or [error_standing(report)]
 
 
 def task_metrics(report: Report) -> list[str]:
@@ -74,9 +94,9 @@ def task_metrics(report: Report) -> list[str]:
         takes_images = any(len(binding.shape) >= 3 for binding in report.interpretation.inputs)
         return ["mean_iou" if takes_images else "macro_f1", "answer_accuracy"]
     rare = rare_class(report)
-    if rare is None or not report.classification or not report.metrics:
+    if rare is None or not report.metrics:
         return ["error"]
-    if rare.label == report.classification.positive_class:
+    if rare.label == _positive_class(report):
         return ["recall", "precision", "roc_auc"]
     return ["balanced_accuracy", "roc_auc"]
 
@@ -87,67 +107,65 @@ def rare_class(report: Report) -> ClassScore | None:
         return None
     candidates = [each for each in report.classification.classes if each.rows]
     if len(candidates) != 2:
-        candidates = [each for each in candidates if each.label == report.classification.positive_class]
+        candidates = [each for each in candidates if each.label == _positive_class(report)]
     return next((each for each in candidates if each.rows <= _RARE_SHARE * report.holdout.rows), None)
 
 
-def standing(report: Report, metric: str, part: Slice | None = None) -> Standing | None:
+def standing(report: Report, key: str, part: Slice | None = None) -> Standing | None:
     """A metric on the holdout or on a slice, with the bounds of the check that limits it there, if one does."""
     place = (part.column, part.value) if part else (None, None)
+    found = measured(report, key, part)
     for check in worst_first(report):
-        elsewhere = check.against_baseline or check.class_label or (check.slice_column, check.slice_value) != place
-        decided = None if elsewhere or metric_of(check) != metric else check_standing(check)
-        if decided:
-            return decided
-    return measured(report, metric, part)
-
-
-def error_standing(report: Report) -> Standing:
-    """The holdout's error, with the bounds of a check on it or on the accuracy."""
-    for check in worst_first(report):
-        if check.name == "min_accuracy" and check.best is not None and check.bound is not None:
-            mirrored = {"limit": 1 - check.limit, "bound": 1 - check.bound, "best": 1 - check.best}
-            low, high = mirrored["best"], mirrored["bound"]
-            return Standing("error", report.holdout.error, low, high, check=check.model_copy(update=mirrored))
-    found = standing(report, "error")
-    assert found, "every report has an error"
+        here = (check.slice_column, check.slice_value) == place and not check.against_baseline
+        if here and key_of(report, check) == key:
+            return check_standing(report, check) or (replace(found, check=check) if found else None)
     return found
 
 
-def measured(report: Report, metric: str, part: Slice | None = None) -> Standing | None:
+def error_standing(report: Report) -> Standing:
+    """The holdout's error, with the bounds of a check on it, or on the share of right rows."""
+    error, accuracy = standing(report, "error"), standing(report, "accuracy")
+    assert error, "every report has an error"
+    if error.check or not accuracy or not accuracy.check or abs(accuracy.value + error.value - 1) > 1e-9:
+        return error  # with weights, the accuracy is another figure
+    check = accuracy.check
+    mirrored = {"limit": 1 - check.limit, "bound": _rest(check.bound), "best": _rest(check.best)}
+    low, high = _rest(accuracy.high), _rest(accuracy.low)
+    return replace(error, low=low, high=high, check=check.model_copy(update=mirrored))
+
+
+def measured(report: Report, key: str, part: Slice | None = None) -> Standing | None:
     """A metric with its two-sided interval, whatever the gate made of it."""
-    found = (part or report).metrics.get(metric)
+    found = (part or report).metrics.get(key)
     if found:
-        return Standing(metric, found.value, found.low, found.high, found.guarantee == "approximate")
+        return Standing(key, found.value, found.low, found.high, found.guarantee == "approximate")
     score: Holdout | Slice = part or report.holdout
     ends = error_range(report, score.error_interval)
-    if metric == "error":
-        return Standing(metric, score.error, ends.low, ends.high)
-    # Release 1.0.0 stored no `metrics`, but it did store these few elsewhere.
-    if metric == "accuracy":
-        return Standing(metric, 1 - score.error, 1 - ends.high, 1 - ends.low)
-    if metric in ("mae", "rmse", "r2") and report.regression and not report.metrics and part is None:
-        value = getattr(report.regression, metric)
-        return None if value is None else Standing(metric, value)
+    if key == "error":
+        return Standing(key, score.error, ends.low, ends.high)
+    if key == "accuracy":
+        return Standing(key, 1 - score.error, 1 - ends.high, 1 - ends.low)
+    # Release 1.0.0 stored no `metrics`, but it did store these few without an interval.
+    if key in ("mae", "rmse", "r2") and report.regression and not report.metrics and part is None:
+        value = getattr(report.regression, key)
+        return None if value is None else Standing(key, value)
     return None
 
 
-def check_standing(check: Check) -> Standing | None:
-    """What a check measured, between its two one-sided bounds. None for a check that has no bound."""
-    metric = metric_of(check)
-    if metric is None or check.value is None or not (check.guarantee or check.bound is not None):
+def check_standing(report: Report, check: Check) -> Standing | None:
+    """What a check measured, between its two one-sided bounds. None for a check that has no bounds."""
+    key = key_of(report, check)
+    if key is None or check.value is None or check.guarantee is None:
         return None
-    found = Standing(metric, check.value, check.best, check.bound, check.guarantee == "approximate", check)
-    return replace(found, low=check.bound, high=check.best) if METRICS[metric].higher_is_better else found
+    low, high = (check.bound, check.best) if metric_of(key).higher_is_better else (check.best, check.bound)
+    return Standing(key, check.value, low, high, check.guarantee == "approximate", check)
 
 
-def metric_of(check: Check) -> str | None:
-    """The metric that a check limits. A limit on the error of each slice is a limit on the error."""
-    if check.name == "max_slice_error":
-        return "error"
-    if check.metric is None and check.name in GATED_BY:
-        return GATED_BY[check.name].name
-    return check.metric
+def key_of(report: Report, check: Check) -> str | None:
+    """The key in `Report.metrics` of what a check limits."""
+    if check.class_label in (None, _positive_class(report)):
+        return check.metric or _METRIC_IN_1_0_0.get(check.name)
+    return f"{check.metric}[{check.class_label}]"
 
 
 def error_range(report: Report, intervals: ErrorInterval) -> Interval:
@@ -163,3 +181,11 @@ def worst_first(report: Report) -> list[Check]:
 
 def _checks(report: Report) -> list[Check]:
     return report.gate.checks if report.gate else []
+
+
+def _positive_class(report: Report) -> str | None:
+    return report.classification.positive_class if report.classification else None
+
+
+def _rest(share: float | None) -> float | None:
+    return None if share is None else 1 - share

@@ -1,18 +1,22 @@
 """The report's sections."""
 
 import math
+from itertools import zip_longest
 
 from genscore.contract.history import History
 from genscore.contract.measurement import BaselineCount, ClassCounts, Count, Measurement, Residuals, Scoring, SliceCount
+from genscore.contract.sums import PartSums, Sums
+from genscore.metrics import sections
 from genscore.report import baseline_findings, comparison_findings, holdout_findings, score_findings
 from genscore.report.findings import from_child
-from genscore.report.gate import decide
+from genscore.report.gate import decide, stop_on_warnings
 from genscore.report.generalization import generalization, label_entropy, majority_share
 from genscore.report.long_text import with_bounded_text
 from genscore.report.summary import summarize
 from genscore.statistics.comparisons import mcnemar
-from genscore.statistics.estimates import error
+from genscore.statistics.estimates import error, occam_bound
 from genscore.statistics.intervals import error_interval
+from genscore_schemas.metrics import TrainBound
 from genscore_schemas.options import Options
 from genscore_schemas.report import (
     Baseline,
@@ -28,6 +32,10 @@ from genscore_schemas.report import (
     Train,
     Validation,
 )
+
+# Stands for a guess where there is no commonest label.
+_ERROR_OF_A_COIN = 0.5
+_NO_SUMS = Sums(holdout=PartSums(rows=0, metrics={}))
 
 
 def build_report(measurement: Measurement, options: Options, history: History | None = None) -> Report:
@@ -46,13 +54,17 @@ def build_report(measurement: Measurement, options: Options, history: History | 
     ]
     remarks.sort(key=lambda remark: remark.finding.severity != "warning")
     findings = [remark.finding for remark in remarks]
-    report = figures.model_copy(update={"findings": findings})
-    return with_bounded_text(report.model_copy(update={"summary": summarize(report, remarks, options.method)}))
+    gate = stop_on_warnings(figures.gate, findings, options)
+    report = figures.model_copy(update={"findings": findings, "gate": gate})
+    summary = summarize(report, remarks, weighted=options.weight is not None)
+    return with_bounded_text(report.model_copy(update={"summary": summary}))
 
 
 def _figures(measurement: Measurement, options: Options, history: History) -> Report:
     """The report without its findings and summary, which are drawn from it."""
     holdout, confidence = measurement.holdout, options.confidence
+    sums = measurement.sums or _NO_SUMS
+    metrics = sections.metrics_of(sums.holdout, options)
     baseline = _baseline(measurement.baseline) if measurement.baseline else None
     return Report(
         summary="",
@@ -62,17 +74,20 @@ def _figures(measurement: Measurement, options: Options, history: History) -> Re
         model=measurement.model,
         capacity=measurement.capacity,
         holdout=_holdout(measurement, confidence, history.uses),
+        metrics=metrics,
         generalization=generalization(holdout, measurement.points, measurement.capacity.mec_bits, confidence),
-        classification=_classification(holdout.classes, holdout.rows, options.top_k) if holdout.classes else None,
-        regression=_regression(holdout.residuals, holdout.rows, options.tolerance) if holdout.residuals else None,
-        train=_train(measurement.train, holdout, measurement.overlap_rows) if measurement.train else None,
+        classification=_classification(holdout.classes, sums, options) if holdout.classes else None,
+        regression=_regression(holdout.residuals, holdout.rows, sums, options) if holdout.residuals else None,
+        answers=sections.answer_scores(sums),
+        targets=sums.targets,
+        train=_train(measurement.train, measurement, options) if measurement.train else None,
         validation=_validation(measurement.validation, holdout) if measurement.validation else None,
         baseline=baseline if isinstance(baseline, Baseline) else None,
         baseline_column=baseline if isinstance(baseline, BaselineColumn) else None,
-        slices=[_slice(each, confidence) for each in measurement.slices] or None,
+        slices=[_slice(*pair, options) for pair in zip_longest(measurement.slices, sums.slices)] or None,
         weak_slices=measurement.weak_slices,
         mistakes=measurement.mistakes,
-        gate=decide(measurement, options),
+        gate=decide(measurement, options, baseline_findings.known_to_do_better(measurement, options, history)),
         interpretation=measurement.interpretation,
         findings=[],
         runtime=measurement.runtime,
@@ -94,7 +109,8 @@ def _holdout(measurement: Measurement, confidence: float, uses: int) -> Holdout:
     )
 
 
-def _classification(counts: ClassCounts, rows: int, k: int | None) -> Classification:
+def _classification(counts: ClassCounts, sums: Sums, options: Options) -> Classification:
+    rows, k = sum(each.rows for each in counts.classes), options.top_k
     classes = [
         ClassScore(**dict(each), recall=_ratio(each.correct, each.rows), precision=_ratio(each.correct, each.predicted))
         for each in counts.classes
@@ -109,18 +125,27 @@ def _classification(counts: ClassCounts, rows: int, k: int | None) -> Classifica
         most_confused=counts.most_confused,
         balanced_accuracy=math.fsum(recalls) / len(recalls),
         top_k=top_k,
+        positive_class=sums.positive_class,
+        curves=sections.curves_of(sums, options),
     )
 
 
-def _regression(residuals: Residuals, rows: int, tolerance: float | None) -> Regression:
-    mean_square = _ratio(residuals.squared_error, rows)
+def _regression(residuals: Residuals, rows: int, sums: Sums, options: Options) -> Regression:
+    """With several targets, the errors are pooled and R² is the mean of theirs."""
+    targets = sums.targets or []
+    values = rows * max(len(targets), 1)
+    mean_square = _ratio(residuals.squared_error, values)
     unexplained = _ratio(residuals.squared_error, residuals.label_spread)
+    r2 = None if unexplained is None else 1 - unexplained
+    if targets:
+        known = [each.r2 for each in targets if each.r2 is not None]
+        r2 = _ratio(sum(known), len(known)) if len(known) == len(targets) else None
     return Regression(
-        tolerance=residuals.tolerance if tolerance is None else tolerance,
-        default_tolerance=tolerance is None,
-        mae=_ratio(residuals.absolute_error, rows),
+        tolerance=residuals.tolerance if options.tolerance is None else options.tolerance,
+        default_tolerance=options.tolerance is None,
+        mae=_ratio(residuals.absolute_error, values),
         rmse=None if mean_square is None else math.sqrt(mean_square),
-        r2=None if unexplained is None else 1 - unexplained,
+        r2=r2,
         sample=residuals.sample,
     )
 
@@ -129,13 +154,25 @@ def _validation(other: Count, holdout: Count) -> Validation:
     return Validation(rows=other.rows, correct=other.correct, error=error(other), gap=error(holdout) - error(other))
 
 
-def _train(train: Scoring, holdout: Count, overlap_rows: int | None) -> Train:
-    assert overlap_rows is not None, "the overlap is counted whenever there is a training set"
+def _train(train: Scoring, measurement: Measurement, options: Options) -> Train:
+    assert measurement.overlap_rows is not None, "the overlap is counted whenever there is a training set"
     return Train(
-        **dict(_validation(train, holdout)),
-        overlap_rows=overlap_rows,
+        **dict(_validation(train, measurement.holdout)),
+        overlap_rows=measurement.overlap_rows,
         label_bits=train.rows * label_entropy(train.classes) if train.classes else None,
+        bound=_training_bound(train, measurement.description_bits, options),
     )
+
+
+def _training_bound(train: Scoring, bits: int | None, options: Options) -> TrainBound | None:
+    """Occam's bound, where the rows are independent and it promises more than a guess would."""
+    # A tolerance that was taken from the labels is not fixed before the rows are seen, as the bound needs it to be.
+    tolerance_from_labels = train.residuals is not None and options.tolerance is None
+    if bits is None or options.group is not None or tolerance_from_labels:
+        return None
+    high = occam_bound(train.rows, error(train), bits, 1 - options.confidence)
+    error_of_guess = 1 - majority_share(train.classes) if train.classes else _ERROR_OF_A_COIN
+    return TrainBound(bits=bits, high=high) if high < error_of_guess else None
 
 
 def _baseline(baseline: BaselineCount) -> Baseline | BaselineColumn:
@@ -152,8 +189,13 @@ def _baseline(baseline: BaselineCount) -> Baseline | BaselineColumn:
     return Baseline(**dict(comparison), digest=baseline.digest, mec_bits=baseline.mec_bits)
 
 
-def _slice(count: SliceCount, confidence: float) -> Slice:
-    return Slice(**dict(count), error=error(count), error_interval=error_interval(count, confidence))
+def _slice(count: SliceCount, sums: PartSums | None, options: Options) -> Slice:
+    return Slice(
+        **dict(count),
+        error=error(count),
+        error_interval=error_interval(count, options.confidence),
+        metrics=sections.metrics_of(sums, options) if sums else {},
+    )
 
 
 def _ratio(part: float | None, whole: float | None) -> float | None:

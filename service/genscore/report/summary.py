@@ -2,34 +2,48 @@
 
 from collections.abc import Collection, Sequence
 
+from genscore.errors import quoted
+from genscore.report import headline
 from genscore.report.findings import Remark
-from genscore.wording import capitalized, counted, number, percent
+from genscore.report.headline import Standing
+from genscore.report.score_findings import ranks_above_chance
+from genscore.wording import capitalized, counted, joined, number, percent
 from genscore_schemas.gate import Gate
-from genscore_schemas.options import Method
 from genscore_schemas.report import Report
 
 _MOST_CAVEATS = 3
 
 
-def summarize(report: Report, remarks: Sequence[Remark], method: Method) -> str:
-    """Lead with the gate's verdict if there is one. Every warning is named or counted."""
-    result = _verdict(report, report.gate) if report.gate else _estimate(report, method)
-    meaning = _meaning_of_g(report, {remark.finding.code for remark in remarks})
+def summarize(report: Report, remarks: Sequence[Remark], weighted: bool) -> str:
+    """Lead with the gate's verdict if there is one, and else with overfitting. Every warning is named or counted."""
+    codes = {remark.finding.code for remark in remarks}
     caveats = list(dict.fromkeys(remark.caveat for remark in remarks if remark.caveat))
     if report.capacity.basis == "estimated":
         caveats.insert(0, _estimated_capacity(report))
-    if not caveats:
-        return f"{result}. {capitalized(meaning)}."
     if len(caveats) > _MOST_CAVEATS:
         caveats[_MOST_CAVEATS:] = [f"the findings hold {counted(len(caveats) - _MOST_CAVEATS, 'more warning')}"]
+
+    overfitting = _overfitting(report) if "overfit" in codes else None
+    if report.gate:
+        result = _verdict(report, report.gate, weighted)
+        caveats = [overfitting, *caveats] if overfitting else caveats
+    else:
+        subject = f"{capitalized(overfitting)}: it" if overfitting else "The model"
+        result = f"{subject} {_score(report, weighted)}{_expectation(report)}"
+
+    meaning = _meaning_of_g(report, codes)
+    if not caveats:
+        return f"{result}. {capitalized(meaning)}."
     return f"{result}. Take care: {'; '.join([*caveats, meaning])}."
 
 
-def _verdict(report: Report, gate: Gate) -> str:
+def _verdict(report: Report, gate: Gate, weighted: bool) -> str:
     if gate.verdict == "pass":
-        bounded = any(check.bound is not None for check in gate.checks)
-        assurance = f" with {percent(report.confidence, 6)} confidence" if bounded else ", which sets no limit on error"
-        return f"The model passes the gate{assurance}: it is {_score(report)}"
+        assurance = ", which sets no limit on error"
+        if any(check.bound is not None for check in gate.checks):
+            approximate = any(check.guarantee == "approximate" for check in gate.checks)
+            assurance = f" with {_confidence(report, approximate)}"
+        return f"The model passes the gate{assurance}: it {_score(report, weighted)}"
     deciding = [check for check in gate.checks if check.verdict == gate.verdict]
     # The one that is furthest from a pass says what it would take.
     first = max(deciding, key=lambda check: check.rows_needed or float("inf"))
@@ -38,18 +52,53 @@ def _verdict(report: Report, gate: Gate) -> str:
     return f"{opening} on {first.name}{others}: {first.reason}"
 
 
-def _estimate(report: Report, method: Method) -> str:
-    intervals = report.holdout.error_interval
-    error = intervals.exact if method == "exact" and intervals.exact else intervals.hoeffding
-    return (
-        f"The model is {_score(report)}; on new data of the same kind, expect {percent(1 - error.high)} to "
-        f"{percent(1 - error.low)} ({percent(report.confidence, 6)} confidence)"
-    )
+def _overfitting(report: Report) -> str:
+    assert report.train, "only a training set shows it"
+    errors = f"{percent(report.train.error)} error in training, {percent(report.holdout.error)} on the holdout"
+    return f"the model overfits ({errors})"
 
 
-def _score(report: Report) -> str:
-    right = f"within {number(report.regression.tolerance, 6)} of the label" if report.regression else "right"
-    return f"{right} on {percent(report.holdout.accuracy)} of {counted(report.holdout.rows, 'holdout row')}"
+def _task_standings(report: Report) -> list[Standing]:
+    found = (headline.measured(report, key) for key in headline.task_metrics(report))
+    return [each for each in found if each and each.key != "error"]
+
+
+def _score(report: Report, weighted: bool) -> str:
+    """What the model did on the holdout, in the metrics that fit its task. It follows "the model"."""
+    holdout, regression = report.holdout, report.regression
+    rows, accuracy = counted(holdout.rows, "holdout row"), percent(holdout.accuracy)
+    right = f"within {number(regression.tolerance, 6)} of the label" if regression else "right"
+    standings, rare = _task_standings(report), headline.rare_class(report)
+    if not standings:
+        return f"is {right} on {accuracy} of {rows}"
+    figures = joined([f"{each.metric.title} {each.metric.spell(each.value)}" for each in standings])
+    figures += ", weighted," if weighted else ""
+    if rare and standings[0].key == "recall":
+        return f"has {figures} for the class {quoted(rare.label)}, which is {rare.rows:,} of {rows}"
+    if rare:
+        found = f"finds {rare.correct:,} of the {counted(rare.rows, 'row')} of the class {quoted(rare.label)}"
+        return f"{found}, and has {figures} on {rows}"
+    if regression and not regression.default_tolerance:
+        return f"has {figures} on {rows}, and is {right} on {accuracy} of them"
+    return f"has {figures} on {rows}"
+
+
+def _expectation(report: Report) -> str:
+    """The range of the first metric that `_score` gives. Empty where the holdout is too small to give one."""
+    lead = next(iter(_task_standings(report)), None)
+    if lead is None:
+        error = headline.error_range(report, report.holdout.error_interval)
+        expected, approximate = f"{percent(1 - error.high)} to {percent(1 - error.low)}", False
+    elif lead.low is None or lead.high is None or (lead.low, lead.high) == (lead.metric.lowest, lead.metric.highest):
+        return f"; the holdout is too small to say what {lead.metric.title} to expect on new data"
+    else:
+        expected = f"{lead.metric.title} {lead.metric.spell(lead.low)} to {lead.metric.spell(lead.high)}"
+        approximate = lead.approximate
+    return f"; on new data of the same kind, expect {expected} ({_confidence(report, approximate)})"
+
+
+def _confidence(report: Report, approximate: bool) -> str:
+    return f"{'about ' if approximate else ''}{percent(report.confidence, 6)} confidence"
 
 
 def _estimated_capacity(report: Report) -> str:
@@ -59,6 +108,7 @@ def _estimated_capacity(report: Report) -> str:
 
 
 def _meaning_of_g(report: Report, codes: Collection[str]) -> str:
+    """G counts right rows against bits. That alone shows neither learning nor memorizing, so it claims neither."""
     result, bits = report.generalization, counted(report.capacity.mec_bits, "bit")
     guess = _guess(report, codes)
     if result.g is None:
@@ -68,14 +118,20 @@ def _meaning_of_g(report: Report, codes: Collection[str]) -> str:
     if guess:
         return f"G ({g}) misleads here, because {guess}"
     if "holdout_too_small_for_g" in codes:
-        return f"G ({g}) says little here, because the holdout is too small for it to exceed 1 with {bits} of capacity"
-    if result.reading == "generalizing":
-        if report.train and report.train.overlap_rows >= result.correct_points - report.capacity.mec_bits:
-            return f"G ({g}) misleads here, because it may exceed 1 only through rows seen in training"
-        return f"G is {g}, so the model gets more rows right than its {bits} of capacity could memorize"
-    if result.reading == "memorizing":
-        return f"G is 1, so the model gets just as many rows right as its {bits} of capacity could memorize"
-    return f"G is {g}, so the model gets fewer rows right than its {bits} of capacity could memorize: G needs more data"
+        return f"G ({g}) cannot exceed 1 on so few holdout rows"
+    majority = report.holdout.majority_share
+    if majority is not None and (report.holdout.accuracy <= majority or headline.rare_class(report)):
+        return f"G ({g}) says little here, because always guessing the commonest label is {percent(majority)} right"
+    seen = report.train.overlap_rows if report.train else 0
+    if result.reading == "generalizing" and seen >= result.correct_points - report.capacity.mec_bits:
+        return f"G ({g}) misleads here, because it may exceed 1 only through rows seen in training"
+    right = "right"
+    if report.regression:
+        right = f"within {number(report.regression.tolerance)} of the label"
+    elif report.classification is None:
+        right = "with every answer right"
+    meaning = f"G is {g}: {counted(result.correct_points, 'distinct holdout row')} {right}, over {bits} of capacity"
+    return f"{meaning}; more holdout rows would raise it" if result.reading == "needs_more_data" else meaning
 
 
 def _guess(report: Report, codes: Collection[str]) -> str | None:
@@ -85,6 +141,8 @@ def _guess(report: Report, codes: Collection[str]) -> str | None:
     if "not_above_chance" in codes:
         # A model that fits its training set here is being fed as it expects.
         advice = "" if "memorized_training_set" in codes else ", so check its column order, classes and scaling"
+        if ranks_above_chance(report):
+            advice = ", though its scores rank the rows well enough for another threshold to help"
         majority = percent(report.holdout.majority_share or 0)
         return f"the model is not clearly better than always guessing the commonest label ({majority}){advice}"
     if "no_better_than_mean" in codes:
