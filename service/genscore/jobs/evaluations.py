@@ -8,6 +8,7 @@ from typing import Any
 
 from genscore.errors import GenscoreError, quoted
 from genscore.files import COMPANION_FILES, DIGEST, File
+from genscore.report.headline import headline
 from genscore.storage.jobs import EVALUATION, Job
 from genscore.storage.store import Store, output_key
 from genscore.storage.uses import latest_options
@@ -86,6 +87,7 @@ def as_evaluation(job: Job, *, brief: bool = False) -> Evaluation:
         verdict=job.verdict,
         files={role: _name_of(files) for role, files in job.files.items()},
         limits=[*job.options.get("require", []), *limits],
+        headline=headline(report) if report else None,
     )
 
 

@@ -112,7 +112,7 @@ manifests = sa.Table(
 )
 
 # These outlive the evaluations and the files: deleting a report does not make a holdout fresh again.
-# In those from storage format 1, `rows_digest` and `reading` are empty, and a deleted report left no figures.
+# In those from storage format 1, `rows_digest`, `trial` and `reading` are empty, and a deleted report left no figures.
 uses = sa.Table(
     "uses",
     metadata,
@@ -120,6 +120,7 @@ uses = sa.Table(
     sa.Column("holdout", sa.Text, primary_key=True),
     sa.Column("rows_digest", sa.Text, primary_key=True, index=True),
     sa.Column("model", sa.Text, primary_key=True, index=True),
+    sa.Column("trial", sa.Text, primary_key=True),
     sa.Column("reading", sa.Text, primary_key=True),
     sa.Column("options", sa.Text),
     sa.Column("rows", sa.BigInteger),

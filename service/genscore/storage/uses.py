@@ -20,38 +20,39 @@ from genscore.storage.queries import lock
 from genscore.storage.tables import uses
 
 _UNKNOWN = ""
-"""The rows' digest and the reading of a use from storage format 1, which kept neither."""
+"""The rows' digest, the trial and the reading of a use from storage format 1, which kept none of them."""
 
 
 def record_use(connection: sa.Connection, job: Job, measurement: Measurement) -> History:
     """Count this evaluation as a use of its holdout. Evaluations of the same rows take turns."""
     holdout, rows_digest = measurement.holdout_digest, measurement.rows_digest or measurement.holdout_digest
     lock(connection, f"uses {job.project} {rows_digest}")
-    files = _files_of(connection, job.project, {holdout, rows_digest})
-    baseline = _uses_of_baseline(connection, job, measurement, files)
+    digests = _all_digests(connection, job.project, {holdout, rows_digest})
+    baseline = _uses_of_baseline(connection, job, measurement, digests)
     key = {
         "project": job.project,
         "holdout": holdout,
         "rows_digest": rows_digest,
         "model": measurement.model.digest,
+        "trial": measurement.reading or _UNKNOWN,
         "reading": measurement.reading or _UNKNOWN,
     }
     latest = {"options": json.dumps(job.options), "used_at": time.time()}
     counts = {"rows": measurement.holdout.rows, "correct": measurement.holdout.correct}
     insert = upsert(connection, uses).values(key | latest | counts)
     connection.execute(insert.on_conflict_do_update(index_elements=list(key), set_=latest))
-    return History(uses=_count(connection, job.project, files), baseline=baseline)
+    return History(uses=_count(connection, job.project, digests), baseline=baseline)
 
 
 def latest_options(connection: sa.Connection, project: str, model: str, holdout: str) -> dict[str, Any] | None:
     """The options with which the model was last scored on that holdout, or else on any."""
-    files = _files_of(connection, project, {holdout})
+    digests = _all_digests(connection, project, {holdout})
     found = _uses_of(connection, project, model)
-    on_holdout = [use for use in found if use.holdout in files]
+    on_holdout = [use for use in found if use.holdout in digests]
     return json.loads((on_holdout or found)[0].options) if found else None
 
 
-def _files_of(connection: sa.Connection, project: str, digests: set[str]) -> set[str]:
+def _all_digests(connection: sa.Connection, project: str, digests: set[str]) -> set[str]:
     """These digests of a holdout, and all others of its files and its rows."""
     while True:
         shares_one = uses.c.holdout.in_(digests) | uses.c.rows_digest.in_(digests)
@@ -62,19 +63,19 @@ def _files_of(connection: sa.Connection, project: str, digests: set[str]) -> set
         digests = linked
 
 
-def _count(connection: sa.Connection, project: str, files: Collection[str]) -> int:
-    """The distinct models and readings. No further use can lower this."""
-    columns = sa.select(uses.c.model, uses.c.reading, uses.c.correct)
+def _count(connection: sa.Connection, project: str, digests: Collection[str]) -> int:
+    """The distinct trials of each model on the holdout with these digests. No further use can lower this."""
+    columns = sa.select(uses.c.model, uses.c.trial, uses.c.correct)
     results: defaultdict[tuple[str, str], set[int | None]] = defaultdict(set)
-    for use in connection.execute(columns.where(uses.c.project == project, uses.c.holdout.in_(files))):
-        results[use.model, use.reading].add(use.correct)
+    for use in connection.execute(columns.where(uses.c.project == project, uses.c.holdout.in_(digests))):
+        results[use.model, use.trial].add(use.correct)
 
-    def repeats_an_old_use(model: str, reading: str) -> bool:
-        """A reading that gets as many rows right as an unknown one did is taken to be that one."""
+    def repeats_an_old_use(model: str, trial: str) -> bool:
+        """A trial that gets as many rows right as an unknown one did is taken to be that one."""
         old = results.get((model, _UNKNOWN))
-        return reading != _UNKNOWN and old is not None and len((old | results[model, reading]) - {None}) == 1
+        return trial != _UNKNOWN and old is not None and len((old | results[model, trial]) - {None}) == 1
 
-    counted_twice = {model for model, reading in results if repeats_an_old_use(model, reading)}
+    counted_twice = {model for model, trial in results if repeats_an_old_use(model, trial)}
     return len(results) - len(counted_twice)
 
 
@@ -85,7 +86,7 @@ def _uses_of(connection: sa.Connection, project: str, model: str) -> list[sa.Row
 
 
 def _uses_of_baseline(
-    connection: sa.Connection, job: Job, measurement: Measurement, files: Collection[str]
+    connection: sa.Connection, job: Job, measurement: Measurement, digests: Collection[str]
 ) -> list[Use]:
     if measurement.baseline is None or measurement.baseline.digest is None:
         return []
@@ -93,7 +94,7 @@ def _uses_of_baseline(
     for row in _uses_of(connection, job.project, measurement.baseline.digest):
         options = json.loads(row.options)
         same_labels = all(options.get(name) == job.options.get(name) for name in ("label", "labels"))
-        same_rows = row.rows_digest == measurement.rows_digest or (row.holdout in files and same_labels)
+        same_rows = row.rows_digest == measurement.rows_digest or (row.holdout in digests and same_labels)
         use = Use(reading=row.reading or None, options=options, same_rows=same_rows, rows=row.rows, correct=row.correct)
         latest.setdefault((row.reading or row.options, same_rows), use)
     return list(latest.values())
@@ -101,6 +102,14 @@ def _uses_of_baseline(
 
 def count_use(connection: sa.Connection, holdout: str, model: str) -> int:
     lock(connection, holdout)
-    values = {"project": "default", "holdout": holdout, "rows_digest": "", "model": model, "reading": "", "used_at": 0}
+    values = {
+        "project": "default",
+        "holdout": holdout,
+        "rows_digest": "",
+        "model": model,
+        "trial": "",
+        "reading": "",
+        "used_at": 0,
+    }
     connection.execute(upsert(connection, uses).on_conflict_do_nothing(), values)
     return _count(connection, "default", [holdout])

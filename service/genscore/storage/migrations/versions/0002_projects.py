@@ -112,6 +112,7 @@ def _move_uses() -> None:
         _key("holdout"),
         _key("rows_digest", index=True),
         _key("model", index=True),
+        _key("trial"),
         _key("reading"),
         sa.Column("options", sa.Text),
         sa.Column("rows", sa.BigInteger),
@@ -119,8 +120,8 @@ def _move_uses() -> None:
         _seconds("used_at"),
     )
     op.execute(
-        "INSERT INTO uses (project, holdout, rows_digest, model, reading, used_at) "
-        "SELECT 'default', holdout, '', model, '', 0 FROM scored_models"
+        "INSERT INTO uses (project, holdout, rows_digest, model, trial, reading, used_at) "
+        "SELECT 'default', holdout, '', model, '', '', 0 FROM scored_models"
     )
     op.drop_table("scored_models")
     op.drop_table("holdouts")  # it only counted the rows of scored_models

@@ -1,0 +1,87 @@
+"""What release 1.0.0 stored joins the default project, on both databases."""
+
+import json
+import shutil
+from pathlib import Path
+
+import dbos
+import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+
+from tests.releases.record import GATED
+from tests.support.service import Service, correct, refusal
+
+RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
+STORED = json.loads((RELEASE / "stored.json").read_text())
+FAILED, REGRESSION, TWO_FILES, FIRST = STORED["evaluations"]
+
+
+def copy_to_postgres(sqlite, address):
+    """Build storage format 1 in an empty database, with the recorded rows and the recorded job waiting."""
+    source = sa.create_engine(f"sqlite:///{sqlite}")
+    target = sa.create_engine(address.replace("postgresql:", "postgresql+psycopg:"))
+    with source.connect() as old, target.begin() as new:
+        config = Config(attributes={"connection": new})
+        config.set_main_option("script_location", "genscore.storage:migrations")
+        command.upgrade(config, "0001")
+        tables = sa.MetaData()
+        tables.reflect(new, only=lambda name, _: name != "alembic_version")
+        for table in tables.sorted_tables:
+            for row in old.execute(table.select()).mappings():
+                new.execute(table.insert(), row)
+        new.exec_driver_sql("SELECT setval('jobs_number_seq', (SELECT max(number) FROM jobs))")
+    dbos.run_dbos_database_migrations(address)
+    client = dbos.DBOSClient(
+        system_database_engine=target, serializer=dbos.DBOSPortableJSONSerializer(), application_name="genscore"
+    )
+    waiting = {"queue_name": "jobs", "workflow_name": "job", "workflow_id": STORED["queued"], "app_version": "1"}
+    client.enqueue(waiting, STORED["queued"])
+    client.destroy()
+    source.dispose()
+    target.dispose()
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def upgraded(request, tmp_path_factory):
+    folder, settings = tmp_path_factory.mktemp("upgraded"), {}
+    shutil.copytree(RELEASE / "data", folder / "data")
+    if request.param == "postgres":
+        settings["database_url"] = request.getfixturevalue("postgres").new_database()
+        copy_to_postgres(folder / "data" / "genscore.sqlite", settings["database_url"])
+        (folder / "data" / "genscore.sqlite").unlink()
+    with Service(folder, **settings) as service:
+        yield service
+
+
+def test_the_waiting_job_finishes(upgraded):
+    assert correct(upgraded.finished(STORED["queued"])) == 40 - 7
+    trail = upgraded.http.get("/v1/audit").json()["items"]
+    assert [each["token"] for each in trail if each["evaluation"] == STORED["queued"]] == [None]
+
+
+def test_old_evaluations_have_the_new_fields_and_answer_the_new_filters(upgraded):
+    found = upgraded.http.get("/v1/evaluations", params={"tag": "größe", "q": "GATED", "verdict": "pass"}).json()
+    ((evaluation,), holdout) = found["items"], FIRST["report"]["holdout"]
+    assert (evaluation["id"], evaluation["verdict"], evaluation["limits"]) == (FIRST["id"], "pass", ["max_error 0.25"])
+    assert (evaluation["headline"]["rows"], evaluation["headline"]["holdout"]) == (200, holdout["digest"])
+    (item,) = upgraded.http.get("/v1/evaluations", params={"q": "onnx.DATA"}).json()["items"]
+    assert (item["id"], item["files"]["model"]) == (TWO_FILES["id"], "model.onnx")
+    assert upgraded.http.get(f"/v1/evaluations/{FIRST['id']}/predictions.csv").text == STORED["predictions"]
+
+
+def test_files_and_idempotency_keys_belong_to_the_default_project(upgraded):
+    listed = upgraded.http.get("/v1/files", params={"limit": 200}).json()["items"]
+    assert {file["digest"][7:] for file in listed} == {path.name for path in RELEASE.glob("data/files/*")}
+    assert [file["digest"] for file in listed if file["pinned"]] == [STORED["file"]]
+    assert upgraded.holds(TWO_FILES["report"]["model"]["digest"])
+    assert upgraded.evaluation(**GATED)["id"] == FIRST["id"]
+    elsewhere = upgraded.http.get(f"/v1/evaluations/{FIRST['id']}", headers={"Genscore-Project": "ads"})
+    refusal(elsewhere, "not_found", 404)
+
+
+def test_an_old_use_counts_once_more_only_when_it_is_read_in_another_way(upgraded):
+    as_before = {name: GATED[name] for name in ("model", "holdout", "slice_by")}
+    counts = [upgraded.report(**as_before, **change)["holdout"]["uses"] for change in ({"threshold": 50}, {}, {})]
+    assert counts == [2, 2, 2]
