@@ -54,7 +54,7 @@ class Access:
 
     def __init__(self, service: Service, *, loopback_only: bool) -> None:
         self._service = service
-        self.loopback_only = loopback_only
+        self._loopback_only = loopback_only
 
     def accepts(self, secret: str) -> bool:
         return self._holder_of(secret) is not None
@@ -69,7 +69,7 @@ class Access:
         """Who sent the request; None if it needs a token and holds none. Refuses what another site's page sent."""
         host = request.headers.get("host", "")
         # A page can point its own domain at 127.0.0.1, but the browser still names that domain.
-        if self.loopback_only and not is_loopback(_without_port(host)):
+        if self._loopback_only and not is_loopback(_without_port(host)):
             raise GenscoreError(
                 "forbidden",
                 f"The service has no tokens, so it answers only to localhost, not to {quoted(host)}.",

@@ -31,7 +31,6 @@ def create_app(service: Service, access: Access) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    access = Access(service, loopback_only=access.loopback_only)
     app.state.service, app.state.access = service, access
     for routes in (evaluations, reports, files, calculators, studies, teams, mlflow):
         app.include_router(routes.router, responses=problems.documented(401, 403, 404, 422, 503))

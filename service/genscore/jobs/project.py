@@ -100,7 +100,7 @@ class Project:
                 if job is None:
                     connection.rollback()
                     return None
-                self._queue.add(connection, job.id)
+                self._queue.add(connection, job)
             self._store.signals.send("queued")
         log.info("Job accepted", extra={"evaluation_id": job.id, "kind": job.kind})
         return job

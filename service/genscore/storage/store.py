@@ -53,11 +53,6 @@ class Store:
                 self.files_of(project).expire(days * _DAY_SECONDS)
         self.files.sweep()
 
-    def check(self) -> None:
-        """Raise `unavailable` unless the database and the file store both answer."""
-        self.jobs.get("probe")
-        self.blobs.has("probe")
-
 
 def output_key(job_id: str) -> str:
     """Where the file that a job wrote is kept."""

@@ -98,18 +98,3 @@ def _uses_of_baseline(
         use = Use(reading=row.reading or None, options=options, same_rows=same_rows, rows=row.rows, correct=row.correct)
         latest.setdefault((row.reading or row.options, same_rows), use)
     return list(latest.values())
-
-
-def count_use(connection: sa.Connection, holdout: str, model: str) -> int:
-    lock(connection, holdout)
-    values = {
-        "project": "default",
-        "holdout": holdout,
-        "rows_digest": "",
-        "model": model,
-        "trial": "",
-        "reading": "",
-        "used_at": 0,
-    }
-    connection.execute(upsert(connection, uses).on_conflict_do_nothing(), values)
-    return _count(connection, "default", [holdout])
