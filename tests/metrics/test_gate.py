@@ -86,7 +86,7 @@ def test_verdicts(options, verdict):
         ("min_recall", 0.8, 0.8 - margin(500), 1 - exact_high(100, 500)),
         ("max_slice_error", 0.25, 0.25 + margin(200), exact_high(50, 200)),
         ("max_gap", 0.15, 0.188702, exact_high(200, 1000) - 0.05),
-        ("max_error_increase", 0.02, 0.02 + math.sqrt(2 * math.log(20) / 1000), 0.041814),
+        ("max_error_increase", 0.02, 0.02 + math.sqrt(2 * math.log(20) / 1000), 0.033327),
     ],
 )
 def test_bounds(name, value, hoeffding, exact):
@@ -103,8 +103,9 @@ def test_every_gate_option_is_checked_and_none_gives_no_gate():
 
 @pytest.mark.parametrize("name", ["min_recall", "max_slice_error", "max_gap", "max_overlap", "max_error_increase"])
 def test_a_check_with_nothing_to_check_is_refused(name):
+    tolerance = {} if name == "min_recall" else {"tolerance": 1}
     with pytest.raises(GenscoreError, match=name) as refusal:
-        check(measured(regressed()), slice_by=["site"], **{name: 0.5})
+        check(measured(regressed()), slice_by=["site"], **{name: 0.5}, **tolerance)
     assert refusal.value.problem.code == "invalid_request"
 
 

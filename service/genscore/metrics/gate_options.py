@@ -90,7 +90,7 @@ def _if_estimated(measurement: Measurement) -> str:
 GATE_OPTIONS = {
     "max_error": GateOption("error", _error),
     "min_accuracy": GateOption("accuracy", _accuracy),
-    "min_recall": GateOption("recall", _recalls, needs="a classifier with one answer per row"),
+    "min_recall": GateOption("recall", _recalls, needs="a classifier with one answer per row", counts_rows=False),
     "max_slice_error": GateOption("error", _slice_errors, needs="slice_by"),
     "max_gap": GateOption("gap", _gap, needs="the train file"),
     "max_error_increase": GateOption("error_increase", _increase, needs="the baseline file"),

@@ -1,0 +1,59 @@
+"""The metrics of a regressor's errors. They pool the targets, except that R² is their mean."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from genscore.metrics.sums.rows import Floats, Regressed
+from genscore.metrics.sums.statistic import Statistic, Statistics, changed, mean
+
+
+def of_errors(rows: Regressed) -> Statistics:
+    return {
+        "mae": mean(rows, _absolute_errors),
+        "rmse": _rmse(rows),
+        "r2": _r2(rows),
+    }
+
+
+def _absolute_errors(rows: Regressed) -> Floats:
+    return np.asarray(np.abs(rows.predictions - rows.labels).mean(axis=1))
+
+
+def _squared_errors(rows: Regressed) -> Floats:
+    return np.square(rows.predictions - rows.labels)
+
+
+def _rmse(rows: Regressed) -> Statistic | None:
+    square = mean(rows, lambda block: _squared_errors(block).mean(axis=1))
+    if square is None or square.value == 0:
+        return square
+    root = math.sqrt(square.value)
+    return changed(square, value=root, influences=lambda: (block / (2 * root) for block in square.influences()))
+
+
+def _r2(rows: Regressed) -> Statistic | None:
+    if not len(rows):
+        return None
+    first = rows.labels[0]  # measured from it, equal labels have a spread of exactly 0
+    weight = sum(block.total(np.ones(len(block), bool)) for block in rows.blocks)
+    offset = sum(_by_target(block, block.labels - first) for block in rows.blocks) / weight
+
+    def deviations(block: Regressed) -> Floats:
+        return np.asarray(np.square(block.labels - first - offset))
+
+    spread = np.sum([_by_target(block, deviations(block)) for block in rows.blocks], axis=0)
+    unexplained = np.sum([_by_target(block, _squared_errors(block)) for block in rows.blocks], axis=0) / spread
+    if not np.isfinite([spread, unexplained]).all():
+        return None
+
+    def influences() -> Iterator[Floats]:
+        for block in rows.blocks:
+            yield ((unexplained * deviations(block) - _squared_errors(block)) / spread).mean(axis=1)
+
+    return Statistic(1 - float(unexplained.mean()), influences, rests_on=lambda: rows.size)
+
+
+def _by_target(rows: Regressed, values: Floats) -> Floats:
+    return np.asarray((values if rows.weights is None else values * rows.weights[:, None]).sum(axis=0))
