@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from genscore.child.datasets import limits
+from genscore.child.datasets import Pixels, limits
 from tests.support.formats import npz, picture, saved, zipped
 
 X, Y = np.arange(6.0).reshape(3, 2), np.array([0, 1, 1])
@@ -51,7 +51,7 @@ def test_bad_arrays(read, arrays, code, words):
 def test_class_folders_among_stray_files(read):
     strays = dict.fromkeys(["__MACOSX/set/._a.png", "set/.DS_Store", "set/README.txt", "set/empty/"], b"")
     content = zipped({"set/ü/a.png": picture(GREY), "set/cat/b.PNG": picture(GREY + 1), **strays})
-    result = read(content, dtype="uint8", channels=3)
+    result = read(content, dtype="uint8", pixels=Pixels(3))
     assert (result.labels, result.dataset.class_folders) == (["cat", "ü"], ["cat", "empty", "ü"])
     np.testing.assert_array_equal(result.values, np.stack([GREY + 1, GREY])[..., None].repeat(3, axis=3))
 
@@ -83,7 +83,7 @@ def test_deep_and_turned_images_keep_their_pixels(read):
     [
         ("b/2.png", picture(GREY.T), "input_mismatch", "resize and crop"),
         ("b/2.png", picture(GREY)[:50], "dataset_unreadable", "b/2.png"),
-        ("b/2.bmp", picture(GREY, "BMP"), "dataset_unreadable", "neither PNG nor JPEG"),
+        ("b/2.gif", picture(GREY, "GIF"), "dataset_unreadable", "not a PNG, JPEG"),
         ("2.png", picture(GREY), "label_missing", "no class folder"),
         ("b/2.png", picture(np.zeros((11, 10), np.uint8)), "limit_exceeded", "100 pixels"),
     ],

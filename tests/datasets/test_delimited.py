@@ -158,5 +158,7 @@ def test_a_late_quoted_number_settles_the_mark_for_every_block(read, monkeypatch
 
 def test_quotes_in_a_tsv_do_not_swallow_rows(read):
     swallowing = 'text\tlabel\n"starts\t0\nplain\t1\nends"\t0\n'
-    assert "lines 2 to 4" in read.refusal(swallowing, "dataset_unreadable", texts=["text"])
+    assert read(swallowing, texts=["text"]).texts == [['"starts', "plain", 'ends"']]
+    mixed = swallowing + '"two\nlines"\t1\n'
+    assert "lines 2 to 4" in read.refusal(mixed, "dataset_unreadable", texts=["text"])
     assert read('text\tlabel\n"starts\nends"\t0\n', texts=["text"]).texts == [["starts\nends"]]

@@ -151,7 +151,7 @@ def test_the_seed_alone_decides_the_bytes(copy_of, monkeypatch, kind):
         (b"x,label\n1,0\nred,1\n", {"kind": "random_features"}, "input_mismatch", "ignore"),
         (b"x,label\n1e300,0\n-1.5e300,1\n", {"kind": "random_features"}, "input_mismatch", "too large"),
         (b"x,label\n1,0\n2,1\n", {"ignore": "z"}, "input_mismatch", "no column 'z'"),
-        (b"x,label\n1,0\n2,1\n", {"resize": 8}, "invalid_request", "not a zip of images"),
+        (b"x,label\n1,0\n2,1\n", {"resize": 8}, "invalid_request", "no image files"),
         (b"x,label\n", {}, "dataset_empty", "no rows"),
     ],
 )

@@ -30,12 +30,12 @@ class Read:
         return " ".join(self.dataset.notes)
 
 
-def read_file(path, *, dtype="float64", texts=(), channels=None, role="holdout", **options):
-    with open_dataset(local_file(path), Options(**options), role) as dataset:
+def read_file(path, *, dtype="float64", texts=(), pixels=None, images=None, role="holdout", **options):
+    with open_dataset(local_file(path), Options(**options), role, images and local_file(images)) as dataset:
         annotations = (*dataset.slices, *filter(None, [dataset.group]))
         numbers = tuple(c for c in dataset.features if c.name not in texts and c not in annotations)
         tensors = [Tensor((column,), np.dtype(object)) for column in dataset.features if column.name in texts]
-        tensors += [Tensor(numbers, np.dtype(dtype), channels)] if numbers else []
+        tensors += [Tensor(numbers, np.dtype(dtype), pixels)] if numbers else []
         selection = Selection(tuple(tensors), "tolerance" in options, annotations)
         batches = [batch for chunk in dataset.chunks(selection) if (batch := chunk())]
     assert all(tensor.flags.c_contiguous for batch in batches for tensor in batch.tensors)

@@ -1,14 +1,17 @@
 """What a reader hands over: the file's columns, and blocks of cells that are not yet converted."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from genscore.child.datasets.archives import Folder
 from genscore.child.datasets.interface import Column, Layout
 from genscore.child.datasets.numerals import Mark
+from genscore.errors import quoted
 from genscore_schemas.options import Options
 
 Cells: TypeAlias = "pa.Array | NDArray[Any]"
@@ -22,7 +25,9 @@ class Wanted:
     label: str
     numbers: Sequence[str]
     texts: Sequence[str]
-    channels: int | None
+    start: int = 0
+    stop: int | None = None
+    """The rows that matter. A reader may pass over those before them, but must still count them."""
 
     @property
     def names(self) -> list[str]:
@@ -34,8 +39,11 @@ class Block:
     """One or more consecutive rows."""
 
     cells: "pa.RecordBatch | dict[str, NDArray[Any]]"
-    locate: Callable[[int], str]
-    share: float | None
+    noun: str
+    """What the file's owner calls a row: a line, a record, an image."""
+    places: NDArray[Any]
+    """The number or name by which that owner would look up each row."""
+    share: float
     mark: Mark | None = None
     """The decimal mark of numbers that are written as text, where the file settles it."""
     points_may_group: bool = False
@@ -43,8 +51,30 @@ class Block:
     as_written: "Callable[[], pa.RecordBatch] | None" = None
     """For a reader that parsed numbers itself: the same cells as text."""
 
+    def __len__(self) -> int:
+        return len(self.places)
 
-Chunk: TypeAlias = Callable[[], Block | None]
+    def __getitem__(self, rows: slice) -> "Block":
+        if isinstance(self.cells, dict):
+            cells = {name: column[rows] for name, column in self.cells.items()}
+        else:
+            cells = self.cells[rows]
+        whole = self.as_written
+        return replace(self, cells=cells, places=self.places[rows], as_written=whole and (lambda: whole()[rows]))
+
+    def locate(self, row: int) -> str:
+        place = self.places[row]
+        return f"{self.noun} {quoted(place) if isinstance(place, str) else place}"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A part of a file that is not yet decoded."""
+
+    decode: Callable[[], Block | None]
+    """Safe on any thread. It gives None for a part without rows."""
+    count: Callable[[], int]
+    """The number of rows, found more cheaply than by decoding."""
 
 
 @dataclass(frozen=True)
@@ -55,19 +85,30 @@ class Contents:
     columns: Sequence[Column]
     chunks: Callable[[Wanted], Iterator[Chunk]]
     layout: Layout = "table"
+    rows: int | None = None
+    """If it is known without reading them."""
+    samples: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The first cells of the columns that hold text or pictures."""
     indexes: Sequence[str] = ()
     """The columns that the file itself declares to be an index."""
     class_folders: Sequence[str] | None = None
     """For a zip of images, the names of its class folders, sorted."""
+    folder: Folder | None = None
+    """For a table in a zip of images, where its paths lead."""
     options: Options | None = None
     """The request's options, completed by the format's own naming conventions."""
 
 
-def numbered(noun: str, numbers: Sequence[int]) -> Callable[[int], str]:
-    """A `Block.locate` for rows that have these numbers."""
-    return lambda row: f"{noun} {numbers[row]}"
+def counted(first: int, rows: int) -> NDArray[np.int64]:
+    """The `places` of rows that are numbered without a gap."""
+    return np.arange(first, first + rows, dtype=np.int64)
 
 
 def ready(block: Block) -> Chunk:
     """The chunk of a format that can only be decoded in order."""
-    return lambda: block
+    return Chunk(lambda: block, block.__len__)
+
+
+def passed_over(rows: int) -> Chunk:
+    """The chunk that stands for rows before `Wanted.start`."""
+    return Chunk(lambda: None, lambda: rows)

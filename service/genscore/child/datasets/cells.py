@@ -1,4 +1,4 @@
-"""Flatten a column's cells, and read them as numbers or as text.
+"""Read a column's flat cells as numbers or as text.
 
 `pa.array`, `pa.scalar` and `Array.to_numpy` import pandas wherever it is installed, which takes longer than a whole
 small evaluation. So this module goes through buffers.
@@ -6,6 +6,7 @@ small evaluation. So this module goes through buffers.
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from genscore.child.datasets import numerals
-from genscore.child.datasets.blocks import Block, Cells
-from genscore.child.datasets.interface import Categories, Column
+from genscore.child.datasets.blocks import Cells
+from genscore.child.datasets.interface import Categories
+from genscore.child.datasets.numerals import Mark
 from genscore.errors import quoted
 from genscore_schemas.problem import Code
 
-_LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
-_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 _NUMBER_HINT = "Correct the cell, or leave the column out with ignore. Plain numbers such as 1234.5 always work."
 
 
@@ -57,92 +58,61 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
     return np.asarray(batch.to_tensor(null_to_nan=True)).ravel()
 
 
-def shape_of(cells: Cells) -> tuple[int, ...]:
-    """The shape of the first cell that holds a list; () if none does."""
-    if isinstance(cells, np.ndarray):
-        inner = next((cell for cell in cells if isinstance(cell, list)), None)
-        return () if inner is None else (len(inner), *shape_of(objects(inner)))
-    if isinstance(cells.type, pa.FixedShapeTensorType) and not _is_permuted(cells.type):
-        return tuple(cells.type.shape)
-    if not isinstance(cells.type, _LIST_TYPES) or cells.null_count == len(cells):
-        return ()
-    values = cells.drop_null()[0].values
-    return (len(values), *shape_of(values))
-
-
-def _is_permuted(tensor: pa.FixedShapeTensorType) -> bool:
-    return bool(tensor.permutation) and tensor.permutation != sorted(tensor.permutation)
-
-
-def flattened(cells: Cells, column: Column) -> Cells:
-    """All values of all rows in one dimension. The index of a `CellError` is that of the row's first value."""
-    if isinstance(cells, np.ndarray) and cells.ndim > 1:
-        return cells.reshape(-1)
-    if not isinstance(cells, np.ndarray) and isinstance(cells.type, pa.FixedShapeTensorType) and column.shape:
-        return flattened(cells.storage, Column(column.name, (math.prod(column.shape),)))
-    for depth, length in enumerate(column.shape):
-        lengths = _list_lengths(cells)
-        if (index := first(lengths != length)) is not None:
-            found = f"a list of {int(lengths[index])}" if lengths[index] >= 0 else "no list"
-            raise CellError(
-                index * math.prod(column.shape[depth:]),
-                f"it holds {found} where the first row has a list of {length}",
-                "Pad the lists to one length, as in training. A row can have only one label.",
-            )
-        if isinstance(cells, np.ndarray):
-            cells = objects([value for cell in cells for value in cell])
-        else:
-            cells = pc.list_flatten(cells)
-    return cells
-
-
-def _list_lengths(cells: Cells) -> NDArray[Any]:
-    """Negative or NaN where there is no list."""
-    if isinstance(cells, np.ndarray):
-        return np.array([len(cell) if isinstance(cell, list) else -1 for cell in cells])
-    return to_numpy(pc.list_value_length(cells)) if isinstance(cells.type, _LIST_TYPES) else np.full(len(cells), -1)
-
-
 def written_text(cells: Cells) -> pa.Array | None:
     """The cells that hold text, or None if the column's type rules that out."""
     if isinstance(cells, np.ndarray):
         return arrow_text(cell for cell in cells.flat if isinstance(cell, str)) if cells.dtype.kind in "OU" else None
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
-    return _plain(cells).cast(pa.string()) if kind in _TEXT_TYPES else None
+    return _plain(cells).cast(pa.string()) if kind in TEXT_TYPES else None
 
 
-def numbers(cells: Cells, block: Block) -> NDArray[Any]:
+def numbers(cells: Cells, mark: Mark | None, points_may_group: bool) -> NDArray[Any]:
     """Flat cells as numbers. Integers stay exact: as Python objects, if NaN stands among them."""
     if isinstance(cells, np.ndarray):
-        return cells if cells.dtype.kind in "biuf" else _parsed(cells.tolist(), block)
+        return cells if cells.dtype.kind in "biuf" else _parsed(cells.tolist(), mark, points_may_group)
     cells = _plain(cells)
     if pa.types.is_decimal(cells.type):
         return to_numpy(cells.cast(pa.string()).cast(pa.float64() if cells.type.scale else pa.int64()))
     if pa.types.is_integer(cells.type) and cells.null_count:
-        return _parsed(cells.to_pylist(), block)
+        return _parsed(cells.to_pylist(), mark, points_may_group)
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
         return to_numpy(cells)
+    points_are_decimal = mark == "." or (mark is None and not points_may_group)
+    if cells.type in TEXT_TYPES and points_are_decimal and (decimals := _plain_decimals(cells)) is not None:
+        return decimals
     distinct = categories(cells)
     try:
-        return np.take(_parsed(distinct.values, block), distinct.codes)
+        return np.take(_parsed(distinct.values, mark, points_may_group), distinct.codes)
     except CellError as error:
         error.index = int(np.argmax(distinct.codes == error.index))
         raise
 
 
-def _parsed(cells: Sequence[object], block: Block) -> NDArray[Any]:
-    values = [cell if type(cell) is float else _number(index, cell, block) for index, cell in enumerate(cells)]
+def _plain_decimals(text: pa.Array) -> NDArray[np.float64] | None:
+    """The fast way for text that Arrow can read. Whole numbers are left to `_parsed`, which keeps them exact."""
+    with suppress(pa.ArrowInvalid):
+        values = to_numpy(text.cast(pa.float64()))
+        if np.isfinite(values).all() and (values != np.trunc(values)).any():
+            return values
+    return None
+
+
+def _parsed(cells: Sequence[object], mark: Mark | None, points_may_group: bool) -> NDArray[Any]:
+    values = [
+        cell if type(cell) is float else _number(index, cell, mark, points_may_group)
+        for index, cell in enumerate(cells)
+    ]
     if any(isinstance(value, float) and value == value for value in values):
         return np.array(values, np.float64)
     return objects(values)
 
 
-def _number(index: int, cell: object, block: Block) -> float:
+def _number(index: int, cell: object, mark: Mark | None, points_may_group: bool) -> float:
     if isinstance(cell, int) and cell.bit_length() <= 64:
         return int(cell)
     text = _spelled(index, cell)
     try:
-        return numerals.parse(text, block.mark, block.points_may_group)
+        return numerals.parse(text, mark, points_may_group)
     except ValueError as reason:
         raise CellError(index, f"{quoted(text)} {reason}", _NUMBER_HINT) from None
 
@@ -161,6 +131,16 @@ def categories(cells: Cells) -> Categories:
         return categories(to_numpy(cells))
     encoded = cells.dictionary_encode(null_encoding="encode")
     return merged(to_numpy(encoded.indices), [_spelled(0, value) for value in encoded.dictionary.to_pylist()])
+
+
+def as_text(cells: Cells) -> pa.Array:
+    """Flat cells as Arrow strings, spelled as in `categories`. It is the faster where few of them repeat."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu":
+        cells = from_numpy(cells)
+    if not isinstance(cells, np.ndarray) and (pa.types.is_integer(cells.type) or cells.type in TEXT_TYPES):
+        return pc.coalesce(cells.cast(pa.string()), arrow_text([""])[0])
+    text = categories(cells)
+    return arrow_text(text.values).take(from_numpy(text.codes))
 
 
 def from_numpy(values: NDArray[np.number]) -> pa.Array:

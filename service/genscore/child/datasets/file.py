@@ -11,7 +11,7 @@ from genscore.errors import GenscoreError, quoted
 from genscore_schemas.options import Options
 from genscore_schemas.problem import Code
 
-Role = Literal["holdout", "train", "validation", "dataset"]
+Role = Literal["holdout", "train", "validation", "dataset", "images"]
 """What the file is for. The role `dataset` is that of a file on its own, to be copied and trained on."""
 
 

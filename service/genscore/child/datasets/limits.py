@@ -16,6 +16,11 @@ UNPACKED_ALLOWANCE = 1024 * MB
 MAX_UNPACKED_RATIO = 500
 """A file may unpack to the allowance, or to this many times its size if that is more."""
 
+SAMPLE_ROWS = 16
+"""How many cells of a typed column tell whether it holds pictures or lists."""
+
+_MOST_PICTURES_PER_BLOCK = 256
+
 
 def block_bytes(columns: int) -> int:
     """Each column costs a little in every block, so wide tables get larger blocks."""
@@ -26,3 +31,8 @@ def block_rows(row_bytes: int, columns: int = 1) -> int:
     """A power of two, so that a model's batches usually divide it."""
     rows = max(1, block_bytes(columns) // max(row_bytes, 1))
     return 1 << (rows - 1).bit_length()
+
+
+def block_pictures(picture_bytes: int) -> int:
+    """Twice the usual: pixels take one byte each, and image models run best on a few dozen at once."""
+    return min(2 * block_rows(picture_bytes), _MOST_PICTURES_PER_BLOCK)

@@ -46,6 +46,17 @@ def is_numeral(text: str) -> bool:
     return any(respelled(text, mark) for mark in MARKS)
 
 
+def all_numbers(texts: Iterable[str]) -> bool:
+    """Like `are_numbers`, for the few cells of a sample."""
+    for text in texts:
+        try:
+            float(text)
+        except ValueError:
+            if text.strip().lower() not in _WORDS and not is_numeral(text):
+                return False
+    return True
+
+
 def are_numbers(text: pa.Array) -> bool:
     """Whether every cell is a numeral, a truth value or a missing value."""
     number = "|".join([*map(_pattern, MARKS), *(f"^{re.escape(word)}$" for word in _WORDS)])

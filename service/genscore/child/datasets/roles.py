@@ -1,93 +1,107 @@
-"""What names mean: which column is the label or a feature, and which array, sheet or folder is the test split."""
+"""Sort a file's columns into the label, the features and the rest."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from genscore.child.datasets.blocks import Contents
-from genscore.child.datasets.file import DatasetFile, Role
+from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
+from genscore.child.datasets.names import DEFAULT_LABELS, MASK_NAMES, loose
+from genscore.contract.pixels import Pixels
 from genscore.errors import listed, quoted, suggestion
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
 from genscore_schemas.problem import Code
 
-DEFAULT_LABELS = ("label", "labels", "target", "y", "class")
-
 # What pandas and R's readr call an index or row names that were saved without a name.
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)*|__index_level_\d+__|\.\.\.1")
-_SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("test", "testing", "holdout"), "holdout"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
-}
-
-
-def loose(name: str) -> str:
-    """A name without regard to letter case, spacing or the way its accents are stored."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def label_names(options: Options) -> set[str]:
-    """The loose names by which the label is known."""
-    return set(DEFAULT_LABELS) if options.label is None else {loose(options.label)}
-
-
-def split_name(name: str) -> tuple[str, str | None]:
-    """A name without its split, and the split: `X_test` is ("x", "holdout")."""
-    words = re.split(r"[_\- ]", name.strip().lower())
-    for at in (-1, 0):
-        if words[at] in _SPLITS:
-            split = _SPLITS[words.pop(at)]
-            return "_".join(words), split
-    return "_".join(words), None
-
-
-def own_split(role: Role) -> str:
-    return "train" if role == "dataset" else role
-
-
-def of_own_split(role: Role, names: Collection[str]) -> list[str]:
-    """Those among `names` that belong to the split that serves this role."""
-    own = [name for name in names if split_name(name)[1] == own_split(role)]
-    if role == "holdout" and not own:
-        return of_own_split("validation", names)
-    return own
 
 
 class Roles:
-    """What each column is for, by the options and by the usual names.
-
-    The features are those that the option lists, or else all but the label, `ignore` and an index, in the file's order.
-    The `slices` and the `group` stay among them, because the model's width decides whether they are fed.
-    """
+    """What each column is for, by the options and by the usual names."""
 
     def __init__(self, file: DatasetFile, contents: Contents) -> None:
         self.columns = contents.columns
         options, names = contents.options or file.options, _Names(file, self.columns)
         may_lack = file.accompanies_a_holdout
-        ignored = set(names.find(options.ignore, "ignore", "input_mismatch", may_lack))
+        ignored = names.find(options.ignore, "ignore", "input_mismatch", may_lack)
         chosen = names.find(options.features or [], "features", "input_mismatch")
-        self.label = _label(names, options, taken={*ignored, *chosen})
-        if clash := [column.name for column in chosen if column == self.label or column in ignored]:
-            predicate = f"has {listed(clash)} among features, and also as the label or in ignore"
-            raise file.refusal(predicate, "Correct features.", "invalid_request")
-        others = [column for column in self.columns if column != self.label and column not in ignored]
-        indexes = [c.name for c in others if c.name in contents.indexes or _INDEX_NAME.fullmatch(c.name)]
-        self.features = chosen or [column for column in others if column.name not in indexes]
+        texts = names.find(options.text or [], "text", "input_mismatch")
+        # Without its ids a training file would seem to share no row with the holdout.
+        self.id = names.plain(options.id, "id", may_lack=file.role == "validation")
+        baseline = names.one(options.baseline_column, "baseline_column", may_lack)
+        baseline_score = names.plain(options.baseline_score_column, "baseline_score_column", may_lack)
+        never_fed = {"id": self.id, "baseline_column": baseline, "baseline_score_column": baseline_score}
+        aside = set(filter(None, never_fed.values()))
+
+        self.labels = _labels(names, options, taken={*ignored, *chosen, *texts, *aside})
+        self.label = self.labels[0]
+        self._has_label_columns = bool(options.labels) and not self.label.shape
+        _refuse_two_roles(file, self.labels, chosen, ignored, never_fed)
+        left_out = {*self.labels, *ignored, *aside}
+        others = [column for column in self.columns if column not in left_out or _is_own_id(column, self.id)]
+        self.image = _image(names, options, chosen or others)
+
+        indexes = [c.name for c in self.columns if c.name in contents.indexes or _INDEX_NAME.fullmatch(c.name)]
+        dropped = [c.name for c in others if c.name in indexes and c != self.image and c not in texts]
+        self.features = chosen or [column for column in others if column.name not in dropped]
+        """Those that the option lists, or else all without another role, in the file's order."""
         if not self.features:
             raise file.refusal(
                 f"has no feature column beside the label {quoted(self.label.name)}",
                 "Add the columns that the model takes, or take them out of ignore.",
                 "input_mismatch",
             )
+
         self.slices = names.annotations(options.slice_by, "slice_by", may_lack)
-        groups = names.annotations([] if options.group is None else [options.group], "group", may_lack)
-        self.group = next(iter(groups), None)
-        used = {self.label, *self.features}
+        self.group = names.plain(options.group, "group", may_lack)
+        self.weight = names.plain(options.weight, "weight", may_lack)
+        self.optional = list(dict.fromkeys([*self.slices, *filter(None, [self.group, self.weight])]))
+        """These stay among the features, but are only fed if the model's width needs them."""
+        self.texts = texts or self._only_text()
+
+        # Only the holdout's rows are weighted, or compared with a baseline.
+        self.checked_weight = None if may_lack else self.weight
+        self.baseline = None if may_lack else baseline
+        self.baseline_score = None if may_lack else baseline_score
+
+        used = {*self.labels, *self.features}
         self.unused = [column.name for column in self.columns if column not in used]
-        self.findings = [_dropped(file, indexes)] if indexes and not chosen else []
+        self.findings = [_dropped(file, dropped)] if dropped and not chosen else []
+
+    def label_shape(self, pixels: Pixels | None = None) -> tuple[int, ...]:
+        """The shape of the first row's labels. Masks are resized and cropped as the `pixels` of their pictures are."""
+        if self.label.holds == "pictures":
+            return (pixels.shape(self.label.shape) if pixels else self.label.shape)[:2]
+        return (len(self.labels),) if self._has_label_columns else self.label.shape
+
+    def _only_text(self) -> list[Column]:
+        texts = [column for column in self.features if column.holds == "text" and column not in self.optional]
+        # Beside lists of words, a plain text is the sentence's id or its source.
+        words = [column for column in texts if column.shape and column.shape == self.label.shape]
+        return next((found for found in (texts, words) if len(found) == 1), [])
+
+
+def _is_own_id(column: Column, id_column: Column | None) -> bool:
+    """A picture's path may be its id, and the picture is fed all the same."""
+    return column == id_column and column.holds == "pictures"
+
+
+def _refuse_two_roles(
+    file: DatasetFile,
+    labels: list[Column],
+    chosen: list[Column],
+    ignored: list[Column],
+    never_fed: dict[str, Column | None],
+) -> None:
+    if clash := [column.name for column in chosen if column in labels or column in ignored]:
+        predicate = f"has {listed(clash)} among features, and also as the label or in ignore"
+        raise file.refusal(predicate, "Correct features.", "invalid_request")
+    for option, column in never_fed.items():
+        if column and (column in labels or (column in chosen and column.holds != "pictures")):
+            predicate = f"has {quoted(column.name)} as {option}, and also as the label or among features"
+            raise file.refusal(predicate, f"Set {option} to a column of its own.", "invalid_request")
 
 
 def _dropped(file: DatasetFile, indexes: list[str]) -> Finding:
@@ -116,9 +130,16 @@ class _Names:
         known = [name for name in names if not may_lack or loose(name) in self.alike]
         return [self.exact.get(name) or self._find_loosely(name, option, code) for name in known]
 
+    def one(self, name: str | None, option: str, may_lack: bool) -> Column | None:
+        return next(iter(self.find([] if name is None else [name], option, "invalid_request", may_lack)), None)
+
+    def plain(self, name: str | None, option: str, may_lack: bool) -> Column | None:
+        """Like `one`, for a column that must have one value per row."""
+        return next(iter(self.annotations([] if name is None else [name], option, may_lack)), None)
+
     def annotations(self, names: Sequence[str], option: str, may_lack: bool) -> list[Column]:
         columns = list(dict.fromkeys(self.find(names, option, "invalid_request", may_lack)))
-        if lists := [column.name for column in columns if set(column.shape) - {1}]:
+        if lists := [column.name for column in columns if set(column.shape) - {1} and column.holds != "pictures"]:
             raise self.file.refusal(
                 f"has several values per row in {listed(lists)}, which {option} names",
                 f"Set {option} to a column with one value per row.",
@@ -138,10 +159,36 @@ class _Names:
         )
 
 
+def _image(names: _Names, options: Options, features: Sequence[Column]) -> Column | None:
+    """The column that `image` names, or else the only feature that holds pictures."""
+    found = [column for column in features if column.holds == "pictures"]
+    named = names.one(options.image, "image", names.file.accompanies_a_holdout)
+    if named and named not in found:
+        predicate = f"has no pictures to feed in {quoted(named.name)}, which image names"
+        raise names.file.refusal(predicate, "Set image to a feature that holds pictures or paths.", "invalid_request")
+    if len(found) > 1 and not named:
+        predicate = f"has more than one column of pictures: {listed([column.name for column in found])}"
+        hint = "Set image to the one that the model takes, and label to any that holds masks."
+        raise names.file.refusal(predicate, hint, "invalid_request")
+    return named or next(iter(found), None)
+
+
+def _labels(names: _Names, options: Options, taken: set[Column]) -> list[Column]:
+    if not options.labels:
+        return [_label(names, options, taken)]
+    labels = names.find(options.labels, "labels", "label_not_found")
+    if len(set(labels)) < len(labels):
+        raise names.file.refusal("has a column that labels names twice", "Name each once.", "invalid_request")
+    return labels if len(labels) == 1 else names.annotations(options.labels, "labels", may_lack=False)
+
+
 def _label(names: _Names, options: Options, taken: set[Column]) -> Column:
+    def called(usual: Sequence[str]) -> list[Column]:
+        return [column for name in usual for column in names.alike.get(name, []) if column not in taken]
+
     if options.label is not None:
         return names.find([options.label], "label", "label_not_found")[0]
-    candidates = [column for name in DEFAULT_LABELS for column in names.alike.get(name, []) if column not in taken]
+    candidates = called(DEFAULT_LABELS) or [column for column in called(MASK_NAMES) if column.holds == "pictures"]
     if len(candidates) == 1:
         return candidates[0]
     if candidates:

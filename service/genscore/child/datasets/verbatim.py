@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from genscore.child.datasets import cells
-from genscore.child.datasets.batches import Converter
 from genscore.child.datasets.blocks import Block, Cells
+from genscore.child.datasets.converter import Converter
 from genscore.child.datasets.interface import Categories, Column
-
-_EMPTY = cells.arrow_text([""])[0]
+from genscore.child.datasets.labels import Labels
 
 
 class Verbatim:
@@ -21,11 +19,11 @@ class Verbatim:
 
     def __init__(self, converter: Converter, label: Column) -> None:
         self._converter, self._block, self._label = converter, converter.block, label
-        self.rows = len(self._block.cells[label.name])
+        self.rows = len(self._block)
         self.share, self.mark = self._block.share, self._block.mark
 
     def labels(self) -> Categories:
-        labels = self._converter.labels(self._label, numeric=False)
+        labels = Labels(self._converter, numeric=False).one(self._label)
         assert isinstance(labels, Categories)
         return labels
 
@@ -36,6 +34,9 @@ class Verbatim:
 
     def values(self, column: Column) -> NDArray[Any]:
         """As `[rows, *column.shape]`, in the type that these rows have."""
+        if column.holds == "pictures":
+            pictures = self._converter.pictures
+            return pictures.stack(column, self._block, pictures.by_the_options(column))
         with self._converter.flat_cells(column) as flat:
             return _as_array(flat, self._block).reshape(self.rows, *column.shape)
 
@@ -46,11 +47,9 @@ def _as_text(written: Cells) -> pa.Array:
     if pa.types.is_nested(getattr(written.type, "storage_type", written.type)):
         return cells.arrow_text(map(_spelled, written.to_pylist()))
     if pa.types.is_floating(written.type):
-        written = written.cast(pa.float64())  # the short spelling of a float32 is another number as a float64
-    elif not (pa.types.is_integer(written.type) or written.type in (pa.string(), pa.large_string())):
-        text = cells.categories(written)
-        return cells.arrow_text(text.values).take(cells.from_numpy(text.codes))
-    return pc.coalesce(written.cast(pa.string()), _EMPTY)
+        # The short spelling of a float32 is another number as a float64.
+        written = written.cast(pa.float64()).cast(pa.string())
+    return cells.as_text(written)
 
 
 def _spelled(cell: object) -> str:
@@ -64,7 +63,7 @@ def _as_array(flat: Cells, block: Block) -> NDArray[Any]:
         return flat
     if cells.written_text(flat):
         return np.array(_as_text(flat).to_pylist(), str)
-    numbers = cells.numbers(flat, block)
+    numbers = cells.numbers(flat, block.mark, block.points_may_group)
     if numbers.dtype.hasobject:
         numbers = np.array(numbers.tolist())  # integers, unless one is missing or has more than 64 bits
     return numbers.astype(np.float64) if numbers.dtype.hasobject else numbers

@@ -1,15 +1,16 @@
 """One reader for each format, chosen by the file's content."""
 
 import re
-import zipfile
 
 from genscore.child.datasets.blocks import Contents
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.readers import arrow, delimited, images, npz, parquet, records, workbook
+from genscore.child.datasets.readers import arrow, delimited, parquet, records, zipped
 from genscore.child.datasets.readers.text import Text
 
-_FORMATS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, a JSON array, xlsx, npz, or a zip of class folders of images."
+_FORMATS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, a JSON array, xlsx, npz, or a zip of images."
 _RECOMPRESS = "Unpack it, or compress it with gzip."
+_FROM_ARFF = "Save it as CSV with a header: pandas.DataFrame(scipy.io.arff.loadarff(file)[0]) reads it."
+_FROM_LIBSVM = "Save it as npz: X, y = load_svmlight_file(file), and then np.savez(out, X=X.toarray(), y=y)."
 _UNSUPPORTED = {
     rb"version https://git-lfs": ("a Git LFS pointer, not the data", "Fetch the data with git lfs pull."),
     rb"\x80[\x02-\x05]": ("a pickle, which could run code and is never loaded", _FORMATS),
@@ -20,7 +21,12 @@ _UNSUPPORTED = {
     rb"\x89PNG|\xff\xd8\xff": ("a single image", "Send a zip with one folder of images for each class."),
     rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": ("compressed, but not with gzip", _RECOMPRESS),
     rb"(?s).{257}ustar[\x00 ][0 ]": ("a tar archive", "Send the table itself, or the images as a zip."),
-    rb"PAR1\x15|ARROW1\x00|PK\x03\x04|\x1f\x8b": ("gzipped, but is not a text file", "Send it without the gzip layer."),
+    rb"PAR1\x15|ARROW1\x00|PK\x03\x04|\x1f\x8b": ("packed, but holds no text file", "Send what it holds, unpacked."),
+    rb"(?i)(\xef\xbb\xbf)?(\s*+%.*+)*+\s*+@relation\s": ("an ARFF file, which is not read", _FROM_ARFF),
+    rb"(#.*+\n)*+[-+]?[\d.,]++([ \t]++(qid|\d++):[-+.\deE]++)++\s*?(#|\n|$)": (
+        "libsvm text, which is not read",
+        _FROM_LIBSVM,
+    ),
     rb"(?i)\s*<(!doctype|html|\?xml)": ("a web page or XML", "Did a download fail? " + _FORMATS),
     rb"```": ("wrapped in a Markdown code fence", "Remove the lines that start with ```."),
 }
@@ -36,27 +42,15 @@ def read(file: DatasetFile) -> Contents:
     if start.startswith((arrow.FILE_SIGNATURE + b"\x00", arrow.STREAM_SIGNATURE)):
         return arrow.read(file)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _read_zip(file)
-    return _read_text(Text(file, gzipped=start.startswith(b"\x1f\x8b")))
-
-
-def _read_zip(file: DatasetFile) -> Contents:
-    with file.parsing("a zip, npz or xlsx file"):
-        archive = file.resources.enter_context(zipfile.ZipFile(file.path))
-    file.check_unpacked(sum(member.file_size for member in archive.infolist()))
-    names = archive.namelist()
-    if workbook.INDEX in names:
-        return workbook.read(file, archive)
-    if any(map(npz.is_array, names)):
-        return npz.read(file, archive)
-    return images.read(file, archive)
+        return zipped.read(file, _read_text)
+    return _read_text(Text(file))
 
 
 def _read_text(text: Text) -> Contents:
     for signature, (kind, hint) in _UNSUPPORTED.items():
         if re.match(signature, text.signature):
             raise text.file.refusal(f"is {kind}", hint)
-    start = text.head[: 2**12]
+    start = text.start[: 2**12]
     if len(start.translate(None, _CONTROL_CHARACTERS)) < 0.95 * len(start):
         raise text.file.refusal("is not in a known format", _FORMATS)
     return records.read(text) if _JSON_START.match(start) else delimited.read(text)

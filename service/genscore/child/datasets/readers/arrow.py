@@ -1,39 +1,80 @@
 """Arrow files (Feather) and streams."""
 
 import json
-from collections.abc import Generator, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 
 import pyarrow as pa
 
-from genscore.child.datasets import cells, limits
-from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, ready
+from genscore.child.datasets import cells, limits, lists
+from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, counted, ready
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 
 FILE_SIGNATURE = b"ARROW1"
 STREAM_SIGNATURE = b"\xff\xff\xff\xff"
 _END_OF_STREAM = STREAM_SIGNATURE + bytes(4)
+_BINARY_TYPES = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 def read(file: DatasetFile) -> Contents:
     with file.parsing("Arrow"), closing(_record_batches(file)) as batches:
         for batch, _ in batches:
-            columns = columns_of(batch.schema, batch)
-            return Contents("arrow", columns, partial(_chunks, file), indexes=pandas_indexes(batch.schema))
+            return contents_of("arrow", batch.schema, batch[: limits.SAMPLE_ROWS], partial(_chunks, file))
     raise file.empty()
 
 
-def columns_of(schema: pa.Schema, sample: pa.RecordBatch | None) -> list[Column]:
-    """`sample` holds the first rows of at least the list columns."""
-    shapes = {} if sample is None else dict(zip(sample.schema.names, map(cells.shape_of, sample.columns), strict=True))
-    return [Column(name, shapes.get(name, ())) for name in schema.names]
+def contents_of(
+    format_name: str,
+    schema: pa.Schema,
+    sample: pa.RecordBatch | None,
+    chunks: Callable[[Sequence[Column], Wanted], Iterator[Chunk]],
+) -> Contents:
+    """`sample` holds the first rows of at least the columns for which `needs_a_sample` is true."""
+    pandas = json.loads((schema.metadata or {}).get(b"pandas", "{}"))
+    indexes = [name for name in pandas.get("index_columns", []) if isinstance(name, str)]
+    # Parquet gives back a category of numbers as plain numbers, so only pandas' own description tells.
+    categorical = {
+        each.get("field_name") for each in pandas.get("columns", []) if each.get("pandas_type") == "categorical"
+    }
+    firsts = {} if sample is None else dict(zip(sample.schema.names, sample.columns, strict=True))
+    columns = [_column(field, firsts.get(field.name), field.name in categorical) for field in schema]
+    samples = {name: array.to_pylist() for name, array in firsts.items() if _may_be_packed(array.type)}
+    return Contents(format_name, columns, partial(chunks, columns), samples=samples, indexes=indexes)
 
 
-def pandas_indexes(schema: pa.Schema) -> list[str]:
-    described = json.loads((schema.metadata or {}).get(b"pandas", "{}"))
-    return [name for name in described.get("index_columns", []) if isinstance(name, str)]
+def needs_a_sample(kind: pa.DataType) -> bool:
+    return bool(kind.num_fields) or isinstance(kind, pa.BaseExtensionType) or _may_be_packed(kind)
+
+
+def _may_be_packed(kind: pa.DataType) -> bool:
+    """Whether cells of this type can be pictures, their paths, or lists that are written as text."""
+    if isinstance(kind, pa.StructType):
+        return sorted(kind.names) in (["bytes"], ["bytes", "path"])
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (*cells.TEXT_TYPES, *_BINARY_TYPES)
+
+
+def _column(field: pa.Field, sample: pa.Array | None, categorical: bool) -> Column:
+    kind = field.type
+    while isinstance(kind, (*lists.LIST_TYPES, pa.DictionaryType)):
+        kind = kind.value_type
+    shape = () if sample is None else lists.shape_of(sample)
+    return Column(
+        name=field.name,
+        shape=shape,
+        holds="text" if kind in cells.TEXT_TYPES else "numbers",
+        ragged=bool(shape) and isinstance(field.type, lists.LIST_TYPES),
+        categorical=categorical or pa.types.is_dictionary(field.type),
+    )
+
+
+def block_rows(stored_row_bytes: int, columns: Sequence[Column], wanted: Wanted) -> int:
+    """How many rows make a block. A sparse vector takes far more room once it is read than in the file."""
+    names = set(wanted.names)
+    values = sum(math.prod(column.shape) for column in columns if column.name in names)
+    return limits.block_rows(max(stored_row_bytes, values), len(columns))
 
 
 def _record_batches(file: DatasetFile) -> Generator[tuple[pa.RecordBatch, float], None, None]:
@@ -71,15 +112,15 @@ def _within_memory(file: DatasetFile) -> Iterator[None]:
         ) from None
 
 
-def _chunks(file: DatasetFile, wanted: Wanted) -> Iterator[Chunk]:
+def _chunks(file: DatasetFile, columns: Sequence[Column], wanted: Wanted) -> Iterator[Chunk]:
     with file.parsing("Arrow"):
         done, share_done = 0, 0.0
         for batch, share in _joined(file, wanted.names):
-            step = limits.block_rows(batch.nbytes // batch.num_rows, batch.num_columns)
+            step = block_rows(batch.nbytes // batch.num_rows, columns, wanted)
             for start in range(0, batch.num_rows, step):
-                rows = range(done + 1, done + 1 + batch.num_rows)[start : start + step]
+                rows = batch.slice(start, step)
                 reached = share_done + (share - share_done) * (start + len(rows)) / batch.num_rows
-                yield ready(Block(batch.slice(start, step), numbered("row", rows), min(reached, 1)))
+                yield ready(Block(rows, "row", counted(done + start + 1, len(rows)), min(reached, 1)))
             done, share_done = done + batch.num_rows, share
 
 

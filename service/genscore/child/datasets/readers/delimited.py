@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from genscore.child.datasets import cells, limits, numerals
-from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted
-from genscore.child.datasets.interface import Column
+from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, counted
 from genscore.child.datasets.readers import header
-from genscore.child.datasets.readers.dialect import Dialect, sniff
+from genscore.child.datasets.readers.dialect import Dialect, is_tsv_row, sniff
 from genscore.child.datasets.readers.header import Row
-from genscore.child.datasets.readers.text import Piece, Text, count_lines, end_of_lines
+from genscore.child.datasets.readers.text import Piece, Text, count_lines, end_of_lines, filled_lines
 from genscore.errors import quoted
 
 _MARK_SAMPLE_BYTES = 2**14
@@ -25,11 +26,9 @@ _MARK_SAMPLE_BYTES = 2**14
 
 def read(text: Text) -> Contents:
     dialect = sniff(text)
-    return Contents(
-        format=text.format("tsv" if dialect.syntax.separator == "\t" else "csv"),
-        columns=[Column(name) for name in dialect.names.values()],
-        chunks=partial(_chunks, text, dialect),
-    )
+    columns, samples = header.sampled_columns(dialect.names, dialect.body)
+    name = text.format("tsv" if dialect.syntax.separator == "\t" else "csv")
+    return Contents(name, columns, partial(_chunks, text, dialect), samples=samples)
 
 
 def _chunks(text: Text, dialect: Dialect, wanted: Wanted) -> Iterator[Chunk]:
@@ -38,7 +37,7 @@ def _chunks(text: Text, dialect: Dialect, wanted: Wanted) -> Iterator[Chunk]:
     parser = replace(parser, mark=parser.find_mark())
     piece = None
     for piece in parser.pieces(limits.block_bytes(dialect.width)):
-        yield partial(parser.block, piece)
+        yield Chunk(partial(parser.block, piece), partial(parser.count, piece))
     if piece:
         parser.check_last_line(piece)
 
@@ -94,16 +93,35 @@ class _Parser:
             table = as_text()
         if not table.num_rows:
             return None
-        if self.dialect.syntax.separator == "\t" and b'"' in piece.data and table.num_rows < count_lines(piece.data):
+        lines = self._lines(piece, table.num_rows)
+        return Block(table, "line", lines, piece.share, self.mark, points_may_group, as_text)
+
+    def count(self, piece: Piece) -> int:
+        may_repeat_header = self.dialect.header.cells and self.wanted.label.encode() in piece.data
+        if may_repeat_header or self.dialect.syntax.has_quotes(piece.data) or not piece.data.isascii():
+            label = self.wanted.label
+            return int(replace(self, positions={label: self.positions[label]})._sample(piece).num_rows)
+        return len(self._filled_lines(piece))
+
+    def _lines(self, piece: Piece, rows: int) -> NDArray[np.int64]:
+        """The line on which each row starts, found in the cheapest way that accounts for all of them."""
+        if rows == piece.lines:
+            return counted(piece.first_line, rows)
+        if len(filled := self._filled_lines(piece)) == rows:
+            return piece.first_line + filled
+        if self.dialect.syntax.separator == "\t" and self.dialect.syntax.has_quotes(piece.data):
             self._check_no_rows_in_quotes(piece)
-        return Block(table, partial(self._locate, piece), piece.share, self.mark, points_may_group, as_text)
+        return np.array([row.first_line for row in self._rows(piece)], np.int64)
+
+    def _filled_lines(self, piece: Piece) -> NDArray[np.intp]:
+        return filled_lines(piece.data.replace(self.dialect.syntax.separator.encode(), b" "))
 
     def _check_no_rows_in_quotes(self, piece: Piece) -> None:
-        """Many TSV files quote nothing. A text that starts with a quote then swallows rows until one ends with it."""
+        """In a TSV file that quotes only some texts, one that starts with a quote may swallow the next rows."""
         lines, label_at = piece.data.splitlines(), self.positions[self.wanted.label]
         for row in self._rows(piece):
             spanned = lines[row.first_line - piece.first_line : row.last_line - piece.first_line + 1]
-            if len(spanned) > 1 and all(_is_tsv_row(line, len(row.cells), label_at) for line in spanned):
+            if len(spanned) > 1 and all(is_tsv_row(line, len(row.cells), label_at) for line in spanned):
                 raise self.text.file.refusal(
                     f"has quotes around lines {row.first_line} to {row.last_line}, each of which could be a row",
                     "Quote each text that holds a quote and double that quote, or save the table as Parquet.",
@@ -128,7 +146,7 @@ class _Parser:
     def _by_arrow(self, data: bytes, numbers: set[str]) -> pa.RecordBatch | None:
         """None if the piece is not clean: a ragged or blank row, or a number that Arrow does not know."""
         syntax, width = self.dialect.syntax, self.dialect.width
-        if width <= max(self.dialect.names) or (syntax.padded and b'"' in data):
+        if width <= max(self.dialect.names) or (syntax.padded and syntax.has_quotes(data)):
             return None
         if syntax.padded:
             data = re.sub(rb"(?:^|(?<=[%b\r\n])) +" % re.escape(syntax.separator).encode(), b"", data)
@@ -140,7 +158,11 @@ class _Parser:
                 pyarrow.csv.ReadOptions(
                     use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(width)))
                 ),
-                pyarrow.csv.ParseOptions(delimiter=syntax.separator, newlines_in_values=b'"' in data),
+                pyarrow.csv.ParseOptions(
+                    delimiter=syntax.separator,
+                    quote_char=syntax.quoted and '"',
+                    newlines_in_values=syntax.has_quotes(data),
+                ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
                     column_types=types,
@@ -159,7 +181,8 @@ class _Parser:
         if labels.type != pa.string():
             return bool(labels.null_count)
         distinct = {header.bare(label.strip()) for label in pc.unique(labels).to_pylist()}
-        return "" in distinct or (self.wanted.label in distinct and max(self.positions, key=len).encode() in data)
+        may_repeat_header = bool(self.dialect.header.cells) and self.wanted.label in distinct
+        return "" in distinct or (may_repeat_header and max(self.positions, key=len).encode() in data)
 
     def _rows(self, piece: Piece) -> Iterator[Row]:
         for row in self.dialect.syntax.rows(piece.data.decode(), piece.first_line):
@@ -176,7 +199,7 @@ class _Parser:
         if len(row.cells) < needed or row.span > needed:
             raise self.text.file.refusal(
                 f"has {len(row.cells)} cells at line {row.first_line}, which starts with {quoted(row.cells[0])}, "
-                f"but its header has {needed}",
+                f"but its {'header has' if self.dialect.header.cells else 'first rows have'} {needed}",
                 "Is the file cut off? Give each row a cell for each column, and quote any cell that holds a separator.",
             )
         if len(names) < needed and (stray := [at for at in range(needed) if at not in names and row.cell(at)]):
@@ -185,11 +208,3 @@ class _Parser:
                 "Name the column in the header, or empty it.",
             )
         return row
-
-    def _locate(self, piece: Piece, row: int) -> str:
-        return f"line {next(islice(self._rows(piece), row, None)).first_line}"
-
-
-def _is_tsv_row(line: bytes, width: int, label_at: int) -> bool:
-    parts = line.split(b"\t")
-    return len(parts) == width > label_at and bool(parts[label_at].strip()) and b'"' not in parts[label_at]

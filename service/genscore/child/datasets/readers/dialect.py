@@ -11,14 +11,18 @@ from itertools import islice
 import numpy as np
 
 from genscore.child.datasets import limits, numerals
+from genscore.child.datasets.file import DatasetFile
+from genscore.child.datasets.names import label_names, loose
 from genscore.child.datasets.readers import header
 from genscore.child.datasets.readers.header import Row
-from genscore.child.datasets.readers.text import Piece, Text, end_of_lines
-from genscore.child.datasets.roles import label_names
+from genscore.child.datasets.readers.text import Piece, Text, count_lines, end_of_lines
 
 # The comma is last because it loses ties: it also occurs in numbers and in prose.
 _SEPARATORS = "\t;|,"
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_EVEN_ENOUGH = 0.5
+_QUOTE_SCAN_BYTES = 2 * limits.MB
+_WELL_QUOTED_LINES = re.compile(rb'(?:(?: *+"(?:[^"\r\n]++|"")*+" *+|(?!")[^\t\r\n]*+)[\t\r\n])*+')
 
 csv.field_size_limit(2 * limits.MAX_ROW_BYTES)
 
@@ -28,19 +32,38 @@ class Syntax:
     separator: str
     padded: bool = False
     """A space follows each separator, and is no part of the cell."""
+    quoted: bool = True
+    """A cell may stand in quotes. Otherwise a quote is a character like any other."""
 
     def rows(self, text: str, first_line: int = 1) -> Iterator[Row]:
-        """Python's reader takes quotes as Arrow's does, but puts up with ragged rows and counts lines."""
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.separator, skipinitialspace=self.padded)
+        """Python's reader takes quotes as Arrow's does, but puts up with ragged rows and counts lines.
+
+        Of several blank rows in a run, it may give only the first.
+        """
+        stream = io.StringIO(text, newline="")
+        reader = csv.reader(
+            stream,
+            delimiter=self.separator,
+            skipinitialspace=self.padded,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+        )
+        blank_rows = re.compile(rf"[ \t\r\n{re.escape(self.separator)}]*[\r\n]")
         line = first_line
         for cells in reader:
-            yield Row(line, first_line + reader.line_num - 1, cells)
+            row = Row(line, first_line + reader.line_num - 1, cells)
+            yield row
+            if not row.span and (run := blank_rows.match(text, stream.tell())):
+                stream.seek(run.end())
+                first_line += count_lines(run[0].encode())
             line = first_line + reader.line_num
+
+    def has_quotes(self, data: bytes) -> bool:
+        return self.quoted and b'"' in data
 
     def end_of_rows(self, data: bytes) -> int:
         """The length of the whole rows at the start. A line break inside quotes ends no row."""
         end = end_of_lines(data)
-        if b'"' not in data:
+        if not self.has_quotes(data):
             return end
         codes = np.frombuffer(data, np.uint8, end)
         quotes = np.flatnonzero(codes == ord('"'))
@@ -73,40 +96,93 @@ class Dialect:
     """By position; the positions between and after them must be empty."""
     width: int
     """The number of cells in most rows."""
+    body: Sequence[Row]
+    """The first rows of data."""
 
 
 def sniff(text: Text) -> Dialect:
     file = text.file
-    if len(text.head) > limits.MAX_ROW_BYTES and not end_of_lines(text.head):
-        raise file.too_large("has a first line that takes", limits.MAX_ROW_BYTES, "Check its line ends.")
     content = text.decoded(Piece(text.head, 1, 0)).decode()
-    separators = [separator for separator in _SEPARATORS if separator in content] or [","]
+    labels = label_names(file.options) if file.options.header else set()
     if declared := _SEPARATOR_LINE.match(content):
-        separators, content = [declared[1]], content[declared.end() :]
-    samples = {separator: _sample(Syntax(separator), content) for separator in separators}
-    syntax = Syntax(max(samples, key=lambda separator: _plausibility(samples[separator], label_names(file.options))))
-    rows = samples[syntax.separator]
-    if _is_padded(rows[header.find_header(file, rows, "line")]):
+        syntax, content = Syntax(declared[1]), content[declared.end() :]
+    else:
+        syntax = _likeliest(content, labels)
+    rows = _sample(syntax, content)
+    if not rows:
+        raise file.empty()
+    first = rows[header.find_header(file, rows, "line") if file.options.header else 0]
+    if _is_padded(first):
         syntax = replace(syntax, padded=True)
+    if syntax.separator == "\t" and _has_bare_quotes(text, first, labels):
+        file.notes.add("Quotes were read as part of the text, because some are never closed.")
+        syntax = replace(syntax, quoted=False)
+    if syntax.padded or not syntax.quoted:
         rows = _sample(syntax, content)
-    return _dialect(text, syntax, rows, content)
+    if syntax.separator not in ",\t":
+        file.notes.add(f"Cells are separated by {syntax.separator!r}.")
+    if syntax.padded:
+        file.notes.add("Spaces after separators were removed.")
+    if not file.options.header:
+        no_header = replace(header.NO_HEADER, last_line=1) if declared else header.NO_HEADER
+        return Dialect(syntax, no_header, header.numbered_names(rows), _usual_width(rows), rows)
+    return _with_header(file, syntax, rows, quotes_names=content.startswith('"'))
 
 
-def _dialect(text: Text, syntax: Syntax, rows: Sequence[Row], content: str) -> Dialect:
-    file = text.file
+def _likeliest(content: str, labels: set[str]) -> Syntax:
+    """Any text has spaces, so they only separate where no other sign does, or where they alone set the label apart."""
+    signs = [Syntax(separator) for separator in _SEPARATORS if separator in content] or [Syntax(",")]
+    scores = {syntax: _plausibility(_sample(syntax, content), labels) for syntax in signs}
+    best = max(scores, key=scores.__getitem__)
+    has_label, evenness = scores[best]
+    if has_label or " " not in content:
+        return best
+    # Runs of spaces align the columns, or else they enclose empty cells. Only the right reading gives even rows.
+    spaces = [Syntax(" ", padded=True), Syntax(" ")] if "  " in content else [Syntax(" ")]
+    space_scores = {syntax: _plausibility(_sample(syntax, content), labels) for syntax in spaces}
+    space = max(space_scores, key=space_scores.__getitem__)
+    space_has_label, space_evenness = space_scores[space]
+    return space if space_evenness > _EVEN_ENOUGH and (space_has_label or evenness <= _EVEN_ENOUGH) else best
+
+
+def _has_bare_quotes(text: Text, first: Row, labels: set[str]) -> bool:
+    """Whether a TSV file quotes nothing, as many do not.
+
+    The first cell that starts with a quote but does not end with one tells, and it may come anywhere in the file. If
+    all lines around it are whole rows, it is no quoted text that runs over several lines.
+    """
+    label_at = next((at for at, cell in enumerate(first.cells) if loose(cell) in labels), None)
+    for piece in text.pieces(_QUOTE_SCAN_BYTES, end_of_lines, skip_lines=first.first_line - 1):
+        if b'"' in piece.data and not _WELL_QUOTED_LINES.fullmatch(piece.data):
+            lines = filter(bytes.strip, piece.data.splitlines())
+            return all(is_tsv_row(line, len(first.cells), label_at) for line in lines)
+    return False
+
+
+def is_tsv_row(line: bytes, width: int, label_at: int | None) -> bool:
+    """Whether the line could be a row of a file that quotes nothing."""
+    parts = line.split(b"\t")
+    if label_at is None:
+        return len(parts) == width
+    return len(parts) == width > label_at and bool(parts[label_at].strip()) and b'"' not in parts[label_at]
+
+
+def _with_header(file: DatasetFile, syntax: Syntax, rows: Sequence[Row], quotes_names: bool) -> Dialect:
     index = header.find_header(file, rows, "line")
     names = rows[index]
     body = [row for row in rows[index + 1 :] if not row.repeats(names)]
     if not body:
         raise file.empty()
-    if syntax.separator not in ",\t":
-        file.notes.add(f"Cells are separated by {syntax.separator!r}.")
-    if syntax.padded:
-        file.notes.add("Spaces after separators were removed.")
-    if _has_row_names(names, body) and (syntax.separator != "," or content.startswith('"')):
+    width = _usual_width(body)
+    if _has_row_names(names, body) and (syntax.separator != "," or quotes_names):
         names = replace(names, cells=["", *names.cells])
-    width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
-    return Dialect(syntax, rows[index], header.column_names(file, names, body), width)
+    elif names.cells[0] == "#" and len(names.cells) == width + 1:  # as numpy.savetxt writes its header
+        names = replace(names, cells=names.cells[1:])
+    return Dialect(syntax, rows[index], header.column_names(file, names, body), width, body)
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
 
 
 def _sample(syntax: Syntax, content: str) -> list[Row]:

@@ -5,15 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from genscore.child.datasets import numerals
+from genscore.child.datasets import limits, numerals
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.roles import label_names, loose
+from genscore.child.datasets.interface import Column
+from genscore.child.datasets.names import label_names, loose
 from genscore.errors import quoted
 
 SAMPLE_ROWS = 100
 REPEATS_NOTE = "Rows that repeat the header were skipped."
 _MOST_TITLE_ROWS = 50
 _MOST_GROUP_ROWS = 2
+_LONGEST_NAME = 1000
 _SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "totale", "totaal")
 
 
@@ -45,6 +47,9 @@ class Row:
         return same and len(names.numbers) < len(names.filled)
 
 
+NO_HEADER = Row(0, 0, [])
+
+
 def bare(cell: str) -> str:
     """Each of several joined files may bring a byte order mark, which also hides the quotes after it."""
     return cell.strip('\ufeff" \t')
@@ -62,10 +67,14 @@ def labelled_header(rows: Sequence[Row], labels: Collection[str]) -> int | None:
     for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
         if best is not None and rows[best].span >= min(width, row.span):
             continue
-        named = [at for at, cell in enumerate(row.cells) if loose(cell) in labels]
+        named = [at for at, cell in enumerate(row.cells) if _names_the_label(cell, labels)]
         if named and _only_titles_above(rows, index, named[0], width):
             best = index
     return best
+
+
+def _names_the_label(cell: str, labels: Collection[str]) -> bool:
+    return len(cell) <= _LONGEST_NAME and loose(cell) in labels
 
 
 def _only_titles_above(rows: Sequence[Row], index: int, label_at: int, width: int) -> bool:
@@ -98,14 +107,14 @@ def find_header(file: DatasetFile, rows: Sequence[Row], noun: str) -> int:
     if index is None:
         width = usual_span(rows)
         index = next(index for index, row in enumerate(rows) if row.span >= width - (width > 2))
-        is_data = 2 * len(rows[index].numbers) >= len(rows[index].filled)
+        is_data = _is_like_data(rows[index], rows[index + 1 :])
     else:
         is_data = bool(rows[index].numbers) and _label_is_a_class(rows[index], rows[index + 1 :], labels)
     if is_data and not _counts_columns(rows[index]):
-        raise file.refusal(
-            f"has no header: {noun} {rows[index].first_line} holds numbers where the column names belong",
-            "Add a first row that names the columns, with the label's as label.",
-        )
+        hint = "Add a first row that names the columns, with the label's as label."
+        if file.role != "dataset":
+            hint += " Or set header=false, and label to the number of its column, counted from 1."
+        raise file.refusal(f"has no header: {noun} {rows[index].first_line} holds data where the names belong", hint)
     if index == len(rows) - 1:
         raise file.empty()
     if index:
@@ -113,9 +122,17 @@ def find_header(file: DatasetFile, rows: Sequence[Row], noun: str) -> int:
     return index
 
 
+def _is_like_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether at least half of its cells are numbers, or come again further down in their column."""
+    others = [other for other in below if not other.repeats(row)]
+    cells = [(at, row.cell(at)) for at in range(row.span) if row.cell(at)]
+    alike = [numerals.is_numeral(cell) or any(other.cell(at) == cell for other in others) for at, cell in cells]
+    return 2 * sum(alike) >= len(alike)
+
+
 def _label_is_a_class(names: Row, below: Sequence[Row], labels: Collection[str]) -> bool:
     """Among the classes y and n, a first row of data seems to name the label."""
-    at = next(at for at, cell in enumerate(names.cells) if loose(cell) in labels)
+    at = next(at for at, cell in enumerate(names.cells) if _names_the_label(cell, labels))
     return any(row.cell(at) == names.cell(at) and not row.repeats(names) for row in below)
 
 
@@ -137,6 +154,23 @@ def column_names(file: DatasetFile, header: Row, body: Sequence[Row]) -> dict[in
         else:
             file.notes.add("Columns with neither a name nor values were skipped.")
     return names
+
+
+def numbered_names(body: Sequence[Row]) -> dict[int, str]:
+    """By position, for a table without a header. An empty last column is taken for a separator that ends each row."""
+    return {position: str(position + 1) for position in range(max(row.span for row in body))}
+
+
+def sampled_columns(names: dict[int, str], body: Sequence[Row]) -> tuple[list[Column], dict[str, list[str]]]:
+    """The columns, which hold text if any of these first rows has no number there, and the first cells of those."""
+    columns, samples = [], {}
+    for position, name in names.items():
+        cells = [row.cell(position) for row in body]
+        is_text = not numerals.all_numbers(cells)
+        columns.append(Column(name, holds="text" if is_text else "numbers"))
+        if is_text:
+            samples[name] = cells[: limits.SAMPLE_ROWS]
+    return columns, samples
 
 
 def check_last_row(file: DatasetFile, row: Row, noun: str, read: Collection[int]) -> None:

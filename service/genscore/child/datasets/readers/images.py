@@ -1,114 +1,113 @@
-"""A zip with one folder of images for each class."""
+"""A zip of images, whose labels are its class folders or the masks beside them."""
 
-import unicodedata
-import zipfile
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from pathlib import PurePosixPath
 
-import numpy as np
-from numpy.typing import NDArray
-
-from genscore.child.datasets import cells, limits
-from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted
+from genscore.child.datasets import cells, pictures, pixels
+from genscore.child.datasets.archives import Entry, files_among, inside
+from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, ready
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
-from genscore.child.datasets.readers import pixels
-from genscore.child.datasets.roles import of_own_split, own_split, split_name
+from genscore.child.datasets.names import MASK_NAMES, of_own_split, own_split, split_name
 from genscore.errors import listed, quoted
 
-# A picture in a format that is not read must be refused: skipping it would drop a row.
-_PICTURE_SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jfif", ".avif", ".bmp", ".dcm", ".gif", ".heic"),
-    *(".pgm", ".ppm", ".tif", ".tiff", ".webp"),
-)
-_SYSTEM_NAMES = ("__macosx", "thumbs.db", "desktop.ini")
-_UTF8_NAME_FLAG = 0x800
-_MOST_IMAGES_PER_BLOCK = 256
-_BLOCK_GROWTH = 2
-"""Pixels take one byte each, and image models run best on a few dozen at once."""
+_IMAGE_FOLDERS = ("images", "image", "img", "imgs", "jpegimages")
+_MASK_FOLDERS = (*MASK_NAMES, "labels")
+_MASK_ENDING = re.compile(r"[_-](mask|label|seg|segmentation)$", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class _Entry:
-    member: zipfile.ZipInfo
-    name: str
-    parts: tuple[str, ...]
-    """The path below the folder that holds the classes. A folder's last part is empty."""
+def is_picture(entry: Entry) -> bool:
+    if entry.name.lower().endswith(pictures.SUFFIXES):
+        return True
+    with entry.archive.open(entry.member) as content:
+        return pixels.is_picture(content.read(pixels.SIGNATURE_BYTES))
 
 
-def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
-    entries = sorted(_entries(archive), key=lambda entry: entry.parts)
-    with file.parsing("a zip"):
-        others = {entry.name for entry in entries if entry.parts[-1] and not _is_picture(archive, entry)}
+def read(file: DatasetFile, entries: list[Entry], others: Sequence[Entry]) -> Contents:
+    """`others` are the files among `entries` that are not pictures."""
     # An empty folder is a class without examples, but one that holds only other files is no class.
-    skipped = others | {name[: at + 1] for name in others for at, sign in enumerate(name) if sign == "/"}
-    entries = [entry for entry in entries if entry.name not in skipped]
-    if not _files(entries):
-        hint = "Send a table as it is or gzipped, and images in one folder for each class."
-        raise file.refusal(f"is a zip of {listed(sorted(others))}, not of images", hint) if others else file.empty()
-    if others:
-        file.notes.add(f"Files that are not images were skipped: {listed(sorted(others), 3)}.")
-    entries = _below_classes(file, entries)
-    files = _files(entries)
-    if loose := [entry.name for entry in files if len(entry.parts) == 1]:
+    names = {entry.name for entry in others}
+    skipped = names | {name[: at + 1] for name in names for at, sign in enumerate(name) if sign == "/"}
+    if names:
+        file.notes.add(f"Files that are not images were skipped: {listed(sorted(names), 3)}.")
+    entries = _unwrapped(file, [entry for entry in entries if entry.name not in skipped])
+    return _with_masks(file, entries) or _in_class_folders(file, entries)
+
+
+def _in_class_folders(file: DatasetFile, entries: list[Entry]) -> Contents:
+    images = files_among(entries)
+    if loose := [entry.name for entry in images if len(entry.parts) == 1]:
         raise file.refusal(
             f"has images that are in no class folder: {listed(loose, 3)}",
-            "Put each image in a folder that is named for its class.",
+            "Put each image in a folder that is named for its class, "
+            "or add a metadata.csv with the columns file_name and label.",
             "label_missing",
         )
-    if any(len(entry.parts) > 2 for entry in files):
+    if any(len(entry.parts) > 2 for entry in images):
         file.notes.add("Images in subfolders were given the class of their top folder.")
-    images = _Images(file, archive, files)
+    classes = sorted({entry.parts[0] for entry in entries if len(entry.parts) > 1})
+    return _contents(images, [entry.parts[0] for entry in images], classes)
+
+
+def _with_masks(file: DatasetFile, entries: list[Entry]) -> Contents | None:
+    """None unless there is one folder of images and one of masks, and some of their files have the same name."""
+    folders = _top_folders(entries)
+    of_images = [folder for folder in folders if folder.lower() in _IMAGE_FOLDERS]
+    of_masks = [folder for folder in folders if folder.lower() in _MASK_FOLDERS]
+    if len(of_images) != 1 or len(of_masks) != 1:
+        return None
+    images, masks = (files_among(_unwrapped(file, inside(entries, each))) for each in (*of_images, *of_masks))
+    by_stem = {_MASK_ENDING.sub("", _stem(mask)): mask for mask in masks} | {_stem(mask): mask for mask in masks}
+    lacking = [image.name for image in images if _stem(image) not in by_stem]
+    if len(lacking) == len(images) and len(folders) > 2:
+        return None
+    if lacking:
+        raise file.refusal(
+            f"has images without a mask of the same name in {quoted(of_masks[0])}: {listed(lacking, 3)}",
+            "Add their masks, or remove them.",
+            "label_missing",
+        )
+    file.notes.add(f"The labels are the masks in the folder {quoted(of_masks[0])}.")
+    return _contents(images, [by_stem[_stem(image)] for image in images], class_folders=None)
+
+
+def _stem(entry: Entry) -> str:
+    """Its path without the file's extension."""
+    return str(PurePosixPath(*entry.parts).with_suffix(""))
+
+
+def _contents(images: list[Entry], labels: Sequence[str | Entry], class_folders: list[str] | None) -> Contents:
+    def chunks(wanted: Wanted) -> Iterator[Chunk]:
+        columns = {"image": cells.objects(images), "label": cells.objects(labels)}
+        yield ready(Block(columns, "image", cells.objects([entry.name for entry in images]), share=1.0))
+
     return Contents(
         format="images",
-        columns=[Column("image", images.first.shape), Column("label")],
-        chunks=images.chunks,
+        columns=[Column("image"), Column("label", holds="text")],
+        chunks=chunks,
         layout="images",
-        class_folders=sorted({entry.parts[0] for entry in entries if len(entry.parts) > 1}),
+        rows=len(images),
+        samples={"image": images[:1], "label": [label for label in labels[:1] if isinstance(label, Entry)]},
+        class_folders=class_folders,
     )
 
 
-def _entries(archive: zipfile.ZipFile) -> Iterator[_Entry]:
-    for member in archive.infolist():
-        name = member.filename
-        if not member.flag_bits & _UTF8_NAME_FLAG:
-            # macOS and Linux write UTF-8 names without saying so.
-            with suppress(UnicodeError):
-                name = name.encode("cp437").decode()
-        name = unicodedata.normalize("NFC", name.replace("\\", "/"))
-        *folders, last = name.split("/")
-        parts = (*(folder for folder in folders if folder not in ("", ".", "..")), last)
-        if not any(part.startswith(".") or part.lower() in _SYSTEM_NAMES for part in parts):
-            yield _Entry(member, name, parts)
+def _top_folders(entries: Sequence[Entry]) -> list[str]:
+    """Those that hold files."""
+    return sorted({entry.parts[0] for entry in files_among(entries) if len(entry.parts) > 1})
 
 
-def _files(entries: Sequence[_Entry]) -> list[_Entry]:
-    return [entry for entry in entries if entry.parts[-1]]
-
-
-def _is_picture(archive: zipfile.ZipFile, entry: _Entry) -> bool:
-    if entry.name.lower().endswith(_PICTURE_SUFFIXES):
-        return True
-    with archive.open(entry.member) as content:
-        return content.read(4).startswith(pixels.SIGNATURES)
-
-
-def _below_classes(file: DatasetFile, entries: list[_Entry]) -> list[_Entry]:
-    """Step into a folder that wraps everything, and into the role's own among folders such as train and test."""
+def _unwrapped(file: DatasetFile, entries: list[Entry]) -> list[Entry]:
+    """Step into a folder that wraps all others, and into the role's own among folders such as train and test."""
     while True:
-        files = _files(entries)
-        folders = sorted({entry.parts[0] for entry in files if len(entry.parts) > 1})
+        folders = _top_folders(entries)
         if _are_splits(folders):
-            folder = _own_folder(file, folders)
-        elif len(folders) == 1 and all(len(entry.parts) > 2 for entry in files):
-            folder = folders[0]
+            entries = inside(entries, _own_folder(file, folders))
+        elif len(folders) == 1 and all(len(entry.parts) > 2 for entry in files_among(entries)):
+            entries = inside(entries, folders[0])
         else:
             return entries
-        inside = (entry for entry in entries if entry.parts[0] == folder and len(entry.parts) > 1)
-        entries = [replace(entry, parts=entry.parts[1:]) for entry in inside]
 
 
 def _are_splits(folders: list[str]) -> bool:
@@ -126,41 +125,3 @@ def _own_folder(file: DatasetFile, folders: list[str]) -> str:
         )
     file.notes.add(f"The images in the folder {quoted(own[0])} were read.")
     return own[0]
-
-
-class _Images:
-    def __init__(self, file: DatasetFile, archive: zipfile.ZipFile, files: list[_Entry]) -> None:
-        self._file, self._archive, self._files = file, archive, files
-        self.first = self._decode(files[0], channels=None)
-
-    def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        step = min(_BLOCK_GROWTH * limits.block_rows(self.first.nbytes), _MOST_IMAGES_PER_BLOCK)
-        for start in range(0, len(self._files), step):
-            files = self._files[start : start + step]
-            yield partial(self._block, files, wanted, (start + len(files)) / len(self._files))
-
-    def _block(self, files: list[_Entry], wanted: Wanted, share: float) -> Block:
-        columns = {"label": cells.objects([entry.parts[0] for entry in files])}
-        if "image" in wanted.names:
-            channels = wanted.channels or self.first.shape[2]
-            columns["image"] = np.stack([self._like_first(entry, self._decode(entry, channels)) for entry in files])
-        return Block(columns, lambda row: f"image {quoted(files[row].name)}", share)
-
-    def _decode(self, entry: _Entry, channels: int | None) -> NDArray[Any]:
-        if entry.member.file_size > limits.MAX_IMAGE_BYTES:
-            raise self._file.too_large(f"holds {quoted(entry.name)} of", limits.MAX_IMAGE_BYTES, "Scale it down.")
-        with self._file.parsing(f"images at {quoted(entry.name)}"):
-            return pixels.decode(self._file, entry.name, self._archive.read(entry.member), channels)
-
-    def _like_first(self, entry: _Entry, image: NDArray[Any]) -> NDArray[Any]:
-        if (image.shape[:2], image.dtype) == (self.first.shape[:2], self.first.dtype):
-            return image
-        raise self._file.refusal(
-            f"has images that differ: {_described(self._files[0], self.first)} but {_described(entry, image)}",
-            "Set resize and crop as in training." if image.dtype == self.first.dtype else "Save all at one bit depth.",
-            "input_mismatch",
-        )
-
-
-def _described(entry: _Entry, image: NDArray[Any]) -> str:
-    return f"{quoted(entry.name)} gives {image.shape[1]} x {image.shape[0]} pixels of {8 * image.itemsize} bits"

@@ -5,7 +5,7 @@ import math
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -45,17 +45,29 @@ class StoredArray:
     def row_bytes(self) -> int:
         return math.prod(self.shape[1:]) * self.dtype.itemsize
 
-    def blocks(self, archive: zipfile.ZipFile, file: IO[bytes], step: int) -> Iterator[NDArray[Any]]:
-        """`step` rows each, but for the last."""
+    @property
+    def can_seek(self) -> bool:
+        """Whether a row can be reached without reading those before it."""
+        return self.member.compress_type == zipfile.ZIP_STORED and not (self.fortran_order and len(self.shape) > 1)
+
+    def blocks(self, archive: zipfile.ZipFile, file: IO[bytes], step: int, first_row: int) -> Iterator[NDArray[Any]]:
+        """`step` rows each, but for the last. `first_row` must be 0 unless the array `can_seek`."""
         if self.fortran_order and len(self.shape) > 1:
             for window in self._windows(archive, file, step):
                 yield from (window[start : start + step] for start in range(0, len(window), step))
             return
+        if first_row:
+            cursor = _Cursor(file, self.member, skip=self.header_bytes + first_row * self.row_bytes)
+            yield from self._read(cursor.read, step, first_row)
+            return
         with archive.open(self.member) as stream:
             stream.read(self.header_bytes)
-            for start in range(0, self.shape[0], step):
-                rows = min(step, self.shape[0] - start)
-                yield np.frombuffer(stream.read(rows * self.row_bytes), self.dtype).reshape(rows, *self.shape[1:])
+            yield from self._read(stream.read, step, 0)
+
+    def _read(self, read: Callable[[int], bytes], step: int, first_row: int) -> Iterator[NDArray[Any]]:
+        for start in range(first_row, self.shape[0], step):
+            rows = min(step, self.shape[0] - start)
+            yield np.frombuffer(read(rows * self.row_bytes), self.dtype).reshape(rows, *self.shape[1:])
 
     def _windows(self, archive: zipfile.ZipFile, file: IO[bytes], step: int) -> Iterator[NDArray[Any]]:
         """Fortran order stores one column after the other, so each column gets a cursor of its own."""
@@ -87,11 +99,12 @@ class StoredArray:
 class _Cursor:
     """A place in a zip member that can be copied, which `zipfile` does not offer."""
 
-    def __init__(self, file: IO[bytes], member: zipfile.ZipInfo) -> None:
+    def __init__(self, file: IO[bytes], member: zipfile.ZipInfo, skip: int = 0) -> None:
+        """Only a member that is not compressed can `skip` bytes."""
         file.seek(member.header_offset)
         local_header = struct.Struct("<26xHH")
         name_bytes, extra_bytes = local_header.unpack(file.read(local_header.size))
-        self._file, self._offset = file, file.tell() + name_bytes + extra_bytes
+        self._file, self._offset = file, file.tell() + name_bytes + extra_bytes + skip
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS) if member.compress_type else None
 
     def fork(self) -> "_Cursor":

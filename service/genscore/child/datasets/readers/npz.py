@@ -2,14 +2,15 @@
 
 import zipfile
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 from genscore.child.datasets import limits
-from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, ready
+from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, counted, passed_over, ready
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
+from genscore.child.datasets.names import DEFAULT_LABELS, loose, of_own_split, split_name
 from genscore.child.datasets.readers.npy import StoredArray
-from genscore.child.datasets.roles import DEFAULT_LABELS, loose, of_own_split, split_name
 from genscore.errors import listed, quoted
 from genscore_schemas.options import Options
 
@@ -24,43 +25,54 @@ def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
     with file.parsing("npz"):
         members = [member for member in archive.infolist() if is_array(member.filename)]
         arrays = {member.filename.removesuffix(".npy"): StoredArray.describe(archive, member) for member in members}
-    columns = [Column(name, array.shape[1:]) for name, array in arrays.items()]
-    chunks = partial(_chunks, file, archive, arrays)
-    return Contents("npz", columns, chunks, layout="arrays", options=_completed_options(file, arrays))
-
-
-def _completed_options(file: DatasetFile, arrays: Arrays) -> Options:
-    """With `label` set, and with the arrays of other splits and of other lengths added to `ignore`."""
-    options = file.options
+    columns = [
+        Column(name, array.shape[1:], "text" if array.dtype.kind in "US" else "numbers")
+        for name, array in arrays.items()
+    ]
+    contents = Contents("npz", columns, partial(_chunks, file, archive, arrays), layout="arrays")
     label = _label(file, arrays)
     if label is None:
-        return options
+        return contents
+    options = _completed_options(file, arrays, label)
+    return replace(contents, options=options, rows=arrays[label].rows)
+
+
+def _completed_options(file: DatasetFile, arrays: Arrays, label: str) -> Options:
+    """With the names of this split's arrays, and with those of other splits and of other lengths added to `ignore`."""
+    options = file.options
     split = split_name(label)[1]
     if split:
         file.notes.add(f"The arrays that go with {quoted(label)} were read.")
+
+    def own(name: str) -> str:
+        return _counterpart(name, split, arrays) if file.accompanies_a_holdout else name
+
+    changes: dict[str, object] = {"labels": list(map(own, options.labels))} if options.labels else {"label": label}
+    for option in ("id", "weight", "baseline_column", "baseline_score_column"):
+        if name := getattr(options, option):
+            changes[option] = own(name)
     if options.features:
-        features = [
-            _counterpart(name, split, arrays) if file.accompanies_a_holdout else name for name in options.features
-        ]
+        features = list(map(own, options.features))
         _check(file, arrays, label, [name for name in features if name in arrays])
-        return options.model_copy(update={"label": label, "features": features})
+        return options.model_copy(update=changes | {"features": features})
     ignored = set(map(loose, options.ignore))
     others = [name for name in arrays if name != label and loose(name) not in ignored]
     related = [name for name in others if split_name(name)[1] == split] or others
     features = [name for name in related if arrays[name].rows == arrays[label].rows or split_name(name)[0] == "x"]
     _check(file, arrays, label, features or related)
     ignore = [*options.ignore, *(name for name in others if name not in features)]
-    return options.model_copy(update={"label": label, "ignore": ignore})
+    return options.model_copy(update=changes | {"ignore": ignore})
 
 
 def _label(file: DatasetFile, arrays: Arrays) -> str | None:
     """None leaves it to the search that all formats share, which explains what is wrong."""
     options = file.options
-    if options.label is not None:
-        name = _counterpart(options.label, file.role, arrays) if file.accompanies_a_holdout else options.label
+    name = options.labels[0] if options.labels else options.label
+    if name is not None:
+        name = _counterpart(name, file.role, arrays) if file.accompanies_a_holdout else name
         named = [name] if name in arrays else [other for other in arrays if loose(other) == loose(name)]
         return named[0] if len(named) == 1 else None
-    taken = set(map(loose, [*options.ignore, *(options.features or [])]))
+    taken = set(map(loose, [*options.ignore, *(options.features or []), options.baseline_column or ""]))
     candidates = [name for name in arrays if split_name(name)[0] in DEFAULT_LABELS and loose(name) not in taken]
     own = of_own_split(file.role, candidates)
     fitting = [name for name in candidates if name in own or not split_name(name)[1]]
@@ -114,8 +126,13 @@ def _chunks(file: DatasetFile, archive: zipfile.ZipFile, arrays: Arrays, wanted:
     _check(file, arrays, wanted.label, names)
     total = arrays[wanted.label].shape[0]
     step = limits.block_rows(sum(arrays[name].row_bytes for name in names))
+    # Whoever reads to the end reads from the start, since only that checks an array's checksum.
+    can_seek = wanted.stop is not None and all(arrays[name].can_seek for name in names)
+    first_row = min(wanted.start, total) // step * step if can_seek else 0
+    yield passed_over(first_row)
     with file.parsing("npz"), file.path.open("rb") as stream:
-        parts = zip(*(arrays[name].blocks(archive, stream, step) for name in names), strict=True)
-        for start, part in zip(range(0, total, step), parts, strict=True):
-            rows = range(start, min(start + step, total))
-            yield ready(Block(dict(zip(names, part, strict=True)), numbered("index", rows), rows.stop / total))
+        parts = zip(*(arrays[name].blocks(archive, stream, step, first_row) for name in names), strict=True)
+        for start, part in zip(range(first_row, total, step), parts, strict=True):
+            rows = len(part[0])
+            block = Block(dict(zip(names, part, strict=True)), "index", counted(start, rows), (start + rows) / total)
+            yield ready(block)

@@ -1,17 +1,18 @@
 """Parquet, a few pages at a time, so that even one huge row group takes little memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from genscore.child.datasets import limits
-from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, ready
+from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, counted, passed_over, ready
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.readers.arrow import columns_of, pandas_indexes
+from genscore.child.datasets.interface import Column
+from genscore.child.datasets.readers import arrow
 
-_SHAPE_SAMPLE_ROWS = 16
 _READ_BUFFER_BYTES = 2**16
 
 
@@ -20,10 +21,12 @@ def read(file: DatasetFile) -> Contents:
         if not parquet.metadata.num_rows:
             raise file.empty()
         schema = parquet.schema_arrow
-        nested = [each.name for each in schema if each.type.num_fields or isinstance(each.type, pa.BaseExtensionType)]
-        sample = next(parquet.iter_batches(_SHAPE_SAMPLE_ROWS, columns=nested, use_threads=False)) if nested else None
-        chunks = partial(_chunks, file, parquet.metadata)
-        return Contents("parquet", columns_of(schema, sample), chunks, indexes=pandas_indexes(schema))
+        names = [field.name for field in schema if arrow.needs_a_sample(field.type)]
+        sample = next(parquet.iter_batches(limits.SAMPLE_ROWS, columns=names, use_threads=False)) if names else None
+        if sample is not None:
+            sample.validate(full=True)
+        contents = arrow.contents_of("parquet", schema, sample, partial(_chunks, file, parquet.metadata))
+        return replace(contents, rows=parquet.metadata.num_rows)
 
 
 def _open(file: DatasetFile, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
@@ -36,15 +39,19 @@ def _open(file: DatasetFile, metadata: pq.FileMetaData | None = None) -> pq.Parq
     )
 
 
-def _chunks(file: DatasetFile, metadata: pq.FileMetaData, wanted: Wanted) -> Iterator[Chunk]:
+def _chunks(file: DatasetFile, metadata: pq.FileMetaData, columns: Sequence[Column], wanted: Wanted) -> Iterator[Chunk]:
     """Pages can only be decoded in order, but Arrow decodes the columns side by side."""
     with file.parsing("Parquet"):
-        done = 0
-        rows = limits.block_rows(_row_bytes(metadata), metadata.num_columns)
-        for batch in _open(file, metadata).iter_batches(rows, columns=wanted.names):
+        done, groups = 0, list(range(metadata.num_row_groups))
+        while len(groups) > 1 and done + metadata.row_group(groups[0]).num_rows <= wanted.start:
+            done += metadata.row_group(groups.pop(0)).num_rows
+        yield passed_over(done)
+        rows = arrow.block_rows(_row_bytes(metadata), columns, wanted)
+        for batch in _open(file, metadata).iter_batches(rows, row_groups=groups, columns=wanted.names):
             batch.validate(full=True)
-            start, done = done, done + batch.num_rows
-            yield ready(Block(batch, numbered("row", range(start + 1, done + 1)), min(done / metadata.num_rows, 1)))
+            places = counted(done + 1, batch.num_rows)
+            done += batch.num_rows
+            yield ready(Block(batch, "row", places, min(done / metadata.num_rows, 1)))
         if done != metadata.num_rows:
             raise ValueError(f"{done} of its {metadata.num_rows} rows are there")
 

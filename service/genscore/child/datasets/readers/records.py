@@ -2,22 +2,24 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json
+from numpy.typing import NDArray
 
-from genscore.child.datasets import cells, limits
-from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered
+from genscore.child.datasets import cells, limits, lists
+from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, counted
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
-from genscore.child.datasets.readers.text import Piece, Text, count_lines, end_of_lines
-from genscore.child.datasets.roles import loose
+from genscore.child.datasets.names import loose
+from genscore.child.datasets.readers.text import Piece, Text, end_of_lines, filled_lines
 from genscore.errors import GenscoreError, listed, quoted
 
 Record = dict[str, Any]
@@ -28,7 +30,7 @@ _ARRAY_BLOCK_CELLS = 2**16
 
 
 def read(text: Text) -> Contents:
-    return _read_array(text) if text.head.lstrip().startswith(b"[") else _read_lines(text)
+    return _read_array(text) if text.start.lstrip().startswith(b"[") else _read_lines(text)
 
 
 def _read_array(text: Text) -> Contents:
@@ -46,22 +48,22 @@ def _read_array(text: Text) -> Contents:
     def chunks(wanted: Wanted) -> Iterator[Chunk]:
         step = max(1, _ARRAY_BLOCK_CELLS // len(wanted.names))
         for start in range(0, len(records), step):
-            numbers = range(1, len(records) + 1)[start : start + step]
-            share = numbers[-1] / len(records)
-            yield partial(_block, records[start : start + step], wanted, numbered("record", numbers), share)
+            part = records[start : start + step]
+            share = (start + len(part)) / len(records)
+            yield Chunk(partial(_block, part, wanted, "record", counted(start + 1, len(part)), share), part.__len__)
 
-    return Contents(text.format("json"), columns, chunks)
+    return Contents(text.format("json"), columns, chunks, rows=len(records), samples=_samples(columns, records))
 
 
 def _read_lines(text: Text) -> Contents:
-    pieces = (piece for piece in text.pieces(_SAMPLE_BYTES, end_of_lines) if piece.data.strip())
+    pieces = text.pieces(_SAMPLE_BYTES, end_of_lines)
     sample = [record for piece in islice(pieces, 1) for _, record in _records(text, piece)]
     if len(sample) == 1 and sample[0] and all(isinstance(value, dict | list) for value in sample[0].values()):
         raise text.file.refusal("is one JSON object of columns, not a record for each row", _HINT)
     columns = _columns(text.file, sample)
     texts = {key for record in sample for key, value in record.items() if isinstance(value, str)}
     lines = _Lines(text, {column.name for column in columns}, texts)
-    return Contents(text.format("jsonl"), columns, lines.chunks)
+    return Contents(text.format("jsonl"), columns, lines.chunks, samples=_samples(columns, sample))
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,15 @@ class _Lines:
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         for piece in self.text.pieces(limits.block_bytes(len(self.keys)), end_of_lines):
-            yield partial(self._decode, piece, wanted)
+            yield Chunk(partial(self._decode, piece, wanted), partial(_count, piece))
 
     def _decode(self, piece: Piece, wanted: Wanted) -> Block | None:
-        locate = partial(_locate, piece)
-        if (table := self._by_arrow(piece.data, wanted)) is not None:
-            return Block(table, locate, piece.share)
+        table = self._by_arrow(piece.data, wanted)
+        if table is not None and table.num_rows == piece.lines:
+            return Block(table, "line", counted(piece.first_line, piece.lines), piece.share)
+        lines = piece.first_line + filled_lines(piece.data)
+        if table is not None and table.num_rows == len(lines):
+            return Block(table, "line", lines, piece.share)
         records = []
         for line, record in _records(self.text, piece):
             if late := [key for key in record.keys() - self.keys if not self._may_be_skipped(key)]:
@@ -87,10 +92,10 @@ class _Lines:
                     "Give every record the same keys, with null for a missing value, or name the inputs in features.",
                 )
             records.append(record)
-        return _block(records, wanted, locate, piece.share) if records else None
+        return _block(records, wanted, "line", lines, piece.share) if records else None
 
     def _by_arrow(self, data: bytes, wanted: Wanted) -> pa.RecordBatch | None:
-        """None if the piece is not clean: a key changes its type, comes or goes, or a line is not one record."""
+        """None if the piece is not clean: a key changes its type, comes or goes."""
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError):
             table = pyarrow.json.read_json(
                 pa.py_buffer(data),
@@ -100,8 +105,7 @@ class _Lines:
             names = set(table.schema.names)
             if names.issuperset(wanted.names) and all(map(self._may_be_skipped, names - self.keys)):
                 table = table.select(wanted.names)
-                one_per_line = table.num_rows == count_lines(data) or table.num_rows == len(_filled_lines(data))
-                if table.num_rows and one_per_line and "timestamp[" not in str(table.schema.types):
+                if table.num_rows and "timestamp[" not in str(table.schema.types):
                     return table.combine_chunks().to_batches()[0]
         return None
 
@@ -110,18 +114,15 @@ class _Lines:
         return bool(options.features) or loose(key) in map(loose, options.ignore)
 
 
-def _filled_lines(data: bytes) -> list[int]:
-    return [index for index, line in enumerate(data.splitlines()) if line and not line.isspace()]
-
-
-def _locate(piece: Piece, row: int) -> str:
-    return f"line {piece.first_line + _filled_lines(piece.data)[row]}"
+def _count(piece: Piece) -> int:
+    return len(filled_lines(piece.data))
 
 
 def _records(text: Text, piece: Piece) -> Iterator[tuple[int, Record]]:
-    for number, line in enumerate(text.decoded(piece).splitlines(), piece.first_line):
-        if line.strip():
-            yield number, _check_record(text.file, _parse(text.file, line, number), f"line {number}")
+    lines = text.decoded(piece).splitlines()
+    for index in filled_lines(piece.data).tolist():
+        number = piece.first_line + index
+        yield number, _check_record(text.file, _parse(text.file, lines[index], number), f"line {number}")
 
 
 def _parse(file: DatasetFile, data: bytes, first_line: int) -> Any:
@@ -171,8 +172,23 @@ def _columns(file: DatasetFile, records: Sequence[Record]) -> list[Column]:
         file.notes.add(f"The records differ in the order of their keys, and were read as {listed(names)}.")
     with file.parsing("JSON"):
         "".join(names).encode()  # An escape can spell half a character, which no report could hold.
-        firsts = (next((record[name] for record in records if record.get(name) is not None), None) for name in names)
-        return [Column(name, cells.shape_of(cells.objects([first]))) for name, first in zip(names, firsts, strict=True)]
+        return [_column(name, records) for name in names]
+
+
+def _column(name: str, records: Sequence[Record]) -> Column:
+    """By the first record that has a value for it. An empty list tells a shape, but not what the lists hold."""
+    first = next((record[name] for record in records if record.get(name) is not None), None)
+    filled = next((record[name] for record in records if record.get(name) not in (None, [])), None)
+    shape = lists.shape_of(cells.objects([first]))
+    is_text = any(isinstance(value, str) for value in lists.innermost(filled)[:1])
+    return Column(name, shape, "text" if is_text else "numbers", ragged=bool(shape))
+
+
+def _samples(columns: Sequence[Column], records: Sequence[Record]) -> dict[str, list[Any]]:
+    first = records[: limits.SAMPLE_ROWS]
+    plain = [column for column in columns if not column.shape]
+    names = [c.name for c in plain if c.holds == "text" or isinstance(first[0].get(c.name), dict)]
+    return {name: [record.get(name) for record in first] for name in names}
 
 
 def _place_after(names: list[str], before: str | None) -> int:
@@ -181,6 +197,6 @@ def _place_after(names: list[str], before: str | None) -> int:
     return len(names) if before == names[-1] else names.index(before) + 1
 
 
-def _block(records: Sequence[Record], wanted: Wanted, locate: Callable[[int], str], share: float) -> Block:
+def _block(records: Sequence[Record], wanted: Wanted, noun: str, places: NDArray[np.integer], share: float) -> Block:
     columns = {name: cells.objects([record.get(name) for record in records]) for name in wanted.names}
-    return Block(columns, locate, share)
+    return Block(columns, noun, places, share)

@@ -9,12 +9,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from genscore.child.datasets import limits
+from genscore.child.datasets.archives import Entry
 from genscore.child.datasets.file import DatasetFile
+from genscore.errors import GenscoreError
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 60
+_LONG_HEAD_BYTES = 8 * limits.MB
+_GZIP_SIGNATURE = b"\x1f\x8b"
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -33,11 +38,15 @@ class Piece:
     data: bytes
     first_line: int
     share: float
+    lines: int = 0
 
 
 class Text:
-    def __init__(self, file: DatasetFile, gzipped: bool) -> None:
-        self.file, self.gzipped = file, gzipped
+    def __init__(self, file: DatasetFile, entry: Entry | None = None) -> None:
+        """The text is the whole file, or this entry of it if it is a zip."""
+        self.file, self._entry = file, entry
+        with file.path.open("rb") as stored:
+            self._gzipped = stored.read(len(_GZIP_SIGNATURE)) == _GZIP_SIGNATURE
         with closing(self._unpacked(_HEAD_BYTES)) as parts:
             self.signature = next(parts, (b"", 1))[0]
         self._encoding, self._mark_bytes = _encoding_of(self.signature)
@@ -45,34 +54,60 @@ class Text:
             file.notes.add(f"The text was read as {self._encoding[:6].upper()}.")
 
     def format(self, name: str) -> str:
-        return f"{name}.gz" if self.gzipped else name
+        """The format's name, with its packing."""
+        if self._entry:
+            return f"{name}.zip"
+        return f"{name}.gz" if self._gzipped else name
+
+    @cached_property
+    def start(self) -> bytes:
+        """The first few kilobytes, cut anywhere."""
+        with closing(self.parts(_HEAD_BYTES)) as parts:
+            return next(parts, (b"", 1))[0]
 
     @cached_property
     def head(self) -> bytes:
-        """Enough lines to tell the dialect by. It ends within a line only if the file does, or the line is huge."""
-        head, lines = bytearray(), 0
+        """Enough lines to tell the dialect by. It ends within a line only if the file does."""
+        head = bytearray()
+        lines = filled = whole = 0
         with closing(self.parts(_HEAD_BYTES)) as parts:
             for data, _ in parts:
-                if lines >= _HEAD_LINES or len(head) > limits.MAX_ROW_BYTES:
-                    return bytes(head[: end_of_lines(bytes(head)) or None])
+                if filled > 1 and (lines >= _HEAD_LINES or whole > _LONG_HEAD_BYTES):
+                    return bytes(head[:whole])
+                if whole > limits.MAX_ROW_BYTES:
+                    raise self.file.too_large("starts with blank lines that take", limits.MAX_ROW_BYTES, "Remove them.")
                 head += data
-                lines += count_lines(data)
+                if end := end_of_lines(data):
+                    ended = bytes(head[whole : len(head) - len(data) + end])
+                    lines, whole = lines + count_lines(ended), whole + len(ended)
+                    filled += len(filled_lines(ended))
+                if len(head) - whole > limits.MAX_ROW_BYTES:
+                    raise self._too_long(lines + 1)
         return bytes(head)
 
     def pieces(self, size: int, end_of_rows: Callable[[bytes], int], skip_lines: int = 0) -> Iterator[Piece]:
         """`end_of_rows` says how many bytes at the start of its argument are whole rows."""
         rest, line = b"", 1
-        for data, share in self._terminated(size):
-            rest += data
-            while line <= skip_lines and (end := re.search(rb"\r\n|\n|\r(?=.)", rest, re.DOTALL)):
-                rest, line = rest[end.end() :], line + 1
+        waiting: list[bytes] = []
+        waiting_bytes = 0
+        for data, share, is_last in self._terminated(size):
+            waiting.append(data)
+            waiting_bytes += len(data)
+            # Looking for the end of a long row only when it has doubled keeps the time linear.
+            if not is_last and waiting_bytes < min(len(rest), limits.MAX_ROW_BYTES - len(rest)):
+                continue
+            rest = b"".join([rest, *waiting]) if rest or len(waiting) > 1 else data
+            waiting, waiting_bytes = [], 0
+            if line <= skip_lines and len(ends := _line_ends(rest[: end_of_lines(rest)])[: skip_lines - line + 1]):
+                rest, line = rest[ends[-1] + 1 :], line + len(ends)
             if line > skip_lines and (length := end_of_rows(rest)):
-                piece, rest = Piece(rest[:length], line, share), rest[length:]
-                line += count_lines(piece.data)
-                yield piece
+                rows, rest = rest[:length], rest[length:]
+                piece = Piece(rows, line, share, count_lines(rows))
+                line += piece.lines
+                if not rows.isspace():
+                    yield piece
             if len(rest) > limits.MAX_ROW_BYTES:
-                hint = "Check that line for a quote that is not closed."
-                raise self.file.too_large(f"has a row at line {line} that takes", limits.MAX_ROW_BYTES, hint)
+                raise self._too_long(line)
         if rest:
             raise self.file.refusal(
                 f"has a quote in the row at line {line} that is not closed properly",
@@ -80,14 +115,18 @@ class Text:
                 "Spark does so if its option escape is a quote, and R's write.table if qmethod is double.",
             )
 
-    def _terminated(self, size: int) -> Iterator[tuple[bytes, float]]:
-        """Ends the last line, at the cost of a look ahead."""
+    def _too_long(self, line: int) -> GenscoreError:
+        hint = "Check that line for a quote that is not closed, and the file for its line ends."
+        return self.file.too_large(f"has a row at line {line} that takes", limits.MAX_ROW_BYTES, hint)
+
+    def _terminated(self, size: int) -> Iterator[tuple[bytes, float, bool]]:
+        """The `parts`, each with whether it is the last. That one ends its line."""
         parts = self.parts(size)
         last = next(parts, (b"", 1.0))
         for part in parts:
-            yield last
+            yield *last, False
             last = part
-        yield (last[0] if last[0].endswith(b"\n") else last[0] + b"\n"), 1.0
+        yield (last[0] if last[0].endswith(b"\n") else last[0] + b"\n"), 1.0, True
 
     def parts(self, size: int) -> Generator[tuple[bytes, float], None, None]:
         """Cut anywhere, each with the share of the file that is read. Windows-1252 is left to `decoded`."""
@@ -100,8 +139,13 @@ class Text:
             decoder.decode(b"", final=True)
 
     def _unpacked(self, size: int) -> Generator[tuple[bytes, float], None, None]:
-        with self.file.parsing("gzip" if self.gzipped else "text"), self.file.path.open("rb") as stored:
-            stream = gzip.GzipFile(fileobj=stored) if self.gzipped else stored
+        if self._entry:
+            with self.file.parsing("a zip"), self._entry.archive.open(self._entry.member) as member:
+                while data := member.read(size):
+                    yield data, member.tell() / self._entry.member.file_size
+            return
+        with self.file.parsing("gzip" if self._gzipped else "text"), self.file.path.open("rb") as stored:
+            stream = gzip.GzipFile(fileobj=stored) if self._gzipped else stored
             while data := stream.read(size):
                 self.file.check_unpacked(stream.tell())
                 yield data, min(stored.tell() / max(self.file.bytes, 1), 1)
@@ -133,6 +177,23 @@ def count_lines(data: bytes) -> int:
     feeds = codes == ord("\n")
     lone_returns = np.count_nonzero((codes[:-1] == ord("\r")) & ~feeds[1:]) if b"\r" in data else 0
     return int(np.count_nonzero(feeds) + lone_returns + data.endswith(b"\r"))
+
+
+def filled_lines(data: bytes) -> NDArray[np.intp]:
+    """The indices of the lines that hold more than white space. `data` ends with a line end."""
+    if not data or data.isspace():
+        return np.empty(0, np.intp)
+    starts = np.append(0, _line_ends(data)[:-1] + 1)
+    return np.flatnonzero(np.maximum.reduceat(np.frombuffer(data, np.uint8), starts) > ord(" "))
+
+
+def _line_ends(data: bytes) -> NDArray[np.intp]:
+    """The position of each line's last byte."""
+    codes = np.frombuffer(data, np.uint8)
+    is_end = codes == ord("\n")
+    if b"\r" in data:
+        is_end |= (codes == ord("\r")) & ~np.append(is_end[1:], False)
+    return np.flatnonzero(is_end)
 
 
 def _is_utf8(data: bytes) -> bool:

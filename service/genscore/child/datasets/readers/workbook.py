@@ -9,23 +9,23 @@ from itertools import islice
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from genscore.child.datasets import cells, limits
-from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, numbered, ready
+from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, ready
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.interface import Column
+from genscore.child.datasets.names import label_names, of_own_split, own_split, split_name
 from genscore.child.datasets.readers import header
 from genscore.child.datasets.readers.header import Row
-from genscore.child.datasets.roles import label_names, of_own_split, own_split, split_name
 from genscore.errors import listed, quoted
 
 INDEX = "xl/workbook.xml"
 
-_ERROR_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]* t="e"[^>]*>(?:<f[^<]*(?:</f>)?)?<v>([^<]*)')
-_UNCALCULATED_CELL = re.compile(
-    rb'<c r="([A-Z]+)(\d+)"(?![^>]* t="str")[^>]*><f[^<>]*>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>'
-)
+_PREFIX = re.compile(rb"<(/?)[\w.-]+:(?=[cfv][\s/>])")
+_CELL = rb'<c(?=[^>]*\sr="([A-Z]+)(\d+)")'
+_ERROR_CELL = re.compile(_CELL + rb'(?=[^>]*\st="e")[^>]*>\s*(?:<f[^<]*(?:</f>)?\s*)?<v>([^<]*)')
+_UNCALCULATED_CELL = re.compile(_CELL + rb'(?![^>]*\st="str")[^>]*><f[^<>]*>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,16 @@ def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
     with file.parsing("xlsx"):
         sheet = _choose(file, _sheets(file, archive))
     sample = sheet.sample()
-    names_row = sample[header.find_header(file, sample, "row")]
-    numbers = _data_rows(file, sheet, names_row.first_line)
-    has_unnamed = not all(cell.strip() for cell in names_row.cells)
-    names = header.column_names(file, names_row, [sheet.as_text(number) for number in numbers if has_unnamed])
-    positions = {name: position for position, name in names.items()}
-    chunks = partial(_chunks, file, sheet, numbers, positions)
-    return Contents("xlsx", [Column(name) for name in names.values()], chunks)
+    if file.options.header:
+        names_row = sample[header.find_header(file, sample, "row")]
+        numbers = _data_rows(file, sheet, names_row.first_line)
+        has_unnamed = not all(cell.strip() for cell in names_row.cells)
+        names = header.column_names(file, names_row, [sheet.as_text(number) for number in numbers if has_unnamed])
+    else:
+        numbers, names = list(sheet.rows), header.numbered_names(sample)
+    columns, samples = header.sampled_columns(names, list(map(sheet.as_text, numbers[: header.SAMPLE_ROWS])))
+    chunks = partial(_chunks, file, sheet, numbers, {name: position for position, name in names.items()})
+    return Contents("xlsx", columns, chunks, rows=len(numbers), samples=samples)
 
 
 def _data_rows(file: DatasetFile, sheet: _Sheet, header_number: int) -> list[int]:
@@ -81,6 +84,8 @@ def _sheets(file: DatasetFile, archive: zipfile.ZipFile) -> list[_Sheet]:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
                 # Reading it through zipfile first also checks its size and checksum.
                 xml = archive.read(_member_of(archive, about.name))
+                if b":c " in xml:  # as the Open XML SDK writes it: <x:c r="A1">
+                    xml = _PREFIX.sub(rb"<\1", xml)
                 grid: list[list[Any]] = book.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
                 _restore_failed_cells(grid, xml.replace(b"</f><v>0</v>", b"</f>") if uncalculated else xml)
                 rows = {number: row for number, row in enumerate(grid, 1) if any(str(cell).strip() for cell in row)}
@@ -99,7 +104,7 @@ def _member_of(archive: zipfile.ZipFile, name: str) -> str:
 
 def _restore_failed_cells(grid: list[list[Any]], xml: bytes) -> None:
     """calamine gives #DIV/0! and a formula that was never calculated as empty, which would pass for missing values."""
-    errors = _ERROR_CELL.findall(xml) if b' t="e"' in xml else []
+    errors = _ERROR_CELL.findall(xml) if b't="e"' in xml else []
     formulas = _UNCALCULATED_CELL.findall(xml) if b"</f>" in xml else []
     for found, prefix in ((errors, ""), (formulas, "=")):
         for letters, number, text in found:
@@ -142,7 +147,7 @@ def _chunks(
     header.check_last_row(file, sheet.as_text(numbers[-1]), "row", {positions[name] for name in wanted.names})
     rows = [sheet.rows[number] for number in numbers]
     columns = {name: cells.objects([_whole(row[positions[name]]) for row in rows]) for name in wanted.names}
-    yield ready(Block(columns, numbered(f"sheet {quoted(sheet.name)}, row", numbers), 1.0, points_may_group=True))
+    yield ready(Block(columns, f"sheet {quoted(sheet.name)}, row", np.array(numbers), 1.0, points_may_group=True))
 
 
 def _whole(cell: object) -> object:
