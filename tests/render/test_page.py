@@ -123,9 +123,8 @@ def test_every_view_copes_with_the_edges(measurement, options):
 
 def test_min_accuracy_is_drawn_as_a_limit_on_the_error():
     plot = plots.error(reported(min_accuracy=0.75))
-    gate = next(row for row in plot.rows if row.label == "Gate")
     assert (plot.limit.value, plot.limit.label) == (0.25, "limit 25%")
-    assert gate.interval.high == pytest.approx(0.2 + 0.038702, abs=1e-6)  # sqrt(ln(20) / 2000)
+    assert plot.rows[0].interval.high == pytest.approx(0.2 + 0.038702, abs=1e-6)  # sqrt(ln(20) / 2000)
 
 
 def test_a_narrow_interval_keeps_its_ends_apart():
@@ -144,7 +143,9 @@ def test_cells_are_shaded_by_their_share_of_the_row():
 
 def test_the_histogram_counts_each_class_once():
     classes = reported(measured(classified({"a": (10, 0), "b": (10, 10), "c": (10, 5), "d": (0, 0)}))).classification
-    assert pictures.recall_histogram(classes) == [1] + [0] * 9 + [1] + [0] * 8 + [1]
+    assert pictures.histogram(each.recall for each in classes.classes if each.rows) == [1] + [0] * 9 + [1] + [0] * 8 + [
+        1
+    ]
 
 
 def test_the_scatter_plot_puts_the_label_across_and_the_prediction_up():

@@ -34,7 +34,8 @@ def _cases(report: Report, title: str) -> list[Element]:
         return [Element("testcase", classname=title, name="evaluation")]
     cases = []
     for check in report.gate.checks:
-        case, message = Element("testcase", classname=title, name=check.name), printable(check.message)
+        case = Element("testcase", classname=title, name=printable(check.name))
+        message = printable(check.message) + (f" Its bound is {check.guarantee}." if check.guarantee else "")
         if check.verdict == "pass":
             SubElement(case, "system-out").text = message
         else:
@@ -51,5 +52,6 @@ def _properties(report: Report) -> dict[str, object]:
         "error": report.holdout.error,
         "mec_bits": report.capacity.mec_bits,
         "g": report.generalization.g,
+        **{printable(key): found.value for key, found in report.metrics.items() if found},
     }
     return {key: value for key, value in properties.items() if value is not None}

@@ -1,11 +1,13 @@
-"""The pictures with two axes: the confusion matrix, recall across many classes, and predicted against actual."""
+"""The pictures with two axes: the confusion matrix, histograms, curves, and predicted against actual."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from genscore.render import scales
-from genscore_schemas.report import Classification, Regression
+from genscore_schemas.metrics import Curves, ThresholdPoint
+from genscore_schemas.report import Regression, Report
 
 # Most steps are small shares, because that is where the mistakes of a good model are.
 _SHADE_STEPS = (0.02, 0.08, 0.25, 0.6)
@@ -34,6 +36,56 @@ class Scatter:
     """The tolerance, as a percentage of the scale."""
 
 
+@dataclass(frozen=True)
+class Curve:
+    """A line between two shares. Its points, like `chosen`, are (across, up)."""
+
+    title: str
+    across: str
+    up: str
+    points: list[tuple[float, float]]
+    guess: list[tuple[float, float]]
+    """The line of a model that guesses."""
+    chosen: tuple[float, float] | None
+    """Where the model's own predictions lie."""
+
+
+def curves(report: Report, found: Curves) -> list[Curve]:
+    """The ROC curve and the precision-recall curve."""
+    own = {key: metric.value for key, metric in report.metrics.items() if metric}
+    recall = own.get("recall")
+    prevalence = _prevalence(found.thresholds[0]) if found.thresholds else None
+    roc = Curve(
+        "ROC",
+        "false-positive rate",
+        "recall",
+        points=[(1, 1), *((point.false_positive_rate, point.recall) for point in found.thresholds), (0, 0)],
+        guess=[(0, 0), (1, 1)],
+        chosen=_pair(own.get("false_positive_rate"), recall),
+    )
+    precision_recall = Curve(
+        "Precision-recall",
+        "recall",
+        "precision",
+        points=[(point.recall, point.precision) for point in found.thresholds if point.precision is not None],
+        guess=[] if prevalence is None else [(0, prevalence), (1, prevalence)],
+        chosen=_pair(recall, own.get("precision")),
+    )
+    return [roc, precision_recall]
+
+
+def _prevalence(point: ThresholdPoint) -> float | None:
+    """The share of positives, by weight if there are weights, as it follows from the three rates of any one point."""
+    if not point.precision or not point.false_positive_rate:
+        return None
+    odds = point.precision * point.false_positive_rate
+    return odds / (odds + (1 - point.precision) * point.recall)
+
+
+def _pair(across: float | None, up: float | None) -> tuple[float, float] | None:
+    return None if across is None or up is None else (across, up)
+
+
 def shaded_cells(confusion: list[list[int]]) -> dict[str, list[Cell]]:
     """The cells that are not empty, by the CSS classes that shade them for their share of the label's rows."""
     shades = defaultdict(list)
@@ -46,11 +98,10 @@ def shaded_cells(confusion: list[list[int]]) -> dict[str, list[Cell]]:
     return dict(shades)
 
 
-def recall_histogram(classification: Classification) -> list[int]:
-    """How many classes fall in each equal step of recall."""
-    bins = Counter(
-        min(score.correct * _BINS // score.rows, _BINS - 1) for score in classification.classes if score.rows
-    )
+def histogram(shares: Iterable[float]) -> list[int]:
+    """How many of the shares fall in each equal step from 0 to 1."""
+    # Rounded first, since a share on a step's edge may be a hair under it.
+    bins = Counter(min(int(round(share * _BINS, 9)), _BINS - 1) for share in shares)
     return [bins[index] for index in range(_BINS)]
 
 

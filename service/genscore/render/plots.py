@@ -1,15 +1,19 @@
-"""The pictures that put one row per thing on a shared axis: errors, G, classes, slices and layers."""
+"""The pictures that put one row per thing on a shared axis: checks, errors, G, classes, slices and layers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from genscore.render import outline, scales
-from genscore.render.text import given_percent, span
-from genscore.wording import counted, number, percent
+from genscore.render.text import given_percent
+from genscore.report import headline
+from genscore.report.headline import Standing
+from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import Interval
 from genscore_schemas.report import ClassScore, Report, Slice
 
+_MOST_CHECKS = 12
 _MOST_CLASSES = 12
 _MOST_SLICES = 20
 _MOST_LAYERS = 16
@@ -42,22 +46,33 @@ class Plot:
     left_out: int = 0
 
 
+def checks(report: Report) -> list[Plot]:
+    """Each check that rests on a bound, with the bound that decided it. Those on the error are drawn with the error."""
+    drawn = []
+    for check in outline.checks(report):
+        found = headline.check_standing(report, check)
+        if found and found.deciding_bound is not None and check.name not in ("max_error", "min_accuracy"):
+            row = _row(check.name, _subject(check, found), found)
+            limit = _limit(found)
+            drawn.append(Plot([row], _scale(found.key, _reached([row], limit)), limit))
+    return drawn[:_MOST_CHECKS]
+
+
 def error(report: Report) -> Plot:
-    holdout, intervals = report.holdout, report.holdout.error_interval
-    methods = {"Hoeffding interval": intervals.hoeffding, "exact interval": intervals.exact}
-    rows = [Row("Holdout", name, holdout.error, span(ends), ends) for name, ends in methods.items() if ends]
-    limit = None
-    if check := _check(report, "max_error") or _check(report, "min_accuracy"):
-        allowed = _as_error(check, check.limit)
-        limit = Line(allowed, f"limit {given_percent(allowed)}")
-        if check.bound is not None:
-            bound = _as_error(check, check.bound)
-            reach = Interval(low=holdout.error, high=bound)
-            rows.append(Row("Gate", "one-sided bound", holdout.error, f"up to {percent(bound, 2)}", reach))
-    others = {"Training set": report.train, "Validation set": report.validation, "Baseline model": report.baseline}
+    holdout, found = report.holdout, headline.error_standing(report)
+    note = "with its interval" if found.deciding_bound is None else "with the gate's bound"
+    rows, limit = [_row("Holdout", note, found)], _limit(found)
+    others = {
+        "Training set": report.train,
+        "Validation set": report.validation,
+        "Baseline": report.baseline or report.baseline_column,
+    }
     rows += [
         Row(name, "", other.error, percent(other.error), reference=True) for name, other in others.items() if other
     ]
+    if report.train and report.train.bound:
+        bound = report.train.bound.high
+        rows.append(Row("Training bound", "from the training error alone", bound, percent(bound), reference=True))
     reached = _reached(rows, limit)
     if holdout.majority_share is not None:
         guessing = 1 - holdout.majority_share
@@ -72,7 +87,7 @@ def generalization(report: Report) -> Plot | None:
     if result.g is None or result.low is None or result.high is None:
         return None
     ends = Interval(low=result.low, high=result.high)
-    rows = [Row("G", "correct points per bit", result.g, f"{number(ends.low)} to {number(ends.high)}", ends)]
+    rows = [Row("G", "right rows per bit", result.g, f"{number(ends.low)} to {number(ends.high)}", ends)]
     if (information := result.g_information) is not None:
         rows.append(Row("Information", "label bits explained per bit", information, number(information), None, True))
     check = _check(report, "min_g")
@@ -81,16 +96,27 @@ def generalization(report: Report) -> Plot | None:
 
 
 def recall(report: Report) -> Plot:
-    classes = outline.weakest_classes(report)
-    rows = [_class_row(score) for score in classes[:_MOST_CLASSES]]
-    return Plot(rows, scales.shares([1]), _share_limit(report, "min_recall"), len(classes) - len(rows))
+    """The weakest classes, and with them the one that decided min_recall."""
+    classes, check = outline.weakest_classes(report), _check(report, "min_recall")
+    deciding = check.class_label if check else None
+    rows = [_class_row(each) for place, each in enumerate(classes) if place < _MOST_CLASSES or each.label == deciding]
+    limit = Line(check.limit, outline.limit_of("recall", check.limit)) if check else None
+    return Plot(rows, scales.shares([1]), limit, len(classes) - len(rows))
 
 
 def slices(report: Report) -> Plot:
-    parts = outline.weakest_slices(report)
-    rows = [_slice_row(part) for part in parts[:_MOST_SLICES]]
-    limit = _share_limit(report, "max_slice_error")
-    return Plot(rows, scales.shares(_reached(rows, limit)), limit, len(parts) - len(rows))
+    key = outline.slice_metric(report)
+    rows, limit = [], None
+    for part in outline.slices_to_show(report, key, _MOST_SLICES):
+        found = headline.standing(report, key, part)
+        if found:
+            rows.append(_slice_row(part, found))
+            limit = limit or _limit(found)
+    check = _check(report, "max_slice_error")
+    if limit is None and check and key == "error":  # release 1.0.0 did not store which slice decided
+        limit = Line(check.limit, outline.limit_of(key, check.limit))
+    scale = _scale(key, [0, *_reached(rows, limit)])
+    return Plot(rows, scale, limit, len(report.slices or []) - len(rows))
 
 
 def layers(capacity: Capacity) -> Plot:
@@ -109,25 +135,56 @@ def _class_row(score: ClassScore) -> Row:
     return Row(score.label, note, score.correct / score.rows, percent(score.recall))
 
 
-def _slice_row(part: Slice) -> Row:
+def _slice_row(part: Slice, found: Standing) -> Row:
+    note = counted(part.rows, "row")
+    if found.check:
+        note += f"; decided the check, {outline.deciding_range(found) or 'without a bound'}"
     label = f"{part.column} = {part.value or '(empty)'}"
-    return Row(label, counted(part.rows, "row"), part.error, percent(part.error), part.error_interval.hoeffding)
+    return Row(label, note, found.value, found.metric.spell(found.value), _interval(found))
+
+
+def _row(label: str, note: str, found: Standing) -> Row:
+    return Row(label, note, found.value, outline.deciding_range(found), _interval(found))
+
+
+def _interval(found: Standing) -> Interval | None:
+    """From the value to the bound that decided a check, or else the two-sided interval."""
+    if found.deciding_bound is not None:
+        low, high = sorted((found.value, found.deciding_bound))
+        return Interval(low=low, high=high)
+    return None if found.low is None or found.high is None else Interval(low=found.low, high=found.high)
+
+
+def _subject(check: Check, found: Standing) -> str:
+    """What a check measured, such as "MAE where site = south: 2.4"."""
+    subject = headline.title_of(found.key)
+    if check.against_baseline and check.name != "max_error_increase":
+        subject += " less the baseline's"
+    if check.slice_column is not None:
+        subject += f" where {check.slice_column} = {check.slice_value or '(empty)'}"
+    return f"{capitalized(subject)}: {found.metric.spell(found.value)}"
+
+
+def _limit(found: Standing) -> Line | None:
+    return Line(found.check.limit, outline.limit_of(found.key, found.check.limit)) if found.check else None
+
+
+def _scale(key: str, values: Sequence[float]) -> scales.Scale:
+    """With a little room at both ends, as far as the metric's range allows."""
+    metric, low, high = headline.metric_of(key), min(values), max(values)
+    room = (high - low) / 25
+    low = max(low - room, metric.lowest) if low >= metric.lowest else low - room
+    return scales.linear([low, min(high + room, metric.highest)], given_percent if metric.is_share else None)
 
 
 def _check(report: Report, name: str) -> Check | None:
     return next((check for check in outline.checks(report) if check.name == name), None)
 
 
-def _share_limit(report: Report, name: str) -> Line | None:
-    check = _check(report, name)
-    return Line(check.limit, f"limit {given_percent(check.limit)}") if check else None
-
-
-def _as_error(check: Check, share: float) -> float:
-    return 1 - share if check.name == "min_accuracy" else share
+def _ends(rows: list[Row]) -> list[float]:
+    return [end for row in rows for end in (dict(row.interval).values() if row.interval else [row.value])]
 
 
 def _reached(rows: list[Row], limit: Line | None) -> list[float]:
     """The values that a scale must hold."""
-    ends = [row.interval.high if row.interval else row.value for row in rows]
-    return [*ends, limit.value] if limit else ends
+    return [*_ends(rows), limit.value] if limit else _ends(rows)

@@ -33,6 +33,9 @@ class Scale:
         return round(100 - self.at(value), 2)
 
 
+WHOLE = Scale(0, 1, {0: "0%", 0.5: "50%", 1: "100%"})
+
+
 def linear(values: Iterable[float], spell: Callable[[float], str] | None = None) -> Scale:
     """The shortest scale with round ends and at most five steps that holds `values`."""
     bounded = [min(max(value, -_LARGEST), _LARGEST) for value in values]

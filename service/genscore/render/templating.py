@@ -1,12 +1,14 @@
 """The report as a page and as Markdown. Every value that a template prints is escaped for its language."""
 
+import re
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from genscore.render import outline, pictures, plots
-from genscore.render.text import clip, compact, given_percent, markdown_text, printable, span
+from genscore.render import outline, pictures, plots, scales, tables
+from genscore.render.text import clip, compact, given_percent, markdown_text, printable, shortened, span
+from genscore.report import headline
 from genscore.wording import counted, number, percent
 from genscore_schemas.report import Report
 
@@ -18,11 +20,22 @@ def _printable(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def _as_markdown(value: object) -> str:
+    return value if isinstance(value, Markup) else markdown_text(str(value))
+
+
+def _code(text: str) -> str:
+    """Markdown's code span, in which no backslash escapes anything, so only plain text can go in one."""
+    return Markup(f"`{text}`") if re.fullmatch(r"[\w <>=.*+\-\[\]]+", text) else text
+
+
+_FILTERS = (clip, compact, counted, given_percent, number, percent, shortened, span)
 _LOADER = PackageLoader("genscore.render")
 _TEMPLATES = Environment(loader=_LOADER, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_TEMPLATES.filters |= {each.__name__: each for each in (clip, compact, counted, given_percent, number, percent, span)}
-_TEMPLATES.globals.update(stylesheet=Markup(STYLESHEET), outline=outline, pictures=pictures, plots=plots)
-_MARKDOWN = _TEMPLATES.overlay(finalize=lambda value: markdown_text(str(value)), keep_trailing_newline=True)
+_TEMPLATES.filters |= {"code": _code, **{each.__name__: each for each in _FILTERS}}
+_TEMPLATES.globals.update(outline=outline, pictures=pictures, plots=plots, scales=scales, tables=tables)
+_TEMPLATES.globals.update(stylesheet=Markup(STYLESHEET), title_of=headline.title_of)
+_MARKDOWN = _TEMPLATES.overlay(finalize=_as_markdown, keep_trailing_newline=True)
 PAGES = _TEMPLATES.overlay(autoescape=True, finalize=_printable)
 """Pages extend base.html."""
 
