@@ -6,6 +6,13 @@ COPY pyproject.toml uv.lock ./
 RUN uv sync --frozen --no-default-groups --no-install-project
 COPY . .
 RUN uv sync --frozen --no-default-groups --no-editable
+# The two builds of onnxruntime install into one folder, so the CPU's has to go first.
+ARG DEVICE=cpu
+RUN if [ "$DEVICE" = cuda ]; then \
+        version=$(/opt/genscore/bin/python -c "from importlib.metadata import version; print(version('onnxruntime'))") && \
+        uv pip uninstall --python /opt/genscore onnxruntime && \
+        uv pip install --python /opt/genscore "onnxruntime-gpu[cuda,cudnn]==$version"; \
+    fi
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home genscore && install -d -o genscore -m 700 /data

@@ -1,16 +1,22 @@
-# An API, any number of workers, PostgreSQL and an S3 store. docs/deployment.md shows how to start it.
+# An API, any number of workers, PostgreSQL and a shared folder. docs/deployment.md shows how to start it.
 name: genscore
 
 x-settings: &settings
   GENSCORE_DATABASE_URL: postgresql://genscore:${POSTGRES_PASSWORD:?see docs/deployment.md}@postgres/genscore
-  GENSCORE_STORAGE_URL: s3://genscore
+  GENSCORE_STORAGE_URL: file:///store
   GENSCORE_KEEP_FILES_DAYS: ${GENSCORE_KEEP_FILES_DAYS:-}
+  GENSCORE_KEEP_EVALUATIONS_DAYS: ${GENSCORE_KEEP_EVALUATIONS_DAYS:-}
+  GENSCORE_PROJECT_MB: ${GENSCORE_PROJECT_MB:-}
   GENSCORE_MLFLOW_URL: ${GENSCORE_MLFLOW_URL:-}
   GENSCORE_MLFLOW_SECRET: ${GENSCORE_MLFLOW_SECRET:-}
   GENSCORE_MLFLOW_TOKEN: ${GENSCORE_MLFLOW_TOKEN:-}
-  AWS_ENDPOINT_URL: http://s3:8333
-  AWS_ACCESS_KEY_ID: genscore
-  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?see docs/deployment.md}
+  GENSCORE_MLFLOW_PROJECT: ${GENSCORE_MLFLOW_PROJECT:-}
+
+x-worker-settings: &worker-settings
+  <<: *settings
+  # Replicas share this machine, and none knows of the others, so each is told its part.
+  GENSCORE_SLOTS: ${GENSCORE_SLOTS:-1}
+  GENSCORE_JOB_MEMORY_MB: ${GENSCORE_JOB_MEMORY_MB:-4096}
 
 x-genscore: &genscore
   build: .
@@ -19,9 +25,10 @@ x-genscore: &genscore
   stop_grace_period: 30s
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  volumes: ["store:/store"]
   depends_on:
     postgres: {condition: service_healthy}
-    s3: {condition: service_healthy}
+    store: {condition: service_completed_successfully}
 
 services:
   api:
@@ -35,13 +42,23 @@ services:
   worker:
     <<: *genscore
     command: [worker]
-    environment:
-      <<: *settings
-      # Replicas share this machine, and none knows of the others, so each is told its part.
-      GENSCORE_SLOTS: ${GENSCORE_SLOTS:-1}
-      GENSCORE_JOB_MEMORY_MB: ${GENSCORE_JOB_MEMORY_MB:-4096}
+    environment: *worker-settings
     healthcheck: {disable: true}  # a worker has no port; the API's genscore_slots metric counts the live ones
     deploy: {replicas: 2}
+
+  gpu-worker:
+    <<: *genscore
+    profiles: [gpu]
+    build: {context: ., args: {DEVICE: cuda}}
+    command: [worker]
+    environment:
+      <<: *worker-settings
+      GENSCORE_DEVICE: cuda
+    healthcheck: {disable: true}
+    deploy:
+      resources:
+        reservations:
+          devices: [{driver: nvidia, count: 1, capabilities: [gpu, compute, utility]}]
 
   postgres:
     image: postgres:17
@@ -55,19 +72,14 @@ services:
       interval: 5s
       start_period: 60s
 
-  s3:
+  # Prepares the shared folder, and ends. genscore 1.0.0 kept its files in SeaweedFS, so any found there are copied.
+  store:
     image: chrislusf/seaweedfs:4.18
-    restart: unless-stopped
-    command: server -s3 -dir=/data -master.peers=none -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=0
-    environment:
-      AWS_ACCESS_KEY_ID: genscore
-      AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?see docs/deployment.md}
-    volumes: ["s3:/data"]
-    healthcheck:
-      test: [CMD, wget, -q, -O, /dev/null, "http://s3:8333/healthz"]
-      interval: 5s
-      start_period: 60s
+    network_mode: none
+    entrypoint: [sh, -c, "sh /import-seaweedfs.sh /data /store && chown -R 10001 /store"]
+    volumes: ["s3:/data", "store:/store", "./docker/import-seaweedfs.sh:/import-seaweedfs.sh:ro"]
 
 volumes:
   postgres:
+  store:
   s3:

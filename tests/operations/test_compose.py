@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -6,14 +7,30 @@ import pytest
 
 from genscore.settings import Settings
 from tests.support.programs import program
+from tests.support.s3 import BUCKET, S3
+from tests.support.service import free_port
 
 COMPOSE_FILE = Path(__file__).resolve().parents[2] / "docker-compose.yml"
-SECRETS = {"GENSCORE_TOKENS": "a-token-0123456789", "POSTGRES_PASSWORD": "one", "S3_SECRET_KEY": "two"}
+SECRETS = {"GENSCORE_TOKENS": "a-token-0123456789", "POSTGRES_PASSWORD": "one"}
 
 
-def configure(secrets):
-    command = [program("docker-compose"), "-f", COMPOSE_FILE, "--env-file", "/dev/null", "config", "--format", "json"]
+def configure(secrets, *flags):
+    command = [
+        program("docker-compose"),
+        "-f",
+        COMPOSE_FILE,
+        "--env-file",
+        "/dev/null",
+        *flags,
+        "config",
+        "--format",
+        "json",
+    ]
     return subprocess.run(command, env=secrets, capture_output=True, text=True)
+
+
+def services_of(*flags):
+    return json.loads(configure(SECRETS, *flags).stdout)["services"]
 
 
 @pytest.mark.parametrize("missing", SECRETS)
@@ -23,7 +40,55 @@ def test_no_secret_has_a_default(missing):
 
 
 def test_only_the_api_is_published_and_every_variable_is_a_setting():
-    services = json.loads(configure(SECRETS).stdout)["services"]
+    services = services_of("--profile", "gpu")
     assert [name for name, service in services.items() if "ports" in service] == ["api"]
-    names = {name for service in services.values() for name in service["environment"] if name.startswith("GENSCORE_")}
+    names = {
+        name for service in services.values() for name in service.get("environment", {}) if name.startswith("GENSCORE_")
+    }
     assert names <= {f"GENSCORE_{name.upper()}" for name in Settings.model_fields}
+
+
+def test_every_process_stores_in_one_folder_and_the_gpu_worker_is_only_a_profile():
+    services = services_of("--profile", "gpu")
+    for name in ("api", "worker", "gpu-worker"):
+        (volume,) = services[name]["volumes"]
+        assert (volume["source"], f"file://{volume['target']}") == (
+            "store",
+            services[name]["environment"]["GENSCORE_STORAGE_URL"],
+        )
+    assert services["gpu-worker"]["environment"]["GENSCORE_DEVICE"] == services["gpu-worker"]["build"]["args"]["DEVICE"]
+    assert "gpu-worker" not in services_of()
+
+
+def port_with_grpc():
+    """SeaweedFS takes the port 10,000 above as well, which is the one most likely to be in use."""
+    return free_port() - 10_000
+
+
+def import_seaweedfs(old, store):
+    """Run the script as Compose does, but on free ports."""
+    ports = {"MASTER_PORT": str(port_with_grpc()), "FILER_PORT": str(port_with_grpc())}
+    flags = [f"-volume.port={free_port()}", f"-volume.port.grpc={free_port()}", "-filer.localSocket=filer.sock"]
+    path = f"{Path(program('weed')).parent}{os.pathsep}{os.environ['PATH']}"
+    script = COMPOSE_FILE.parent / "docker" / "import-seaweedfs.sh"
+    result = subprocess.run(
+        ["sh", script, old, store, *flags], env={"PATH": path, **ports}, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+
+
+def test_the_files_of_the_first_releases_store_are_copied_once(tmp_path):
+    old, store = tmp_path / "old", tmp_path / "store"
+    for folder in (old, store):
+        folder.mkdir()
+    import_seaweedfs(old, store)
+    assert list(store.iterdir()) == []
+    blobs = {f"files/{'a' * 64}": os.urandom(20_000_000), f"files/{'b' * 64}": b"", f"outputs/{'c' * 32}": b"rows"}
+    with S3(old) as s3:
+        for key, content in blobs.items():
+            s3.client(f"s3://{BUCKET}").put(key, content, use_multipart=False)
+    import_seaweedfs(old, store)
+    assert {str(path.relative_to(store)): path.read_bytes() for path in store.glob("*/*")} == blobs
+    (store / "outputs" / ("c" * 32)).unlink()
+    import_seaweedfs(old, store)
+    assert list((store / "outputs").iterdir()) == []

@@ -99,7 +99,7 @@ def test_a_process_that_pauses_while_it_holds_a_lock_holds_nobody_up(api, worker
     database = Database(Settings(database_url=shared["database_url"]))
     assert_whole(api, api.accepted(**SMALL))
     with suppress(GenscoreError), database.transaction() as connection:  # by its end, the server has cut it off
-        assert connection.exec_driver_sql("SELECT 1 FROM holdouts FOR UPDATE").all()
+        assert connection.exec_driver_sql("SELECT 1 FROM uses FOR UPDATE").all()
         identifier = api.accepted(**SMALL)
         assert_whole(api, identifier)
     database.close()

@@ -1,4 +1,4 @@
-"""The topology of docker-compose.yml as local processes: an API, two workers, PostgreSQL and an S3 store."""
+"""Several machines as local processes: an API, two workers, PostgreSQL and an S3 store."""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 import pytest
 
+from genscore.errors import GenscoreError
+from genscore.storage.blobs import probe
+from genscore.storage.s3 import S3Blobs
 from tests.support.corpus import case
 from tests.support.s3 import S3
 from tests.support.samples import endless, mlp, sign_of, table
@@ -129,3 +132,12 @@ def test_the_file_store_is_killed(cluster):
             refusal(cluster.api.http.get("/readyz"), "unavailable", 503)
         finally:
             cluster.s3.start()
+
+
+def test_a_bucket_that_takes_no_write_is_not_ready(cluster, tmp_path, monkeypatch):
+    for name, value in cluster.s3.new_settings().items():
+        monkeypatch.setenv(name, value)
+    blobs = S3Blobs("s3://no", tmp_path, "process", 0)  # SeaweedFS creates any bucket whose name is long enough
+    assert not blobs.has("anything")
+    with pytest.raises(GenscoreError, match="file store is not working"):
+        probe(blobs)

@@ -36,24 +36,24 @@ class Postgres:
         return self
 
     def __exit__(self, *_):
-        self._process.send_signal(signal.SIGINT)  # a fast shutdown, which also frees the shared memory
-        self._process.wait()
+        self.process.send_signal(signal.SIGINT)  # a fast shutdown, which also frees the shared memory
+        self.process.wait()
         shutil.rmtree(self._folder)
 
     def start(self):
         command = [self._bin / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self._port), "-k", ""]
         with (self._folder / "log").open("ab") as log:
-            self._process = subprocess.Popen(command, stdout=log, stderr=log, **self._account)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._account)
         eventually(self._answers)
 
     def kill(self):
-        server = psutil.Process(self._process.pid)
+        server = psutil.Process(self.process.pid)
         server.suspend()
         processes = [server, *server.children()]
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        self._process.wait()
+        self.process.wait()
         psutil.wait_procs(processes[1:], timeout=2)
 
     def new_database(self):
@@ -67,6 +67,6 @@ class Postgres:
         return f"postgresql://test@127.0.0.1:{self._port}/{name}"
 
     def _answers(self):
-        assert self._process.poll() is None, (self._folder / "log").read_text()
+        assert self.process.poll() is None, (self._folder / "log").read_text()
         with suppress(psycopg.OperationalError), psycopg.connect(self._url("postgres")):
             return True

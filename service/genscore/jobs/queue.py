@@ -19,7 +19,6 @@ from genscore.settings import Settings
 from genscore.storage.database import FAILURES, Database, rights_checked
 from genscore.storage.jobs import Job
 from genscore.storage.outages import outage_of
-from genscore.storage.tables import jobs
 from genscore.storage.turns import take_turn
 from genscore_schemas.base import Schema
 
@@ -95,10 +94,8 @@ class Queue:
         """Take no more jobs, and wait at most that long for the running ones."""
         DBOS.destroy(workflow_completion_timeout_sec=math.ceil(seconds))
 
-    def add(self, connection: sa.Connection, job: Job | str) -> None:
+    def add(self, connection: sa.Connection, job: Job) -> None:
         """Queue a job in the transaction that records it, so that neither can exist without the other."""
-        if isinstance(job, str):
-            job = Job.model_validate(connection.execute(sa.select(jobs).where(jobs.c.id == job)).mappings().one())
         device = job.options.get("device", "cpu")
         if device != "cpu" and not serves(connection, device):
             raise GenscoreError(
