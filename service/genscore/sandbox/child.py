@@ -77,7 +77,7 @@ def _start_cuda(module: ModuleType, caller: _Caller) -> None:
         module.start_cuda()
     except GenscoreError as error:
         caller.send("problem", error.problem)
-        raise
+        os._exit(1)
 
 
 def _work(function: Callable[..., BaseModel], job: Job, caller: _Caller) -> NoReturn:
