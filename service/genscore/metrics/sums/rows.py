@@ -50,7 +50,8 @@ class Rows:
     def take(self, which: Selection) -> Self:
         columns = {name: getattr(self, name) for name in self.__dataclass_fields__}
         by_row = (np.ndarray, Cells, ClassScores)
-        return replace(self, **{name: each[which] for name, each in columns.items() if isinstance(each, by_row)})
+        taken: dict[str, Any] = {name: each[which] for name, each in columns.items() if isinstance(each, by_row)}
+        return replace(self, **taken)
 
     @cached_property
     def blocks(self) -> list[Self]:

@@ -1,6 +1,6 @@
 """The metrics and curves that come from a classifier's scores."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -159,11 +159,11 @@ def _calibration(rows: Classified, ranking: Ranking, scale: ScoreScale) -> list[
     return bins
 
 
-def _effective_bin_rows(rows: Classified, ranking: Ranking, edges: Scores) -> Iterator[float | None]:
+def _effective_bin_rows(rows: Classified, ranking: Ranking, edges: Scores) -> Sequence[float | None]:
     count = len(edges) + 1
     if rows.is_plain:
-        return iter([None] * count)
+        return [None] * count
     assert rows.scores is not None
     bins = edges.searchsorted(rows.scores, "right")  # NaN sorts last, which is the worst for a negative row
     bins[np.isnan(rows.scores) & ranking.is_positive] = 0
-    return iter(rows.sizes(slice(None), bins, count).units.tolist())
+    return list(map(float, rows.sizes(slice(None), bins, count).units))
