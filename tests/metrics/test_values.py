@@ -103,6 +103,7 @@ def test_regression(seed, rows, weighted, targets):
             "mae": mae,
             "rmse": sk.mean_squared_error(labels, predicted, **weighted) ** 0.5,
             "r2": sk.r2_score(labels, predicted, **weighted),
+            "wape": mae / sk.mean_absolute_error(labels, 0 * labels, **weighted),
         }
     )
     if targets > 1:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from genscore.metrics.sums.rows import Floats, Regressed
-from genscore.metrics.sums.statistic import Statistic, Statistics, changed, mean
+from genscore.metrics.sums.statistic import Statistic, Statistics, changed, mean, ratio
 
 
 def of_errors(rows: Regressed) -> Statistics:
@@ -14,6 +14,7 @@ def of_errors(rows: Regressed) -> Statistics:
         "mae": mean(rows, _absolute_errors),
         "rmse": _rmse(rows),
         "r2": _r2(rows),
+        "wape": ratio(rows, lambda block: (_absolute_errors(block), np.abs(block.labels).mean(axis=1))),
     }
 
 
