@@ -1,0 +1,275 @@
+"""The bound and the verdict of each kind of condition, against the formulas worked out with SciPy."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+from genscore.errors import GenscoreError
+from genscore.report.gate import decide, passed_on_repeats, stop_on_warnings
+from genscore_schemas.finding import Finding
+from genscore_schemas.options import Options
+from tests.metrics.making import binary, check_of, measurement_of, metrics, multiclass, regressor, segmenter, tagger
+from tests.support.measurements import measured, paired, scored
+
+random = np.random.default_rng(0)
+LABELS = (np.arange(2200) < 200).astype(int)
+LOGITS = 2.5 * LABELS - 1.5 + random.normal(size=2200)
+MODEL, WEAKER = (binary(LABELS, each, "logit") for each in (LOGITS, LOGITS + 1.5 * random.normal(size=2200)))
+HITS, ALARMS = (int((LOGITS[each == LABELS] > 0).sum()) for each in (1, 0))
+AUC = stats.mannwhitneyu(LOGITS[:200], LOGITS[200:]).statistic / (200 * 2000)
+BRIER = np.mean((special.expit(LOGITS) - LABELS) ** 2)
+
+TRUTH = random.normal(50, 10, 3000)
+ERRORS, WORSE_ERRORS = 2 * random.normal(size=3000), 3 * random.normal(size=3000)
+GOOD, POOR = regressor(TRUTH, TRUTH + ERRORS), regressor(TRUTH, TRUTH + WORSE_ERRORS)
+
+
+def margin(rows):
+    return math.sqrt(math.log(20) / (2 * rows))
+
+
+def exact_low(count, rows):
+    return stats.beta.ppf(0.05, count, rows - count + 1)
+
+
+def divergence_bound(share, rows, end):
+    def excess(truth):
+        return rows * (special.rel_entr(share, truth) + special.rel_entr(1 - share, 1 - truth)) - math.log(20)
+
+    return optimize.brentq(excess, share, end)
+
+
+def hall_high(terms, risk=0.05):
+    n, g = len(terms), stats.skew(terms)
+    t = stats.t.isf(risk / 10 if n < 25 * g**2 else risk, n - 1) / math.sqrt(n)
+    return terms.mean() + terms.std(ddof=1) * max(t, 3 / g * (1 - np.cbrt(1 - g * (t + g / (6 * n)))))
+
+
+def f1_of(jaccard):
+    return 2 * jaccard / (1 + jaccard)
+
+
+BALANCED = (HITS / 200 + 1 - ALARMS / 2000) / 2 - margin(4 / (1 / 200 + 1 / 2000))
+
+
+@pytest.mark.parametrize(
+    ("condition", "hoeffding", "exact"),
+    [
+        ("recall>=0.5", HITS / 200 - margin(200), exact_low(HITS, 200)),
+        ("recall[FALSE]>=0.5", 1 - ALARMS / 2000 - margin(2000), exact_low(2000 - ALARMS, 2000)),
+        ("precision>=0.3", HITS / (HITS + ALARMS) - margin(HITS + ALARMS), exact_low(HITS, HITS + ALARMS)),
+        ("false_positive_rate<=0.5", ALARMS / 2000 + margin(2000), 1 - exact_low(2000 - ALARMS, 2000)),
+        ("f1>=0.3", f1_of(HITS / (200 + ALARMS) - margin(200 + ALARMS)), f1_of(exact_low(HITS, 200 + ALARMS))),
+        ("roc_auc>=0.8", AUC - margin(200), divergence_bound(AUC, 200, 1e-9)),
+        ("brier<=0.5", BRIER + margin(2200), divergence_bound(BRIER, 2200, 1 - 1e-9)),
+        ("balanced_accuracy>=0.5", BALANCED, BALANCED),
+    ],
+)
+def test_strict_bounds(condition, hoeffding, exact):
+    for method, bound in (("hoeffding", hoeffding), ("exact", exact)):
+        check = check_of(condition, MODEL, method=method)
+        assert (check.name, check.verdict, check.guarantee) == (condition, "pass", "strict")
+        assert check.bound == pytest.approx(bound)
+
+
+def test_the_reports_interval_is_two_sided_and_ignores_planned_uses():
+    recall = metrics(MODEL, method="exact", planned_uses=20)["recall"]
+    assert (recall.low, recall.high) == pytest.approx(tuple(stats.binomtest(HITS, 200).proportion_ci()))
+    planned = check_of("recall>=0.5", MODEL, method="exact", planned_uses=20)
+    assert planned.bound == pytest.approx(stats.beta.ppf(0.05 / 20, HITS, 201 - HITS))
+
+
+def test_average_precision_is_bounded_like_a_share_of_the_positives():
+    check = check_of("average_precision>=0.5", MODEL)
+    assert (check.guarantee, check.bound) == ("approximate", pytest.approx(exact_low(check.value * 200, 200)))
+
+
+def test_approximate_bounds():
+    skewed = np.random.default_rng(1).lognormal(0, 1.5, 300)
+    assert 25 * stats.skew(skewed) ** 2 > 300
+    assert check_of("mae<=9", regressor(0 * skewed, skewed)).bound == pytest.approx(hall_high(skewed))
+    mae, rmse = check_of("mae<=2", GOOD), check_of("rmse<=3", GOOD)
+    assert (mae.guarantee, mae.bound, mae.best) == (
+        "approximate",
+        pytest.approx(hall_high(abs(ERRORS))),
+        pytest.approx(-hall_high(-abs(ERRORS))),
+    )
+    assert rmse.bound == pytest.approx(hall_high(ERRORS**2) ** 0.5)
+    wape = abs(ERRORS).sum() / TRUTH.sum()
+    influences = (abs(ERRORS) - wape * TRUTH) / TRUTH.mean()
+    assert check_of("wape<=0.1", GOOD).bound == pytest.approx(wape + hall_high(influences, 0.005))
+
+
+@pytest.mark.parametrize("factor", [1, 1.02, 0.5])
+def test_against_a_multiple_of_the_baseline(factor):
+    differences = abs(ERRORS) - factor * abs(WORSE_ERRORS)
+    check = check_of(f"mae<=baseline*{factor}+0.1", GOOD, POOR)
+    assert (check.value, check.bound, check.limit) == pytest.approx((differences.mean(), hall_high(differences), 0.1))
+    assert (check.against_baseline, check.verdict) == (True, "pass" if factor >= 1 else "fail")
+
+
+def test_two_nearly_equal_models_lose_no_digits():
+    change = 1e-9 * WORSE_ERRORS
+    check = check_of("mae<=baseline", regressor(0 * TRUTH, TRUTH + change), regressor(0 * TRUTH, TRUTH))
+    assert check.bound == pytest.approx(hall_high(change), rel=1e-3)
+
+
+@pytest.mark.parametrize("condition", ["roc_auc>=baseline-0.01", "log_loss<=baseline", "f1>=baseline"])
+def test_the_better_model_passes_and_the_worse_fails(condition):
+    assert [check_of(condition, *pair).verdict for pair in ((MODEL, WEAKER), (WEAKER, MODEL))] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("method", ["hoeffding", "exact"])
+def test_accuracy_against_the_baseline_is_the_paired_error_bound(method):
+    rows = np.arange(1000)
+    model, baseline = binary(0 * rows, rows < 40), binary(0 * rows, (rows >= 40) & (rows < 60))
+    check = check_of("accuracy>=baseline-0.1", model, baseline, method=method)
+    increase = 0.03333 if method == "exact" else 0.02 + 2 * margin(1000)
+    assert (check.guarantee, check.value, check.bound) == ("strict", -0.02, pytest.approx(-increase, abs=1e-5))
+
+
+def test_a_sample_without_failures_leaves_room_for_rare_ones():
+    perfect = binary(LABELS, LABELS)
+    assert check_of("roc_auc>=baseline-0.1", perfect, perfect).bound == pytest.approx(-math.log(20) / 200)
+    assert check_of("macro_f1>=0.9", perfect).bound == pytest.approx(1 - math.log(20) / 400)
+    weights = np.where(np.arange(2200) % 2, 3.0, 1.0)
+    assert check_of("recall>=0.9", perfect, weights=weights).bound == pytest.approx(1 - math.log(20) / 160)
+    groups = np.arange(2200, dtype=np.int32) // 4
+    assert check_of("recall>=0.9", perfect, groups=groups).bound == pytest.approx(1 - math.log(20) / 50)
+
+
+def test_copies_within_a_group_narrow_nothing():
+    copies, groups = regressor(TRUTH.repeat(3), GOOD.predictions.repeat(3)), np.arange(3000, dtype=np.int32).repeat(3)
+    assert check_of("rmse<=3", copies, groups=groups).bound == pytest.approx(check_of("rmse<=3", GOOD).bound)
+
+
+def test_too_few_rows_give_no_approximate_verdict():
+    few = regressor(TRUTH[:30], GOOD.predictions[:30])
+    check = check_of("mae<=1000", few)
+    assert (check.verdict, check.bound, check.rows_needed) == ("inconclusive", None, 100)
+    assert "needs 100 independent rows or groups" in check.message
+    assert check_of("mae<=0.001", few).verdict == "inconclusive"
+    assert (metrics(few)["mae"].low, metrics(few)["mae"].high) == (0, None)
+
+    ten_positives = binary(LABELS[190:], LOGITS[190:], "logit")
+    for condition in ("log_loss<=9", "average_precision>=0.001", "macro_f1>=0.01"):
+        check = check_of(condition, ten_positives)
+        assert (check.verdict, check.rows_needed) == ("inconclusive", 2 * 2010)
+    assert check_of("mae<=1000", GOOD, weights=np.append(1e6, np.ones(2999))).verdict == "inconclusive"
+    assert check_of("mae<=1000", GOOD, groups=np.arange(3000, dtype=np.int32) % 99).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("condition", "make"),
+    [
+        (f"roc_auc>={AUC - 0.015}", lambda times: binary(LABELS.repeat(times), LOGITS.repeat(times), "logit")),
+        (f"mae<={abs(ERRORS).mean() + 0.015}", lambda times: regressor(0 * ERRORS.repeat(times), ERRORS.repeat(times))),
+    ],
+)
+def test_rows_needed_would_pass_and_fewer_would_not(condition, make):
+    times = math.ceil(check_of(condition, make(1), method="exact").rows_needed / len(make(1).correct))
+    verdicts = [check_of(condition, make(each), method="exact").verdict for each in (times - 1, times)]
+    assert verdicts == ["inconclusive", "pass"]
+
+
+def test_each_slice_must_pass_and_the_one_that_fails_is_named():
+    sites = (np.arange(3000) % 10 == 0).astype(int)
+    model = regressor(TRUTH, np.where(sites, POOR.predictions, GOOD.predictions))
+    assert check_of("mae<=1.9", model, sites=sites).verdict == "pass"
+    check = check_of("mae<=1.9 in each slice", model, sites=sites)
+    assert (check.verdict, check.slice_column, check.slice_value) == ("fail", "site", "site 1")
+    assert check.best == pytest.approx(-hall_high(-abs(WORSE_ERRORS[sites == 1]), 0.05 / 2))
+    assert check_of("mae<=3 in each slice", model, sites=sites).verdict == "pass"
+    assert check_of("mae<=baseline in each slice", GOOD, POOR, sites=sites).verdict == "pass"
+
+
+def test_a_slice_without_a_value_holds_a_pass_up_but_not_a_failure():
+    sites = (np.arange(2200) >= 2000).astype(int)
+    check = check_of("recall>=0.1 in each slice", MODEL, sites=sites)
+    assert (check.verdict, check.value, check.rows_needed, check.slice_value) == ("inconclusive", None, None, "site 1")
+    assert check.message.endswith("(200 rows) has no value, since no row is of that class.")
+    assert check_of("recall>=0.999 in each slice", MODEL, sites=sites).verdict == "fail"
+
+
+def test_a_metric_without_a_value_never_passes():
+    assert check_of("precision>=0.01", binary(LABELS, 0 * LABELS)).verdict == "inconclusive"
+    broken = regressor(TRUTH, np.append(np.nan, TRUTH[1:]))
+    assert check_of("mae<=1000", broken).verdict == "inconclusive"
+    assert "no value for the baseline" in check_of("mae<=baseline", GOOD, broken).message
+
+
+@pytest.mark.parametrize("name", ["balanced_accuracy", "macro_f1", "roc_auc"])
+def test_a_mean_over_classes_needs_rows_of_each(name):
+    labels = np.arange(900) % 2
+    check = check_of(f"{name}>=0.5", multiclass(labels, np.eye(3)[labels]))
+    assert (check.verdict, check.value) == ("inconclusive", 1)
+    assert "no rows of '2'" in check.message
+
+
+def test_the_row_is_the_unit_of_several_answers():
+    labels = np.random.default_rng(2).integers(2, size=(150, 4))
+    predicted = labels ^ (np.arange(150) % 10 == 0)[:, None]
+
+    def bounds(times):
+        model = segmenter(labels.repeat(times, axis=1), predicted.repeat(times, axis=1), 2)
+        names = ("answer_accuracy", "micro_f1", "macro_f1", "mean_iou", "recall[1]")
+        return [check_of(f"{name}>=0.5", model, task="per_position").bound for name in names]
+
+    assert bounds(1) == pytest.approx(bounds(50))
+    assert bounds(1)[0] == pytest.approx(0.9 - margin(150))
+    of_tag = check_of("recall[0]>=0.5", tagger(labels, predicted), task="multilabel", method="exact")
+    exact = exact_low((labels & predicted)[:, 0].sum(), labels[:, 0].sum())
+    assert (of_tag.guarantee, of_tag.bound) == ("strict", pytest.approx(exact))
+
+
+@pytest.mark.parametrize(
+    ("condition", "model", "baseline", "named"),
+    [
+        ("recall>=0.1", binary(LABELS, LABELS, positive=None), None, "positive_class"),
+        ("recall[cat]>=0.1", MODEL, None, "'0', '1'"),
+        ("recall[cat]>=0.1", GOOD, None, "classifier"),
+        ("mean_iou>=0.1", MODEL, None, "per_position"),
+        ("log_loss<=1", binary(LABELS, LOGITS, "margin"), None, "margins"),
+        ("log_loss<=baseline", MODEL, binary(LABELS, LOGITS, "margin"), "baseline_score_column"),
+    ],
+)
+def test_a_metric_that_does_not_apply_is_refused(condition, model, baseline, named):
+    with pytest.raises(GenscoreError) as refused:
+        check_of(condition, model, baseline)
+    assert refused.value.problem.code == "invalid_request"
+    assert named in refused.value.problem.hint
+
+
+def test_a_doubtful_baseline_leaves_every_check_against_it_open():
+    require = ["roc_auc>=baseline", "disagreement<=0.9", "roc_auc>=0.5"]
+    measurement = measurement_of(MODEL, WEAKER).model_copy(update={"baseline": paired(scored(2200, 200), 0, 300)})
+    options = Options(require=require, max_error_increase=0.1)
+    assert decide(measurement, options).verdict == "pass"
+    checks = decide(measurement, options, "the baseline did better with other features").checks
+    assert [check.verdict for check in checks] == ["inconclusive"] * 3 + ["pass"]
+    assert all("other features" in check.message and "baseline_options" in check.message for check in checks[:3])
+
+
+def test_repeats_put_a_close_pass_in_doubt():
+    options = Options(require=[f"roc_auc>={AUC - 1.1 * margin(200)}", "roc_auc>=0.5"])
+    measurement = measured(scored(2200, 200), points=(1100, 1000), sums=measurement_of(MODEL).sums)
+    assert passed_on_repeats(decide(measurement, options), measurement, options) == options.require[:1]
+
+
+def test_a_strict_gate_stops_at_warnings_that_are_not_accepted():
+    findings = [
+        Finding(code=code, severity=severity, message="")
+        for code, severity in (("train_overlap", "warning"), ("duplicate_rows", "info"), ("single_class", "warning"))
+    ]
+
+    def gate(limit=0.5, **options):
+        options = Options(max_error=limit, **options)
+        return stop_on_warnings(decide(measured(), options), findings, options)
+
+    assert gate().verdict == gate(strict=True, accept=["train_overlap", "single_class"]).verdict == "pass"
+    stopped = gate(strict=True, accept=["single_class"])
+    assert (stopped.verdict, stopped.checks[-1].name) == ("inconclusive", "strict")
+    assert "1 warning that accept does not name: train_overlap;" in stopped.checks[-1].message
+    assert gate(0.01, strict=True).verdict == "fail"
