@@ -1,6 +1,9 @@
+import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 from tests.support.corpus import case
@@ -20,9 +23,9 @@ def test_a_waiting_request_gets_the_report_and_where_to_find_it_again(service):
     assert service.http.get(response.headers["location"]).json() == evaluation
 
 
-@pytest.mark.parametrize("prefer", ["respond-async", "wait=5, Respond-Async"])
-def test_an_asynchronous_request_is_accepted_and_finishes_later(service, prefer):
-    response = service.post("/v1/evaluations", {"Prefer": prefer}, **SMALL)
+@pytest.mark.parametrize("lines", [["respond-async"], ["wait=5, Respond-Async"], ["handling=lenient", "respond-async"]])
+def test_an_asynchronous_request_is_accepted_and_finishes_later(service, lines):
+    response = service.post("/v1/evaluations", [("Prefer", line) for line in lines], **SMALL)
     assert (response.status_code, response.headers["retry-after"], response.json()["report"]) == (202, "1", None)
     assert correct(service.finished(located(response))) == 90
 
@@ -73,7 +76,64 @@ def test_filters(service):
         assert [item["id"] for item in listed(service, holdout=digest_of(holdout), **query)["items"]] == wanted
 
 
-@pytest.mark.parametrize("query", [{"cursor": "x"}, {"limit": 0}, {"name": "\0"}, {"model": "abc"}, {"nmae": "x"}])
+def test_the_list_is_searched_by_names_tags_and_verdicts(service, tmp_path):
+    (model := tmp_path / "Größe_März.onnx").write_bytes(sign_of(0))
+    failed = service.evaluation(**SCORED | {"model": model}, max_error=0.1, tags=["searched", "100%"])["id"]
+    passed = service.evaluation(**SCORED, max_error=0.3, name="Ärger 50%", tags=["searched", "searched"])["id"]
+    plain = service.evaluation(**SCORED, tags=["searched"])["id"]
+    for query, wanted in [
+        ({"q": ""}, [plain, passed, failed]),
+        ({"q": "GRÖSSE_m"}, [failed]),
+        ({"q": "äRGER"}, [passed]),
+        ({"q": "%"}, [passed]),
+        ({"q": "r_e"}, []),
+        ({"verdict": "fail"}, [failed]),
+        ({"tag": "100%"}, [failed]),
+        ({"tag": "search"}, []),
+    ]:
+        page = listed(service, **{"tag": "searched"} | query)
+        assert ([item["id"] for item in page["items"]], page["total"]) == (wanted, len(wanted)), query
+    assert listed(service, tag="searched", limit=1)["total"] == 3
+
+
+def test_a_brief_list_has_the_headline_in_the_place_of_the_report(service):
+    whole = service.evaluation(**SCORED, name="brief", max_error=0.24, max_mec=3)
+    (brief,) = listed(service, name="brief", brief="true")["items"]
+    assert brief == whole | {"report": None}
+    assert (brief["verdict"], brief["limits"]) == ("pass", ["max_error 0.24", "max_mec 3"])
+    figures = {name: brief["headline"][name] for name in ("value", "high", "limit", "rows", "mec_bits")}
+    assert figures == pytest.approx(
+        {"value": 0.2, "high": 0.2387, "limit": 0.24, "rows": 1000, "mec_bits": 3}, abs=1e-4
+    )
+
+
+def test_files_keep_the_names_that_their_own_request_gave(service, tmp_path):
+    holdout = table(10, start=606)
+    (first := tmp_path / "first.csv").write_bytes(holdout)
+    made = service.evaluation(**case("mlp_dynamo").fields, train=case("mlp_dynamo").fields["holdout"])
+    assert made["files"] == {"model": "model.onnx", "holdout": "holdout.csv", "train": "holdout.csv"}
+    sent = [first, digest_of(holdout), f"{digest_of(holdout)}/data/second.csv"]
+    made = [service.evaluation(model=sign_of(0), holdout=part)["id"] for part in sent]
+    assert [service.finished(each)["files"]["holdout"] for each in made] == [
+        "first.csv",
+        "first.csv",
+        "data/second.csv",
+    ]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"cursor": "x"},
+        {"limit": 0},
+        {"name": "\0"},
+        {"model": "abc"},
+        {"nmae": "x"},
+        {"q": "\0"},
+        {"verdict": "passed"},
+        {"brief": "maybe"},
+    ],
+)
 def test_a_bad_query_is_refused_by_name(service, query):
     assert next(iter(query)) in refusal(service.http.get("/v1/evaluations", params=query), "invalid_request")
 
@@ -126,6 +186,24 @@ def test_uses_count_each_scored_model_once_and_never_fall(service):
         5,
         6,
     ]
+
+
+def test_each_way_of_reading_is_a_use_and_another_format_is_no_fresh_holdout(service):
+    text = table(50, range(5), start=31415)
+    pyarrow.parquet.write_table(pyarrow.csv.read_csv(io.BytesIO(text)), buffer := io.BytesIO())
+    parquet = buffer.getvalue()
+    tries = [
+        (text, {}, 1),
+        (text, {"name": "again", "max_error": 0.5, "confidence": 0.9, "batch_size": 7}, 1),
+        (parquet, {}, 1),
+        (parquet, {"threshold": 5}, 2),
+        (text, {"threshold": 5}, 2),
+        (text, {"features": ["b", "a"]}, 3),
+    ]
+    counts = [
+        service.report(model=sign_of(0), holdout=rows, **options)["holdout"]["uses"] for rows, options, _ in tries
+    ]
+    assert counts == [wanted for *_, wanted in tries]
 
 
 def test_capacity_takes_the_tree_rule_and_leaves_no_evaluation(service):

@@ -1,4 +1,5 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.corpus import case
 from tests.support.samples import sign_of, table
@@ -38,6 +39,34 @@ def test_stored_weight_files_keep_their_names(service):
     exported = case("resnet_bn_folded")
     digests = [service.post("/v1/files", file=path).json()["digest"] for path in exported.model]
     assert service.report(**exported.fields | {"model": digests})["holdout"]["correct"] == exported.expected["correct"]
+
+
+def test_a_digest_takes_the_name_that_follows_it(service):
+    exported = case("mlp_dynamo")
+    parts = [f"{service.store(path.read_bytes())}/{path.name}" for path in exported.model]
+    assert service.report(**exported.fields | {"model": parts})["holdout"]["correct"] == exported.expected["correct"]
+
+
+def test_the_list_pages_through_the_projects_files(service):
+    headers, contents = {"Genscore-Project": "listed-files"}, [b"one", b"second", b"the third"]
+    for content in contents:
+        service.post("/v1/files", headers, file=content)
+    first = service.http.get("/v1/files", headers=headers, params={"limit": 2}).json()
+    second = service.http.get("/v1/files", headers=headers, params={"cursor": first["next"]}).json()
+    files = [(file["digest"], file["bytes"], file["pinned"]) for file in first["items"] + second["items"]]
+    assert files == [(digest_of(content), len(content), True) for content in reversed(contents)]
+    assert (second["next"], second["bytes"]) == (None, 18)
+
+
+def test_a_request_that_carries_a_file_is_accepted_while_others_delete_it(service):
+    content = b"deleted again and again"
+    with ThreadPoolExecutor(4) as clients:
+        stores, deletions = [], []
+        for _ in range(60):
+            stores.append(clients.submit(service.http.post, "/v1/files", content=content))
+            deletions.append(clients.submit(service.http.delete, f"/v1/files/{digest_of(content)}"))
+    assert {store.result().status_code for store in stores} == {201}
+    assert {deletion.result().status_code for deletion in deletions} - {404} == {204}
 
 
 def test_what_is_no_file_is_refused(service):

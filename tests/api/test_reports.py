@@ -1,7 +1,9 @@
 import csv
+import io
 from xml.etree import ElementTree
 
 import pytest
+from pyarrow import parquet
 
 from tests.support.samples import sign_of, table
 from tests.support.service import Service, refusal
@@ -11,6 +13,7 @@ MEDIA_TYPES = {
     "report.md": "text/markdown",
     "report.xml": "application/xml",
     "predictions.csv": "text/csv",
+    "predictions.parquet": "application/vnd.apache.parquet",
 }
 
 
@@ -55,6 +58,26 @@ def test_predictions_stream_in_the_holdouts_order(service):
         ["row", "label", "prediction", "correct"],
         *([str(i + 1), str(i % 2), str((i + (i in wrong)) % 2), str(i not in wrong).lower()] for i in range(rows)),
     ]
+
+
+def test_predictions_can_be_full_and_keep_only_the_wrong_rows(read):
+    wrong = list(csv.DictReader(read("predictions.csv?full=true&correct=false").text.splitlines()))
+    assert [(line["row"], line["source"]) for line in wrong] == [(str(row + 1), str(row + 2)) for row in range(200)]
+    assert len(read("predictions.csv?correct=true").text.splitlines()) == 1 + 800
+    whole, right = (
+        parquet.read_table(io.BytesIO(read(f"predictions.parquet{query}").content)) for query in ("", "?correct=true")
+    )
+    assert (whole.column_names, whole.num_rows, right.num_rows) == (list(wrong[0]), 1000, 800)
+
+
+@pytest.mark.parametrize("query", ["csv?full=maybe", "csv?correct=", "csv?corect=false", "parquet?correct=2"])
+def test_a_mistaken_query_of_predictions_is_refused_by_name(read, query):
+    assert query.partition("?")[2].partition("=")[0] in refusal(read(f"predictions.{query}"), "invalid_request")
+
+
+def test_no_cache_may_keep_an_answer(service, read):
+    answers = [*map(read, MEDIA_TYPES), service.http.get("/v1/evaluations"), service.http.get("/v1/evaluations/none")]
+    assert {answer.headers["cache-control"] for answer in answers} == {"no-store"}
 
 
 def test_a_failed_evaluation_gives_its_cause(service):

@@ -17,6 +17,8 @@ import psutil
 
 COMMAND = shutil.which("genscore", path=Path(sys.executable).parent) or "genscore"
 ASYNC = {"Prefer": "respond-async"}
+OPERATOR_SECRET = "operator-0123456789abcdef"
+OPERATOR = {"Authorization": f"Bearer {OPERATOR_SECRET}"}
 
 
 def free_port():
@@ -152,6 +154,12 @@ class Service(Worker):
         response = self.http.post("/v1/files", content=content)
         assert response.status_code == 201, response.text
         return response.json()["digest"]
+
+    def token(self, project, role, name="ci"):
+        """The header of a new token. If the service has tokens, OPERATOR_SECRET must be one."""
+        response = self.http.post("/v1/tokens", json={"name": name, "project": project, "role": role}, headers=OPERATOR)
+        assert response.status_code == 201, response.text
+        return {"Authorization": f"Bearer {response.json()['token']}"}
 
     def holds(self, digest):
         return self.http.head(f"/v1/files/{digest}").status_code == 200
