@@ -14,8 +14,15 @@ HOLDOUT, NAME = table(20, start=777), "a name that only fraud knows"
 
 # A new route fails the walk until it has its line here.
 LEAST_ROLE = {
-    None: ["GET /healthz", "GET /readyz", "GET /metrics", "POST /v1/hooks/mlflow"]
-    + ["GET /sign-in", "POST /sign-in", "POST /sign-out"],
+    None: [
+        "GET /healthz",
+        "GET /readyz",
+        "GET /metrics",
+        "POST /v1/hooks/mlflow",
+        "GET /sign-in",
+        "POST /sign-in",
+        "POST /sign-out",
+    ],
     "reader": [
         "GET /v1/evaluations",
         "GET /v1/evaluations/{id}",
