@@ -65,7 +65,7 @@ def _report(evaluation: Evaluation) -> Report:
 
 
 def _task(report: Report) -> str:
-    return f"regression with tolerance {report.regression.tolerance}" if report.regression else "classification"
+    return f"regression with tolerance {report.regression.tolerance}" if report.regression else report.task
 
 
 def _repeated(first: str, second: str) -> GenscoreError:
