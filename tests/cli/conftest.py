@@ -22,7 +22,8 @@ def genscore(tmp_path, monkeypatch, capsys):
     (tmp_path / "model.onnx").write_bytes(samples.sign_of(0))
     (tmp_path / "holdout.csv").write_bytes(samples.table(1000, range(200)))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("GENSCORE_TOKEN", raising=False)
+    for name in ("GENSCORE_TOKEN", "GENSCORE_PROJECT", "GENSCORE_URL"):
+        monkeypatch.delenv(name, raising=False)
 
     def run(*arguments):
         monkeypatch.setattr("sys.argv", ["genscore", *map(str, arguments)])

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from pyarrow import csv, parquet
 
 from genscore_schemas.options import Options
 from tests.support import samples
@@ -93,6 +94,41 @@ def test_a_flag_wins_over_the_options_file(genscore):
     assert {check["name"]: check["limit"] for check in gate["checks"]} == {"max_error": 0.3, "min_g": 2}
 
 
+def test_a_condition_in_a_flag_adds_to_those_of_the_options_file(genscore, where):
+    Path("gate.json").write_text('{"require": ["accuracy>=0.9"]}')
+    run = genscore(*EVALUATE, "--options", "gate.json", "--require", "accuracy >= 0.7", "--json", *where)
+    assert (run.status, [check["verdict"] for check in json.loads(run.out)["gate"]["checks"]]) == (1, ["fail", "pass"])
+
+
+def test_strict_stops_a_build_on_a_warning_unless_it_is_accepted(genscore):
+    leaky = (*EVALUATE, "--train", "holdout.csv", "--max-error", 0.3, "--json")
+    lax = genscore(*leaky)
+    codes = [finding["code"] for finding in json.loads(lax.out)["findings"] if finding["severity"] == "warning"]
+    stopped = genscore(*leaky, "--strict")
+    assert (lax.status, stopped.status, codes[0] in stopped.err) == (0, 1, True)
+    assert genscore(*leaky, "--strict", *(f"--accept={code}" for code in codes)).status == 0
+
+
+@pytest.mark.parametrize("flags", [["--no-header"], ["--header", "false"], ["--header=False"]])
+def test_a_switch_can_be_turned_off(genscore, flags):
+    Path("holdout.csv").write_text("1,9,1\n-1,9,0\n2,9,0\n")
+    assert genscore(*EVALUATE, *flags, "--label", 3).out.startswith("2 of 3 rows correct")
+
+
+def test_the_baseline_takes_options_of_its_own(genscore, where):
+    flags = ["--baseline", "model.onnx", "--baseline-options", '{"features": ["b", "a"]}', "--json"]
+    report = json.loads(genscore(*EVALUATE, *flags, *where).out)
+    assert (report["holdout"]["correct"], report["baseline"]["correct"]) == (800, 1000)
+
+
+@pytest.mark.parametrize(("name", "read"), [("rows.csv", csv.read_csv), ("out/rows.PARQUET", parquet.read_table)])
+def test_predictions_are_written_in_full_even_when_the_gate_fails(genscore, where, name, read):
+    assert genscore(*EVALUATE, "--max-error", 0.1, "--predictions", name, *where).status == 1
+    rows = read(name).to_pydict()
+    assert rows["correct"] == [False] * 200 + [True] * 800
+    assert list(map(int, rows["source"])) == list(range(2, 1002))
+
+
 @pytest.mark.parametrize("flags", [["--features", "b", "--features", "a"], ["--features", '["b", "a"]']])
 def test_a_list_is_a_repeated_flag_or_a_json_array(genscore, flags):
     assert json.loads(genscore(*EVALUATE, *flags, "--json").out)["holdout"]["correct"] == 1000
@@ -116,6 +152,14 @@ def test_a_list_is_a_repeated_flag_or_a_json_array(genscore, flags):
         (["--options", "twice.json"], "'max_error' 2 times"),
         (["--html", "holdout.csv"], "also an input"),
         (["--html", "holdout.csv/report.html"], "cannot be written"),
+        (["--predictions", "rows.xlsx"], ".csv or .parquet"),
+        (["--predictions", "holdout.csv"], "also an input"),
+        (["--require", "accuracy"], "accuracy>="),
+        (["--max-error", "0.3", "--strict", "--no-strict"], "--strict is given 2 times"),
+        (["--max-error", "0.3", "--strict=maybe"], "--strict"),
+        (["--baseline-options", "{}"], "needs the baseline"),
+        (["--project", "fraud"], "no --server"),
+        (["--device", "gpu"], "'cpu' or 'cuda'"),
         (["--server", ""], "--server is empty"),
         (["--server", "localhost:8000"], "in full"),
     ],
@@ -155,7 +199,7 @@ def test_version(genscore):
 def test_every_flag_is_an_option_or_in_the_manual(genscore):
     manual = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
     helps = [genscore(command, "--help").out for command in ("evaluate", "capacity", "serve", "worker")]
-    flags = set(re.findall(r"--[a-z-]+", "".join(helps)))
+    flags = {flag.replace("--no-", "--") for flag in re.findall(r"--[a-z-]+", "".join(helps))}
     options = {f"--{name.replace('_', '-')}" for name in Options.model_fields}
     assert options <= flags
     assert [flag for flag in flags - options if f"`{flag}" not in manual] == []

@@ -124,7 +124,7 @@ def test_a_report_without_the_gate_never_passes(genscore, relay, service):
 
 
 def test_a_service_that_is_down(genscore, monkeypatch):
-    monkeypatch.setattr("genscore_api.cli.connection._FIRST_CONTACT_SECONDS", 0.3)
+    monkeypatch.setattr("genscore_client.connection._FIRST_CONTACT_SECONDS", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         run = genscore(*EVALUATE, "--server", f"http://me:secret@127.0.0.1:{deaf.getsockname()[1]}")

@@ -122,11 +122,15 @@ def test_a_graph_cannot_name_a_file_outside_its_folder(tmp_path, location):
     [
         ("absent.onnx", (X, Y), {}, "model_unreadable", "No such file"),
         (".", (X, Y), {}, "model_unreadable", "is a folder"),
+        (MODEL, None, {}, "dataset_unreadable", "NoneType"),
+        (MODEL, (X, Y), {"images": [X]}, "invalid_request", "not a path"),
+        (MODEL, (X, X), {"labels": ["p", "q", "r"]}, "dataset_unreadable", "3 names"),
+        (MODEL, (X, pd.DataFrame(COLUMNS)), {"labels": ["a", "c"]}, "dataset_unreadable", "no column 'c'"),
         (object(), (X, Y), {}, "model_unreadable", "not an ONNX model"),
         (MODEL, "absent.csv", {}, "dataset_unreadable", "absent.csv"),
         (MODEL, X, {}, "dataset_unreadable", "(X, y)"),
         (MODEL, (X, None), {}, "dataset_unreadable", "not an array"),
-        (MODEL, ([[1, 2], [3]], [0, 1]), {}, "dataset_unreadable", "holdout"),
+        (MODEL, ([[1, 2], 3], [0, 1]), {}, "dataset_unreadable", "holdout"),
         (MODEL, (pd.DataFrame(X), Y[:3]), {}, "dataset_unreadable", "5 rows"),
         (MODEL, pd.DataFrame({"a": [1, "x"], "b": 1, "label": 0}), {}, "dataset_unreadable", "column a"),
         (MODEL, (X, ["no", None, "no", "yes", "no"]), {"classes": NAMES}, "label_missing", "label"),
@@ -148,6 +152,23 @@ def test_bad_input_names_its_cause(model, holdout, options, code, words):
 def test_the_time_limit_is_the_services(monkeypatch):
     monkeypatch.setenv("GENSCORE_JOB_SECONDS", "1")
     assert refusal(samples.endless(), (X, Y)).code == "limit_exceeded"
+
+
+@pytest.mark.parametrize(("name", "value"), [("MLFLOW_URL", "http://127.0.0.1:1"), ("TOKENS", "short")])
+def test_the_services_other_settings_are_not_read(monkeypatch, name, value):
+    monkeypatch.setenv(f"GENSCORE_{name}", value)
+    assert (genscore.capacity(MODEL).mec_bits, genscore.evaluate(MODEL, (X, Y)).holdout.correct) == (3, 4)
+
+
+def test_predictions_are_written(tmp_path):
+    genscore.evaluate(MODEL, (X, Y), predictions=tmp_path / "rows.parquet")
+    assert pd.read_parquet(tmp_path / "rows.parquet")["correct"].tolist() == [True, True, True, True, False]
+
+
+def test_a_baselines_options_may_come_from_pandas():
+    frame = pd.DataFrame(COLUMNS)
+    report = genscore.evaluate(MODEL, (frame, Y), baseline=MODEL, baseline_options={"features": frame.columns[::-1]})
+    assert (report.holdout.correct, report.baseline.correct) == (4, 2)
 
 
 def test_nothing_is_left_on_the_disk(tmp_path, monkeypatch):

@@ -44,8 +44,10 @@ def test_a_keyword_has_its_options_type(name):
     if name in LIST_OPTIONS:
         assert Collection in map(get_origin, (keyword, *get_args(keyword)))
     else:
-        schema = Options.model_json_schema()["properties"][name]
-        assert TypeAdapter(keyword).json_schema().items() <= schema.get("anyOf", [schema])[0].items()
+        schema, taken = Options.model_json_schema()["properties"][name], TypeAdapter(keyword).json_schema()
+        option = schema.get("anyOf", [schema])[0]
+        kinds = [(each["type"], each.get("enum")) for each in taken.get("anyOf", [taken])]
+        assert (option["type"], option.get("enum")) in kinds
 
 
 def test_the_options_page_is_current():

@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from genscore.errors import GenscoreError
-from genscore_api.cli import evaluate, serve, studies
+from genscore_api.cli import evaluate, serve, studies, tokens
 from genscore_api.cli.flags import StrictCommand
-from genscore_api.cli.outputs import ExitStatus, status_of_problem
+from genscore_api.cli.status import ExitStatus, status_of_problem
 
 app = typer.Typer(
     add_completion=False,
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for command in (evaluate.evaluate, evaluate.capacity, studies.rank, studies.randomize, serve.serve, serve.worker):
     app.command(cls=StrictCommand)(command)
+app.add_typer(tokens.app, name="token")
 
 
 def _print_version(asked: bool) -> None:

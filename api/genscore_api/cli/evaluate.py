@@ -6,68 +6,115 @@ from typing import Annotated
 import typer
 
 from genscore import sandbox
-from genscore_api.cli import outputs
-from genscore_api.cli.flags import Json, Model, Server, Token, option_flags, read_options
+from genscore.errors import GenscoreError
+from genscore.local import outputs
+from genscore_api.cli.flags import Images, Json, Model, Project, Server, Token, option_flags, read_options
+from genscore_api.cli.status import status_of_report
+from genscore_schemas.capacity import Capacity
 from genscore_schemas.options import Options
 
 
 @option_flags(Options.model_fields)
 def evaluate(
     model: Model,
-    holdout: Annotated[str, typer.Argument(metavar="HOLDOUT", help="Labelled data that the model has not seen.")],
+    holdout: Annotated[
+        str,
+        typer.Argument(metavar="HOLDOUT", help="Labelled data that the model has not seen."),
+    ],
     train: Annotated[str | None, typer.Option(metavar="FILE", help="The model's training set.")] = None,
     validation: Annotated[str | None, typer.Option(metavar="FILE", help="The set that it was tuned on.")] = None,
-    baseline: Annotated[str | None, typer.Option(metavar="FILE", help="The model in production.")] = None,
+    baseline: Annotated[str | None, typer.Option(metavar="MODEL", help="The model in production.")] = None,
+    images: Images = None,
     options_file: Annotated[
         Path | None, typer.Option("--options", metavar="FILE", help="Options as a JSON object. A flag wins over it.")
     ] = None,
     server: Server = None,
     token: Token = None,
+    project: Project = None,
     json: Json = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a web page.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as Markdown.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the gate's checks as JUnit XML.")] = None,
-    **flags: str | list[str] | None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each row's prediction to a .csv or .parquet file.")
+    ] = None,
+    **flags: str | list[str] | bool | None,
 ) -> None:
     """Score a model on a holdout, and gate it if asked.
 
     Exit status: 0 done or passed, 1 gate not passed, 2 bad input, 3 service failure.
     """
-    given = {"model": model, "holdout": holdout, "train": train, "validation": validation, "baseline": baseline}
-    arguments = {role: argument for role, argument in given.items() if argument}
-    options = read_options(flags, options_file, arguments)
-    sandbox.warm_up()  # it loads onnxruntime in another process while this one goes on importing
+    others = {"train": train, "validation": validation, "baseline": baseline, "images": images}
+    sources = {"model": model, "holdout": holdout} | {role: source for role, source in others.items() if source}
+    options = read_options(flags, options_file, sources)
+    predictions = outputs.predictions_path(predictions)
+    _get_ready(server, project)
 
     from genscore import render
-    from genscore_api.cli import runners, terminal
+    from genscore.local import calls, machine
+    from genscore.local.request import gathered
+    from genscore_api.cli import terminal
 
-    renderers = [(html, render.html), (markdown, render.markdown), (junit, render.junit)]
-    documents = [(path, renderer) for path, renderer in renderers if path]
-    with runners.runner(server, token) as runner:
-        files = runner.find(arguments)
-        outputs.prepare([path for path, _ in documents], inputs=[*runners.paths(files), options_file])
-        report, link = runner.evaluate(files, options)
-    for path, renderer in documents:
-        outputs.write(path, renderer(report, options.name))
+    link = None
+    with terminal.ProgressBar() as bar, gathered(sources, options) as request:
+        outputs.prepare([html, markdown, junit, predictions], inputs=[*request.paths, options_file])
+        if server:
+            from genscore_client import Client
+
+            with Client(server, token, project=project, on_progress=bar.show) as client:
+                evaluation = client.run(request, predictions)
+            assert evaluation.report
+            report, link = evaluation.report, f"{client.connection.address}/v1/evaluations/{evaluation.id}/report.html"
+        else:
+            report = calls.evaluate_here(request, predictions, machine.control(bar.show_stage))
+    for path, renderer in ((html, render.html), (markdown, render.markdown), (junit, render.junit)):
+        if path:
+            outputs.write(path, [renderer(report, options.name).encode()])
     if json:
         terminal.show_json(report)
         terminal.show_failed_checks(report)
     else:
         terminal.show_report(report, link)
-    raise typer.Exit(outputs.status_of_report(report))
+    raise typer.Exit(status_of_report(report))
 
 
 @option_flags(["tree_rule"])
-def capacity(model: Model, server: Server = None, token: Token = None, json: Json = False, **flags: str | None) -> None:
+def capacity(
+    model: Model,
+    server: Server = None,
+    token: Token = None,
+    project: Project = None,
+    json: Json = False,
+    **flags: str | None,
+) -> None:
     """Count a model's Memory Equivalent Capacity, layer by layer."""
     options = read_options(flags)
-    sandbox.warm_up()
+    _get_ready(server, project)
 
-    from genscore_api.cli import runners, terminal
+    from genscore.local import calls, machine
+    from genscore.local.request import gathered
+    from genscore_api.cli import terminal
 
-    with runners.runner(server, token) as runner:
-        counted = runner.capacity(runner.find({"model": model}), options)
+    with terminal.ProgressBar() as bar, gathered({"model": model}, options) as request:
+        if server:
+            from genscore_client import Client, uploads
+
+            with Client(server, token, project=project, on_progress=bar.show) as client:
+                fields = {"tree_rule": options.tree_rule}
+                response = uploads.post(client.connection, "/v1/capacity", request.files, fields, {})
+                counted = client.connection.read(response, Capacity)
+        else:
+            counted = calls.capacity_here(request, machine.control(bar.show_stage))
     if json:
         terminal.show_json(counted)
     else:
         terminal.show_capacity(counted)
+
+
+def _get_ready(server: str | None, project: str | None) -> None:
+    if server:
+        return
+    if project:
+        detail = "--project names a project of a service, and there is no --server."
+        raise GenscoreError("invalid_request", detail, "Add --server, or leave --project out.")
+    sandbox.warm_up()  # it loads onnxruntime in another process while this one goes on importing

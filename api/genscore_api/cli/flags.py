@@ -14,10 +14,18 @@ from genscore.options import LIST_OPTIONS, json_options, parse_options
 from genscore_schemas.options import Options
 
 Model = Annotated[
-    str, typer.Argument(metavar="MODEL", help="The ONNX file. Its external weight files are found beside it.")
+    str,
+    typer.Argument(metavar="MODEL", help="A Hugging Face folder, or an ONNX file with any weights beside it."),
 ]
 Server = Annotated[str | None, typer.Option(metavar="URL", help="Run on this genscore service instead of here.")]
 Token = Annotated[str | None, typer.Option(envvar="GENSCORE_TOKEN", metavar="TEXT", help="The service's token.")]
+Project = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The service's project, for an operator. Default: GENSCORE_PROJECT.")
+]
+Images = Annotated[
+    str | None,
+    typer.Option(metavar="PATH", help="The zip or folder of the pictures that a table's paths name."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 _Command = TypeVar("_Command", bound=Callable[..., None])

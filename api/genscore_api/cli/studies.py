@@ -1,6 +1,5 @@
 """`genscore rank` and `genscore randomize`, which run on this machine only."""
 
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -10,8 +9,8 @@ import typer
 from genscore import engine, recipes, sandbox
 from genscore.errors import quoted
 from genscore.files import EvaluationFiles
-from genscore_api.cli import outputs
-from genscore_api.cli.flags import Json, option_flags, read_options
+from genscore.local import outputs
+from genscore_api.cli.flags import Images, Json, option_flags, read_options
 from genscore_schemas.options import GATE_OPTIONS, Options
 from genscore_schemas.randomization import Randomization
 
@@ -25,11 +24,12 @@ _NOT_FOR_A_RANKING = (
 @option_flags([name for name in Options.model_fields if name not in _NOT_FOR_A_RANKING])
 def rank(
     holdout: Annotated[Path, typer.Argument(metavar="HOLDOUT", help="Labelled data that no model has seen.")],
-    models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="The ONNX files to compare.")],
+    models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="The ONNX files or Hugging Face folders.")],
     train: Annotated[Path | None, typer.Option(metavar="FILE", help="The training set of all the models.")] = None,
+    images: Images = None,
     json: Json = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the ranking as a web page.")] = None,
-    **flags: str | list[str] | None,
+    **flags: str | list[str] | bool | None,
 ) -> None:
     """Rank models by capacity and error.
 
@@ -40,21 +40,21 @@ def rank(
 
     from genscore.local import machine
     from genscore.local.ranking import ranking
+    from genscore.local.request import gathered
     from genscore.render import ranking as pages
     from genscore_api.cli import terminal
 
-    with terminal.progress_bar() as show:
-        control = machine.control(partial(terminal.show_stage, show))
-        data = {"holdout": machine.dataset_file(holdout, "holdout")}
-        if train:
-            data["train"] = machine.dataset_file(train, "train")
+    datasets = {role: path for role, path in {"holdout": holdout, "train": train, "images": images}.items() if path}
+    with terminal.ProgressBar() as bar, gathered(datasets, options) as request:
+        data = request.local_files()
         files = {
-            _name(path): EvaluationFiles(model=machine.model_files(path, "model", control), **data) for path in models
+            _name(path): EvaluationFiles.by_role({"model": machine.model_files(path, "model"), **data})
+            for path in models
         }
-        outputs.prepare([html] if html else [], inputs=[file.path for each in files.values() for file in each.all()])
-        result = ranking(files, options, control)
+        outputs.prepare([html], inputs=[file.path for each in files.values() for file in each.all()])
+        result = ranking(files, options, machine.control(bar.show_stage))
     if html:
-        outputs.write(html, pages.html(result))
+        outputs.write(html, [pages.html(result).encode()])
     if json:
         terminal.show_json(result)
     else:
@@ -95,8 +95,8 @@ def randomize(
     original = machine.dataset_file(dataset, "dataset")
     outputs.prepare([copy], inputs=[dataset])
     # Made elsewhere first: a table that breaks off at a row's end would pass for a whole one.
-    with terminal.progress_bar() as show, TemporaryDirectory(prefix="genscore-") as folder:
-        control = machine.control(lambda at: show(f"Reading the dataset: {at.rows:,} rows", at.share))
+    with terminal.ProgressBar() as bar, TemporaryDirectory(prefix="genscore-") as folder:
+        control = machine.control(lambda at: bar.show(f"Reading the dataset: {at.rows:,} rows", at.share))
         made = engine.randomize(original, recipe, Path(folder, "copy"), control)
-        outputs.copy(Path(folder, "copy"), copy)
+        outputs.write(copy, outputs.chunks_of(Path(folder, "copy")))
     typer.echo(f"Wrote {counted(made.rows, 'row')} to {quoted(copy)} as {made.format}.", err=True)

@@ -2,8 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 from rich import progress
@@ -13,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from genscore.errors import quoted
+from genscore.local.machine import stage_in_words
 from genscore.render import outline
 from genscore.render import ranking as ranking_words
 from genscore.render.text import clip, printable, span
@@ -24,37 +24,32 @@ from genscore_schemas.gate import Check
 from genscore_schemas.problem import Problem
 from genscore_schemas.report import Report
 from genscore_schemas.studies import HoldoutRanking
+from genscore_schemas.teams import Token
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow", "info": "dim"}
 
 
-Show = Callable[[str, float | None], None]
-"""Takes what is being done, and the share of it that is done, if that is known."""
+class ProgressBar(progress.Progress):
+    """On standard error, when that is a terminal."""
 
+    def __init__(self) -> None:
+        super().__init__(
+            progress.SpinnerColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            disable=not sys.stderr.isatty(),
+        )
+        self._task = self.add_task("Reading the files", total=None)
 
-@contextmanager
-def progress_bar() -> Iterator[Show]:
-    columns = (
-        progress.SpinnerColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-    )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("Starting", total=None)
+    def show(self, activity: str, share: float | None) -> None:
+        self.tasks[0].total = None if share is None else 1  # `update` takes None to mean "unchanged"
+        self.update(self._task, description=printable(activity), completed=share or 0)
 
-        def show(activity: str, share: float | None) -> None:
-            bar.tasks[0].total = None if share is None else 1  # `update` takes None to mean "unchanged"
-            bar.update(task, description=printable(activity), completed=share or 0)
-
-        yield show
-
-
-def show_stage(show: Show, stage: Progress) -> None:
-    activity = f"Scoring the {stage.stage}: {stage.rows:,} rows" if stage.rows else f"Reading the {stage.stage}"
-    show(activity, stage.share)
+    def show_stage(self, stage: Progress) -> None:
+        self.show(stage_in_words(stage), stage.share)
 
 
 def show_json(result: BaseModel) -> None:
@@ -123,6 +118,19 @@ def show_ranking(ranking: HoldoutRanking) -> None:
         table.add_row(*map(_text, row), style="bold" if chosen else None)
     _show_indented(console, table)
     _show_rows(console, [[_text(ranking_words.terms(ranking), "dim")]])
+
+
+def show_tokens(tokens: Sequence[Token]) -> None:
+    if not tokens:
+        print("The service has no named tokens.")
+        return
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    table.add_column("Id", no_wrap=True)
+    for heading in ("Name", "Project", "Role", "Created, UTC"):
+        table.add_column(heading, overflow="fold")
+    for token in tokens:
+        table.add_row(*map(_text, (token.id, token.name, token.project, token.role, f"{token.created_at:%F %R}")))
+    _console().print(table)
 
 
 def show_problem(problem: Problem) -> None:

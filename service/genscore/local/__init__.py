@@ -1,1 +1,1 @@
-"""Evaluation without a server: `calls` is what Python users call, and `machine` what the command line shares."""
+"""Work on this machine. `calls` is what Python users call; the command line and the client share the rest."""

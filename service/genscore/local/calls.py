@@ -1,21 +1,20 @@
-"""`genscore.evaluate` and `genscore.capacity`."""
+"""`genscore.evaluate` and `genscore.capacity`, and the work behind them that the command line shares."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
-from genscore import engine, sandbox
-from genscore.errors import GenscoreError
-from genscore.files import EvaluationFiles, LocalFile
-from genscore.local import machine
+from genscore import engine, evaluation, render, sandbox
+from genscore.files import EvaluationFiles
+from genscore.local import machine, notebook, outputs
 from genscore.local.keywords import Keywords
-from genscore.local.notebook import Report
-from genscore.local.saving import Data, Model, data_path, model_path
+from genscore.local.outputs import Location
+from genscore.local.request import Request, gathered, given, keyword_options
+from genscore.local.saving import Data, Model
 from genscore.options import parse_options
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.options import TreeRule
-
-_ORDERED_OPTIONS = ("features", "classes", "mean", "std")
+from genscore_schemas.report import Report
 
 
 def evaluate(
@@ -25,50 +24,45 @@ def evaluate(
     train: Data | None = None,
     validation: Data | None = None,
     baseline: Model | None = None,
+    images: Location | None = None,
+    predictions: Location | None = None,
     **options: Unpack[Keywords],
-) -> Report:
+) -> notebook.Report:
     """Score an ONNX model on a labelled holdout, and say how well it generalizes.
 
-    A model is a path or an `onnx.ModelProto`. Data is a path, a data frame, a dict of arrays or an `(X, y)` pair.
+    A model is a path, a Hugging Face folder or an `onnx.ModelProto`. Data is a path, a folder of pictures, a data
+    frame, a dict of arrays or an `(X, y)` pair. `images` is the zip or folder that a table's paths lead into.
+    `predictions` is a .csv or .parquet file to write, with a line for each row of the holdout.
 
     Bad input raises `GenscoreError`. A gate that does not pass raises nothing: read `report.gate.verdict`.
     """
-    others = {role: data for role, data in (("train", train), ("validation", validation)) if data is not None}
-    datasets = {"holdout": holdout, **others}
-    values = {name: _plain(name, value) for name, value in options.items()}
-    if all(isinstance(data, tuple) for data in datasets.values()):
-        values.setdefault("label", "label")  # so that a feature called "y" or "class" is no rival
-    parsed = parse_options(values, [*datasets, *([] if baseline is None else ["baseline"])])
+    sources = given(model=model, holdout=holdout, train=train, validation=validation, baseline=baseline, images=images)
+    parsed = keyword_options(options, sources)
+    path = outputs.predictions_path(predictions)
     sandbox.warm_up()
-    with TemporaryDirectory(prefix="genscore-") as folder:
-        data_files = {
-            role: machine.dataset_file(data_path(data, Path(folder, role), parsed.label or "label"), role)
-            for role, data in datasets.items()
-        }
-        files = EvaluationFiles(
-            model=_model_files(model, Path(folder, "model")),
-            baseline=[] if baseline is None else _model_files(baseline, Path(folder, "baseline")),
-            **data_files,
-        )
-        return Report.of(machine.evaluate(files, parsed, machine.control()), parsed.name)
+    with gathered(sources, parsed) as request:
+        outputs.prepare([path], inputs=request.paths)
+        return notebook.Report.of(evaluate_here(request, path, machine.control()), parsed.name)
 
 
 def capacity(model: Model, *, tree_rule: TreeRule = "leaves") -> Capacity:
     """Count an ONNX model's Memory Equivalent Capacity, layer by layer. It needs no data."""
-    options = parse_options({"tree_rule": tree_rule})
+    with gathered({"model": model}, parse_options({"tree_rule": tree_rule})) as request:
+        return capacity_here(request, machine.control())
+
+
+def evaluate_here(request: Request, predictions: Path | None, control: sandbox.Control) -> Report:
+    """Nothing is kept between calls, so every report counts one use of its holdout."""
+    files = EvaluationFiles.by_role(request.local_files())
     with TemporaryDirectory(prefix="genscore-") as folder:
-        files = _model_files(model, Path(folder, "model"))
-        return engine.capacity(files, options.tree_rule, machine.control())
+        scored = Path(folder, "predictions")
+        report = evaluation.evaluate(files, request.options, scored, control)
+        if predictions and outputs.predictions_format(predictions) == "csv":
+            outputs.write(predictions, render.predictions_csv(scored, full=True))
+        elif predictions:
+            outputs.write(predictions, render.predictions_parquet(scored))
+        return report
 
 
-def _model_files(model: Model, scratch: Path) -> list[LocalFile]:
-    return machine.model_files(model_path(model, scratch), scratch.name, machine.control())
-
-
-def _plain(name: str, value: object) -> object:
-    """Options often come straight from numpy or pandas, as in `classes=classifier.classes_`."""
-    if name in _ORDERED_OPTIONS and isinstance(value, set | frozenset):
-        raise GenscoreError("invalid_request", f"{name} is a set, which has no order.", "Pass a list.")
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return [_plain(name, item) for item in value] if isinstance(value, list | tuple) else value
+def capacity_here(request: Request, control: sandbox.Control) -> Capacity:
+    return engine.capacity(request.local_files()["model"], request.options.tree_rule, control)

@@ -1,51 +1,79 @@
-"""Find a request's files on this machine, and evaluate them here."""
+"""This machine's files, and the limits on work that runs here."""
 
+import mmap
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
-from genscore import engine, evaluation
+from genscore import engine
 from genscore.errors import GenscoreError, quoted
-from genscore.files import EvaluationFiles, LocalFile, local_file
-from genscore.sandbox import Control, Limits
-from genscore.settings import load_settings
+from genscore.files import COMPANION_FILES, LocalFile, local_file
+from genscore.local import folders
+from genscore.sandbox import Control
+from genscore.settings import load_limits
 from genscore_schemas.evaluation import Progress
-from genscore_schemas.options import Options
 from genscore_schemas.problem import Code
-from genscore_schemas.report import Report
 
 
 def control(on_progress: Callable[[Progress], None] | None = None) -> Control:
     """The service's limits on a job, but with the machine's memory undivided."""
-    settings = load_settings()
-    return Control(Limits(settings.job_seconds, settings.job_memory_mb), on_progress)
+    return Control(load_limits(), on_progress)
 
 
-def evaluate(files: EvaluationFiles, options: Options, control: Control) -> Report:
-    """Nothing is kept between calls, so every report counts one use of its holdout."""
-    with TemporaryDirectory(prefix="genscore-") as folder:
-        return evaluation.evaluate(files, options, Path(folder, "predictions"), control)
+def stage_in_words(stage: Progress) -> str:
+    return f"Scoring the {stage.stage}: {stage.rows:,} rows" if stage.rows else f"Reading the {stage.stage}"
 
 
 def dataset_file(path: Path, role: str) -> LocalFile:
-    return _file(path, role, "dataset_unreadable", "Give one file; put class folders of images in a zip.")
+    return _file(path, role, "dataset_unreadable")
 
 
-def model_files(path: Path, role: str, control: Control) -> list[LocalFile]:
-    """The graph, and the weight files that it names."""
-    graph = _file(path, role, "model_unreadable", "Give the .onnx file itself; its weight files are found beside it.")
-    return [graph, *(_weight_file(path, location) for location in engine.weight_files(graph, control))]
+def zipped_folder(path: Path, role: str, scratch: Path) -> LocalFile | None:
+    """If `path` is a folder: its zip, written to `scratch`."""
+    with _reading(path, role, "dataset_unreadable"):
+        if not path.is_dir():
+            return None
+        folders.zip_pictures(path, role, scratch)
+        return local_file(scratch, f"{path.resolve().name}.zip")
+
+
+def model_files(path: Path, role: str) -> list[LocalFile]:
+    """The graph and the weight files that it names; from a folder, also the companion files."""
+    with _reading(path, role, "model_unreadable"):
+        is_folder = path.is_dir()
+        graph_path = folders.graph_in(path, role) if is_folder else path
+        graph = _file(graph_path, role, "model_unreadable")
+        locations = engine.weight_files(graph, control()) if _may_name_files(graph) else []
+        weights = [_weight_file(graph_path, location) for location in locations]
+        return [graph, *weights, *(_companions(path, graph_path) if is_folder else [])]
+
+
+def _may_name_files(graph: LocalFile) -> bool:
+    """A graph names a weight file under the key "location". Without that word, no child need start to parse it."""
+    if not graph.bytes:
+        return False
+    with graph.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b"location") >= 0
+
+
+def _companions(folder: Path, graph: Path) -> Iterator[LocalFile]:
+    """A file beside the graph wins over one at the top of the folder."""
+    for name in COMPANION_FILES:
+        path = next(filter(os.path.lexists, (graph.parent / name, folder / name)), None)
+        if path is None:
+            continue
+        if not _stays_with(graph, path, folder):
+            detail = f"The model's {name} is a link that leads out of its folder {quoted(folder)}."
+            raise GenscoreError("model_unreadable", detail, "Put a copy of the file in the place of the link.")
+        yield _file(path, "model's file", "model_unreadable")
 
 
 def _weight_file(graph: Path, location: str) -> LocalFile:
-    """A graph must not be able to name just any file, since what it names is read, and may be uploaded."""
     relative = PurePosixPath(location.replace("\\", "/"))
     path = graph.parent / relative
-    # Caches such as Hugging Face's link the graph and its weights alike into another folder.
-    folders = (graph.parent.resolve(), graph.resolve().parent)
     names = f"The model {quoted(graph.name)} keeps weights in {quoted(location)}"
-    if "\0" in location or not any(map(Path(os.path.realpath(path)).is_relative_to, folders)):
+    if "\0" in location or not _stays_with(graph, path, graph.parent):
         raise GenscoreError(
             "model_data_missing",
             f"{names}, which leads out of the model's folder.",
@@ -55,16 +83,30 @@ def _weight_file(graph: Path, location: str) -> LocalFile:
         raise GenscoreError(
             "model_data_missing", f"{names}, which is not beside it.", "Copy that file from where the model was saved."
         )
-    return _file(path, "weight file", "model_data_missing", "", name=str(relative))
+    return _file(path, "weight file", "model_data_missing", name=str(relative))
 
 
-def _file(path: Path, role: str, code: Code, folder_hint: str, name: str | None = None) -> LocalFile:
+def _stays_with(graph: Path, path: Path, folder: Path) -> bool:
+    """A model must not be able to name just any file, since what it names is read, and may be uploaded."""
+    # Caches such as Hugging Face's link all of a model's files into one other folder.
+    allowed = (folder.resolve(), graph.resolve().parent)
+    return any(map(Path(os.path.realpath(path)).is_relative_to, allowed))
+
+
+def _file(path: Path, role: str, code: Code, name: str | None = None) -> LocalFile:
     subject = f"The {role} {quoted(path)}"
-    try:
+    with _reading(path, role, code):
         if path.is_dir():
-            raise GenscoreError(code, f"{subject} is a folder.", folder_hint)
+            raise GenscoreError(code, f"{subject} is a folder.", "Give one file.")
         if path.exists() and not path.is_file():
             raise GenscoreError(code, f"{subject} is a pipe or a device.", "Save it as a file: it is read twice.")
         return local_file(path, name)
+
+
+@contextmanager
+def _reading(path: Path, role: str, code: Code) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise GenscoreError(code, f"{subject} cannot be read: {error.strerror}.", "Check the path.") from None
+        detail = f"The {role} {quoted(error.filename or path)} cannot be read: {error.strerror}."
+        raise GenscoreError(code, detail, "Check the path.") from None

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 from zipfile import ZipFile
@@ -12,7 +12,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
 
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, listed, quoted
+from genscore_schemas.options import Options
 
 
 @runtime_checkable
@@ -55,13 +56,16 @@ def model_path(model: Model, scratch: Path) -> Path:
     return scratch
 
 
-def data_path(data: Data, scratch: Path, label: str) -> Path:
-    """Like `model_path`. The `y` of an `(X, y)` pair is saved under the name `label`."""
+def data_path(data: Data, scratch: Path, options: Options) -> Path:
+    """Like `model_path`. The `y` of an `(X, y)` pair is saved under the names that `label` or `labels` give."""
     if isinstance(data, str | os.PathLike):
         return Path(data).expanduser()
+    if scratch.name == "images":
+        detail = f"images is a {type(data).__name__}, not a path."
+        raise GenscoreError("invalid_request", detail, "Pass the path of a zip or a folder of pictures.")
     try:
-        if isinstance(data, tuple) and len(data) == 2:
-            _save_pair(data[0], data[1], scratch, label)
+        if isinstance(data, tuple) and is_pair(data):
+            _save_pair(data[0], _named_labels(data[1], options), scratch)
         elif isinstance(data, Mapping):
             _save_arrays(data, scratch)
         elif _is_frame(data):
@@ -77,23 +81,54 @@ def data_path(data: Data, scratch: Path, label: str) -> Path:
     return scratch
 
 
-def _save_pair(features: Any, labels: Any, path: Path, label: str) -> None:
-    if _is_frame(features):
-        table = _table(features)
-        _refuse_label_among(table.column_names, label)
-        parquet.write_table(table.append_column(label, _label_column(labels, table.num_rows)), path)
-    else:
+def is_pair(data: object) -> bool:
+    return isinstance(data, tuple) and len(data) == 2
+
+
+def column_names(values: Any) -> list[str]:
+    """A data frame's; anything else has none."""
+    if not _is_frame(values):
+        return []
+    return list(map(str, values.column_names if isinstance(values, pa.Table | pa.RecordBatch) else values.columns))
+
+
+def _named_labels(y: Any, options: Options) -> dict[str, Any]:
+    """With `labels`, a column for each of them: a data frame's by their names, and an array's by position."""
+    names = options.labels
+    if not names:
+        return {options.label or "label": y}
+    array, own_names = _array(y, "y"), column_names(y)
+    if own_names and own_names != [str(position) for position in range(len(own_names))]:
+        if missing := [name for name in names if name not in own_names]:
+            raise ValueError(f"y has no column {listed(missing)}, which labels names")
+        return {name: array[:, own_names.index(name)] for name in names}
+    if array.shape[1:] != (len(names),):
+        raise ValueError(f"labels has {len(names)} names, so y needs as many columns, but its shape is {array.shape}")
+    return dict(zip(names, array.T, strict=True))
+
+
+def _save_pair(features: Any, labels: Mapping[str, Any], path: Path) -> None:
+    if not _is_frame(features):
         arrays = features if isinstance(features, Mapping) else {"X": features}
-        _refuse_label_among(list(arrays), label)
-        _save_arrays({**arrays, label: labels}, path)
+        _refuse_labels_among(list(arrays), labels)
+        _save_arrays({**arrays, **labels}, path)
+        return
+    table = _table(features)
+    _refuse_labels_among(table.column_names, labels)
+    for name, values in labels.items():
+        column = _column(values, "y")
+        if len(column) != table.num_rows:
+            raise ValueError(f"X has {table.num_rows:,} rows, but y has {len(column):,}")
+        table = table.append_column(name, column)
+    parquet.write_table(table, path)
 
 
-def _refuse_label_among(names: list[str], label: str) -> None:
-    if label in names:
+def _refuse_labels_among(names: Sequence[str], labels: Mapping[str, Any]) -> None:
+    if both := [name for name in labels if name in names]:
         raise GenscoreError(
             "invalid_request",
-            f"X holds {quoted(label)}, which is the name that y would get.",
-            "Drop it from X if it is the label. If it is a feature, give y another name with the label option.",
+            f"X holds {listed(both)}, which is what y would be called.",
+            "Drop it from X if it is a label. If it is a feature, give y another name with the label option.",
         )
 
 
@@ -105,9 +140,18 @@ def _is_frame(value: object) -> bool:
 def _table(frame: Any) -> pa.Table:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(frame, pandas.DataFrame):
-        return pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
+        return _pandas_table(frame.rename(columns=str))
     table = pa.table(frame)
     return table.cast(pa.schema(map(_storable, table.schema)))
+
+
+def _pandas_table(frame: Any) -> pa.Table:
+    """Arrow takes a cell that holds a list, but not one that holds a mask or a picture as an array."""
+    deep = [name for name, cells in frame.items() if len(cells) and getattr(cells.iloc[0], "ndim", 0) > 1]
+    table = pa.Table.from_pandas(frame.assign(**dict.fromkeys(deep, 0)), preserve_index=False)
+    for name in deep:
+        table = table.set_column(table.column_names.index(name), name, _column(frame[name], name))
+    return table.replace_schema_metadata() if deep else table
 
 
 def _storable(field: pa.Field) -> pa.Field:
@@ -117,14 +161,38 @@ def _storable(field: pa.Field) -> pa.Field:
     return field
 
 
-def _label_column(labels: Any, rows: int) -> pa.Array:
-    array = _array(labels, "y")
-    if array.shape not in ((rows,), (rows, 1)):
-        raise ValueError(f"X has {rows:,} rows, so y should have the shape ({rows},), not {array.shape}")
-    return pa.array(array.reshape(rows))
+def _column(values: Any, name: str) -> pa.Array:
+    """A table's column. A row with several values is a list."""
+    if _is_ragged(values):
+        return pa.array([row.tolist() if hasattr(row, "tolist") else row for row in _rows(values) or []])
+    array = _array(values, name)
+    column = pa.array(array.ravel())
+    if array.shape[1:] != (1,):
+        for size in reversed(array.shape[1:]):
+            column = pa.FixedSizeListArray.from_arrays(column, size)
+    return column
+
+
+def _rows(values: Any) -> list[Any] | None:
+    """The rows, if each is a sequence of its own, as in a list of lists or a column of arrays."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        values = values.to_numpy(zero_copy_only=False)
+    elif len(getattr(values, "shape", ())) == 1:
+        values = np.asarray(values)
+    elif not isinstance(values, list | tuple):
+        return None
+    return list(values) if len(values) and isinstance(values[0], list | tuple | np.ndarray) else None
+
+
+def _is_ragged(values: Any) -> bool:
+    """Whether the rows differ in length, as lists of words or of their tags do."""
+    return len({len(row) for row in _rows(values) or []}) > 1
 
 
 def _save_arrays(arrays: Mapping[str, Any], path: Path) -> None:
+    if any(map(_is_ragged, arrays.values())):  # which an npz file cannot hold
+        parquet.write_table(pa.table({str(name): _column(values, name) for name, values in arrays.items()}), path)
+        return
     # np.savez takes the names as keywords, and would mistake an array called "file" for its own argument.
     with ZipFile(path, "w") as archive:
         for name, values in arrays.items():
@@ -136,6 +204,8 @@ def _array(values: Any, name: str) -> NDArray[Any]:
     """An array of numbers or of text. A missing value becomes NaN or "", which is an empty cell."""
     if np.ma.is_masked(values):
         values = values.tolist()
+    if rows := _rows(values):
+        values = rows
     array = np.asarray(values.toarray() if hasattr(values, "toarray") else values, order="C")
     if array.ndim == 0:
         raise TypeError(f"{quoted(name)} is a {type(values).__name__}, not an array")

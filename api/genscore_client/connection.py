@@ -1,18 +1,25 @@
 """HTTP to a genscore service: retries, and every failure as a `GenscoreError`."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import TypeVar
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
 from genscore.errors import GenscoreError, quoted
-from genscore_api.cli.terminal import Show
+from genscore.local import outputs
 from genscore_schemas.problem import Problem
+from genscore_schemas.teams import PROJECT_NAME
+
+Show = Callable[[str, float | None], None]
+"""Takes what is being done, and the share of it that is done, if that is known."""
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
@@ -25,17 +32,53 @@ _NO_PROXY_ON_LOOPBACK = dict.fromkeys(("all://localhost", "all://127.0.0.1", "al
 
 
 class Connection:
-    def __init__(self, url: str, token: str | None, show: Show) -> None:
+    def __init__(self, url: str, token: str | None, project: str | None, show: Show) -> None:
         base = _base_url(url)
         self.address = str(base.copy_with(userinfo=b"")).rstrip("/")
         self.http = httpx.Client(
             base_url=base,
-            headers=_authorization(token),
+            headers=_authorization(token) | _project_header(project),
             timeout=httpx.Timeout(30, connect=10),
             mounts=_NO_PROXY_ON_LOOPBACK,
         )
-        self._show = show
+        self.show = show
         self._has_answered = False
+
+    def get(self, route: str, schema: type[_Schema], query: Mapping[str, Any] | None = None) -> _Schema:
+        return self.read(self.ask(partial(self.http.get, route, params=query)), schema)
+
+    def post_once(self, route: str, body: BaseModel, schema: type[_Schema]) -> _Schema:
+        """For a request that is not safe to repeat."""
+        try:
+            return self.read(self.http.post(route, json=body.model_dump()), schema)
+        except httpx.RequestError as error:
+            raise self._unreachable(error) from None
+
+    def delete(self, route: str) -> None:
+        tries = 0
+
+        def send() -> httpx.Response:
+            nonlocal tries
+            tries += 1
+            return self.http.delete(route)
+
+        response = self.ask(send)
+        done_by_an_earlier_try = tries > 1 and response.status_code == httpx.codes.NOT_FOUND
+        if response.status_code != httpx.codes.NO_CONTENT and not done_by_an_earlier_try:
+            raise self.refusal(response)
+
+    def download(self, route: str, path: Path) -> None:
+        def fetch() -> httpx.Response:
+            with self.http.stream("GET", route) as response:
+                if _is_a_file(response):
+                    outputs.write(path, response.iter_bytes())
+                else:
+                    response.read()
+            return response
+
+        response = self.ask(fetch)
+        if not _is_a_file(response):
+            raise self.refusal(response)
 
     def ask(self, send: Callable[[], httpx.Response]) -> httpx.Response:
         """Repeat a request, which must be safe to repeat, until it gets an answer that waiting would not change."""
@@ -54,7 +97,7 @@ class Connection:
             patience = _PATIENCE_SECONDS if self._has_answered else _FIRST_CONTACT_SECONDS
             if pause > troubled_since + patience - time.monotonic():
                 raise trouble
-            self._show("Waiting for the service", None)
+            self.show("Waiting for the service", None)
             time.sleep(pause)
             backoff = min(backoff * 2, 10)
 
@@ -67,12 +110,12 @@ class Connection:
             raise self.stranger("sent an answer that this version of genscore cannot read") from None
 
     def stranger(self, behaviour: str) -> GenscoreError:
-        hint = "Check that --server names a genscore service that is no older than this command."
+        hint = "Check that this is the address of a genscore service that is no older than this client."
         return GenscoreError("unavailable", f"{self.address} {behaviour}.", hint)
 
     def refusal(self, response: httpx.Response) -> GenscoreError:
         if response.status_code == httpx.codes.UNAUTHORIZED:
-            hint = "Set GENSCORE_TOKEN to one of the service's tokens, or give --token."
+            hint = "Set GENSCORE_TOKEN to one of the service's tokens that has not been revoked."
             return GenscoreError("unauthorized", f"{self.address} needs a valid token.", hint)
         with suppress(ValueError):
             return GenscoreError.from_problem(Problem.model_validate_json(response.content))
@@ -88,13 +131,25 @@ class Connection:
         return GenscoreError("unavailable", detail, "Check the address, and that the service is running.")
 
 
+def path_segment(identifier: str) -> str:
+    """An id as part of an address. It must not be able to lead to another route."""
+    if not identifier.strip("."):
+        raise GenscoreError("invalid_request", f"{quoted(identifier)} is not an id.", "Give one from the list.")
+    return quote(identifier, safe="", errors="replace")
+
+
+def _is_a_file(response: httpx.Response) -> bool:
+    """A proxy's sign-in page comes with 200 too."""
+    return response.is_success and not response.headers.get("content-type", "").startswith("text/html")
+
+
 def _base_url(url: str) -> httpx.URL:
     with suppress(httpx.InvalidURL, ValueError):
         base = httpx.URL(url)
         if base.scheme in ("http", "https") and base.host and 0 < (base.port or 80) < 2**16 and not base.query:
             return base
     hint = "Give it in full, such as http://localhost:8000."
-    raise GenscoreError("invalid_request", "--server is not the address of a web service.", hint)
+    raise GenscoreError("invalid_request", "The server's address is not that of a web service.", hint)
 
 
 def _authorization(token: str | None) -> dict[str, str]:
@@ -102,6 +157,13 @@ def _authorization(token: str | None) -> dict[str, str]:
     if not (token.isascii() and token.isprintable()):
         raise GenscoreError("invalid_request", "The token holds a character that HTTP cannot carry.", "Copy it again.")
     return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def _project_header(project: str | None) -> dict[str, str]:
+    if project and not PROJECT_NAME.fullmatch(project):
+        hint = "A project's name has up to 63 letters, digits, dots, hyphens and underscores."
+        raise GenscoreError("invalid_request", f"{quoted(project)} cannot be the name of a project.", hint)
+    return {"Genscore-Project": project} if project else {}
 
 
 def _retry_after(response: httpx.Response) -> float:

@@ -1,0 +1,188 @@
+"""The client that Python users hold."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self, TypedDict, Unpack
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from genscore.errors import GenscoreError
+from genscore.local import outputs
+from genscore.local.keywords import Keywords
+from genscore.local.machine import stage_in_words
+from genscore.local.outputs import Location
+from genscore.local.request import Request, gathered, given, keyword_options
+from genscore.local.saving import Data, Model
+from genscore_client import uploads
+from genscore_client.connection import Connection, Show, path_segment
+from genscore_schemas.evaluation import Evaluation, EvaluationPage, Status
+from genscore_schemas.gate import Verdict
+
+_PAGE_SIZE = 50
+_FIRST_POLL_SECONDS = 0.03
+_LONGEST_POLL_SECONDS = 1
+
+
+class Filters(TypedDict, total=False):
+    name: str
+    q: str
+    tag: str
+    verdict: Verdict
+    status: Status
+    model: str
+    holdout: str
+    brief: bool
+
+
+class Client:
+    """A genscore service. Every refusal and failure raises `GenscoreError`.
+
+    `token` and `project` default to GENSCORE_TOKEN and GENSCORE_PROJECT. Only an operator's token needs a project.
+    `on_progress` is called with what is being done, and the share of it that is done if that is known.
+    """
+
+    def __init__(
+        self, url: str, token: str | None = None, *, project: str | None = None, on_progress: Show | None = None
+    ) -> None:
+        self.connection = Connection(
+            url,
+            os.environ.get("GENSCORE_TOKEN") if token is None else token,
+            os.environ.get("GENSCORE_PROJECT") if project is None else project,
+            on_progress or (lambda activity, share: None),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.http.close()
+
+    def evaluate(
+        self,
+        model: Model,
+        holdout: Data,
+        *,
+        train: Data | None = None,
+        validation: Data | None = None,
+        baseline: Model | None = None,
+        images: Location | None = None,
+        predictions: Location | None = None,
+        **options: Unpack[Keywords],
+    ) -> Evaluation:
+        """Score a model, and wait for the report. It takes what `genscore.evaluate` takes, and a digest for any file.
+
+        A gate that does not pass raises nothing: read the evaluation's `verdict`.
+        """
+        sources = given(
+            model=model, holdout=holdout, train=train, validation=validation, baseline=baseline, images=images
+        )
+        path = outputs.predictions_path(predictions)
+        with gathered(sources, keyword_options(options, sources)) as request:
+            outputs.prepare([path], inputs=request.paths)
+            return self.run(request, path)
+
+    def submit(
+        self,
+        model: Model,
+        holdout: Data,
+        *,
+        train: Data | None = None,
+        validation: Data | None = None,
+        baseline: Model | None = None,
+        images: Location | None = None,
+        **options: Unpack[Keywords],
+    ) -> Evaluation:
+        """Like `evaluate`, but return as soon as the service has accepted the evaluation."""
+        sources = given(
+            model=model, holdout=holdout, train=train, validation=validation, baseline=baseline, images=images
+        )
+        with gathered(sources, keyword_options(options, sources)) as request:
+            return self._submit(request)
+
+    def wait(self, evaluation: Evaluation | str, timeout: float | None = None) -> Evaluation:
+        """The evaluation once it has succeeded. After `timeout` seconds, raise `TimeoutError` and let it run on."""
+        started, pause = time.monotonic(), _FIRST_POLL_SECONDS
+        current = self.get(evaluation)
+        while current.status in ("queued", "running"):
+            if timeout is not None and time.monotonic() - started >= timeout:
+                raise TimeoutError(f"The evaluation {current.id} is still {current.status} after {timeout:g} seconds.")
+            if current.progress:
+                self.connection.show(stage_in_words(current.progress), current.progress.share)
+            else:
+                self.connection.show(f"{current.status.capitalize()} on the service", None)
+            time.sleep(pause)
+            pause = min(pause * 1.3, _LONGEST_POLL_SECONDS)
+            current = self.get(current)
+        if current.problem:
+            raise GenscoreError.from_problem(current.problem)
+        return current
+
+    def get(self, evaluation: Evaluation | str) -> Evaluation:
+        """The evaluation as it stands now, whatever its status."""
+        return self.connection.get(_route(evaluation), Evaluation)
+
+    def list(self, *, limit: int | None = None, **filters: Unpack[Filters]) -> Iterator[Evaluation]:
+        """The evaluations that fit the filters, newest first: all of them, or at most `limit`."""
+        return islice(self._pages(filters), limit)
+
+    def delete(self, evaluation: Evaluation | str) -> None:
+        """Stop the evaluation if it runs, and remove it."""
+        self.connection.delete(_route(evaluation))
+
+    def predictions(self, evaluation: Evaluation | str, path: Location | None = None) -> pa.Table | None:
+        """Each row's prediction, as a pyarrow table; or with `path`, written to that .csv or .parquet file."""
+        target = outputs.predictions_path(path)
+        finished = self.wait(evaluation)
+        if target:
+            self._download_predictions(finished, target)
+            return None
+        with TemporaryDirectory(prefix="genscore-") as folder:
+            target = Path(folder, "predictions.parquet")
+            self._download_predictions(finished, target)
+            return parquet.read_table(target)
+
+    def run(self, request: Request, predictions: Path | None) -> Evaluation:
+        """`evaluate` for the command line, which has found the files already. It is not public."""
+        evaluation = self.wait(self._submit(request))
+        gate = evaluation.report and evaluation.report.gate
+        made = {_without_spaces(check.name) for check in gate.checks} if gate else set()
+        if evaluation.report is None or not made.issuperset(map(_without_spaces, request.options.check_names)):
+            raise self.connection.stranger("did not make every check that was asked for")
+        if predictions:
+            self._download_predictions(evaluation, predictions)
+        return evaluation
+
+    def _submit(self, request: Request) -> Evaluation:
+        headers = {"Prefer": "respond-async", "Idempotency-Key": str(uuid.uuid4())}
+        fields = {"options": request.options.model_dump_json(exclude_unset=True)}
+        response = uploads.post(self.connection, "/v1/evaluations", request.files, fields, headers)
+        return self.connection.read(response, Evaluation)
+
+    def _pages(self, filters: Filters) -> Iterator[Evaluation]:
+        query = {**filters, "limit": _PAGE_SIZE}
+        while True:
+            page = self.connection.get("/v1/evaluations", EvaluationPage, query)
+            yield from page.items
+            if page.next is None:
+                return
+            query["cursor"] = page.next
+
+    def _download_predictions(self, evaluation: Evaluation, path: Path) -> None:
+        self.connection.show("Fetching the predictions", None)
+        file = "predictions.csv?full=true" if outputs.predictions_format(path) == "csv" else "predictions.parquet"
+        self.connection.download(f"{_route(evaluation)}/{file}", path)
+
+
+def _route(evaluation: Evaluation | str) -> str:
+    identifier = evaluation if isinstance(evaluation, str) else evaluation.id
+    return f"/v1/evaluations/{path_segment(identifier)}"
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())
