@@ -6,8 +6,8 @@ import pytest
 
 from genscore.errors import GenscoreError
 from genscore.settings import load_settings
-from tests.support.mlflow import Model, created, signed
-from tests.support.service import eventually, refusal
+from tests.support.mlflow import SECRET, Model, created, signed
+from tests.support.service import Service, eventually, refusal
 
 HOOK = "/v1/hooks/mlflow"
 
@@ -108,3 +108,17 @@ def test_a_token_that_no_header_can_hold_is_refused_without_being_shown(monkeypa
     with pytest.raises(GenscoreError, match="GENSCORE_MLFLOW_TOKEN") as refused:
         load_settings()
     assert "sesame" not in str(refused.value)
+
+
+def test_the_hook_works_in_the_project_that_its_setting_names(mlflow, front, holdout, good, tmp_path):
+    settings = {"mlflow_url": front.url, "mlflow_secret": SECRET, "mlflow_project": "registry"}
+    with Service(tmp_path, **settings) as service:
+        model = Model(mlflow, holdout=service.store(holdout), options={"max_error": 0.1})
+        deliver(service, created(model.name, model.register(good)))
+        assert "in the project 'registry'" in model.judged(1)["summary"]
+
+        project = {"Genscore-Project": "registry"}
+        service.http.post("/v1/files", content=holdout, headers=project)
+        deliver(service, created(model.name, model.register(good)))
+        address = f"/v1/evaluations/{model.judged(2)['evaluation']}"
+        assert [service.http.get(address, headers=headers).status_code for headers in (project, {})] == [200, 404]

@@ -1,11 +1,14 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from genscore.errors import GenscoreError
 from genscore_api.mlflow import outcomes
+from genscore_api.mlflow.artifacts import within_folder
 from genscore_api.mlflow.policy import is_outdated, policy_tags, read_policy
-from genscore_api.mlflow.registry import Listing, Version, within_folder
+from genscore_api.mlflow.registry import Listing, Version
 
 VERSION = Version(model="m", number=10)
 SOUND = {
@@ -37,6 +40,10 @@ def listing(changes=None, created=1, **aliases):
         ({"genscore.options": '{"max_error": 0.1, "max_overlap": 0}'}, "needs the train file"),
         ({"genscore.options": '{"max_error": 0.1, "max_error_increase": 7}'}, "max_error_increase is '7'"),
         ({"genscore.baseline": None}, "needs a baseline"),
+        ({"genscore.baseline": None, "genscore.options": '{"require": "f1>=baseline"}'}, "f1>=baseline needs a base"),
+        ({"genscore.options": '{"require": ["roc_auc<=0.9"]}'}, "points the wrong way"),
+        ({"genscore.options": '{"max_error": 0.1, "baseline_column": "old"}'}, "stands in for the baseline"),
+        ({"genscore.images": "photos.zip"}, "genscore.images is 'photos.zip', not a digest"),
         ({"genscore.baseline": "champoin"}, "Did you mean 'champion'"),
         ({"genscore.baseline": "Champion"}, "Did you mean 'champion'"),
         *(({"genscore.baseline": name}, "cannot be an alias") for name in ("", "@champion", "latest", "v3", "a b")),
@@ -68,6 +75,25 @@ def test_other_people_s_tags_are_no_policy():
 def test_only_another_version_is_a_baseline(aliases, baseline, checks):
     policy = read_policy(VERSION, listing(**aliases))
     assert (policy.baseline and policy.baseline.number, policy.options.gate_limits.keys()) == (baseline, checks)
+
+
+@pytest.mark.parametrize(
+    ("options", "left"),
+    [
+        ({"require": [" f1>=baseline", "f1>=0.5"], "strict": True}, {"require": ["f1>=0.5"], "strict": True}),
+        ({"require": ["disagreement<=0.1"], "strict": True, "baseline_options": {"threshold": 0.3}}, {}),
+        ({"require": ["rmse<=baseline*1.02"]}, {"task": "regression"}),
+    ],
+)
+def test_without_a_baseline_only_the_comparisons_are_dropped(options, left):
+    policy = read_policy(VERSION, listing({"genscore.options": json.dumps(options)}))
+    assert policy.options.model_dump(exclude_defaults=True) == {"name": "m v10", **left}
+
+
+def test_a_column_may_be_the_baseline():
+    options = '{"require": ["disagreement<=0.1"], "baseline_column": "old"}'
+    policy = read_policy(VERSION, listing({"genscore.options": options, "genscore.baseline": None}))
+    assert policy.options.check_names == ["disagreement<=0.1"]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,16 @@
 """Versions that MLflow's client registers, and that MLflow's server reports."""
 
+import json
+from pathlib import Path
+
+import httpx
 import pytest
 
 from tests.support.mlflow import Model
 from tests.support.samples import sign_of
 from tests.support.service import eventually
+
+HUB_FOLDER = Path(__file__).resolve().parents[1] / "cases" / "hub" / "bert_sentences"
 
 
 def test_a_good_version_is_promoted_and_a_worse_one_is_not(gated, good, worse, hooked):
@@ -52,6 +58,47 @@ for source in (run.info.artifact_uri + "/model.onnx", in_run + "/export/model.on
     mlflow.python(code, name=model.name, plain=str(mlflow.stored(good)), with_weights=str(with_weights))
     assert [model.judged(version).get("error") for version in (1, 2, 3)] == ["0.02"] * 3
     assert model.aliases() == {"champion": 3}
+
+
+def test_a_hugging_face_model_comes_with_its_companion_files(gated, mlflow, hooked):
+    model = gated(holdout=hooked.store((HUB_FOLDER / "holdout.csv").read_bytes()), options={"max_mec": 10**9})
+    companions = [str(path) for path in HUB_FOLDER.glob("*.json")]
+    model.register(mlflow.log((HUB_FOLDER / "model.onnx").read_bytes(), extra_files=companions))
+    model.judged(1)
+    code = """
+with mlflow.start_run() as run:
+    mlflow.log_artifacts(folder, "export")
+mlflow.MlflowClient().create_model_version(name, f"runs:/{run.info.run_id}/export", run.info.run_id)
+"""
+    mlflow.python(code, name=model.name, folder=str(HUB_FOLDER))
+    report = hooked.finished(model.judged(2)["evaluation"])["report"]
+    expected = json.loads((HUB_FOLDER / "case.json").read_text())["expected"]["correct"]
+    assert (report["holdout"]["correct"], report["baseline"]["correct"]) == (expected, expected)
+
+
+def test_conditions_gate_a_version_and_show_in_its_tags(gated, good, worse):
+    model = gated(options={"require": ["recall[1]>=0.5", "accuracy>=baseline-0.08"]})
+    verdicts = []
+    for uri in (good, worse):
+        tags = model.judged(model.register(uri))
+        verdicts.append([(check["name"], check["verdict"]) for check in json.loads(tags["checks"])])
+    assert verdicts == [[("recall[1]>=0.5", "pass")], [("accuracy>=baseline-0.08", "fail"), ("recall[1]>=0.5", "pass")]]
+    assert (float(tags["metrics.accuracy"]), model.aliases()) == (0.8, {"champion": 1})
+
+
+@pytest.mark.parametrize("deleted", [False, True], ids=["its evaluation is kept", "its evaluation is deleted"])
+def test_the_champion_keeps_the_options_that_it_was_judged_with(gated, hooked, mlflow, policy, deleted):
+    uri = mlflow.log(sign_of(0, opset=14 + deleted))
+    model = gated()
+    first = model.judged(model.register(uri))
+    if deleted:
+        hooked.http.delete(f"/v1/evaluations/{first['evaluation']}")
+    # With its columns swapped the champion would miss as many rows as the challenger, which would then pass.
+    swapped = {"features": ["b", "a"]}
+    model.set_policy(options=policy["options"] | swapped | {"baseline_options": swapped})
+    second = model.judged(model.register(uri))
+    assert (second["verdict"], second["error"], model.aliases()) == ("fail", "0.2", {"champion": 1})
+    assert "version 1, is right on 98%" in second["summary"]
 
 
 def test_a_first_version_with_nothing_but_the_comparison_is_not_promoted(gated, good):
@@ -137,3 +184,14 @@ def test_a_copy_loses_the_verdict_of_its_original(gated, mlflow, hooked, good):
     eventually(lambda: hooked.logged("Version judged", model=broken.name))
     tags = broken.tags(1)
     assert (tags.keys(), tags["verdict"]) == ({"verdict", "summary"}, "error")
+
+
+def test_an_account_that_may_not_delete_tags_empties_them(gated, mlflow, hooked, front, good):
+    original, broken = gated(), gated(options="{}")
+    original.judged(original.register(good))
+    with front.intercepting("delete-tag", lambda _: httpx.Response(403, text="Permission denied")):
+        code = "mlflow.MlflowClient().copy_model_version(uri, name)"
+        mlflow.python(code, uri=f"models:/{original.name}/1", name=broken.name)
+        eventually(lambda: hooked.logged("Version judged", model=broken.name))
+    tags = broken.tags(1)
+    assert ({key for key in tags if tags[key]}, tags["verdict"], tags["error"]) == ({"verdict", "summary"}, "error", "")

@@ -148,7 +148,7 @@ class Model:
 
     def tags(self, version):
         entry = self._call("GET", "model-versions/get", version=version)["model_version"]
-        return {tag["key"].removeprefix("genscore."): tag["value"] for tag in entry.get("tags", [])}
+        return {tag["key"].removeprefix("genscore."): tag.get("value", "") for tag in entry.get("tags", [])}
 
     def judged(self, version, seconds=90):
         """The version's tags, once it has its verdict."""

@@ -1,7 +1,8 @@
-"""Copy versions' files from a registry into uploads, within the limit of one request."""
+"""Copy versions' files from the registry into uploads, within the limit of one request."""
 
 import posixpath
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from genscore import engine, sandbox
@@ -10,7 +11,7 @@ from genscore.files import LocalFile
 from genscore.jobs.project import Project
 from genscore.settings import MB
 from genscore.storage.uploads import Upload
-from genscore_api.mlflow.registry import Artifacts, within_folder
+from genscore_api.mlflow.artifacts import Artifacts, within_folder
 
 
 class Fetcher(ExitStack):
@@ -21,14 +22,18 @@ class Fetcher(ExitStack):
         self._project, self._stopping = project, stopping
         self._bytes = 0
 
-    def model(self, artifacts: Artifacts) -> list[Upload]:
-        """The graph, and the weight files that it names."""
+    def model(self, artifacts: Artifacts) -> Sequence[Upload]:
+        """The graph, the weight files that it names, and any companion files."""
         folder, name = posixpath.split(artifacts.graph)
         graph = self._download(artifacts, artifacts.graph, name or "model.onnx")
         control = sandbox.Control(self._project.settings.limits, cancelled=self._stopping)
         locations = engine.weight_files(LocalFile(**graph.finish().model_dump(), path=graph.path), control)
-        weights = dict.fromkeys(map(within_folder, locations))
-        return [graph, *(self._download(artifacts, posixpath.join(folder, path), path) for path in weights)]
+        files = [graph]
+        for location in dict.fromkeys(map(within_folder, locations)):
+            files.append(self._download(artifacts, posixpath.join(folder, location), location))
+        for path in artifacts.companions:
+            files.append(self._download(artifacts, path, posixpath.basename(path)))
+        return files
 
     def _download(self, artifacts: Artifacts, path: str, name: str) -> Upload:
         upload = self.enter_context(self._project.files.receive(name))

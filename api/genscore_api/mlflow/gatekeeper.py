@@ -8,8 +8,8 @@ on the condition that it still points where it did.
 import hashlib
 import logging
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from genscore.errors import GenscoreError, our_fault, quoted
@@ -18,6 +18,7 @@ from genscore.jobs.project import Project
 from genscore.jobs.service import Service
 from genscore.storage.files import UploadOrDigest
 from genscore_api.mlflow import outcomes
+from genscore_api.mlflow.baseline import with_baselines_own
 from genscore_api.mlflow.fetching import Fetcher
 from genscore_api.mlflow.outcomes import PENDING, Outcome
 from genscore_api.mlflow.policy import PROMOTE_TO, Policy, is_outdated, policy_tags, read_policy
@@ -66,7 +67,7 @@ def accept(service: Service, delivery_id: str, version: Version) -> None:
 class _Gatekeeper:
     def __init__(self, service: Service, registry: Registry) -> None:
         self._service, self._registry = service, registry
-        self._project = Project(service)
+        self._project = Project(service, service.settings.mlflow_project, token="mlflow")
         self._steps = Steps(service.draining)
         self._downloads = threading.Semaphore(_DOWNLOADS_AT_ONCE)
         service.queue.define_workflow(_JUDGE, self._judge)
@@ -99,40 +100,36 @@ class _Gatekeeper:
     def _announce(self, version: Version, listing: Listing) -> None:
         """A copied version comes with the tags of its original, which say nothing of this policy."""
         self._tag(version, PENDING)
-        for key, value in PENDING.tags().items():
-            if value is None and key in listing.tags:
+        for key in listing.tags:
+            if outcomes.is_result_tag(key) and key not in PENDING.tags():
                 self._registry.delete_tag(version, key)
 
     def _submit(self, delivery: _Delivery, listing: Listing) -> Outcome:
         policy = read_policy(delivery.version, listing)
-        self._check_holdout(policy)
+        self._check_files(policy)
         self._project.check_room(delivery.key)
+        sources: dict[str, Sequence[UploadOrDigest]] = {role: [digest] for role, digest in policy.files.items()}
+        options = policy.options
         with self._downloads, Fetcher(self._project, self._service.draining) as fetcher:
-            model = fetcher.model(self._registry.artifacts(delivery.version))
-            sources: dict[str, Sequence[UploadOrDigest]] = {"holdout": [policy.holdout], "model": model}
+            sources["model"] = fetcher.model(self._registry.artifacts(delivery.version))
             if policy.baseline:
-                sources["baseline"] = self._fetch_baseline(fetcher, policy.baseline)
-            job = self._project.submit(EVALUATION, sources, policy.options, delivery.key)
+                with _blamed_on(policy.baseline):
+                    sources["baseline"] = files = fetcher.model(self._registry.artifacts(policy.baseline))
+                    tags = self._registry.look_up(policy.baseline).tags
+                options = with_baselines_own(self._project.evaluations, policy, tags, files)
+            job = self._project.submit(EVALUATION, sources, options, delivery.key)
         return Outcome(verdict="pending", evaluation=job.id)
 
-    def _check_holdout(self, policy: Policy) -> None:
-        try:
-            self._project.files.describe(policy.holdout)
-        except GenscoreError as error:
-            if error.problem.code != "not_found":
-                raise
-            detail = f"genscore does not hold the holdout {policy.holdout}."
-            raise GenscoreError("not_found", detail, "Store it with POST /v1/files.") from None
-
-    def _fetch_baseline(self, fetcher: Fetcher, baseline: Version) -> Sequence[UploadOrDigest]:
-        subject = f"The baseline, version {baseline.number},"
-        try:
-            return fetcher.model(self._registry.artifacts(baseline))
-        except VersionGoneError:
-            raise GenscoreError("not_found", f"{subject} was deleted.", "Register this version again.") from None
-        except GenscoreError as error:
-            problem = error.problem
-            raise type(error)(problem.code, f"{subject} cannot be used. {problem.detail}", problem.hint) from None
+    def _check_files(self, policy: Policy) -> None:
+        for role, digest in policy.files.items():
+            try:
+                self._project.files.describe(digest)
+            except GenscoreError as error:
+                if error.problem.code != "not_found":
+                    raise
+                detail = f"genscore does not hold the {role} {digest}."
+                hint = f"Store it with POST /v1/files, in the project {quoted(self._project.name)}."
+                raise GenscoreError("not_found", detail, hint) from None
 
     def _wait(self, pending: Outcome, version: Version, listing: Listing) -> Outcome:
         assert pending.evaluation
@@ -161,8 +158,7 @@ class _Gatekeeper:
 
     def _tag(self, version: Version, outcome: Outcome) -> None:
         for key, value in outcome.tags().items():
-            if value is not None:
-                self._registry.set_tag(version, key, value)
+            self._registry.set_tag(version, key, value)
 
     def _queue_concluding(self, judgement: _Judgement) -> None:
         delivery = judgement.delivery
@@ -184,6 +180,18 @@ class _Gatekeeper:
         except Exception:
             log.exception("Unexpected error in a delivery")
             return outcomes.failure(our_fault())
+
+
+@contextmanager
+def _blamed_on(baseline: Version) -> Iterator[None]:
+    subject = f"The baseline, version {baseline.number},"
+    try:
+        yield
+    except VersionGoneError:
+        raise GenscoreError("not_found", f"{subject} was deleted.", "Register this version again.") from None
+    except GenscoreError as error:
+        problem = error.problem  # the error keeps its type, which decides how often it is tried again
+        raise type(error)(problem.code, f"{subject} cannot be used. {problem.detail}", problem.hint) from None
 
 
 def _queue_judging(service: Service, delivery: _Delivery) -> None:

@@ -1,17 +1,21 @@
 """What a version is told: its verdict, its numbers and the reasons, as tags."""
 
+import json
 import textwrap
 from typing import Literal, Self
 
 from genscore.errors import GenscoreError, quoted
-from genscore.wording import percent
-from genscore_api.mlflow.policy import Policy
+from genscore.wording import number, percent
+from genscore_api.mlflow.policy import Policy, comparisons
 from genscore_schemas.base import Schema
 from genscore_schemas.evaluation import Evaluation
-from genscore_schemas.gate import Verdict
+from genscore_schemas.gate import Check, Verdict
 from genscore_schemas.report import Report
 
-_LONGEST_REASON = 2000  # with the remarks, still within the 5,000 characters of an older registry's tag
+_LONGEST_TAG = 5000  # in an older registry
+_LONGEST_REASON = 2000  # which leaves room for the remarks
+_METRIC = "genscore.metrics."
+EVALUATION_TAG = "genscore.evaluation"
 
 
 class Outcome(Schema):
@@ -20,19 +24,27 @@ class Outcome(Schema):
     error: float | None = None
     g: float | None = None
     mec_bits: int | None = None
+    metrics: dict[str, float] = {}
+    """A tag each, so that MLflow can search by them."""
+    checks: str | None = None
     evaluation: str | None = None
     summary: str | None = None
     verdict: Verdict | Literal["pending", "error"]
 
-    def tags(self) -> dict[str, str | None]:
-        """None for a tag that the version should not have."""
-        return {f"genscore.{name}": None if value is None else str(value) for name, value in self}
+    def tags(self) -> dict[str, str]:
+        metrics = {_METRIC + name: value for name, value in self.metrics.items()}
+        others = {f"genscore.{name}": value for name, value in self if name != "metrics" and value is not None}
+        return {key: str(value) for key, value in (metrics | others).items()}
 
     def remarking(self, remark: str) -> Self:
         return self.model_copy(update={"summary": f"{self.summary} {remark}"})
 
 
 PENDING = Outcome(verdict="pending")
+
+
+def is_result_tag(key: str) -> bool:
+    return key.startswith(_METRIC) or key in (f"genscore.{name}" for name in Outcome.model_fields)
 
 
 def failure(error: GenscoreError, evaluation: str | None = None) -> Outcome:
@@ -49,6 +61,9 @@ def result(evaluation: Evaluation, policy: Policy) -> Outcome:
         error=report.holdout.error,
         g=report.generalization.g,
         mec_bits=report.capacity.mec_bits,
+        # MLflow allows no brackets in a tag's key, so a metric of one class appears only among the checks.
+        metrics={name: metric.value for name, metric in report.metrics.items() if metric and "[" not in name},
+        checks=_checks(report.gate.checks) if report.gate else None,
         evaluation=evaluation.id,
         summary=_fitted(report.summary),
         verdict=report.gate.verdict if report.gate else "inconclusive",
@@ -59,15 +74,30 @@ def result(evaluation: Evaluation, policy: Policy) -> Outcome:
 def _comparison(report: Report, policy: Policy) -> str:
     alias = quoted(policy.baseline_alias)
     if report.baseline and policy.baseline:
-        unchecked = "" if "max_error_increase" in policy.options.gate_limits else ", but no check compares the two"
-        return (
-            f"The baseline {alias}, version {policy.baseline.number}, "
-            f"is right on {percent(1 - report.baseline.error)}{unchecked}."
-        )
+        unchecked = "" if comparisons(policy.options) else ", but no check compares the two"
+        return f"The baseline {alias}, version {policy.baseline.number}, {_standing(report)}{unchecked}."
     missing = f"There is no baseline yet, since no other version has the alias {alias}"
     if report.gate:
         return f"{missing}, so this one was judged on its other checks."
     return f"{missing}, and the policy has no other check, so this one is not promoted."
+
+
+def _standing(report: Report) -> str:
+    """How the baseline does. For a regression, the rows that count as right may rest on no tolerance of the user's."""
+    assert report.baseline
+    mae = report.metrics.get("mae")
+    if mae and mae.baseline:
+        return f"has an MAE of {number(mae.baseline.value)}"
+    return f"is right on {percent(1 - report.baseline.error)}"
+
+
+def _checks(checks: list[Check]) -> str:
+    """As JSON, with those that did not pass first, and as many as fit in a tag."""
+    fields = {"name", "verdict", "value", "bound", "limit", "guarantee"}
+    entries = [check.model_dump(include=fields) for check in sorted(checks, key=lambda check: check.verdict == "pass")]
+    while len(json.dumps(entries)) > _LONGEST_TAG:
+        entries.pop()
+    return json.dumps(entries)
 
 
 def _fitted(text: str) -> str:

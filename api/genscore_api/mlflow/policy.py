@@ -7,16 +7,17 @@ from difflib import get_close_matches
 
 from genscore.errors import GenscoreError, quoted, suggestion
 from genscore.files import DIGEST
+from genscore.metrics.conditions import asks_for_regression, parse_conditions
 from genscore.options import json_options, parse_options
 from genscore_api.mlflow.registry import Listing, Version
 from genscore_schemas.options import GATE_OPTIONS, Options
 
 HOLDOUT = "genscore.holdout"
+IMAGES = "genscore.images"
 OPTIONS = "genscore.options"
 BASELINE = "genscore.baseline"
 PROMOTE_TO = "genscore.promote_to"
-_TAGS = (HOLDOUT, OPTIONS, BASELINE, PROMOTE_TO)
-_COMPARISON = "max_error_increase"
+_TAGS = (HOLDOUT, IMAGES, OPTIONS, BASELINE, PROMOTE_TO)
 _ALIAS = re.compile(r"(?!(latest|v\d+)$)[\w-]{1,255}", re.IGNORECASE)
 _TYPO_SIMILARITY = 0.8
 
@@ -25,9 +26,10 @@ _TYPO_SIMILARITY = 0.8
 class Policy:
     """As it applies to one version, now."""
 
-    holdout: str
+    files: dict[str, str]
+    """The digests of the holdout and of any images, by role."""
     options: Options
-    """Without the comparison, if there is nothing to compare with."""
+    """Without the comparisons, if there is nothing to compare with."""
     baseline_alias: str | None
     baseline: Version | None
 
@@ -41,10 +43,17 @@ def read_policy(version: Version, listing: Listing) -> Policy:
     tags = policy_tags(listing)
     _check_tags(tags)
     baseline = _baseline(version, listing, tags)
-    options = _options(f"{version.model[:180]} v{version.number}", tags)
-    if baseline is None:
-        options = Options.model_validate(options.model_dump(exclude_unset=True, exclude={_COMPARISON}))
-    return Policy(tags[HOLDOUT], options, tags.get(BASELINE), baseline)
+    options = _options(version, tags)
+    if baseline is None and not options.baseline_column:
+        options = _without_comparisons(options)
+    files = {role: tags[key] for role, key in (("holdout", HOLDOUT), ("images", IMAGES)) if key in tags}
+    return Policy(files, options, tags.get(BASELINE), baseline)
+
+
+def comparisons(options: Options) -> list[str]:
+    """The names of the checks that need a baseline."""
+    conditions = [condition.text for condition in parse_conditions(options.require) if condition.needs_baseline]
+    return conditions if options.max_error_increase is None else ["max_error_increase", *conditions]
 
 
 def is_outdated(version: Version, then: Listing, now: Listing) -> bool:
@@ -69,9 +78,12 @@ def _check_tags(tags: Mapping[str, str]) -> None:
             f"it has the tag {quoted(key)}, which genscore does not know",
             suggestion(key.lower(), _TAGS) or f"The tags are {', '.join(_TAGS)}.",
         )
-    if not DIGEST.fullmatch(tags.get(HOLDOUT, "")):
-        fault = f"is {quoted(tags[HOLDOUT])}, not a digest" if HOLDOUT in tags else "is missing"
-        raise _broken(f"{HOLDOUT} {fault}", "Set it to the digest that POST /v1/files gives for the holdout.")
+    storing = "Set it to the digest that POST /v1/files gives for the file."
+    if HOLDOUT not in tags:
+        raise _broken(f"{HOLDOUT} is missing", storing)
+    for key in (HOLDOUT, IMAGES):
+        if key in tags and not DIGEST.fullmatch(tags[key]):
+            raise _broken(f"{key} is {quoted(tags[key])}, not a digest", storing)
     if OPTIONS not in tags:
         raise _broken(f"{OPTIONS} is missing", 'Set it to the checks, such as {"max_error": 0.1}.')
     for key in (BASELINE, PROMOTE_TO):
@@ -98,21 +110,37 @@ def _baseline(version: Version, listing: Listing, tags: Mapping[str, str]) -> Ve
     return None
 
 
-def _options(name: str, tags: Mapping[str, str]) -> Options:
+def _options(version: Version, tags: Mapping[str, str]) -> Options:
     hint = 'Write it as {"max_error": 0.1}, with double quotes. In Python, use json.dumps.'
     try:
-        values = {"name": name, **json_options(tags[OPTIONS], quoted(tags[OPTIONS]), hint)}
-        options = parse_options(values, files=["baseline", "train"])  # what is really there is checked below
+        values = json_options(tags[OPTIONS], quoted(tags[OPTIONS]), hint)
+        # What is really there is checked below, in the words of a policy.
+        has_stand_in = "baseline_column" in values and BASELINE not in tags
+        files = ["train", "images"] if has_stand_in else ["train", "images", "baseline"]
+        options = parse_options({"name": f"{version.model[:180]} v{version.number}", **values}, files)
     except GenscoreError as error:
         raise _broken(f"{OPTIONS} is refused. {error.problem.detail.removesuffix('.')}", error.problem.hint) from None
-    checks = options.gate_limits
-    if not checks:
-        raise _broken(f"{OPTIONS} has nothing to check", f"Give at least one of {', '.join(GATE_OPTIONS)}.")
-    if check := min(checks.keys() & {"max_gap", "max_overlap"}, default=None):
+    if not options.check_names:
+        raise _broken(f"{OPTIONS} has nothing to check", f"Give require, or one of {', '.join(GATE_OPTIONS)}.")
+    if check := min(options.gate_limits.keys() & {"max_gap", "max_overlap"}, default=None):
         raise _broken(f"{check} needs the train file, which a policy cannot name", "Check it in CI, with /v1/gate.")
-    if _COMPARISON in checks and BASELINE not in tags:
-        raise _broken(f"{_COMPARISON} needs a baseline", f"Set {BASELINE} to the alias to compare with.")
+    compared = comparisons(options)
+    if compared and BASELINE not in tags and not has_stand_in:
+        raise _broken(f"{compared[0]} needs a baseline", f"Set {BASELINE} to the alias to compare with.")
     return options
+
+
+def _without_comparisons(options: Options) -> Options:
+    """For a version that has no baseline yet."""
+    values = options.model_dump(exclude_unset=True, exclude={"max_error_increase", "baseline_options", "require"})
+    compared = comparisons(options)
+    if conditions := [text for text in options.require if text.strip() not in compared]:
+        values["require"] = conditions
+    if options.task is None and asks_for_regression(options.require):
+        values["task"] = "regression"  # the condition that said so may be gone
+    if not conditions and not values.keys() & set(GATE_OPTIONS):
+        values.pop("strict", None)  # which needs a gate
+    return Options.model_validate(values)
 
 
 def _broken(fault: str, hint: str) -> GenscoreError:

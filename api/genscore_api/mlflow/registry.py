@@ -1,26 +1,21 @@
 """MLflow's model registry, over its REST API. Nothing here connects to anything but the configured address."""
 
-import posixpath
-from collections.abc import Callable, Generator
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from collections.abc import Generator
+from contextlib import suppress
 from functools import partial
-from pathlib import PurePosixPath
 from typing import Any
 
 import httpx
-import yaml
 
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, quoted
 from genscore.settings import MB
+from genscore_api.mlflow.artifacts import LOG_AS_ONNX, Artifacts, find_model
 from genscore_schemas.base import Schema
 
 _API = "/api/2.0/mlflow/"
 _API_TIMEOUT = httpx.Timeout(30, connect=5)
 _FILE_TIMEOUT = httpx.Timeout(900, connect=5)  # MLflow copies a whole file from its store before it answers
 _MISSING, _REFUSED = "RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"
-_LARGEST_MLMODEL = 4 * MB
-_LOG_AS_ONNX = "Log the model with mlflow.onnx.log_model, and register that."
 
 
 class Version(Schema):
@@ -41,20 +36,16 @@ class Listing(Schema):
     aliases: dict[str, int]
 
 
-@dataclass(frozen=True)
-class Artifacts:
-    graph: str
-    """The path of the ONNX file."""
-    read: Callable[[str], Generator[bytes]]
-    """The content at a path. It raises `model_data_missing` if there is none."""
-
-
 class VersionGoneError(Exception):
     """The version or its model was deleted, or never was."""
 
 
 class FilesUnavailableError(GenscoreError):
     """The registry answers, but does not hand over a file. Unlike an outage, that may last for ever."""
+
+
+class _ForbiddenError(GenscoreError):
+    """It counts as an outage, since an administrator can still grant the permission."""
 
 
 class Registry:
@@ -88,12 +79,7 @@ class Registry:
             read = partial(self._read, version, "/get-artifact", {"run_id": run})
         else:
             root, read = "", partial(self._read, version, "/model-versions/get-artifact", _named(version))
-        try:
-            return Artifacts(posixpath.join(root, _onnx_path(read, posixpath.join(root, "MLmodel"))), read)
-        except GenscoreError as error:
-            if error.problem.code not in ("model_data_missing", "unavailable") or not source.endswith(".onnx"):
-                raise
-            return Artifacts(root, read)  # the source is the file itself
+        return find_model(read, root, may_be_the_graph=source.endswith(".onnx"))
 
     def set_alias(self, version: Version, alias: str) -> None:
         self._call("POST", "registered-models/alias", version, **_named(version), alias=alias)
@@ -102,7 +88,11 @@ class Registry:
         self._call("POST", "model-versions/set-tag", version, **_named(version), key=key, value=value)
 
     def delete_tag(self, version: Version, key: str) -> None:
-        self._call("DELETE", "model-versions/delete-tag", version, **_named(version), key=key)
+        """An account with MLflow's EDIT permission may set tags but not delete them, so it empties the tag."""
+        try:
+            self._call("DELETE", "model-versions/delete-tag", version, **_named(version), key=key)
+        except _ForbiddenError:
+            self.set_tag(version, key, "")
 
     def _get(self, route: str, key: str, subject: Version, **fields: str) -> Any:
         answer = self._call("GET", route, subject, **fields)
@@ -125,6 +115,8 @@ class Registry:
             raise VersionGoneError(detail)
         if _code(response) == _REFUSED:
             raise GenscoreError("invalid_request", detail, "Check the names of the model and the alias.")
+        if response.status_code == httpx.codes.FORBIDDEN:
+            raise _ForbiddenError("unavailable", detail, "Give genscore's account the EDIT permission on the model.")
         raise _down(detail)
 
     def _read(self, version: Version, route: str, query: dict[str, str], path: str) -> Generator[bytes]:
@@ -140,40 +132,8 @@ class Registry:
         except httpx.HTTPError as error:
             raise _withheld(name, type(error).__name__) from None
         if _code(reply) in (_MISSING, _REFUSED):
-            raise GenscoreError("model_data_missing", f"The version has no file {name}.", _LOG_AS_ONNX)
+            raise GenscoreError("model_data_missing", f"The version has no file {name}.", LOG_AS_ONNX)
         raise _withheld(name, _described(reply))
-
-
-def within_folder(location: str) -> str:
-    """A path that a version's own files name. It must not reach the files of another version or run."""
-    path = PurePosixPath(location.replace("\\", "/"))
-    if path.is_absolute() or ".." in path.parts or not path.parts or not location.isprintable():
-        raise GenscoreError(
-            "model_data_missing",
-            f"The version refers to {quoted(location)}, which is not a file in its folder.",
-            "Keep a model's files in one folder, and name them relative to it.",
-        )
-    return str(path)
-
-
-def _onnx_path(read: Callable[[str], Generator[bytes]], mlmodel: str) -> str:
-    text = b""
-    with closing(read(mlmodel)) as chunks:
-        for chunk in chunks:
-            text += chunk
-            if len(text) > _LARGEST_MLMODEL:
-                raise GenscoreError("model_unreadable", "The version's MLmodel file is too large.", _LOG_AS_ONNX)
-    try:
-        description = yaml.load(text, yaml.BaseLoader)  # which builds only text, lists and mappings
-    except (yaml.YAMLError, RecursionError):
-        description = None
-    match description:
-        case {"flavors": {"onnx": {"data": str(path)}}}:
-            return within_folder(path)
-        case {"flavors": dict(flavors)} if "onnx" not in flavors:
-            detail = f"The version is not an ONNX model: its flavors are {listed(list(flavors))}."
-            raise GenscoreError("model_unreadable", detail, _LOG_AS_ONNX)
-    raise GenscoreError("model_unreadable", "The version's MLmodel file names no ONNX file.", _LOG_AS_ONNX)
 
 
 def _named(version: Version) -> dict[str, str]:

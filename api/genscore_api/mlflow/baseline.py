@@ -1,0 +1,47 @@
+"""How the baseline version is fed and read. Fed as its challenger is, it could lose to a worse model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from genscore.errors import GenscoreError
+from genscore.files import model_digest
+from genscore.jobs.evaluations import Evaluations
+from genscore.storage.jobs import Job
+from genscore.storage.uploads import Upload
+from genscore_api.mlflow.outcomes import EVALUATION_TAG
+from genscore_api.mlflow.policy import Policy
+from genscore_schemas.options import BASELINE_OPTIONS, Options
+
+
+def with_baselines_own(
+    evaluations: Evaluations, policy: Policy, tags: Mapping[str, str], files: Sequence[Upload]
+) -> Options:
+    """The policy's options, with those that the baseline was judged with as `baseline_options`.
+
+    `tags` and `files` are the baseline's. The policy's own `baseline_options` were written for one champion and
+    stay when the next is promoted, so they count only for a baseline that was not judged on this holdout.
+    """
+    options, holdout = policy.options, policy.files["holdout"]
+    job = _judging_of(evaluations, tags)
+    judged_with: dict[str, Any] | None
+    if job is None:
+        judged_with = evaluations.options_of(model_digest([file.finish() for file in files]), holdout)
+    elif job.files["holdout"][0].digest != holdout and options.baseline_options is not None:
+        judged_with = None
+    else:
+        judged_with = job.options
+    if judged_with is None:
+        return options
+    own = {"ignore": []} | {name: value for name, value in judged_with.items() if name in BASELINE_OPTIONS}
+    return options.model_copy(update={"baseline_options": own})
+
+
+def _judging_of(evaluations: Evaluations, tags: Mapping[str, str]) -> Job | None:
+    """The evaluation that a version's tag names, unless it failed or has been deleted."""
+    try:
+        job = evaluations.job(tags.get(EVALUATION_TAG, ""))
+    except GenscoreError as error:
+        if error.problem.code != "not_found":
+            raise
+        return None
+    return job if job.status == "succeeded" else None
