@@ -9,8 +9,23 @@ call() {
     curl --silent --show-error ${GENSCORE_TOKEN:+--oauth2-bearer "$GENSCORE_TOKEN"} "$@"
 }
 
-rm -f evaluation.json report.md report.xml
-call "$GENSCORE_URL/v1/gate" -F "model=@$1" -F "holdout=@$2" -F "options=@$3" --output evaluation.json
+# A proxy may cut a request off after a minute while the evaluation runs on. Sent again with the same key, the request
+# waits for that evaluation instead of starting another.
+key=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+for try in $(seq 100); do
+    rm -f evaluation.json report.md report.xml
+    status=$(call "$GENSCORE_URL/v1/gate" -H "Idempotency-Key: $key" -F "model=@$1" -F "holdout=@$2" -F "options=@$3" \
+        --output evaluation.json --write-out '%{http_code}') || status="curl error $?"
+    case $status in
+        408 | 429 | 502 | 503 | 504 | 524) ;;
+        'curl error '18 | 'curl error '28 | 'curl error '5[256] | 'curl error '92) ;;  # the connection broke
+        'curl error 7') [ "$try" -gt 1 ] || exit 1 ;;  # nothing listens: a restart, if it has answered before
+        'curl error '*) exit 1 ;;
+        *) break ;;
+    esac
+    echo "No verdict on try $try ($status)." >&2
+    sleep 2
+done
 
 # On a pass the answer is the evaluation; otherwise it is a problem, which may hold one.
 jq --raw-output '.report.summary // "\(.detail) \(.hint)"' evaluation.json
