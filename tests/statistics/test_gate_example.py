@@ -1,8 +1,8 @@
 """The CI script in examples/gate exits 0 on a pass and on nothing else."""
 
 import os
-import subprocess
 import socket
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path

@@ -1,0 +1,133 @@
+"""A column as a few bins, and the conditions on it that the search tries."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from genscore.child.diagnosis.sample import LONGEST_VALUE
+from genscore.child.diagnosis.scales import as_months, as_numbers, round_cuts, spell_month, spell_number
+
+FEWEST_ROWS = 20
+"""Of a slice, in the half that is searched."""
+_MOST_CATEGORIES = 250
+_MOST_EXACT_VALUES = 64
+_QUANTILES = (0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99)
+_PLAIN_WORD = re.compile(r"[\w.-]+")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """It holds for the bins from `start` up to, and without, `stop`."""
+
+    start: int
+    stop: int
+    words: str
+
+
+@dataclass(frozen=True)
+class Binned:
+    name: str
+    codes: NDArray[np.int16]
+    """Each sampled row's bin."""
+    bins: int
+    simple: list[Condition]
+    """Those with one comparison. Only these are paired with another column's."""
+    between: list[Condition]
+
+    @cached_property
+    def ends(self) -> NDArray[np.intp]:
+        """The starts and the stops of the simple conditions, and then of the others."""
+        return np.array([(each.start, each.stop) for each in (*self.simple, *self.between)], np.intp).T
+
+    def condition(self, index: int) -> Condition:
+        return [*self.simple, *self.between][index]
+
+    def holds(self, condition: Condition) -> NDArray[np.bool_]:
+        return (self.codes >= condition.start) & (self.codes < condition.stop)
+
+
+def binned(name: str, cells: pa.Array) -> Binned | None:
+    """None for a column that no condition can part, such as a constant or one of free text."""
+    subject = _spell_text(name[:LONGEST_VALUE])
+    numbers, months = _scales(cells)
+    if numbers is not None:
+        column = _numbers(name, subject, numbers)
+    elif months is not None and (cuts := _month_cuts(months)):
+        column = _ordered(name, subject, months, cuts, lambda month: f"{spell_month(month)}-01")
+    else:
+        column = _categories(name, subject, cells)
+    return column if column.simple and np.ptp(column.codes) else None
+
+
+def _scales(cells: pa.Array) -> tuple[NDArray[np.float64] | None, NDArray[np.float64] | None]:
+    if cells.type != pa.string():
+        return cells.to_numpy(), None
+    if cells.null_count:  # texts that were too long to keep
+        return None, None
+    numbers = as_numbers(cells)
+    return numbers, as_months(cells) if numbers is None else None
+
+
+def _numbers(name: str, subject: str, numbers: NDArray[np.float64]) -> Binned:
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    if len(distinct) <= _MOST_EXACT_VALUES:
+        return _ordered(name, subject, numbers, distinct[1:].tolist(), spell_number, exact=distinct.tolist())
+    return _ordered(name, subject, numbers, round_cuts(numbers, _QUANTILES, slack=0.003), spell_number)
+
+
+def _month_cuts(months: NDArray[np.float64]) -> list[float]:
+    distinct = np.unique(months[~np.isnan(months)])
+    step = -(-len(distinct) // _MOST_EXACT_VALUES) or 1
+    return [float(month) for month in distinct[step::step]]
+
+
+def _ordered(
+    name: str,
+    subject: str,
+    values: NDArray[np.float64],
+    cuts: Sequence[float],
+    spell: Callable[[float], str],
+    exact: Sequence[float] = (),
+) -> Binned:
+    """Each cut begins a bin, and missing values get the last. With `exact`, each bin holds that one value."""
+    missing = len(cuts) + 1
+    codes = np.where(np.isnan(values), missing, np.searchsorted(cuts, values, side="right"))
+    edges = [(position + 1, spell(cut)) for position, cut in enumerate(cuts)]
+    # Among equal conditions the search keeps the first, and `flag = 1` reads better than `flag >= 1`.
+    simple = [Condition(code, code + 1, f"{subject} = {spell(value)}") for code, value in enumerate(exact)]
+    simple += [Condition(0, edge, f"{subject} < {cut}") for edge, cut in edges]
+    simple += [Condition(edge, missing, f"{subject} >= {cut}") for edge, cut in edges]
+    simple.append(Condition(missing, missing + 1, f"{subject} is missing"))
+    between = [
+        Condition(start, stop, f"{subject} >= {low} and {subject} < {high}")
+        for (start, low), (stop, high) in combinations(edges, 2)
+    ]
+    return Binned(name, codes.astype(np.int16), missing + 1, simple, between)
+
+
+def _categories(name: str, subject: str, cells: pa.Array) -> Binned:
+    """A bin for each common value. The others share the last one, which no condition names."""
+    encoded = cells.dictionary_encode()
+    texts = encoded.dictionary
+    codes = encoded.indices.fill_null(len(texts)).to_numpy()
+    rows = np.bincount(codes, minlength=len(texts) + 1)[:-1]
+    common = [code for code in np.argsort(-rows, kind="stable")[:_MOST_CATEGORIES] if rows[code] >= FEWEST_ROWS]
+    bin_of = np.full(len(texts) + 1, len(common), np.int16)
+    bin_of[common] = np.arange(len(common))
+    conditions = []
+    for position, code in enumerate(common):
+        text = texts[code].as_py()
+        words = f"{subject} = {_spell_text(text)}" if text else f"{subject} is missing"
+        conditions.append(Condition(position, position + 1, words))
+    return Binned(name, bin_of[codes], len(common) + 1, conditions, [])
+
+
+def _spell_text(text: str) -> str:
+    return text if _PLAIN_WORD.fullmatch(text) else json.dumps(text, ensure_ascii=False)
