@@ -1,11 +1,13 @@
 """Studies across evaluations."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import ConfigDict, Field
 
 from genscore_schemas.base import Confidence, Digest, Schema
 from genscore_schemas.capacity import Basis
+from genscore_schemas.gate import Verdict
 from genscore_schemas.intervals import ErrorInterval, Interval
 from genscore_schemas.options import Task, TreeRule
 
@@ -26,7 +28,17 @@ class RankingEntry(Schema):
     warnings: list[str] = []
     """The codes of the warnings in its report."""
     pareto: bool = False
-    """No other model is at least as good in both capacity and error, and better in one."""
+    """No other model is at least as good in both capacity and the ranking's metric, and better in one."""
+    value: float | None = None
+    """Of the ranking's metric."""
+    low: float | None = None
+    high: float | None = None
+    """With `low`, the interval on `value`. An end is null where it is endless or unknown."""
+    train_rows: int | None = None
+    verdict: Verdict | None = None
+    """Of that evaluation's gate."""
+    file_name: str | None = None
+    created_at: datetime | None = None
 
 
 class Ranking(Schema):
@@ -34,7 +46,7 @@ class Ranking(Schema):
 
     entries: list[RankingEntry]
     recommended: str | None
-    """The evaluation of the smallest model that McNemar's test cannot tell from the most accurate one."""
+    """The evaluation of the smallest model that the holdout cannot tell from the best one."""
 
 
 class Terms(Schema):
@@ -52,10 +64,18 @@ class HoldoutRanking(Ranking):
     holdout: Digest
     rows: int
     confidence: float
-    """Of the intervals and of McNemar's test."""
+    """Of the error's intervals and of the test between two models."""
     terms: Terms
     left_out: int
-    """How many evaluations on this holdout had other terms."""
+    """How many evaluations on this holdout had other terms, or lack the metric."""
+    metric: str = "error"
+    """What the models are compared on."""
+    metrics: list[str] = []
+    """All that they could be compared on, with those that fit the task first."""
+    paired: bool = True
+    """Whether two models were compared row by row. If not, one is as good if it is within the other's interval."""
+    marked: str | None = None
+    """The evaluation that the query named."""
 
 
 class RankingQuery(Schema):
@@ -66,13 +86,17 @@ class RankingQuery(Schema):
     label: str | None = None
     """The label column, spelled as the holdout has it."""
     task: Task | None = None
-    """Classification or regression."""
+    """The kind of task."""
     tolerance: float | None = Field(None, ge=0)
     """The tolerance of a regression."""
     tree_rule: TreeRule | None = None
     """How the capacity of trees was counted."""
     confidence: Confidence = 0.95
-    """The confidence of the intervals and of McNemar's test."""
+    """The confidence of the error's intervals and of the test between two models."""
+    metric: str | None = Field(None, max_length=200)
+    """A name in a report's `metrics`. Default: error, or with `evaluation` the metric that fits its task."""
+    evaluation: str | None = Field(None, max_length=200)
+    """Rank on this evaluation's terms, and let it stand for its model."""
 
 
 class CrossValidationRequest(Schema):

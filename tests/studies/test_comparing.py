@@ -24,32 +24,32 @@ def entry(evaluation, model, mec_bits, wrong):
     )
 
 
-def nested(first, second):
+def ranked(entries, confidence=0.95):
     """Every row that the better model gets wrong, the worse one does too."""
-    lead = round((first.error - second.error) * 1000)
-    return max(lead, 0), max(-lead, 0)
+
+    def clearly_worse(entry, best):
+        lead = round((entry.error - best.error) * 1000)
+        return lead > 0 and stats.binomtest(lead, lead).pvalue < 1 - confidence
+
+    return occam_ranking(entries, clearly_worse, higher_is_better=False)
 
 
 def test_occams_choice_is_the_smallest_model_that_is_as_good():
     entries = [entry("best", 1, 33, 20), entry("poor", 2, 3, 300), entry("huge", 3, 121, 21), entry("near", 4, 9, 25)]
-    result = occam_ranking(entries, nested)
+    result = ranked(entries)
     assert [(each.mec_bits, each.pareto) for each in result.entries] == [(3, True), (9, True), (33, True), (121, False)]
     # Five rows to none has a p-value of 2 / 32.
-    assert (result.recommended, occam_ranking(entries, nested, confidence=0.9).recommended) == ("near", "best")
+    assert (result.recommended, ranked(entries, confidence=0.9).recommended) == ("near", "best")
 
 
 def test_the_first_entry_of_a_model_stands_for_it():
-    result = occam_ranking([entry("new", 1, 9, 20), entry("old", 1, 9, 20)], nested)
+    result = ranked([entry("new", 1, 9, 20), entry("old", 1, 9, 20)])
     assert ([each.evaluation for each in result.entries], result.recommended) == (["new"], "new")
-
-
-def test_no_models_give_no_choice():
-    assert dict(occam_ranking([], nested)) == {"entries": [], "recommended": None}
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 12)), min_size=1, max_size=12))
 def test_the_front_and_the_choice_follow_their_definitions(models):
-    result = occam_ranking([entry(str(index), index, *model) for index, model in enumerate(models)], nested)
+    result = ranked([entry(str(index), index, *model) for index, model in enumerate(models)])
     for each in result.entries:
         own = bits, wrong = models[int(each.evaluation)]
         assert each.pareto != any(other != own and other[0] <= bits and other[1] <= wrong for other in models)

@@ -13,7 +13,7 @@ from genscore_schemas.intervals import Interval
 from genscore_schemas.metrics import AnswerScore
 from genscore_schemas.report import ClassScore, Comparison, Report, Slice
 
-_HEADLINES = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
+HEADLINES = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
 _BOUND_WORDS = {"pass": "at worst", "fail": "at best", "inconclusive": "could be"}
 _MOST_LEAD_METRICS = 4
 _MOST_INPUTS = 12
@@ -31,7 +31,7 @@ class Figure:
 
 def headline(report: Report) -> str:
     if report.gate:
-        return _HEADLINES[report.gate.verdict]
+        return HEADLINES[report.gate.verdict]
     if leads_with_error(report):
         return f"{report.holdout.correct:,} of {counted(report.holdout.rows, 'row')} correct"
     standings = lead.lead_standings(report)[:2]

@@ -1,10 +1,8 @@
 """The pictures that put one row per thing on a shared axis: checks, errors, G, classes, slices and layers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from genscore.render import outline, scales
-from genscore.render.text import given_percent
 from genscore.report import headline
 from genscore.report.headline import Standing
 from genscore.wording import capitalized, counted, number, percent
@@ -54,7 +52,7 @@ def checks(report: Report) -> list[Plot]:
         if found and found.deciding_bound is not None and check.name not in ("max_error", "min_accuracy"):
             row = _row(check.name, _subject(check, found), found)
             limit = _limit(found)
-            drawn.append(Plot([row], _scale(found.key, _reached([row], limit)), limit))
+            drawn.append(Plot([row], scales.of_metric(found.metric, _reached([row], limit)), limit))
     return drawn[:_MOST_CHECKS]
 
 
@@ -115,7 +113,7 @@ def slices(report: Report) -> Plot:
     check = _check(report, "max_slice_error")
     if limit is None and check and key == "error":  # release 1.0.0 did not store which slice decided
         limit = Line(check.limit, outline.limit_of(key, check.limit))
-    scale = _scale(key, [0, *_reached(rows, limit)])
+    scale = scales.of_metric(headline.metric_of(key), [0, *_reached(rows, limit)])
     return Plot(rows, scale, limit, len(report.slices or []) - len(rows))
 
 
@@ -167,14 +165,6 @@ def _subject(check: Check, found: Standing) -> str:
 
 def _limit(found: Standing) -> Line | None:
     return Line(found.check.limit, outline.limit_of(found.key, found.check.limit)) if found.check else None
-
-
-def _scale(key: str, values: Sequence[float]) -> scales.Scale:
-    """With a little room at both ends, as far as the metric's range allows."""
-    metric, low, high = headline.metric_of(key), min(values), max(values)
-    room = (high - low) / 25
-    low = max(low - room, metric.lowest) if low >= metric.lowest else low - room
-    return scales.linear([low, min(high + room, metric.highest)], given_percent if metric.is_share else None)
 
 
 def _check(report: Report, name: str) -> Check | None:

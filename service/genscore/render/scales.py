@@ -1,9 +1,10 @@
 """Axes. A position is a percentage of the picture, so that pictures stretch while their text keeps its size."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from genscore.metrics.metric import Metric
 from genscore.render.text import given_percent
 
 # Keeps the difference of any two values finite.
@@ -53,6 +54,14 @@ def linear(values: Iterable[float], spell: Callable[[float], str] | None = None)
 def shares(values: Iterable[float]) -> Scale:
     """From 0% to a round share above `values`."""
     return linear([0, min(max([0.0001, *values]) * 1.04, 1)], given_percent)
+
+
+def of_metric(metric: Metric, values: Sequence[float]) -> Scale:
+    """With a little room at both ends, as far as the metric's range allows. A change in a metric may lie below that."""
+    low, high = min(values), max(values)
+    room = (high - low) / 25 or abs(high) / 25 or 0.01
+    low = max(low - room, metric.lowest) if low >= metric.lowest else low - room
+    return linear([low, min(high + room, metric.highest)], given_percent if metric.is_share else None)
 
 
 def around_one(values: Iterable[float]) -> Scale:

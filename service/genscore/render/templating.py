@@ -9,7 +9,7 @@ from markupsafe import Markup
 from genscore.render import outline, pictures, plots, scales, tables
 from genscore.render.text import clip, compact, given_percent, markdown_text, printable, shortened, span
 from genscore.report import headline
-from genscore.wording import counted, number, percent
+from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.report import Report
 
 STYLESHEET = (files("genscore.render") / "templates" / "style.css").read_text(encoding="utf-8")
@@ -29,7 +29,7 @@ def _code(text: str) -> str:
     return Markup(f"`{text}`") if re.fullmatch(r"[\w <>=.*+\-\[\]]+", text) else text
 
 
-_FILTERS = (clip, compact, counted, given_percent, number, percent, shortened, span)
+_FILTERS = (capitalized, clip, compact, counted, given_percent, number, percent, shortened, span)
 _LOADER = PackageLoader("genscore.render")
 _TEMPLATES = Environment(loader=_LOADER, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 _TEMPLATES.filters |= {"code": _code, **{each.__name__: each for each in _FILTERS}}

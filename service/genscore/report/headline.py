@@ -58,7 +58,7 @@ def headline(report: Report) -> Headline:
     """The figures for a list or a history: of the first metric that the gate limits, or else of the task's own."""
     lead = lead_standings(report)[0]
     return Headline(
-        metric=lead.metric.name,
+        metric=lead.key,
         value=lead.value,
         low=lead.low,
         high=lead.high,

@@ -2,25 +2,25 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
+from datetime import datetime
+from functools import cache
 
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import parquet
-
-from genscore.statistics.comparisons import mcnemar
+from genscore.errors import GenscoreError, listed, quoted, suggestion
+from genscore.report import headline
+from genscore.report.headline import Standing
 from genscore.statistics.intervals import error_interval
+from genscore.studies.pairs import Predictions, Rival, StoredRows, stored_rows
 from genscore_schemas.options import Options
 from genscore_schemas.report import Holdout, Report
-from genscore_schemas.studies import HoldoutRanking, Ranking, RankingEntry, Terms
+from genscore_schemas.studies import HoldoutRanking, Ranking, RankingEntry, RankingQuery, Terms
 
-Predictions = Callable[[str], AbstractContextManager[Path]]
-"""Gives the predictions file of an evaluation."""
-Disagreements = Callable[[RankingEntry, RankingEntry], tuple[int, int]]
-"""How many rows only the first of two models gets wrong, and how many only the second."""
+_MOST_TERMS_LISTED = 5
+# A model that calls every row positive has the best recall, so these alone make a poor ranking.
+_ONE_SIDED = ("recall", "precision")
+
+ClearlyWorse = Callable[[RankingEntry, RankingEntry], bool]
+"""Whether the holdout shows the first of two models to be worse than the second."""
 
 
 @dataclass(frozen=True)
@@ -31,77 +31,186 @@ class Contender:
     terms: Terms
     holdout: str
     rows: int
+    standings: dict[str, Standing]
+    """Every metric that it can be ranked on, with those that fit the task first."""
+    weight: str | None
+    stored: StoredRows
 
 
-def contender(evaluation: str, report: Report, options: Options, confidence: float) -> Contender:
+def contender(
+    evaluation: str,
+    report: Report,
+    options: Options,
+    confidence: float,
+    file_name: str | None = None,
+    created_at: datetime | None = None,
+) -> Contender:
+    intervals = error_interval(_counted(report), confidence)
     entry = RankingEntry(
         evaluation=evaluation,
         model=report.model.digest,
         name=options.name,
+        file_name=file_name,
+        created_at=created_at,
         mec_bits=report.capacity.mec_bits,
         basis=report.capacity.basis,
         error=report.holdout.error,
-        error_interval=error_interval(_counted(report), confidence),
+        error_interval=intervals,
         train_error=report.train.error if report.train else None,
+        train_rows=report.train.rows if report.train else None,
         g=report.generalization.g,
+        verdict=report.gate.verdict if report.gate else None,
         warnings=sorted({finding.code for finding in report.findings if finding.severity == "warning"}),
     )
     terms = Terms(
         label=report.interpretation.label, task=report.task, tolerance=options.tolerance, tree_rule=options.tree_rule
     )
-    return Contender(entry, terms, report.holdout.digest, report.holdout.rows)
+    standings = _standings(report)
+    standings["error"] = Standing("error", entry.error, intervals.hoeffding.low, intervals.hoeffding.high)
+    stored = stored_rows(evaluation, report, options)
+    return Contender(entry, terms, report.holdout.digest, report.holdout.rows, standings, options.weight, stored)
 
 
-def rank(contenders: Sequence[Contender], terms: Terms, predictions: Predictions, confidence: float) -> HoldoutRanking:
-    """Compare those that were scored on these terms. Of a model's several evaluations, the first stands for it."""
+def rank_holdout(
+    holdout: str, contenders: Sequence[Contender], query: RankingQuery, predictions: Predictions
+) -> HoldoutRanking:
+    """Compare the contenders that share the terms of the one that the query names, or of the first that fits it.
 
-    @lru_cache(maxsize=2)  # each model is compared with the same one, so two bits a row are all that is held
-    def correct(evaluation: str) -> pa.ChunkedArray:
-        with predictions(evaluation) as path, parquet.ParquetFile(path, pre_buffer=False) as file:
-            return file.read(["correct"])["correct"]
+    Of a model's several evaluations, the named one stands for it, or else the first.
+    """
+    reference = _reference(holdout, contenders, query)
+    metric = query.metric or (next(iter(reference.standings)) if query.evaluation else "error")
+    compared = {
+        each.entry.evaluation: each for each in (reference, *contenders) if _comparable(each, reference, metric)
+    }
+    paired = all(metric in each.stored.metrics for each in compared.values())
 
-    def disagreements(first: RankingEntry, second: RankingEntry) -> tuple[int, int]:
-        one, other = correct(first.evaluation), correct(second.evaluation)
-        return pc.sum(pc.and_not(other, one)).as_py(), pc.sum(pc.and_not(one, other)).as_py()
+    @cache
+    def rival(evaluation: str) -> Rival:
+        return Rival(compared[evaluation].stored, metric, predictions, query.confidence)
 
-    compared = [each for each in contenders if each.terms == terms]
-    ranking = occam_ranking((each.entry for each in compared), disagreements, confidence)
+    def clearly_worse(entry: RankingEntry, best: RankingEntry) -> bool:
+        if not paired:
+            return not _overlap(entry.value, entry.value, best)
+        # On very few rows a paired bound is the metric's whole range, though the strict intervals may lie apart.
+        apart = metric != "error" and not _overlap(entry.low, entry.high, best)
+        return apart or rival(best.evaluation).clearly_beats(compared[entry.evaluation].stored)
+
+    entries = [_entry(each, metric) for each in compared.values()]
     return HoldoutRanking(
-        **dict(ranking),
-        holdout=compared[0].holdout,
-        rows=compared[0].rows,
-        confidence=confidence,
-        terms=terms,
+        **dict(occam_ranking(entries, clearly_worse, headline.metric_of(metric).higher_is_better)),
+        holdout=reference.holdout,
+        rows=reference.rows,
+        confidence=query.confidence,
+        terms=reference.terms,
         left_out=len(contenders) - len(compared),
+        metric=metric,
+        metrics=list(reference.standings),
+        paired=paired,
+        marked=query.evaluation,
     )
 
 
-def occam_ranking(entries: Iterable[RankingEntry], disagreements: Disagreements, confidence: float = 0.95) -> Ranking:
-    """Order models scored on one holdout by capacity, mark the Pareto front and make Occam's choice.
+def rank(contenders: Sequence[Contender], terms: Terms, predictions: Predictions, confidence: float) -> HoldoutRanking:
+    query = RankingQuery(**dict(terms), confidence=confidence)
+    return rank_holdout(contenders[0].holdout, contenders, query, predictions)
 
-    The first entry of each model stands for it. `disagreements` is asked only about models smaller than the most
-    accurate one, and only until one is chosen.
+
+def occam_ranking(entries: Iterable[RankingEntry], clearly_worse: ClearlyWorse, higher_is_better: bool) -> Ranking:
+    """Order models by capacity, mark the Pareto front and make Occam's choice.
+
+    The first entry of each model stands for it. `clearly_worse` is asked only about models smaller than the best one,
+    and only until one is chosen.
     """
+
+    def loss(entry: RankingEntry) -> float:
+        return -value_of(entry) if higher_is_better else value_of(entry)
+
     by_model: dict[str, RankingEntry] = {}
     for entry in entries:
         by_model.setdefault(entry.model, entry)
-    ordered = sorted(by_model.values(), key=lambda entry: (entry.mec_bits, entry.error))
-    if not ordered:
-        return Ranking(entries=[], recommended=None)
-    best = min(ordered, key=lambda entry: entry.error)
-    choice = next(each for each in ordered if each is best or mcnemar(*disagreements(each, best)) >= 1 - confidence)
-    return Ranking(entries=_with_front(ordered), recommended=choice.evaluation)
+    ordered = sorted(by_model.values(), key=lambda entry: (entry.mec_bits, loss(entry)))
+    best = min(ordered, key=loss)
+    choice = next(entry for entry in ordered if entry is best or not clearly_worse(entry, best))
 
-
-def _with_front(ordered: Sequence[RankingEntry]) -> list[RankingEntry]:
-    """In this order a model is on the front if it beats every error before it, or ties with the one that did."""
+    # In this order a model is on the front if it beats every one before it, or ties with the one that did.
     marked, leader = [], ordered[0]
     for entry in ordered:
-        if entry.error < leader.error:
+        if loss(entry) < loss(leader):
             leader = entry
-        on_front = (entry.mec_bits, entry.error) == (leader.mec_bits, leader.error)
+        on_front = (entry.mec_bits, loss(entry)) == (leader.mec_bits, loss(leader))
         marked.append(entry.model_copy(update={"pareto": on_front}))
-    return marked
+    return Ranking(entries=marked, recommended=choice.evaluation)
+
+
+def value_of(entry: RankingEntry) -> float:
+    return entry.error if entry.value is None else entry.value
+
+
+def _reference(holdout: str, contenders: Sequence[Contender], query: RankingQuery) -> Contender:
+    """The contender whose terms the ranking takes."""
+    if not contenders:
+        raise GenscoreError(
+            "not_found",
+            f"No model has been scored on the holdout {quoted(holdout)}.",
+            "Evaluate one on it first. A report has its holdout's digest under holdout.digest.",
+        )
+    named = [each for each in contenders if query.evaluation in (None, each.entry.evaluation)]
+    if not named:
+        detail = f"The evaluation {quoted(query.evaluation)} is not one that has succeeded on this holdout."
+        raise GenscoreError("not_found", detail, "Leave evaluation out to rank on the terms of the latest one.")
+    wanted = query.model_dump(include=set(Terms.model_fields), exclude_none=True)
+    fitting = [each for each in named if wanted.items() <= dict(each.terms).items()]
+    if not fitting:
+        known = list(dict.fromkeys(each.terms for each in named))[:_MOST_TERMS_LISTED]
+        raise GenscoreError(
+            "not_found",
+            f"No model has been scored on this holdout with {_spelled(wanted)}.",
+            f"Ask for {'; or '.join(_spelled(dict(each)) for each in known)}.",
+        )
+    measured = next((each for each in fitting if (query.metric or "error") in each.standings), None)
+    if measured is None:
+        metrics = list(dict.fromkeys(key for each in fitting for key in each.standings))
+        raise GenscoreError(
+            "invalid_request",
+            f"No model here has the metric {quoted(query.metric)}.",
+            f"{suggestion(query.metric or '', metrics)}Rank on one of {listed(metrics, 24)}.",
+        )
+    return measured
+
+
+def _comparable(contender: Contender, reference: Contender, metric: str) -> bool:
+    """The error counts rows, but the other metrics also depend on the weights and on which class is positive."""
+    if contender.terms != reference.terms or metric not in contender.standings:
+        return False
+    same_class = contender.stored.positive_class == reference.stored.positive_class
+    return metric == "error" or (contender.weight == reference.weight and same_class)
+
+
+def _standings(report: Report) -> dict[str, Standing]:
+    fitting = [key for key in headline.task_metrics(report) if key not in _ONE_SIDED]
+    if headline.rare_class(report):
+        fitting = ["roc_auc", "average_precision", "f1", *fitting]
+    # Disagreement is with each evaluation's own baseline, and says nothing of which model is better.
+    keys = [key for key in (*fitting, "error", *report.metrics) if key != "disagreement"]
+    found = {key: headline.measured(report, key) for key in keys}
+    return {key: standing for key, standing in found.items() if standing}
+
+
+def _entry(contender: Contender, metric: str) -> RankingEntry:
+    found = contender.standings[metric]
+    return contender.entry.model_copy(update={"value": found.value, "low": found.low, "high": found.high})
+
+
+def _overlap(low: float | None, high: float | None, best: RankingEntry) -> bool:
+    """Whether a range reaches the best model's interval. A missing end reaches anything."""
+    under = high is not None and best.low is not None and high < best.low
+    over = low is not None and best.high is not None and low > best.high
+    return not (under or over)
+
+
+def _spelled(terms: dict[str, object]) -> str:
+    return ", ".join(f"{name} {quoted(value)}" for name, value in terms.items() if value is not None)
 
 
 def _counted(report: Report) -> Holdout:

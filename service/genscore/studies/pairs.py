@@ -1,0 +1,113 @@
+"""Whether one model is clearly worse than another on the same rows, from their stored predictions."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import parquet
+
+from genscore.metrics import METRICS, sections
+from genscore.metrics.sums import sum_part
+from genscore.metrics.sums.rows import Classified, Regressed
+from genscore.statistics.comparisons import mcnemar
+from genscore_schemas.metrics import ScoreScale
+from genscore_schemas.options import Options
+from genscore_schemas.report import Report
+
+Predictions = Callable[[str], AbstractContextManager[Path]]
+"""Gives the predictions file of an evaluation."""
+
+_FROM_RIGHT_ROWS = ("error", "accuracy")
+_FROM_PREDICTIONS = ("balanced_accuracy", "macro_f1", "precision", "recall", "f1", "false_positive_rate")
+_FROM_SCORES_OF_TWO_CLASSES = ("roc_auc", "average_precision", "log_loss", "brier")
+_FROM_NUMBERS = ("mae", "rmse", "r2", "wape")
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """What it takes to read one evaluation's predictions, and the metrics that can be worked out from them."""
+
+    evaluation: str
+    metrics: frozenset[str]
+    positive_class: str | None
+    scale: ScoreScale | None
+
+
+def stored_rows(evaluation: str, report: Report, options: Options) -> StoredRows:
+    """The file has no weights, one score at most, and of several answers only whether all were right."""
+    classification = report.classification
+    curves = classification.curves if classification else None
+    metrics: tuple[str, ...] = ("error",)
+    if options.weight is None and classification:
+        metrics += ("accuracy", *_FROM_PREDICTIONS)
+        if curves:
+            metrics += _FROM_SCORES_OF_TWO_CLASSES if len(classification.classes) == 2 else ("average_precision",)
+    elif options.weight is None and report.regression and not report.targets:
+        metrics += _FROM_NUMBERS
+    positive_class = classification.positive_class if classification else None
+    return StoredRows(evaluation, frozenset(metrics), positive_class, curves.scale if curves else None)
+
+
+class Rival:
+    """The best model, against which the others are tested. Its predictions are read once."""
+
+    def __init__(self, best: StoredRows, metric: str, predictions: Predictions, confidence: float) -> None:
+        self._best, self._metric, self._predictions, self._confidence = best, metric, predictions, confidence
+        self._table = self._read(best)
+
+    def clearly_beats(self, other: StoredRows) -> bool:
+        table = self._read(other)
+        if self._metric in _FROM_RIGHT_ROWS:
+            own, others = self._table["correct"], table["correct"]
+            lost, gained = (pc.sum(pc.and_not(*pair)).as_py() for pair in ((own, others), (others, own)))
+            return mcnemar(lost, gained) < 1 - self._confidence
+        if self._metric in _FROM_NUMBERS:
+            sums = sum_part(_regressed(table), _regressed(self._table))
+        else:
+            classes = _classes([table, self._table])
+            sums = sum_part(_classified(table, other, classes), _classified(self._table, self._best, classes))
+        found = sections.metrics_of(sums, Options(confidence=self._confidence)).get(self._metric)
+        if found is None or found.baseline is None:
+            return False
+        change = found.baseline
+        if METRICS[self._metric].higher_is_better:
+            return change.high is not None and change.high < 0
+        return change.low is not None and change.low > 0
+
+    def _read(self, stored: StoredRows) -> pa.Table:
+        columns = ["correct"] if self._metric in _FROM_RIGHT_ROWS else ["correct", "label", "prediction", "score"]
+        with self._predictions(stored.evaluation) as path, parquet.ParquetFile(path, pre_buffer=False) as file:
+            return file.read([name for name in columns if name in file.schema_arrow.names])
+
+
+def _regressed(table: pa.Table) -> Regressed:
+    labels, predictions = (table[name].to_numpy().astype(float)[:, None] for name in ("label", "prediction"))
+    return Regressed(correct=table["correct"].to_numpy(), labels=labels, predictions=predictions, tolerance=0)
+
+
+def _classes(tables: list[pa.Table]) -> list[str]:
+    columns = (table[name].cast(pa.string()) for table in tables for name in ("label", "prediction"))
+    return sorted({name for column in columns for name in column.unique().drop_null().to_pylist()})
+
+
+def _classified(table: pa.Table, stored: StoredRows, classes: list[str]) -> Classified:
+    def positions(name: str) -> np.ndarray:
+        found = pc.index_in(table[name].cast(pa.string()), pa.array(classes, pa.string()))
+        return np.asarray(found.fill_null(-1).to_numpy())
+
+    positive = classes.index(stored.positive_class) if stored.positive_class in classes else None
+    scored = positive is not None and stored.scale is not None
+    return Classified(
+        correct=table["correct"].to_numpy(),
+        labels=positions("label"),
+        predictions=positions("prediction"),
+        classes=classes,
+        known=len(classes),
+        positive=positive,
+        scale=stored.scale if scored else None,
+        scores=table["score"].to_numpy() if scored else None,
+    )
