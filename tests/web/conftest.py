@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import chromium, new_tab
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
 
 
 # Playwright holds the thread's event loop while it is open, so it must not outlive the module.

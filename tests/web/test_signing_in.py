@@ -4,8 +4,10 @@ from playwright.sync_api import expect
 from tests.support.browser import new_tab
 from tests.support.samples import sign_of, table
 from tests.support.service import Service, located, refusal
+from tests.web.steps import headline
 
 TOKEN = 'a-token;with"odd=signs\\+%20'
+OPERATOR = {"Authorization": f"Bearer {TOKEN}"}
 NAME = "confidential"
 
 
@@ -17,8 +19,7 @@ def guarded(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def made(guarded):
-    bearer = {"Authorization": f"Bearer {TOKEN}"}
-    return located(guarded.post("/v1/evaluations", bearer, model=sign_of(0), holdout=table(10), name=NAME))
+    return located(guarded.post("/v1/evaluations", OPERATOR, model=sign_of(0), holdout=table(10), name=NAME))
 
 
 @pytest.fixture
@@ -55,6 +56,56 @@ def test_sign_in_work_and_sign_out(guarded, made, visit):
     assert "a-token" not in (guarded.folder / "log").read_text()
 
 
+def new_token(service, project, role):
+    request = {"name": f"the {role}", "project": project, "role": role}
+    return service.http.post("/v1/tokens", json=request, headers=OPERATOR).json()
+
+
+@pytest.mark.parametrize(
+    ("role", "offered"),
+    [("reader", set()), ("writer", {"New", "Evaluate again"}), ("admin", {"New", "Evaluate again", "Delete"})],
+)
+def test_a_role_is_offered_only_what_it_may_do(guarded, made, visit, role, offered):
+    failed = located(guarded.post("/v1/evaluations", OPERATOR, model=sign_of(0), holdout=table(10), label="absent"))
+    page = visit(guarded).page
+    sign_in(page, new_token(guarded, "default", role)["token"])
+    expect(page.get_by_text("Project: default")).to_be_visible()
+    texts, forms = set(), 0
+    for path in ("/", "/evaluations", f"/history?name={NAME}", f"/evaluations/{made}", f"/evaluations/{failed}"):
+        page.goto(path)
+        texts.update(page.locator("a, button").all_inner_texts())
+        forms += page.locator("#evaluate").count()
+    assert texts & {"New", "Evaluate again", "Delete", "Project: default"} == offered
+    assert forms == (2 if offered else 0)
+
+
+def test_revoking_a_token_ends_its_session(guarded, made, visit):
+    token = new_token(guarded, "default", "reader")
+    page = visit(guarded, f"/evaluations/{made}").page
+    sign_in(page, token["token"])
+    expect(page.get_by_text(NAME)).to_be_visible()
+    guarded.http.delete(f"/v1/tokens/{token['id']}", headers=OPERATOR)
+    page.reload()
+    expect(page.get_by_text("The token that you signed in with no longer works")).to_be_visible()
+
+
+def test_an_operator_chooses_a_project_and_works_in_it(guarded, made, visit):
+    theirs = {"Authorization": f"Bearer {new_token(guarded, 'fraud', 'reader')['token']}"}
+    page = visit(guarded).page
+    sign_in(page)
+    page.get_by_role("link", name="Project: default").click()
+    page.get_by_role("button", name="fraud").click()
+    expect(page.locator("#count")).to_have_text("0 evaluations.")
+    page.get_by_role("link", name="New").click()
+    page.get_by_role("button", name="Try the example").click()
+    headline(page).to_have_text("Gate passed")
+    assert guarded.http.get("/v1/evaluations", headers=theirs).json()["total"] == 1
+    assert guarded.http.post("/project", data={"project": "default"}, headers=theirs).status_code == 403
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.context.cookies() == []
+
+
 @pytest.mark.parametrize("path", ["/evaluations/{}", "/v1/evaluations/{}/report.html"])
 def test_a_link_from_another_site_asks_for_the_token_only_once(guarded, made, browser, path):
     def follow_the_link():
@@ -83,7 +134,7 @@ def test_nothing_is_shown_or_changed_before_signing_in(made, http):
 def test_another_sites_form_is_refused(made, http, path):
     assert http.post("/sign-in", data={"token": TOKEN}).status_code == 303
     response = http.post(path.format(made), data={"token": TOKEN}, headers={"Origin": "http://other.example"})
-    refusal(response, "forbidden", 403)
+    assert (response.status_code, "another site" in response.text) == (403, True)
 
 
 @pytest.mark.parametrize("then", ["//other.example", "/\\other.example", "/\t/other.example", "https://other.example"])

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter
 
-from genscore_api.web import evaluations, signing_in
+from genscore_api.web import evaluations, history, signing_in, submitting
 from genscore_api.web.problems import ProblemPages
 
 __all__ = ["ProblemPages", "router"]
 
 router = APIRouter(include_in_schema=False)
-router.include_router(evaluations.router)
-router.include_router(signing_in.router)
+for pages in (evaluations, submitting, history, signing_in):
+    router.include_router(pages.router)

@@ -1,78 +1,98 @@
-"""The form, the list, and an evaluation's page. Uploads go from the form's script to the API itself."""
+"""The pages that show evaluations: the first page, the list, an evaluation's own page, and its holdout's ranking."""
 
-from contextlib import ExitStack
-from importlib.resources import files
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
+from pydantic import field_validator
 
+from genscore.jobs import studies
 from genscore.jobs.evaluations import as_evaluation
-from genscore.jobs.kinds import EVALUATION
-from genscore.jobs.project import Project
+from genscore.render import ranking as ranking_page
+from genscore_api.access import caller_of
+from genscore_api.routes.files import DigestInPath
 from genscore_api.running import TheProject
-from genscore_api.web.fields import form_fields, title_of
 from genscore_api.web.layout import page
 from genscore_api.web.signing_in import PrivatePage
+from genscore_api.web.submitting import form
 from genscore_schemas.evaluation import EvaluationQuery
-from genscore_schemas.options import Options
+from genscore_schemas.studies import RankingQuery
 
 router = APIRouter(route_class=PrivatePage)
 
-_LATEST = EvaluationQuery(limit=5)
-_EXAMPLE_FILES = {"model": "model.onnx", "holdout": "holdout.csv"}
-_EXAMPLE_OPTIONS = Options(name="Handwritten digits (the example)", max_error=0.15)
+_LATEST = EvaluationQuery(limit=5, brief=True)
+
+
+class Search(EvaluationQuery):
+    """The API's filters, as the search form sends them."""
+
+    brief: bool = True
+
+    @field_validator("q", "verdict", "tag", mode="before")
+    @classmethod
+    def _empty_is_no_filter(cls, text: str | None) -> str | None:
+        return (text or "").strip() or None
+
+    @property
+    def filters(self) -> dict[str, str]:
+        return self.model_dump(exclude_defaults=True, exclude={"cursor", "limit", "brief"})
+
+    def at(self, cursor: str | None) -> str:
+        """The query string of the page that starts at that cursor."""
+        return urlencode(self.model_copy(update={"cursor": cursor}).model_dump(exclude_defaults=True))
 
 
 @router.get("/")
 def home(request: Request, project: TheProject) -> Response:
-    return page(request, "home.html", fields=form_fields(), problem=None, **_listing(project, _LATEST))
-
-
-@router.post("/example")
-def try_the_example(project: TheProject) -> Response:
-    with ExitStack() as uploads:
-        sources = {}
-        for role, name in _EXAMPLE_FILES.items():
-            upload = uploads.enter_context(project.files.receive(name))
-            upload.write([(files("genscore_example") / name).read_bytes()])
-            sources[role] = [upload]
-        job = project.submit(EVALUATION, sources, _EXAMPLE_OPTIONS)
-    return RedirectResponse(f"/evaluations/{job.id}", 303)
+    caller = caller_of(request)
+    if not (caller and caller.may("writer")):
+        return RedirectResponse("/evaluations", 303)
+    return page(request, "home.html", found=project.evaluations.page(_LATEST), **form(project))
 
 
 @router.get("/evaluations")
-def browse(request: Request, query: Annotated[EvaluationQuery, Query()], project: TheProject) -> Response:
-    return page(request, "evaluations.html", query=query, **_listing(project, query))
+def browse(request: Request, search: Annotated[Search, Query()], project: TheProject) -> Response:
+    return page(request, "evaluations.html", search=search, found=project.evaluations.page(search))
 
 
 @router.get("/evaluations/{id}")
 def show(request: Request, id: str, project: TheProject) -> Response:
     """The progress, and then in the same place the report or the refusal."""
-    job = project.evaluations.job(id)
-    evaluation, name = as_evaluation(job), title_of(job)
+    evaluation = project.evaluations.get(id)
     if evaluation.report:
-        return page(request, "result.html", id=id, name=name, report=evaluation.report)
+        return page(request, "result.html", evaluation=evaluation, report=evaluation.report, name=evaluation.name)
     if evaluation.problem:
         return again(request, id, project)
-    return page(request, "progress.html", name=name, evaluation=evaluation)
+    return page(request, "progress.html", evaluation=evaluation)
 
 
 @router.get("/evaluations/{id}/again")
 def again(request: Request, id: str, project: TheProject) -> Response:
     job = project.evaluations.job(id)
-    return page(request, "again.html", name=title_of(job), fields=form_fields(job), problem=job.problem)
+    return page(request, "again.html", evaluation=as_evaluation(job), **form(project, job))
+
+
+@router.get("/evaluations/{id}/delete")
+def ask_before_deleting(request: Request, id: str, project: TheProject) -> Response:
+    return page(request, "delete.html", evaluation=project.evaluations.get(id))
 
 
 @router.post("/evaluations/{id}/delete")
 def delete(id: str, project: TheProject) -> Response:
     project.evaluations.delete(id)
-    return RedirectResponse("/", 303)
+    return RedirectResponse("/evaluations", 303)
 
 
-def _listing(project: Project, query: EvaluationQuery) -> dict[str, Any]:
-    """What list.html needs: each evaluation with its title, and the query string of the next page."""
-    jobs, cursor = project.evaluations.jobs(query)
-    older = urlencode(query.model_dump(exclude_defaults=True) | {"cursor": cursor}) if cursor else None
-    return {"rows": [(title_of(job), as_evaluation(job)) for job in jobs], "older": older}
+@router.get("/holdouts/{digest}/ranking")
+def ranking(
+    request: Request, digest: DigestInPath, query: Annotated[RankingQuery, Query()], project: TheProject
+) -> Response:
+    ranked = studies.ranking(project.evaluations, digest, query)
+    return page(
+        request,
+        "ranked.html",
+        subject=project.evaluations.get(query.evaluation or ranked.recommended),
+        query=query,
+        **ranking_page.context(ranked, linked=True),
+    )

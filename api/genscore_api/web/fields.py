@@ -1,83 +1,105 @@
-"""The evaluation form's fields, derived from the API's own form and filled in from an earlier job."""
+"""The form's fields, which derive from the API's options, and how a value is typed into one."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from genscore.files import File, model_digest
 from genscore.options import LIST_OPTIONS
-from genscore.storage.jobs import Job
-from genscore.wording import counted
+from genscore.wording import capitalized
 from genscore_api.routes.evaluations import FORM
 from genscore_schemas.options import GATE_OPTIONS
 
-_COMMON = ("max_error", "label", "name")
+_COMMON = ("require", "max_error", "label", "name")
 _GROUPS = {
-    "Gate": (*GATE_OPTIONS, "method", "planned_uses", "confidence"),
-    "Images": ("divide_by", "mean", "std", "resize", "crop"),
+    "Gate": (*GATE_OPTIONS, "strict", "accept", "method", "planned_uses", "confidence"),
+    "Columns": ("features", "ignore", "labels", "id", "weight", "group", "header", "slice_by", "find_slices"),
+    "Predictions": ("task", "positive_class", "classes", "tolerance", "threshold", "top_k", "output", "ignore_label"),
+    "Text and images": (
+        *("text", "max_length", "image", "divide_by", "mean", "std"),
+        *("resize", "crop", "size", "interpolation", "channels", "layout"),
+    ),
+    "Baseline": ("baseline_options", "baseline_column", "baseline_score_column"),
 }
-_EVERY_OTHER = "Data and model"
-_EXAMPLES = {"max_error": "such as 0.15", "min_accuracy": "such as 0.85"}
-_GRAPH_SUFFIX = ".onnx"
+_EVERY_OTHER = "Other"
+_EXAMPLES = {
+    "require": "one condition on each line, such as accuracy>=0.85",
+    "max_error": "such as 0.15",
+    "min_accuracy": "such as 0.85",
+    "baseline_options": 'such as {"features": ["age"]}',
+}
+# A class's name within a condition may hold a comma.
+_ONE_ITEM_PER_LINE = ("require",)
+_SWITCH = {"true": "yes", "false": "no"}
 
 
 @dataclass(frozen=True)
-class OptionField:
+class Field:
     name: str
     description: str
     placeholder: str
-    choices: list[str]
-    is_list: bool
+    choices: dict[str, str]
+    """Each value with its label; empty for a field that takes any text."""
+    has_lines: bool
     text: str
 
 
 @dataclass(frozen=True)
 class Fields:
-    stored: dict[str, list[dict[str, object]]]
-    """By role, the files that the service holds already, in the shape in which the script keeps a chosen file."""
-    common: list[OptionField]
-    groups: dict[str, list[OptionField]]
+    common: list[Field]
+    groups: dict[str, list[Field]]
+    """The rest by title, folded away until they are needed."""
 
 
-def form_fields(earlier: Job | None = None) -> Fields:
-    values, files = (earlier.options, earlier.files) if earlier else ({}, {})
-    rest = {name: _option(name, schema, values.get(name)) for name, schema in FORM.options.items()}
+def form_fields(values: Mapping[str, object]) -> Fields:
+    """A field for every option, filled in with `values`."""
+    rest = {name: _field(name, schema, values.get(name)) for name, schema in FORM.options.items()}
     common = [rest.pop(name) for name in _COMMON]
     groups = {title: [rest.pop(name) for name in names if name in rest] for title, names in _GROUPS.items()}
-    return Fields(
-        stored={role: _stored(group) for role, group in files.items()},
-        common=common,
-        groups={_EVERY_OTHER: list(rest.values()), **groups},
+    return Fields(common, {**groups, _EVERY_OTHER: list(rest.values())})
+
+
+def items_of(name: str, text: str) -> list[object]:
+    """What is typed into a list's field: a JSON array, or else items between commas or on lines."""
+    with suppress(ValueError, RecursionError):
+        parsed = json.loads(text)
+        if isinstance(parsed, list):
+            return parsed
+    return [item.strip() for item in text.split(_separator(name)) if item.strip()]
+
+
+def _field(name: str, schema: Mapping[str, Any], value: object) -> Field:
+    description = schema["description"]
+    if name not in _COMMON:  # the title of its group says so
+        description = capitalized(description.removeprefix("Gate: "))
+    choices = _SWITCH if schema["type"] == "boolean" else {choice: choice for choice in schema.get("enum", ())}
+    default = _as_typed(name, schema.get("default"))
+    placeholder = "separated by commas" if name in LIST_OPTIONS else choices.get(default, default)
+    return Field(
+        name=name,
+        description=description,
+        placeholder=_EXAMPLES.get(name, placeholder),
+        choices=choices,
+        has_lines=name in _ONE_ITEM_PER_LINE,
+        text=_as_typed(name, value),
     )
 
 
-def title_of(job: Job) -> str:
-    """The job's name; without one, its files' names."""
-    return job.options.get("name") or f"{_name_of(job.files['model'])} on {_name_of(job.files['holdout'])}"
-
-
-def _option(name: str, schema: dict[str, Any], value: object) -> OptionField:
-    is_list = name in LIST_OPTIONS
-    placeholder = "separated by commas" if is_list else _EXAMPLES.get(name, str(schema.get("default", "")))
-    description = schema["description"].removeprefix("Gate: ")
-    description = schema["description"] if name in _COMMON else description[0].upper() + description[1:]
-    return OptionField(name, description, placeholder, schema.get("enum", []), is_list, _as_typed(value))
-
-
-def _as_typed(value: object) -> str:
-    """The text that the script reads back as this value."""
+def _as_typed(name: str, value: object) -> str:
+    """The text that is read back as this value."""
+    if value is None:
+        return ""
+    if isinstance(value, bool | dict):
+        return json.dumps(value)
     if not isinstance(value, list):
-        return "" if value is None else str(value)
+        return str(value)
     items = [str(item) for item in value]
-    plain = all(item and item == item.strip() and item.isprintable() and not set(item) & set(",[") for item in items)
-    return ", ".join(items) if plain else json.dumps(items)
+    plain = ("\n" if name in _ONE_ITEM_PER_LINE else ", ").join(items)
+    if items_of(name, plain) == items and all(map(str.isprintable, items)):
+        return plain
+    return json.dumps(items)
 
 
-def _stored(files: Sequence[File]) -> list[dict[str, object]]:
-    return [{"name": _name_of(files), "size": sum(file.bytes for file in files), "digest": model_digest(files)}]
-
-
-def _name_of(files: Sequence[File]) -> str:
-    graph = next((file for file in files if file.name.lower().endswith(_GRAPH_SUFFIX)), files[0])
-    return f"{graph.name} and {counted(len(files) - 1, 'weight file')}" if files[1:] else graph.name
+def _separator(name: str) -> str:
+    return "\n" if name in _ONE_ITEM_PER_LINE else ","

@@ -1,5 +1,6 @@
-"""Render a page in the report's look."""
+"""Render a page of the site: in the report's look, with the navigation, and for one caller."""
 
+import re
 from importlib.resources import files
 
 from fastapi import Request, Response
@@ -7,22 +8,50 @@ from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 
 from genscore.render.templating import PAGES
-from genscore_api.access import TOKEN_COOKIE, Access
+from genscore.report import headline
+from genscore_api.access import caller_of
 from genscore_api.pages import page_response
+from genscore_schemas.evaluation import Evaluation
+from genscore_schemas.teams import DEFAULT_PROJECT, Role
+
+_LONGEST_FILE_STEM = 80
+
+
+def title_of(evaluation: Evaluation) -> str:
+    """Its name; without one, its files' names."""
+    return evaluation.name or f"{evaluation.files['model']} on {evaluation.files['holdout']}"
+
+
+def file_stem(title: str) -> str:
+    """The title as the start of a download's name, in characters that every file system takes."""
+    return re.sub(r"\W+", "-", title)[:_LONGEST_FILE_STEM].strip("-") or "evaluation"
+
+
+def _static(*names: str) -> Markup:
+    return Markup("\n".join((files(__package__) / "static" / name).read_text(encoding="utf-8") for name in names))
+
 
 # Inline, so that the policy can name them by hash and no browser holds an older copy after an upgrade.
-_STYLE, _SCRIPT = (
-    Markup((files(__package__) / "static" / name).read_text(encoding="utf-8")) for name in ("style.css", "script.js")
-)
+_STYLE = _static("style.css")
+_SCRIPT = _static("page.js", "progress.js", "files.js", "form.js")
 _TEMPLATES = PAGES.overlay(loader=ChoiceLoader([PackageLoader("genscore_api.web"), PackageLoader("genscore.render")]))
+_SHARED = {
+    "style": _STYLE,
+    "script": _SCRIPT,
+    "title_of": title_of,
+    "file_stem": file_stem,
+    "metric_of": headline.metric_of,
+    "metric_title": headline.title_of,
+    "DEFAULT_PROJECT": DEFAULT_PROJECT,
+}
 
 
-def access_of(request: Request) -> Access:
-    access: Access = request.app.state.access
-    return access
+def page(request: Request, template: str, status: int = 200, /, **context: object) -> Response:
+    caller = caller_of(request)
 
+    def may(role: Role) -> bool:
+        return caller is not None and caller.may(role)
 
-def page(request: Request, template: str, status: int = 200, **context: object) -> Response:
-    signed_in = access_of(request).accepts(request.cookies.get(TOKEN_COOKIE, ""))
-    html = _TEMPLATES.get_template(template).render(style=_STYLE, script=_SCRIPT, signed_in=signed_in, **context)
+    # Within a macro, Jinja means something else by "caller".
+    html = _TEMPLATES.get_template(template).render(_SHARED, visitor=caller, may=may, **context)
     return page_response(html, status, styles=[_STYLE], scripts=[_SCRIPT])

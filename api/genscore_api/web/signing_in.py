@@ -1,5 +1,6 @@
-"""Trade a token for a cookie, and keep the pages from anyone who has neither."""
+"""Trade a token for a cookie, keep the pages from anyone who has neither, and let an operator choose a project."""
 
+import asyncio
 import re
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -9,63 +10,109 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
-from genscore.errors import GenscoreError
-from genscore_api.access import SIGN_IN, TOKEN_COOKIE, address_of
+from genscore.errors import GenscoreError, quoted
+from genscore_api.access import PROJECT_COOKIE, SIGN_IN, TOKEN_COOKIE, Access, address_of, caller_of
 from genscore_api.uploads.receiving import whole_body
-from genscore_api.web.layout import access_of, page
+from genscore_api.web.layout import page
+from genscore_schemas.teams import PROJECT_NAME
 
-router = APIRouter()
-
-_OWN_ADDRESS = re.compile(r"/(?!/)[\w./:?=&%+-]*", re.ASCII)
+_OWN_ADDRESS = re.compile(r"/(?!/)[\w./:?=&%+~-]*", re.ASCII)
 
 
 class PrivatePage(APIRoute):
-    """Shows the sign-in form in its place until there is a token, and a refusal as a page."""
+    """Shows the sign-in form in its place until there is a token."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            if not access_of(request).admits(request):
-                return _form(request, address_of(request)) if request.method == "GET" else _form(request, "/", 401)
-            try:
+            if caller_of(request):
                 return await handle(request)
-            except GenscoreError as error:
-                return page(request, "problem.html", error.problem.status, problem=error.problem)
+            return _form(request, address_of(request)) if request.method == "GET" else _form(request, "/", 401)
 
         return guarded
 
 
+async def posted_fields(request: Request) -> dict[str, str]:
+    """The filled fields of a form that has no files."""
+    body = await whole_body(request, most_mb=1)
+    return dict(parse_qsl(body.decode(errors="replace")))
+
+
+router = APIRouter()
+_private = APIRouter(route_class=PrivatePage)
+
+
 @router.get(SIGN_IN)
 async def sign_in_form(request: Request, then: str = "/") -> Response:
-    return RedirectResponse(_own(then), 303) if access_of(request).admits(request) else _form(request, then)
+    return RedirectResponse(_own(then), 303) if caller_of(request) else _form(request, then)
 
 
 @router.post(SIGN_IN)
 async def sign_in(request: Request) -> Response:
-    body = await whole_body(request, most_mb=1)
-    fields = dict(parse_qsl(body.decode(errors="replace")))
+    fields = await posted_fields(request)
     token, then = fields.get("token", "").strip(), fields.get("then", "/")
-    if not access_of(request).accepts(token):
+    if not await asyncio.to_thread(_access(request).accepts, token):
         return _form(request, then, 401, refused=True)
-    response = RedirectResponse(_own(then), 303)
-    # Behind a proxy that does the TLS, only the browser knows the scheme.
-    secure = request.headers.get("origin", str(request.url)).startswith("https:")
-    response.set_cookie(TOKEN_COOKIE, token, httponly=True, samesite="strict", secure=secure)
-    return response
+    return _redirect_with_cookie(request, _own(then), TOKEN_COOKIE, token)
 
 
 @router.post("/sign-out")
 async def sign_out() -> Response:
     response = RedirectResponse("/", 303)
-    response.delete_cookie(TOKEN_COOKIE, httponly=True, samesite="strict")
+    for cookie in (TOKEN_COOKIE, PROJECT_COOKIE):
+        response.delete_cookie(cookie, httponly=True, samesite="strict")
+    return response
+
+
+@_private.get("/project")
+def projects(request: Request) -> Response:
+    _require_operator(request)
+    return page(request, "projects.html", projects=_access(request).projects())
+
+
+@_private.post("/project")
+async def choose_project(request: Request) -> Response:
+    _require_operator(request)
+    name = (await posted_fields(request)).get("project", "")
+    if not PROJECT_NAME.fullmatch(name):
+        raise GenscoreError("invalid_request", f"{quoted(name)} is no project's name.", "Choose one from the list.")
+    return _redirect_with_cookie(request, "/evaluations", PROJECT_COOKIE, name)
+
+
+router.include_router(_private)
+
+
+def _access(request: Request) -> Access:
+    access: Access = request.app.state.access
+    return access
+
+
+def _require_operator(request: Request) -> None:
+    caller = caller_of(request)
+    if not (caller and caller.is_operator):
+        raise GenscoreError("forbidden", "Your token opens only its own project.", "Sign in with the other's token.")
+
+
+def _redirect_with_cookie(request: Request, address: str, name: str, value: str) -> Response:
+    response = RedirectResponse(address, 303)
+    # Behind a proxy that does the TLS, only the browser knows the scheme.
+    secure = request.headers.get("origin", str(request.url)).startswith("https:")
+    response.set_cookie(name, value, httponly=True, samesite="strict", secure=secure)
     return response
 
 
 def _form(request: Request, then: str, status: int = 200, *, refused: bool = False) -> Response:
-    # A link from another site arrives without the cookie, so the page asks once more on its own behalf.
-    ask_again = request.headers.get("sec-fetch-site") == "cross-site"
-    return page(request, "sign_in.html", status, then=_own(then), refused=refused, ask_again=ask_again)
+    return page(
+        request,
+        "sign_in.html",
+        status,
+        then=_own(then),
+        refused=refused,
+        revoked=TOKEN_COOKIE in request.cookies,
+        # A link from another site arrives without the cookie, so the page asks once more on its own behalf.
+        ask_again=request.headers.get("sec-fetch-site") == "cross-site",
+    )
 
 
 def _own(address: str) -> str:

@@ -1,0 +1,97 @@
+"""The form, and what its script sends: first the options alone, and then the options with the files."""
+
+import asyncio
+from contextlib import ExitStack
+from dataclasses import asdict
+from importlib.resources import files
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+
+from genscore.errors import GenscoreError
+from genscore.files import COMPANION_FILES, File
+from genscore.jobs.kinds import EVALUATION
+from genscore.jobs.project import Project
+from genscore.storage.jobs import Job
+from genscore_api.routes.evaluations import FORM
+from genscore_api.running import TheProject, submit
+from genscore_api.uploads.forms import Filled
+from genscore_api.web.fields import form_fields
+from genscore_api.web.refusals import MistakeError, refusal_of, typed_options
+from genscore_api.web.signing_in import PrivatePage, posted_fields
+from genscore_schemas.options import Options
+
+router = APIRouter(route_class=PrivatePage)
+
+_EXAMPLE_FILES = {"model": "model.onnx", "holdout": "holdout.csv"}
+_EXAMPLE_OPTIONS = Options(name="Handwritten digits (the example)", max_error=0.15)
+
+
+def form(project: Project, earlier: Job | None = None) -> dict[str, object]:
+    """What form.html needs: empty, or filled in from an earlier evaluation."""
+    groups = earlier.files if earlier else {}
+    return {
+        "fields": form_fields(earlier.options if earlier else {}),
+        "stored": {role: [_stored(project, file) for file in group] for role, group in groups.items()},
+        "companions": sorted(COMPANION_FILES),
+        "refusal": refusal_of(earlier.problem) if earlier and earlier.problem else None,
+    }
+
+
+@router.post("/check")
+async def check(request: Request, project: TheProject) -> Response:
+    """Find a mistake before the files are uploaded. A file's field is there to say that it will come."""
+    typed = await posted_fields(request)
+    roles = [role for role in FORM.files if typed.pop(role, None)]
+    try:
+        typed_options(typed, roles)
+        await asyncio.to_thread(project.check_room)
+    except (MistakeError, GenscoreError) as error:
+        return _refused(error)
+    return Response(status_code=204)
+
+
+@router.post("/evaluations")
+async def evaluate(request: Request, project: TheProject) -> Response:
+    try:
+        job = await submit(request, project, EVALUATION, FORM, _options)
+    except (MistakeError, GenscoreError) as error:
+        return _refused(error)
+    return Response(status_code=202, headers={"Location": f"/evaluations/{job.id}"})
+
+
+@router.post("/example")
+def try_the_example(project: TheProject) -> Response:
+    with ExitStack() as uploads:
+        sources = {}
+        for role, name in _EXAMPLE_FILES.items():
+            upload = uploads.enter_context(project.files.receive(name))
+            upload.write([(files("genscore_example") / name).read_bytes()])
+            sources[role] = [upload]
+        job = project.submit(EVALUATION, sources, _EXAMPLE_OPTIONS)
+    return RedirectResponse(f"/evaluations/{job.id}", 303)
+
+
+def _options(filled: Filled) -> Options:
+    return typed_options(filled.values, filled.files)
+
+
+def _refused(error: MistakeError | GenscoreError) -> Response:
+    if isinstance(error, MistakeError):
+        return JSONResponse(asdict(error.refusal), 422)
+    return JSONResponse(asdict(refusal_of(error.problem)), error.problem.status)
+
+
+def _stored(project: Project, file: File) -> dict[str, object]:
+    """A file of an earlier evaluation, in the shape in which the script keeps a chosen one."""
+    return {"name": file.name, "size": file.bytes, "digest": file.digest, "gone": not _is_held(project, file)}
+
+
+def _is_held(project: Project, file: File) -> bool:
+    try:
+        project.files.describe(file.digest)
+    except GenscoreError as error:
+        if error.problem.code != "not_found":
+            raise
+        return False
+    return True
