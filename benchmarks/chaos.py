@@ -118,7 +118,7 @@ def outcome(api, address, rows, wrong):
     lines = patiently(partial(api.http.get, f"{address}/predictions.csv")).text.splitlines()
     if (holdout["correct"], holdout["uses"], len(lines)) != (rows - wrong, 1, rows + 1):
         return "WRONG: its report or its predictions"
-    return "right, in shards" if rows == LONG[1] else "right"
+    return "right, with the slow model" if rows == LONG[1] else "right"
 
 
 def main():
