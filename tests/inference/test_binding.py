@@ -97,12 +97,31 @@ def test_several_inputs_never_bind_by_position():
     assert "'b'" in refused("input_mismatch", difference("a", "b"), csv(a=[1], c=[2], label=[1]))
 
 
-def test_a_column_too_many_is_refused_and_named():
+def test_a_column_too_many_for_a_single_input_is_refused_and_named():
     holdout = csv(id=[7], a=[2], b=[1], label=[1])
-    for model in (difference("a", "b"), sign_of(0)):
-        words = refused("input_mismatch", model, holdout)
-        assert ("'id'" in words, "ignore" in words) == (True, True)
-        assert score(model, holdout, ignore="id").interpretation.unused_columns == ["id"]
+    words = refused("input_mismatch", sign_of(0), holdout)
+    assert ("'id'" in words, "ignore" in words) == (True, True)
+    assert score(sign_of(0), holdout, ignore="id").interpretation.unused_columns == ["id"]
+
+
+def test_named_inputs_leave_other_columns_unused_and_say_so():
+    holdout = csv(id=[7], a=[2], b=[1], label=[1])
+    told = score(difference("a", "b"), holdout).interpretation
+    assert (told.unused_columns, any("'id'" in note for note in told.notes)) == (["id"], True)
+    assert "'id'" in refused("input_mismatch", difference("a", "b"), holdout, features=["id", "a", "b"])
+
+
+def test_a_single_input_takes_the_column_of_its_name_only_if_it_cannot_take_them_all():
+    model, predict = linear((3,))
+    x = RANDOM.normal(size=(20, 3)).astype("f4")
+    assert score(model, npz(other=x[:, :2], x=x, y=predict(x))).holdout.correct == 20
+    assert score(sign_of(0), csv(w=[1], x=[-1], label=[1])).interpretation.inputs[0].columns == ["w", "x"]
+
+
+def test_without_a_header_several_inputs_take_the_columns_in_the_graphs_order():
+    model, options = difference("b", "a"), {"header": False, "label": "3"}
+    assert score(model, b"5,1,1\n1,5,0\n", **options).holdout.correct == 2
+    assert "features" in refused("input_mismatch", model, b"5,1,1,9\n1,5,0,9\n", **options)
 
 
 def test_a_slice_column_is_a_feature_only_if_the_width_needs_it():

@@ -50,10 +50,11 @@ def test_a_fixed_batch_is_padded_and_no_row_is_added_or_lost():
     assert (report.holdout.rows, report.holdout.correct, report.interpretation.batch_size) == (301, 301, 32)
 
 
-def test_rows_that_affect_each_other_earn_a_finding_and_get_exactly_the_batch_asked_for():
+def test_rows_that_affect_each_other_earn_a_finding_unless_they_get_the_batch_asked_for():
     labels = np.concatenate([(part - part.mean(axis=0)).argmax(axis=1) for part in np.split(X, 43)])
     report = score(centred("N", 0), npz(x=X, y=labels), batch_size=7)
-    assert (report.holdout.correct, "batch_dependent" in codes(report)) == (301, True)
+    assert (report.holdout.correct, "batch_dependent" in codes(report)) == (301, False)
+    assert "batch_dependent" in codes(score(centred("N", 0), npz(x=X, y=labels)))
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

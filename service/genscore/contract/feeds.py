@@ -2,21 +2,27 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
+from genscore.contract.pixels import Pixels
 from genscore_schemas.base import Schema
 from genscore_schemas.finding import Finding
 
 Sizes = tuple[int, ...]
+TokenRole = Literal["ids", "mask", "types", "positions", "further ids", "other"]
+TokenForm = Literal["text", "words", "lists", "array"]
+"""What the dataset holds: sentences, lists of words, ids that still need padding or a mask, or the finished inputs."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Reorder a row's axes, if `axes` says so, and then give it `shape`."""
+    """Give a flat row the shape `unflattened`, reorder its `axes`, and then give it `shape`."""
 
     shape: Sizes
     axes: Sizes | None = None
     step: str | None = None
     """What this does to the data, in words; None if it does nothing worth telling."""
+    unflattened: Sizes | None = None
 
 
 class Scaling(Schema):
@@ -28,8 +34,15 @@ class Scaling(Schema):
     channel_axis: int
 
 
+class CodedColumn(Schema):
+    """A column that boosted trees may have learned as the codes of a category, and not as its values."""
+
+    is_categorical: bool
+    tested_codes: list[int]
+
+
 class Feed(Schema):
-    """How one input of the model is fed."""
+    """How one input of the model is fed. A position counts the values of one row."""
 
     input: str
     dtype: str
@@ -38,21 +51,58 @@ class Feed(Schema):
     fixed_rows: int | None
     """The only number of rows that the input takes in one call, if there is one."""
     columns: list[str]
-    channels: int | None
-    """For image files: how many channels to read."""
+    """Empty for an input that is made from the token ids."""
     fit: Fit
-    scaling: Scaling | None
+    other_layout: Fit | None = None
+    """For a flat row of colour pixels whose layout nobody stated: the other way to read it."""
+    pixels: Pixels | None = None
+    scaling: Scaling | None = None
+    token_role: TokenRole | None = None
+    categories: dict[int, list[str]] = {}
+    """By position: the texts that the graph's encoders know."""
+    unrouted: list[int] = []
+    """The positions that reach trees which do not say where a missing value goes."""
+    coded: dict[int, CodedColumn] = {}
 
     @property
     def width(self) -> int:
         return math.prod(self.fit.shape)
+
+    def column_at(self, position: int) -> str:
+        if len(self.columns) == self.width:
+            return self.columns[position]
+        return f"{self.columns[0] if len(self.columns) == 1 else self.input}[{position}]"
+
+
+class Padding(Schema):
+    id: int
+    is_left: bool
+
+
+class Tokens(Schema):
+    """How a model of token ids gets them."""
+
+    form: TokenForm
+    padding: Padding | None
+    """None until the first rows have shown it, where no file declares it."""
+    is_padded: bool = False
+    """The dataset's ids hold padding already."""
+    fixed_length: int | None
+    max_length: int | None
+    max_length_source: str
+    truncates: bool
+    """A longer row is cut to `max_length`, and not refused."""
+    embedding_rows: int | None
 
 
 class Feeding(Schema):
     """How a dataset's columns become the model's inputs."""
 
     feeds: list[Feed]
+    tokens: Tokens | None = None
     may_hide_nan: bool
+    expects_prepared_pixels: bool = False
+    """The model has an image processor, which these arrays do not go through."""
     notes: list[str] = []
     findings: list[Finding] = []
 
@@ -62,14 +112,23 @@ class Feeding(Schema):
 
     @property
     def width(self) -> int:
-        return sum(feed.width for feed in self.feeds)
+        return sum(feed.width for feed in self.feeds if feed.columns)
+
+    def is_padded_here(self, feed: Feed) -> bool:
+        """Whether the input is one of those that are padded and cut for each batch."""
+        pads = self.tokens is not None and self.tokens.form != "array"
+        return pads and feed.token_role in ("ids", "mask", "types", "positions")
 
 
 class Batching(Schema):
     batch_size: int
     block_rows: int
-    """Rows that one thread takes at a time: a whole number of batches."""
+    """Rows that one thread takes at a time: a whole number of batches, unless they are sorted by length."""
     pads: bool = False
     """The model takes full batches only."""
     lifts_fixed_batch: bool = False
     """The graph's fixed batch is rewritten to a dynamic one."""
+    batch_tokens: int | None = None
+    """If set, a block's rows are sorted by length, and a batch ends before it would hold more tokens than this."""
+    per_token_outputs: list[str] = []
+    """Those with a result for each token, and so for the padding too."""

@@ -1,93 +1,191 @@
-"""How each input of a model is fed from a dataset: which columns, in what shape, type and scale."""
+"""Decide how each input of a model is fed from a dataset: from which columns, in what shape, type and scale."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from genscore.child.datasets import Column, Dataset, Tensor, loose
-from genscore.child.feeding.columns import Columns, assign_columns, mismatch, row_shape
-from genscore.child.feeding.images import fit_images
-from genscore.child.feeding.scaling import choose_scaling, scaled
-from genscore.child.feeding.shapes import fit_input
-from genscore.child.graph import hazards
+from genscore.child.datasets import Column, Dataset, loose
+from genscore.child.feeding import token_inputs
+from genscore.child.feeding.columns import Columns, assign_columns, match_names, mismatch, row_shape
+from genscore.child.feeding.images import fit_pictures
+from genscore.child.feeding.preparing import described as described
+from genscore.child.feeding.preparing import tensors_for as tensors_for
+from genscore.child.feeding.scaling import choose_scaling
+from genscore.child.feeding.shapes import fit_input, with_layout
+from genscore.child.graph import hazards, lineage
+from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.graph.signature import Input
 from genscore.child.runtime.model import Model
-from genscore.contract.feeds import Feed, Feeding
-from genscore.errors import GenscoreError, listed
+from genscore.contract.feeds import CodedColumn, Feed, Feeding, Fit, TokenForm, TokenRole, Tokens
+from genscore.errors import GenscoreError, listed, quoted
 from genscore_schemas.finding import Finding
-from genscore_schemas.interpretation import InputBinding
 from genscore_schemas.options import Options
 
-
-def tensors_for(feeding: Feeding, dataset: Dataset) -> tuple[Tensor, ...]:
-    """What to read from the dataset. Values that will be scaled need at least float32's precision."""
-    by_name = {column.name: column for column in dataset.columns}
-    tensors = []
-    for feed in feeding.feeds:
-        read_as = np.promote_types(feed.dtype, np.float32) if feed.scaling else np.dtype(feed.dtype)
-        tensors.append(Tensor(tuple(by_name[name] for name in feed.columns), read_as, feed.channels))
-    return tuple(tensors)
-
-
-def prepare(feeds: Sequence[Feed], tensors: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Turn each tensor from `[rows, ...]` as it was read to `[rows, ...]` as the model takes it."""
-    inputs = []
-    for feed, rows in zip(feeds, tensors, strict=True):
-        if feed.fit.axes:
-            rows = rows.transpose(0, *(axis + 1 for axis in feed.fit.axes))
-        rows = np.ascontiguousarray(rows).reshape(len(rows), *feed.fit.shape)
-        if feed.scaling:
-            rows = scaled(rows, feed.scaling).astype(feed.dtype, copy=False)
-        inputs.append(rows)
-    return inputs
-
-
-def described(feeding: Feeding) -> list[InputBinding]:
-    return list(map(_described, feeding.feeds))
-
-
-def _described(feed: Feed) -> InputBinding:
-    steps = [feed.fit.step] if feed.fit.step else []
-    if scaling := feed.scaling:
-        steps.append(f"scaled as (x / {scaling.divide_by:g} - {scaling.mean}) / {scaling.std}")
-    element_type = "string" if feed.dtype == "object" else feed.dtype
-    return InputBinding(
-        name=feed.input, columns=feed.columns, type=element_type, shape=list(feed.fit.shape), steps=steps
-    )
+_MADE_FROM_IDS = ("mask", "types", "positions")
 
 
 def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None = None) -> Feeding:
-    """A feed for each input. A dataset that has all the columns of `like`, the holdout's, is read in that order."""
-    inputs, order = model.inputs, like.columns if like else []
+    """A dataset that has all the columns of `like`, the holdout's, is read in their order."""
+    order = like.columns if like else []
+    roles = token_inputs.token_roles(model)
+    assigned = _assign(model, dataset, options, order, roles)
+    tokens, notes = _tokens(model, assigned, roles, options, like)
+    _refuse_unclear_scaling(model, dataset, assigned, options)
+    feeds = []
+    for each in model.inputs:
+        columns, role = assigned[each.name], roles.get(each.name)
+        if tokens and tokens.form != "array" and role in ("ids", *_MADE_FROM_IDS):
+            feed = _feed(each, columns, Fit((tokens.max_length or max(row_shape(columns), default=1),)))
+        elif columns == (dataset.image,):
+            pictures = fit_pictures(columns[0], each, model, options)
+            scaling = choose_scaling(pictures.options, each, pictures.fit.shape, image_files=True)
+            feed = _feed(each, columns, pictures.fit, pixels=pictures.pixels, scaling=scaling)
+            notes += pictures.notes
+        else:
+            feed = _array_feed(each, columns, dataset, options, scales=len(model.inputs) == 1)
+        feeds.append(feed.model_copy(update={"token_role": role}))
+    is_prepared = not any(feed.pixels or feed.scaling for feed in feeds) and tokens is None
+    return Feeding(
+        feeds=_with_lineage(feeds, model, assigned),
+        tokens=tokens,
+        may_hide_nan=hazards.may_hide_nan(model.proto.graph),
+        expects_prepared_pixels=PREPROCESSOR_CONFIG in model.companions and is_prepared,
+        notes=notes if like else [*notes, *_unused_notes(dataset, assigned)],
+        findings=_column_order_findings(dataset, feeds) if like and not options.text else [],
+    )
+
+
+def _assign(
+    model: Model, dataset: Dataset, options: Options, order: Sequence[str], roles: Mapping[str, TokenRole]
+) -> dict[str, Columns]:
+    """The columns for each input, by its name. Text and pictures go first, since their inputs are plain to see."""
     ordered = _in_order(dataset.features, order)
-    chosen = bool(ordered) or options.features is not None
-    assigned = assign_columns(inputs, dataset, ordered or tuple(dataset.features), chosen)
-    if len(inputs) == 1:
-        _refuse_moved_columns(assigned[0], order)
-    if len(inputs) > 1 and (options.divide_by or options.mean or options.std):
+    features = ordered or tuple(dataset.features)
+    assigned = _text_and_masks(model, dataset, features, options, roles)
+    if dataset.image in features and (taker := _picture_input(model, dataset.image)):
+        assigned[taker.name] = (dataset.image,)
+    rest = tuple(column for column in features if not any(column in columns for columns in assigned.values()))
+    waiting = [each for each in model.inputs if each.name not in assigned]
+    if any(column.ragged for column in rest):  # the first row of a list of ids may be of any length
+        waiting = [
+            _of_any_length(each) if roles.get(each.name) in ("ids", *_MADE_FROM_IDS) else each for each in waiting
+        ]
+    if waiting:
+        rest = tuple(column for column in rest if loose(column.name) not in map(loose, model.dropped_inputs))
+        by_name = model.has_named_inputs
+        columns = assign_columns(waiting, dataset, rest, options, by_name=by_name, is_ordered=bool(ordered))
+        assigned |= {each.name: own for each, own in zip(waiting, columns, strict=True)}
+        if not by_name:
+            _refuse_moved_columns(columns[0], order)
+    return assigned
+
+
+def _text_and_masks(
+    model: Model, dataset: Dataset, features: Columns, options: Options, roles: Mapping[str, TokenRole]
+) -> dict[str, Columns]:
+    """The input that takes raw text, and those that are made from token ids and so take no column."""
+    ids = next((name for name, role in roles.items() if role == "ids"), None)
+    if ids is None:
+        takes_text = options.text and len(model.inputs) == 1 and model.inputs[0].dtype.kind == "O"
+        return {model.inputs[0].name: tuple(dataset.texts)} if takes_text else {}
+    named = match_names(model.inputs, features)
+    has_ids = ids in named and named[ids].holds != "text"
+    text = token_inputs.text_to_tokenize(model, dataset, options, has_ids)
+    made = [name for name, role in roles.items() if role in _MADE_FROM_IDS and (text or name not in named)]
+    return dict.fromkeys(made, ()) | ({ids: text} if text else {})
+
+
+def _picture_input(model: Model, pictures: Column) -> Input | None:
+    candidates = [each for each in model.inputs if each.dtype.kind != "O"]
+    if model.has_named_inputs:
+        named = match_names(candidates, (pictures,))
+        candidates = [each for each in candidates if (each.name in named if named else len(each.row_shape or ()) == 3)]
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def _of_any_length(model_input: Input) -> Input:
+    return replace(model_input, shape=(None, None))
+
+
+def _tokens(
+    model: Model,
+    assigned: Mapping[str, Columns],
+    roles: Mapping[str, TokenRole],
+    options: Options,
+    like: Feeding | None,
+) -> tuple[Tokens | None, list[str]]:
+    ids = next((each for each in model.inputs if roles.get(each.name) == "ids"), None)
+    if ids is None:
+        return None, []
+    columns = assigned[ids.name]
+    is_one_list = len(row_shape(columns)) == 1
+    needs_work = options.max_length or not all(assigned.values()) or (len(columns) == 1 and columns[0].ragged)
+    form: TokenForm = "lists" if is_one_list and needs_work else "array"
+    if columns[0].holds == "text" and (options.text or token_inputs.has_tokenizer(model)):
+        form = "words" if any(column.shape for column in columns) else "text"
+    elif form == "array" and not all(assigned.values()):
+        raise GenscoreError(
+            "input_mismatch",
+            f"The model's input {quoted(ids.name)} takes a list of token ids, which {quoted(columns[0].name)} is not.",
+            "Save each row's ids as one list, or send raw text with the model's tokenizer.json.",
+        )
+    tokens, notes = token_inputs.plan_tokens(model, ids, form, columns, options)
+    if like and like.tokens and not tokens.padding:
+        tokens = tokens.model_copy(update={"padding": like.tokens.padding})
+    return tokens, [] if like else notes
+
+
+def _feed(model_input: Input, columns: Columns, fit: Fit, **more: Any) -> Feed:
+    declared = model_input.shape
+    has_batch_axis = declared is None or len(declared) > len(fit.shape)
+    declared_rows = declared[model_input.batch_axis] if declared else None
+    return Feed(
+        input=model_input.name,
+        dtype=model_input.dtype.name,
+        batch_axis=model_input.batch_axis if has_batch_axis else None,
+        fixed_rows=declared_rows if has_batch_axis else 1,
+        columns=[column.name for column in columns],
+        fit=fit,
+        **more,
+    )
+
+
+def _array_feed(model_input: Input, columns: Columns, dataset: Dataset, options: Options, scales: bool) -> Feed:
+    found = row_shape(columns)
+    fitted = fit_input(found, model_input)
+    if fitted is None:
+        raise mismatch(model_input, columns, dataset)
+    fitted, other_layout = with_layout(found, fitted, options.layout)
+    scaling = choose_scaling(options, model_input, fitted.shape, image_files=False) if scales else None
+    return _feed(model_input, columns, fitted, other_layout=other_layout, scaling=scaling)
+
+
+def _refuse_unclear_scaling(model: Model, dataset: Dataset, assigned: Mapping[str, Columns], options: Options) -> None:
+    has_pictures = (dataset.image,) in assigned.values()
+    if len(model.inputs) > 1 and not has_pictures and (options.divide_by or options.mean or options.std):
         raise GenscoreError(
             "invalid_request",
-            f"divide_by, mean and std prepare a single input, but the model has {len(inputs)}.",
+            f"divide_by, mean and std prepare a single input, but the model has {len(model.inputs)}.",
             "Leave them out, and send data that is already scaled.",
         )
-    feeds = [_feed(each, columns, dataset, options) for each, columns in zip(inputs, assigned, strict=True)]
-    findings = _column_order_findings(dataset, feeds) if like else []
-    return Feeding(feeds=feeds, may_hide_nan=hazards.may_hide_nan(model.proto.graph), findings=findings)
 
 
-def _column_order_findings(dataset: Dataset, feeds: Sequence[Feed]) -> list[Finding]:
-    """For a file read in the holdout's order: a single input cannot tell which of the two orders it was trained on."""
-    used = set(feeds[0].columns)
-    own_order = [column.name for column in dataset.features if column.name in used]
-    if len(feeds) > 1 or own_order == feeds[0].columns:
-        return []
-    message = (
-        "The columns are in another order than the holdout's, and both files were read in the holdout's. "
-        "List them in features, in the order that the model was trained on."
-    )
-    return [Finding(code="column_order_differs", severity="warning", message=message)]
+def _with_lineage(feeds: list[Feed], model: Model, assigned: Mapping[str, Columns]) -> list[Feed]:
+    """Tell each feed which of its values the graph's encoders and trees read."""
+    plain = [feed for feed in feeds if feed.columns and not (feed.pixels or feed.fit.axes or feed.token_role)]
+    found = lineage.trace(model.proto.graph, {feed.input: feed.width for feed in plain})
+    updates: dict[str, dict[str, Any]] = {feed.input: {"categories": {}, "unrouted": [], "coded": {}} for feed in feeds}
+    for cell, categories in found.categories.items():
+        updates[cell.input]["categories"][cell.position] = categories
+    for cell in sorted(found.unrouted):
+        updates[cell.input]["unrouted"].append(cell.position)
+    for cell, codes in sorted(found.boosted.items()):
+        columns = assigned[cell.input]
+        is_categorical = not any(column.shape for column in columns) and columns[cell.position].categorical
+        whole = sorted(int(code) for code in codes if code.is_integer())
+        if whole or is_categorical:
+            updates[cell.input]["coded"][cell.position] = CodedColumn(is_categorical=is_categorical, tested_codes=whole)
+    return [feed.model_copy(update=updates[feed.input]) for feed in feeds]
 
 
 def _in_order(features: Sequence[Column], order: Sequence[str]) -> Columns:
@@ -109,22 +207,20 @@ def _refuse_moved_columns(columns: Columns, order: Sequence[str]) -> None:
         )
 
 
-def _feed(model_input: Input, columns: Columns, dataset: Dataset, options: Options) -> Feed:
-    images = dataset.layout == "images"
-    found = row_shape(columns)
-    channels, fitted = fit_images(found, model_input, options) if images else (None, fit_input(found, model_input))
-    if fitted is None:
-        raise mismatch(model_input, columns, dataset)
-    declared = model_input.shape
-    has_batch_axis = declared is None or len(declared) > len(fitted.shape)
-    declared_rows = declared[model_input.batch_axis] if declared else None
-    return Feed(
-        input=model_input.name,
-        dtype=model_input.dtype.name,
-        batch_axis=model_input.batch_axis if has_batch_axis else None,
-        fixed_rows=declared_rows if has_batch_axis else 1,
-        columns=[column.name for column in columns],
-        channels=channels,
-        fit=fitted,
-        scaling=choose_scaling(options, model_input, fitted.shape, images),
+def _unused_notes(dataset: Dataset, assigned: Mapping[str, Columns]) -> list[str]:
+    expected = {*dataset.optional, *(column for columns in assigned.values() for column in columns)}
+    unused = [column.name for column in dataset.features if column not in expected]
+    return [f"The model has no input for {listed(unused)}, so that was left unused."] if unused else []
+
+
+def _column_order_findings(dataset: Dataset, feeds: Sequence[Feed]) -> list[Finding]:
+    """For a file read in the holdout's order: a single input cannot tell which of the two orders it was trained on."""
+    used = set(feeds[0].columns)
+    own_order = [column.name for column in dataset.features if column.name in used]
+    if len(feeds) > 1 or own_order == feeds[0].columns:
+        return []
+    message = (
+        "The columns are in another order than the holdout's, and both files were read in the holdout's. "
+        "List them in features, in the order that the model was trained on."
     )
+    return [Finding(code="column_order_differs", severity="warning", message=message)]

@@ -10,6 +10,7 @@ from genscore.child.feeding.shapes import fit_input, spelled
 from genscore.child.graph.signature import Input
 from genscore.contract.feeds import Sizes
 from genscore.errors import GenscoreError, listed, quoted
+from genscore_schemas.options import Options
 
 Columns = tuple[Column, ...]
 
@@ -27,18 +28,23 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (
 )
 
 
-def assign_columns(inputs: Sequence[Input], dataset: Dataset, features: Columns, chosen: bool) -> list[Columns]:
-    """The columns for each input. Unless the user has `chosen` them, `slice_by` and `group` columns may stay out."""
-    optional = () if chosen else tuple(c for c in features if c in (*dataset.slices, dataset.group))
-    if dataset.layout == "images" and len(inputs) == 1:
-        return [features]
-    named = match_names(inputs, features) if len(inputs) > 1 else {}
+def assign_columns(
+    inputs: Sequence[Input], dataset: Dataset, features: Columns, options: Options, by_name: bool, is_ordered: bool
+) -> list[Columns]:
+    """The columns for each input. Unless they were chosen, `slice_by`, `group` and `weight` may stay out."""
+    is_chosen = is_ordered or options.features is not None
+    optional = () if is_chosen else tuple(column for column in features if column in dataset.optional)
+    if by_name and not options.header and all(_width(each) == 1 for each in inputs):
+        return _by_position(inputs, features, optional)
+    if not by_name and not _needs_its_name(inputs[0], features, optional):
+        return [_columns_that_fit(inputs[0], features, optional, dataset)]
+    named = match_names(inputs, features)
     rest = tuple(column for column in features if column not in named.values())
     unnamed = [each for each in inputs if each.name not in named]
     if not unnamed:
-        _refuse_left_over([column for column in rest if column not in optional], inputs)
-    elif len(inputs) == 1 or (len(unnamed) == 1 and _takes_several_cells(unnamed[0], rest)):
-        rest = _columns_that_fit(unnamed[0], rest, tuple(c for c in optional if c in rest), dataset)
+        _refuse_left_over(rest if options.features else (), inputs)
+    elif len(unnamed) == 1 and (_takes_several_cells(unnamed[0], rest) or (len(inputs) == 1 and _has_a_list(rest))):
+        rest = _columns_that_fit(unnamed[0], rest, tuple(column for column in optional if column in rest), dataset)
     else:
         raise GenscoreError(
             "input_mismatch",
@@ -47,6 +53,26 @@ def assign_columns(inputs: Sequence[Input], dataset: Dataset, features: Columns,
             "A model with several inputs is fed by name: rename the columns or arrays to match its inputs.",
         )
     return [(named[each.name],) if each.name in named else rest for each in inputs]
+
+
+def _needs_its_name(model_input: Input, features: Columns, optional: Columns) -> bool:
+    """Whether a single input cannot take all the columns, but can take the one that has its name."""
+    namesake = tuple(column for column in features if column.name == model_input.name)
+    return _fits(model_input, namesake) and not _choices(model_input, features, optional)
+
+
+def _by_position(inputs: Sequence[Input], features: Columns, optional: Columns) -> list[Columns]:
+    """The columns of a table without a header have no names to go by."""
+    if len(features) != len(inputs):
+        features = tuple(column for column in features if column not in optional)
+    if len(features) != len(inputs):
+        raise GenscoreError(
+            "input_mismatch",
+            f"The model has the {len(inputs)} inputs {listed([each.name for each in inputs])}, but the table has "
+            f"{len(features)} feature columns: {_names(features)}.",
+            "List the columns' numbers in features, in the order of those inputs.",
+        )
+    return [(column,) for column in features]
 
 
 def row_shape(columns: Columns) -> Sizes:
@@ -73,33 +99,49 @@ def match_names(inputs: Sequence[Input], features: Columns) -> dict[str, Column]
 
 def _takes_several_cells(model_input: Input, columns: Columns) -> bool:
     """One wide input may take the plain columns that no name claimed; anything else would be binding by position."""
-    wide = math.prod(size or 1 for size in model_input.row_shape or ()) > 1
-    return wide and len(columns) > 1 and not any(column.shape for column in columns)
+    return _width(model_input) > 1 and len(columns) > 1 and not _has_a_list(columns)
+
+
+def _width(model_input: Input) -> int:
+    return math.prod(size or 1 for size in model_input.row_shape or ())
+
+
+def _has_a_list(columns: Columns) -> bool:
+    return any(column.shape for column in columns)
 
 
 def _columns_that_fit(model_input: Input, columns: Columns, optional: Columns, dataset: Dataset) -> Columns:
+    required = tuple(column for column in columns if column not in optional)
+    choices = _choices(model_input, columns, optional)
+    if not choices:
+        raise mismatch(model_input, required, dataset)
+    if len(choices) > 1:
+        raise GenscoreError(
+            "input_mismatch",
+            f"The model needs {len(choices[0]) - len(required)} of the slice_by, group and weight columns "
+            f"{_names(optional)} as features.",
+            "Say which: list the model's columns in features, or those that it does not take in ignore.",
+        )
+    return choices[0]
+
+
+def _choices(model_input: Input, columns: Columns, optional: Columns) -> list[Columns]:
+    """The ways to fit the input that take the fewest of the optional columns."""
     for needed in range(len(optional) + 1):
         choices = [
             tuple(column for column in columns if column in kept or column not in optional)
             for kept in combinations(optional, needed)
         ]
-        fitting = [choice for choice in choices if _fits(model_input, choice)]
-        if len(fitting) == 1:
-            return fitting[0]
-        if fitting:
-            raise GenscoreError(
-                "input_mismatch",
-                f"The model needs {needed} of the slice_by and group columns {_names(optional)} as features.",
-                "Say which: list the model's columns in features, or those that it does not take in ignore.",
-            )
-    raise mismatch(model_input, tuple(column for column in columns if column not in optional), dataset)
+        if fitting := [choice for choice in choices if _fits(model_input, choice)]:
+            return fitting
+    return []
 
 
 def _fits(model_input: Input, columns: Columns) -> bool:
     if not columns:
         return False
     wanted = model_input.row_shape
-    if len(columns) > 1 and any(column.shape for column in columns) and (wanted is None or None in wanted):
+    if len(columns) > 1 and _has_a_list(columns) and (wanted is None or None in wanted):
         return False  # an input of any length would swallow an id column along with the list
     return fit_input(row_shape(columns), model_input) is not None
 

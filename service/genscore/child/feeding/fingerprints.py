@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.child.feeding.tokens import before_padding
+from genscore.contract.feeds import Feeding, Padding
+
 Hashes = NDArray[np.uint64]
 
 _WORDS_IN_CACHE = 2**15
@@ -22,6 +25,43 @@ def fingerprints(tensors: Sequence[NDArray[Any]]) -> Hashes:
     for tensor in tensors:
         hashes = combined(hashes, _row_hashes(tensor.reshape(len(tensor), -1)))
     return hashes
+
+
+def input_hashes(feeding: Feeding, inputs: Sequence[NDArray[Any]]) -> Hashes:
+    """Padding is left out, so that a row of tokens is the same row at any width."""
+    real_tokens = _real_tokens(feeding, inputs)
+    tensors = []
+    for feed, rows in zip(feeding.feeds, inputs, strict=True):
+        if feed.token_role is None:
+            tensors.append(rows)
+        elif feed.token_role not in ("mask", "positions"):
+            tensors.append(_token_hashes(rows.reshape(len(rows), -1), real_tokens[feed.input]))
+    return fingerprints(tensors)
+
+
+def _real_tokens(feeding: Feeding, inputs: Sequence[NDArray[Any]]) -> dict[str, NDArray[np.bool_]]:
+    """For each list of values by token: which of them are no padding."""
+    if feeding.tokens is None or feeding.tokens.padding is None:
+        return {}
+    lists = [(feed, values.reshape(len(values), -1)) for feed, values in zip(feeding.feeds, inputs, strict=True)]
+    mask = next((rows for feed, rows in lists if feed.token_role == "mask"), None)
+    # Tokens that were padded here are padded on the right until they are put into batches.
+    is_left = feeding.tokens.padding.is_left and feeding.tokens.is_padded
+    real = {}
+    for feed, rows in lists:
+        if feed.token_role in ("ids", "types") and mask is not None and mask.shape == rows.shape:
+            is_usual_mask = (mask.max(axis=1) == 1)[:, None]
+            real[feed.input] = (mask != 0) | ~is_usual_mask
+        elif feed.token_role:
+            pad_id = feeding.tokens.padding.id if feed.token_role in ("ids", "further ids") else 0
+            real[feed.input] = before_padding(rows, Padding(id=pad_id, is_left=is_left))
+    return real
+
+
+def _token_hashes(rows: NDArray[Any], is_real: NDArray[np.bool_]) -> Hashes:
+    places = is_real.cumsum(axis=1, dtype=np.uint64)
+    values = (rows.astype(np.float64) + 0.0).view(np.uint64)
+    return np.asarray(combined(combined(places, places), values).sum(axis=1, where=is_real))
 
 
 def combined(hashes: Hashes, words: NDArray[np.integer]) -> Hashes:

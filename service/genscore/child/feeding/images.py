@@ -1,38 +1,93 @@
-"""Fit image files to a model's input. Unlike an array, an image file can be read with any number of channels."""
+"""Fit pictures to a model's input. Unlike an array, a picture can be read at any size and with any channels."""
 
-from genscore.child.feeding.shapes import fit, spelled
+from dataclasses import dataclass, replace
+
+from genscore.child.datasets import Column
+from genscore.child.feeding.processor import Processor, read_processor
+from genscore.child.feeding.shapes import CHANNELS_FIRST, fit, flattened_picture, spelled
+from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.graph.signature import Input, Shape
+from genscore.child.runtime.model import Model
 from genscore.contract.feeds import Fit, Sizes
+from genscore.contract.pixels import Pixels
 from genscore.errors import GenscoreError, quoted
 from genscore_schemas.options import Options
 
 _CHANNEL_COUNTS = (1, 3, 4)
+_PIXEL_OPTIONS = ("size", "resize", "crop", "interpolation", "divide_by", "mean", "std")
 
 
-def fit_images(found: Sizes, model_input: Input, options: Options) -> tuple[int, Fit]:
-    """How many channels to read from images of the shape (height, width, channels), and how they then fit."""
-    height, width, found_channels = found
+@dataclass(frozen=True)
+class PictureFit:
+    pixels: Pixels
+    fit: Fit
+    options: Options
+    """With the processor's `divide_by`, `mean` and `std`, where the request has none."""
+    notes: list[str]
+
+
+def fit_pictures(column: Column, model_input: Input, model: Model, options: Options) -> PictureFit:
+    """An option wins over preprocessor_config.json and over the model's metadata."""
+    processor = read_processor(model.companions)
     wanted = _image_shape(model_input)
-    if len(wanted) != 3:
-        # Such an input does not tell in what order it would take colours, so it can only take grey.
-        channels, fitted = 1, fit((height, width), wanted)
-        fitted = None if fitted and fitted.axes else fitted
-    elif wanted[-1] in _CHANNEL_COUNTS and wanted[0] not in (1, 3):
-        channels = wanted[-1] or 1
-        fitted = Fit((height, width, channels)) if _has_size(wanted[:2], found) else None
-    else:
-        in_colour = found_channels >= 3 or len(options.mean or options.std or ()) == 3
-        channels = wanted[0] or (3 if in_colour else 1)
-        fits = channels in _CHANNEL_COUNTS and _has_size(wanted[1:], found)
-        fitted = Fit((channels, height, width), (2, 0, 1), "transposed to channels-first") if fits else None
+    in_colour = bool(processor) or column.shape[2] >= 3 or len(options.mean or options.std or ()) == 3
+    channels = _channels(wanted, in_colour, options)
+    bgr = channels >= 3 and (options.channels == "bgr" if options.channels else model.takes_bgr)
+    pixels = replace(_geometry(processor, channels, options), bgr=bgr)
+    found = pixels.shape(column.shape)
+    fitted = _fit(found, wanted, options)
     if fitted is None:
         raise GenscoreError(
             "input_mismatch",
             f"The model's input {quoted(model_input.name)} takes rows of shape {spelled(wanted)}, "
-            f"but the images are {height} pixels high and {width} wide.",
-            "Set resize and crop as in training, or send the prepared arrays as npz.",
+            f"but the images are {found[0]} pixels high and {found[1]} wide.",
+            "Prepare them as in training: set size to stretch them, or resize and crop. "
+            "For colour pictures and a flat input, also set layout.",
         )
-    return channels, fitted
+    notes = []
+    if bgr and not options.channels:
+        notes.append("Colours were fed as blue, green, red, because the model's metadata says BGR.")
+    if processor:
+        overruled = ", ".join(name for name in _PIXEL_OPTIONS if getattr(options, name) is not None)
+        exception = f", except where the request sets {overruled}" if overruled else ""
+        notes.append(f"Pictures were prepared as {PREPROCESSOR_CONFIG} says{exception}.")
+        options = _with_scaling_of(processor, bgr, options)
+    return PictureFit(pixels, fitted, options, notes)
+
+
+def pixel_steps(pixels: Pixels) -> list[str]:
+    steps = []
+    if pixels.size:
+        steps.append(f"stretched to {spelled(pixels.size)} ({pixels.interpolation})")
+    if pixels.shortest_edge:
+        steps.append(f"resized to a shorter side of {pixels.shortest_edge} ({pixels.interpolation})")
+    if pixels.crop:
+        steps.append(f"cropped to {spelled(pixels.crop)} at the centre")
+    if pixels.bgr:
+        steps.append("colours reordered to BGR")
+    return steps
+
+
+def _geometry(processor: Processor | None, channels: int, options: Options) -> Pixels:
+    pixels = processor.pixels(channels) if processor else Pixels(channels)
+    if options.size:
+        height, width = options.size
+        pixels = replace(pixels, size=(height, width), shortest_edge=None, crop=None)
+    if options.resize:
+        pixels = replace(pixels, size=None, shortest_edge=options.resize)
+    if options.crop:
+        pixels = replace(pixels, crop=(options.crop, options.crop), crop_rounds_down=False)
+    return replace(pixels, interpolation=options.interpolation or pixels.interpolation)
+
+
+def _with_scaling_of(processor: Processor, bgr: bool, options: Options) -> Options:
+    order = -1 if bgr else 1
+    scaling = {
+        "divide_by": options.divide_by or processor.divide_by,
+        "mean": options.mean or (processor.mean and processor.mean[::order]),
+        "std": options.std or (processor.std and processor.std[::order]),
+    }
+    return options.model_copy(update=scaling)
 
 
 def _image_shape(model_input: Input) -> Shape:
@@ -43,5 +98,27 @@ def _image_shape(model_input: Input) -> Shape:
     return declared if lacks_a_batch_axis else model_input.row_shape or ()
 
 
-def _has_size(wanted: Shape, found: Sizes) -> bool:
-    return wanted[0] in (found[0], None) and wanted[1] in (found[1], None)
+def _is_channels_last(wanted: Shape) -> bool:
+    return wanted[-1] in _CHANNEL_COUNTS and wanted[0] not in (1, 3)
+
+
+def _channels(wanted: Shape, in_colour: bool, options: Options) -> int:
+    if len(wanted) != 3:
+        # Such an input does not tell in what order it would take colours, so without `layout` it can only take grey.
+        return 3 if len(wanted) == 1 and options.layout and in_colour else 1
+    declared = wanted[-1] if _is_channels_last(wanted) else wanted[0]
+    return declared if declared and declared in _CHANNEL_COUNTS else (3 if in_colour else 1)
+
+
+def _fit(found: Sizes, wanted: Shape, options: Options) -> Fit | None:
+    height, width, channels = found
+    if len(wanted) != 3 and channels > 1:
+        return flattened_picture(found, wanted, options.layout)
+    if len(wanted) != 3:
+        fitted = fit((height, width), wanted)
+        return None if fitted and fitted.axes else fitted
+    if _is_channels_last(wanted):
+        fitted = Fit(found)
+    else:
+        fitted = Fit((channels, height, width), CHANNELS_FIRST, "transposed to channels-first")
+    return fitted if all(size in (own, None) for own, size in zip(fitted.shape, wanted, strict=True)) else None

@@ -4,6 +4,11 @@ import math
 
 from genscore.child.graph.signature import Input, Shape
 from genscore.contract.feeds import Fit, Sizes
+from genscore_schemas.options import Layout
+
+CHANNELS_FIRST = (2, 0, 1)
+_CHANNELS_LAST = (1, 2, 0)
+_COLOUR_CHANNELS = (3, 4)
 
 
 def fit_input(found: Sizes, model_input: Input) -> Fit | None:
@@ -24,6 +29,44 @@ def fit(found: Sizes, wanted: Shape) -> Fit | None:
     if math.prod(found) == 1 and all(size in (1, None) for size in wanted):
         return Fit((1,) * len(wanted))
     return _transposed(found, wanted) or _flattened_or_unflattened(found, wanted)
+
+
+def layout_of(shape: Sizes) -> Layout | None:
+    """Where the shape of a colour picture has its channels; None for any other shape."""
+    if len(shape) != 3 or min(shape) < 2:
+        return None
+    for channels in _COLOUR_CHANNELS:
+        if channels in (shape[0], shape[-1]):
+            return "channels_first" if shape[0] == channels else "channels_last"
+    return None
+
+
+def with_layout(found: Sizes, fitted: Fit, layout: Layout | None) -> tuple[Fit, Fit | None]:
+    """Apply `layout` where one side is a flat row and the other a colour picture. Also gives the reading not taken."""
+    is_flat = sum(size != 1 for size in found) == 1
+    if layout and layout_of(found) and len(fitted.shape) == 1:
+        return flattened_picture(found, fitted.shape, layout) or fitted, None
+    own = layout_of(fitted.shape)
+    if not is_flat or own is None:
+        return fitted, None
+    to_model, to_file = (
+        (CHANNELS_FIRST, _CHANNELS_LAST) if own == "channels_first" else (_CHANNELS_LAST, CHANNELS_FIRST)
+    )
+    saved = tuple(fitted.shape[axis] for axis in to_file)
+    step = f"unflattened {spelled(found)} to {spelled(saved)}, and transposed to {spelled(fitted.shape)}"
+    other = Fit(fitted.shape, to_model, step, unflattened=saved)
+    if layout is None:
+        return fitted, other
+    return fitted if layout == own else other, None
+
+
+def flattened_picture(found: Sizes, wanted: Shape, layout: Layout | None) -> Fit | None:
+    flat = (math.prod(found),)
+    if not _matches(flat, wanted):
+        return None
+    moved = CHANNELS_FIRST if layout == "channels_first" else _CHANNELS_LAST
+    axes = None if layout == layout_of(found) else moved
+    return Fit(flat, axes, f"flattened {spelled(found)} to {spelled(flat)}, as {layout}")
 
 
 def spelled(shape: Shape) -> str:

@@ -36,7 +36,7 @@ class Config(Settings):
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Companions:
     texts: Mapping[str, str] = field(default_factory=dict)
     """By the file's name."""

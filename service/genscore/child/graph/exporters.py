@@ -13,12 +13,21 @@ from genscore.child.graph.traversal import attribute_of, needed_names, weight_na
 _ML_NET_PREDICTION = re.compile(r"(PredictedLabel|Score|Probability)\.(output|onnx)")
 
 
+def has_plain_interface(graph: onnx.GraphProto) -> bool:
+    """Whether `drop_echoes` and `unpack_dictionaries` would both leave it as it is."""
+    return not _predictions(graph) and not any(value.type.HasField("map_type") for value in graph.input)
+
+
+def _predictions(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    return [value for value in graph.output if _ML_NET_PREDICTION.fullmatch(str(value.name))]
+
+
 def drop_echoes(graph: onnx.GraphProto) -> list[str]:
     """Keep only ML.NET's prediction and what it needs. Returns the names of the inputs that this leaves out.
 
     ML.NET takes in every column of the training table, the label too, and puts each out again.
     """
-    predictions = [value for value in graph.output if _ML_NET_PREDICTION.fullmatch(str(value.name))]
+    predictions = _predictions(graph)
     if not predictions:
         return []
     needed = {value.name for value in predictions}

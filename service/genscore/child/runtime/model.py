@@ -45,7 +45,7 @@ class Model:
 
 
 def open_model(loaded: LoadedModel, device: Device = "cpu") -> Model:
-    proto = deepcopy(loaded.proto)
+    proto = loaded.proto if exporters.has_plain_interface(loaded.proto.graph) else deepcopy(loaded.proto)
     dropped_inputs = exporters.drop_echoes(proto.graph)
     takes_a_dictionary = exporters.unpack_dictionaries(proto.graph)
     outputs = model_outputs(proto.graph)

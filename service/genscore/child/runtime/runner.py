@@ -1,22 +1,27 @@
-"""Call a model on any number of rows, in batches of the size that it takes."""
+"""Call a model on one block of rows, in batches of the size that it takes."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.feeding.binding import prepare
-from genscore.child.feeding.fingerprints import Hashes, fingerprints
-from genscore.child.feeding.observations import observe
+from genscore.child.feeding.fingerprints import Hashes, input_hashes
+from genscore.child.feeding.observations import count_numbers
+from genscore.child.feeding.preparing import Arrays, Prepared, Preparer
+from genscore.child.graph.companions import Companions
+from genscore.child.runtime import lengths
 from genscore.child.runtime.session import Session
 from genscore.contract.feeds import Batching, Feed, Feeding
 from genscore.errors import GenscoreError, quoted
 
-Arrays = Sequence[NDArray[Any]]
 Results = tuple[NDArray[Any], NDArray[Any] | None]
+"""Each output as `[rows, ...]`, without its axes of size 1, but at least as `[rows, 1]`.
+
+One with a result for each token has them for the block's longest row, or for the first piece of each word. It has
+zeros past a row's end, and NaN, or -1 among integers, for a word or an id that was cut off.
+"""
 
 
 class Inferred(NamedTuple):
@@ -26,48 +31,88 @@ class Inferred(NamedTuple):
     """To be added up over all blocks, for `feeding_notes` and `feeding_findings`."""
 
 
-@dataclass(frozen=True)
 class Runner:
-    session: Session
-    feeding: Feeding
-    outputs: Sequence[str]
-    """One or two. The first must hold a result for each row; the second is used only if it does."""
-    batching: Batching
+    def __init__(
+        self, session: Session, companions: Companions, feeding: Feeding, outputs: Sequence[str], batching: Batching
+    ) -> None:
+        """Of one or two `outputs`, the first must hold a result for each row; the second is used only if it does."""
+        self.session, self.feeding, self.outputs, self.batching = session, feeding, outputs, batching
+        self._companions = companions
+        self._prepare = Preparer(feeding, companions)
+
+    def fed_as(self, feeding: Feeding) -> "Runner":
+        return Runner(self.session, self._companions, feeding, self.outputs, self.batching)
 
     def infer(self, tensors: Arrays) -> Inferred:
         """Prepare and run one block, as it was read. Any thread may call this."""
-        inputs = prepare(self.feeding.feeds, tensors)
-        results = self.run(inputs)
-        answered = np.ones(len(inputs[0]), bool)
+        prepared = self._prepare(tensors)
+        results = self._run(prepared)
+        answered = np.ones(len(results[0]), bool)
         for result in results:
             if self.feeding.may_hide_nan and result is not None and result.dtype.kind == "f":
-                answered &= ~np.isnan(result).any(axis=1)
-        return Inferred(results, fingerprints(inputs), observe(self.feeding, tensors, answered))
+                answered &= ~np.isnan(result).reshape(len(result), -1).any(axis=1)
+        observed = prepared.observed + count_numbers(self.feeding, prepared.inputs, answered)
+        return Inferred(results, input_hashes(self.feeding, prepared.inputs), observed)
 
-    def run(self, inputs: Arrays) -> Results:
-        """Each output as `[rows, values per row]`."""
-        size = self.batching.batch_size
+    def per_token_outputs(self, tensors: Arrays) -> list[str]:
+        """Those whose shape follows the tokens, as the longest of these rows shows."""
+        if not any(map(self.feeding.is_padded_here, self.feeding.feeds)):
+            return []
+        prepared = self._prepare(tensors)
+        assert prepared.token_block
+        longest = np.array([prepared.token_block.lengths.argmax()])
+        width = lengths.width(self.feeding, prepared.token_block, longest)
+        results = self._call(lengths.batch_of(self.feeding, prepared, longest))
+        return [name for name, each in zip(self.outputs, results, strict=True) if lengths.is_per_token(each, width)]
+
+    def _run(self, prepared: Prepared) -> Results:
+        batches = list(self._batches(prepared))
         firsts, seconds = [], []
-        for start in range(0, len(inputs[0]), size):
-            first, second = self._run_batch([array[start : start + size] for array in inputs])
+        for rows in batches:
+            first, *second = self._run_batch(prepared, rows)
             firsts.append(first)
-            if second is not None:
-                seconds.append(second)
-        return _joined(firsts), _joined(seconds) if len(seconds) == len(firsts) else None
+            seconds += second
+        first = _joined(firsts)
+        complete = _joined(seconds) if len(seconds) == len(firsts) else None
+        if not self.batching.batch_tokens:
+            return first, complete
+        file_order = np.r_[tuple(batches)].argsort()
+        return first[file_order], None if complete is None else complete[file_order]
 
-    def _run_batch(self, batch: Arrays) -> Results:
-        rows, size = len(batch[0]), self.batching.batch_size
-        # A lone row is doubled, because a bare squeeze() would drop the batch axis along with the others.
-        rows_fed = max(rows, size if self.batching.pads else min(2, size))
-        if rows < rows_fed:
-            batch = [array[np.arange(rows_fed).clip(max=rows - 1)] for array in batch]
+    def _batches(self, prepared: Prepared) -> Iterator[lengths.Rows]:
+        size = self.batching.batch_size
+        if self.batching.batch_tokens and prepared.token_block:
+            return lengths.by_length(self.feeding, prepared.token_block, size, self.batching.batch_tokens)
+        return (slice(start, start + size) for start in range(0, len(prepared.inputs[0]), size))
+
+    def _run_batch(self, prepared: Prepared, rows: lengths.Rows) -> list[NDArray[Any]]:
+        batch = lengths.batch_of(self.feeding, prepared, rows)
+        count, kept = len(batch[0]), []
+        for name, result in zip(self.outputs, self._call(batch), strict=True):
+            by_row: NDArray[Any] | None
+            if prepared.token_block and name in self.batching.per_token_outputs:
+                by_row = lengths.answers(result[:count], self.feeding, prepared.token_block, rows)
+            else:
+                by_row = _by_row(result, self._rows_fed(count))
+            if by_row is not None:
+                kept.append(by_row[:count])
+            elif not kept:
+                raise _not_one_result_per_row(name, result, self._rows_fed(count))
+        return kept
+
+    def _call(self, batch: Arrays) -> list[NDArray[Any]]:
+        rows = len(batch[0])
+        if rows < self._rows_fed(rows):
+            batch = [array[np.arange(self._rows_fed(rows)).clip(max=rows - 1)] for array in batch]
         inputs = {feed.input: _arranged(feed, array) for feed, array in zip(self.feeding.feeds, batch, strict=True)}
-        results = self.session.run(self.outputs, inputs)
-        first = _by_row(results[0], rows_fed)
-        if first is None:
-            raise _not_one_result_per_row(self.outputs[0], results[0], rows_fed)
-        second = _by_row(results[1], rows_fed) if len(results) > 1 else None
-        return first[:rows], None if second is None else second[:rows]
+        return self.session.run(self.outputs, inputs)
+
+    def _rows_fed(self, rows: int) -> int:
+        if self.batching.pads:
+            return self.batching.batch_size
+        # A lone row is doubled, because a bare squeeze() would drop the batch axis along with the others.
+        # Among sorted text, though, every long row is alone.
+        return rows if self.batching.batch_tokens else max(rows, min(2, self.batching.batch_size))
 
 
 def _arranged(feed: Feed, batch: NDArray[Any]) -> NDArray[Any]:
@@ -83,15 +128,16 @@ def _by_row(result: NDArray[Any], rows: int) -> NDArray[Any] | None:
         if sizes[:1] != [rows]:
             return None
         sizes.pop(0)
-    return result.reshape(rows, -1) if len(sizes) <= 1 and result.size else None
+    return result.reshape(rows, *(sizes or [1])) if result.size else None
 
 
 def _joined(arrays: Arrays) -> NDArray[Any]:
-    if len({array.shape[1] for array in arrays}) > 1:
+    if len({array.shape[1:] for array in arrays}) > 1:
         raise GenscoreError(
             "model_unsupported",
-            "The number of values that the model gives for a row changes from batch to batch.",
-            "Export it with one label, one number, or one score per class for each row.",
+            "The number of values that the model gives for a row changes from batch to batch. "
+            "Detection and generation cannot be scored.",
+            "Export it with the same number of labels, numbers or class scores for each row.",
         )
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
@@ -100,6 +146,6 @@ def _not_one_result_per_row(name: str, result: NDArray[Any], rows: int) -> Gensc
     return GenscoreError(
         "model_unsupported",
         f"For {rows} row(s), the model's output {quoted(name)} has the shape {list(result.shape)}, which is not one "
-        "result per row. Several targets or several labels per row cannot be scored.",
-        "Choose another output with output, or export one that gives a label, a number or class scores for each row.",
+        "result per row. Detection and generation cannot be scored.",
+        "Choose another output with output, or export one that gives labels, numbers or class scores for each row.",
     )

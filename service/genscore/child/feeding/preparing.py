@@ -1,0 +1,133 @@
+"""Carry out a `Feeding`: say what to read, and turn each block that was read into the model's inputs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genscore.child.datasets import Dataset, Tensor
+from genscore.child.feeding import observations, tokens
+from genscore.child.feeding.categories import Vocabulary
+from genscore.child.feeding.images import pixel_steps
+from genscore.child.feeding.scaling import scaled
+from genscore.child.feeding.tokenizer import open_tokenizer
+from genscore.child.graph.companions import Companions
+from genscore.contract.feeds import Feed, Feeding
+from genscore_schemas.interpretation import InputBinding
+
+Arrays = Sequence[NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    inputs: list[NDArray[Any]]
+    """`[rows, ...]` for each feed."""
+    token_block: tokens.TokenBlock | None
+    observed: Counter[str]
+
+
+def tensors_for(feeding: Feeding, dataset: Dataset) -> tuple[Tensor, ...]:
+    """What to read from the dataset: a tensor for each feed that has columns."""
+    by_name = {column.name: column for column in dataset.columns}
+    tensors = []
+    for feed in filter(lambda feed: feed.columns, feeding.feeds):
+        columns = tuple(by_name[name] for name in feed.columns)
+        read_as = np.dtype(feed.dtype)
+        if _is_tokenized(feed, feeding):
+            read_as = np.dtype(object)
+        elif feed.scaling:
+            read_as = np.promote_types(read_as, np.float32)
+        ragged = feeding.is_padded_here(feed) and len(columns) == 1 and columns[0].ragged
+        tensors.append(Tensor(columns, read_as, feed.pixels, ragged))
+    return tuple(tensors)
+
+
+class Preparer:
+    """Keeps no state between blocks, so any thread may call it."""
+
+    def __init__(self, feeding: Feeding, companions: Companions) -> None:
+        self._feeding = feeding
+        self._vocabularies = {
+            feed.input: {position: Vocabulary(categories) for position, categories in feed.categories.items()}
+            for feed in feeding.feeds
+        }
+        self._tokenizer = None
+        if feeding.tokens and feeding.tokens.form in ("text", "words"):
+            self._tokenizer = open_tokenizer(companions)
+            if feeding.tokens.max_length:
+                self._tokenizer.truncate_to(feeding.tokens.max_length)
+
+    def __call__(self, tensors: Arrays) -> Prepared:
+        feeding, observed = self._feeding, Counter[str]()
+        read = dict(zip((feed.input for feed in feeding.feeds if feed.columns), tensors, strict=True))
+        block = self._token_block(read)
+        inputs = []
+        for feed in feeding.feeds:
+            if block and feed.token_role and feeding.is_padded_here(feed):
+                inputs.append(block.arrays[feed.token_role].astype(feed.dtype, copy=False))
+            else:
+                inputs.append(_fitted(self._respelled(feed, read[feed.input], observed), feed))
+        if block:
+            observed[observations.TRUNCATED] = block.truncated_rows
+        return Prepared(inputs, block, observed)
+
+    def _token_block(self, read: dict[str, NDArray[Any]]) -> tokens.TokenBlock | None:
+        feeding = self._feeding
+        if feeding.tokens is None:
+            return None
+        ids = next(read[feed.input] for feed in feeding.feeds if feed.token_role == "ids")
+        if self._tokenizer:
+            return tokens.from_text(ids, feeding.tokens, self._tokenizer)
+        if feeding.tokens.form == "array":
+            tokens.refuse_ids_past_the_table(ids, feeding.tokens)
+            return None
+        feeds = [feed for feed in feeding.feeds if feed.columns and feeding.is_padded_here(feed)]
+        return tokens.from_ids({feed.token_role: read[feed.input] for feed in feeds if feed.token_role}, feeding.tokens)
+
+    def _respelled(self, feed: Feed, rows: NDArray[Any], observed: Counter[str]) -> NDArray[Any]:
+        """Text as the graph's encoders spell it."""
+        if not feed.categories or rows.dtype.kind != "O":
+            return rows
+        cells = rows.reshape(len(rows), -1).copy()
+        for position, vocabulary in self._vocabularies[feed.input].items():
+            matched = vocabulary.match(cells[:, position])
+            cells[:, position] = matched.cells
+            observations.count_categories(feed.column_at(position), matched, observed)
+        return cells.reshape(rows.shape)
+
+
+def described(feeding: Feeding) -> list[InputBinding]:
+    return [_described(feed, feeding) for feed in feeding.feeds]
+
+
+def _described(feed: Feed, feeding: Feeding) -> InputBinding:
+    steps = pixel_steps(feed.pixels) if feed.pixels else []
+    shape: list[int | None] = list(feed.fit.shape)
+    if feeding.tokens and feeding.is_padded_here(feed):
+        shape = [feeding.tokens.fixed_length]
+        if not feed.columns:
+            steps.append("made from the token ids")
+        elif _is_tokenized(feed, feeding):
+            steps.append("tokenized")
+    if feed.fit.step:
+        steps.append(feed.fit.step)
+    if scaling := feed.scaling:
+        steps.append(f"scaled as (x / {scaling.divide_by:g} - {scaling.mean}) / {scaling.std}")
+    element_type = "string" if feed.dtype == "object" else feed.dtype
+    return InputBinding(name=feed.input, columns=feed.columns, type=element_type, shape=shape, steps=steps)
+
+
+def _is_tokenized(feed: Feed, feeding: Feeding) -> bool:
+    return feed.token_role == "ids" and feeding.tokens is not None and feeding.tokens.form in ("text", "words")
+
+
+def _fitted(rows: NDArray[Any], feed: Feed) -> NDArray[Any]:
+    if feed.fit.unflattened:
+        rows = rows.reshape(len(rows), *feed.fit.unflattened)
+    if feed.fit.axes:
+        rows = rows.transpose(0, *(axis + 1 for axis in feed.fit.axes))
+    rows = np.ascontiguousarray(rows).reshape(len(rows), *feed.fit.shape)
+    return scaled(rows, feed.scaling).astype(feed.dtype, copy=False) if feed.scaling else rows

@@ -1,0 +1,182 @@
+"""Decide how a model that takes token ids is fed: from raw text, lists of words, or ids of any length."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from genscore.child.datasets import Column, Dataset
+from genscore.child.feeding.tokenizer import Tokenizer, open_tokenizer
+from genscore.child.graph import lineage
+from genscore.child.graph.companions import CONFIG, TOKENIZER, TOKENIZER_CONFIG
+from genscore.child.graph.signature import Input
+from genscore.child.runtime.model import Model
+from genscore.contract.feeds import Feeding, Padding, TokenForm, TokenRole, Tokens
+from genscore.errors import GenscoreError, listed
+from genscore_schemas.options import Options
+
+_IDS = re.compile(r"input_(word_)?ids(:0)?")
+_BESIDE_IDS: dict[TokenRole, re.Pattern[str]] = {
+    "mask": re.compile(r"(attention|input)_mask(:0)?"),
+    "types": re.compile(r"(token_type|input_type|segment)_ids(:0)?"),
+    "positions": re.compile(r"position_ids(:0)?"),
+}
+# These number their positions from 2, after the padding id.
+_LIKE_ROBERTA = re.compile("roberta|camembert|mpnet|longformer|data2vec.text|ibert|luke|xmod|esm|markuplm")
+_USUAL_PADDING = Padding(id=0, is_left=False)
+_PADDED_SHARE = 0.25
+
+
+def token_roles(model: Model) -> dict[str, TokenRole]:
+    """The role of each input that has a value for every token. Empty if the model takes no ids."""
+    lists = [each for each in model.inputs if _takes_a_list(each)]
+    embedded = lineage.embedding_rows(model.proto.graph) if lists else {}
+    roles: dict[str, TokenRole] = {}
+    for each in lists:
+        role = next((role for role, name in _BESIDE_IDS.items() if name.fullmatch(each.name.lower())), None)
+        if role or each.name in embedded or _IDS.fullmatch(each.name.lower()):
+            roles[each.name] = role or "further ids"
+    ids = [name for name, role in roles.items() if role == "further ids"]
+    if not ids and has_tokenizer(model):
+        ids = [each.name for each in lists if each.name not in roles and each.dtype.kind == "i"]
+    if not ids:
+        return {}
+    others: dict[str, TokenRole] = {each.name: "other" for each in lists if each.row_shape == (None,)}
+    return others | roles | {max(ids, key=lambda name: bool(_IDS.fullmatch(name.lower()))): "ids"}
+
+
+def has_tokenizer(model: Model) -> bool:
+    return TOKENIZER in model.companions
+
+
+def text_to_tokenize(model: Model, dataset: Dataset, options: Options, has_ids: bool) -> tuple[Column, ...]:
+    """The columns of raw text that a model of token ids is to be fed from; none if the dataset has the ids."""
+    texts = [column.name for column in dataset.features if column.holds == "text" and column not in dataset.optional]
+    has_lists = any(column.shape and column.holds == "numbers" for column in dataset.features)
+    if not options.text and (has_ids or not texts or (has_lists and not has_tokenizer(model))):
+        return ()
+    if not has_tokenizer(model):
+        raise GenscoreError(
+            "input_mismatch",
+            f"The model takes token ids, but {listed(options.text or texts)} holds text, and {TOKENIZER} was not sent.",
+            f"Send the export's {TOKENIZER}, {TOKENIZER_CONFIG} and {CONFIG} as further model files. "
+            "On the command line and in Python, give the export's folder as the model.",
+        )
+    if dataset.texts:
+        return tuple(dataset.texts)
+    raise GenscoreError(
+        "input_mismatch",
+        f"The data has several columns of text: {listed(texts)}.",
+        "Set text to the column that the model reads, or to two columns for pairs of sentences.",
+    )
+
+
+def plan_tokens(
+    model: Model, ids: Input, form: TokenForm, columns: Collection[Column], options: Options
+) -> tuple[Tokens, list[str]]:
+    """With the notes that say what came from where."""
+    tokenizer = open_tokenizer(model.companions) if has_tokenizer(model) else None
+    text = columns if form in ("text", "words") else ()
+    (fixed_length,) = ids.row_shape or (None,)
+    limits = {"the graph's input": fixed_length, "the model's table of positions": _positions(model)}
+    if options.max_length:
+        _check_max_length(options.max_length, limits)
+        limits = {"max_length": options.max_length}
+    elif text and tokenizer:
+        limits = {f"model_max_length in {TOKENIZER_CONFIG}": tokenizer.model_max_length, **limits}
+        if not any(limits.values()):
+            limits = {TOKENIZER: tokenizer.saved_max_length}
+    known = {source: limit for source, limit in limits.items() if limit}
+    source = min(known, key=known.__getitem__, default="")
+    tokens = Tokens(
+        form=form,
+        padding=_declared_padding(model, tokenizer),
+        fixed_length=fixed_length,
+        max_length=known.get(source),
+        max_length_source=source,
+        truncates=bool(text or options.max_length),
+        embedding_rows=lineage.embedding_rows(model.proto.graph).get(ids.name),
+    )
+    if not text or not tokenizer:
+        return tokens, []
+    _check_text(text, tokens, tokenizer)
+    limit = f", to at most {tokens.max_length:,} tokens, as {source} says" if source else ""
+    return tokens, [f"{listed([column.name for column in text])} was tokenized with {TOKENIZER}{limit}."]
+
+
+def with_padding_settled(feeding: Feeding, tensors: Sequence[NDArray[Any]]) -> Feeding:
+    """Learn from the first rows whether a dataset's ids are padded, and with what, if no file says so."""
+    tokens = feeding.tokens
+    if tokens is None:
+        return feeding
+    changes: dict[str, Any] = {"padding": tokens.padding or _USUAL_PADDING}
+    if tokens.form in ("lists", "array"):
+        roles = [feed.token_role for feed in feeding.feeds if feed.columns]
+        rows = [row.ravel() for row in tensors[roles.index("ids")]]
+        changes["is_padded"] = len(set(map(len, rows))) == 1
+        if changes["is_padded"] and not tokens.padding:
+            changes["padding"] = _padding_of(rows)
+    return feeding.model_copy(update={"tokens": tokens.model_copy(update=changes)})
+
+
+def _padding_of(rows: Sequence[NDArray[Any]]) -> Padding:
+    """The id that many rows repeat at one end."""
+    repeats: Counter[tuple[int, bool]] = Counter()
+    for row in rows:
+        for ends, is_left in ((row[-2:], False), (row[:2], True)):
+            if len(ends) == 2 and ends[0] == ends[1] and math.isfinite(ends[0]):
+                repeats[int(ends[0]), is_left] += 1
+    for (pad_id, is_left), count in repeats.most_common(1):
+        if count >= _PADDED_SHARE * len(rows):
+            return Padding(id=pad_id, is_left=is_left)
+    return _USUAL_PADDING
+
+
+def _takes_a_list(model_input: Input) -> bool:
+    row = model_input.row_shape
+    return model_input.dtype.kind != "O" and row is not None and len(row) == 1 and row != (1,)
+
+
+def _declared_padding(model: Model, tokenizer: Tokenizer | None) -> Padding | None:
+    pad_id = tokenizer.pad_id if tokenizer else None
+    if pad_id is None:
+        pad_id = model.companions.config.pad_token_id
+    if pad_id is None or pad_id < 0:
+        return None
+    return Padding(id=pad_id, is_left=bool(tokenizer and tokenizer.pads_left))
+
+
+def _positions(model: Model) -> int | None:
+    """How many tokens the model has a position for."""
+    config, table = model.companions.config, lineage.position_table(model.proto.graph)
+    rows = table.dims[0] if table else config.max_position_embeddings or config.n_positions
+    if rows is None or rows <= 2 or (not table and (config.model_extra or {}).get("relative_attention")):
+        return None
+    return rows - 2 if _LIKE_ROBERTA.search(config.model_type or (str(table.name) if table else "")) else rows
+
+
+def _check_max_length(max_length: int, limits: Mapping[str, int | None]) -> None:
+    for source, limit in limits.items():
+        if limit and max_length > limit:
+            raise GenscoreError(
+                "invalid_request",
+                f"max_length is {max_length:,}, but {source} takes at most {limit:,} tokens.",
+                "Lower max_length, or leave it out.",
+            )
+
+
+def _check_text(text: Collection[Column], tokens: Tokens, tokenizer: Tokenizer) -> None:
+    if tokens.form == "words" and len(text) > 1:
+        names = listed([column.name for column in text])
+        raise GenscoreError("invalid_request", f"text pairs {names}, but lists of words cannot be paired.", "Name one.")
+    special = tokenizer.special_tokens(len(text))
+    if tokens.max_length and tokens.max_length <= special:
+        raise GenscoreError(
+            "invalid_request",
+            f"{tokens.max_length_source} allows {tokens.max_length} token(s), which leaves no room for text beside "
+            f"the tokenizer's {special} special ones.",
+            "Set a larger max_length.",
+        )
