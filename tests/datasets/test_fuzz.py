@@ -14,12 +14,21 @@ from tests.support.formats import TABLE_WRITERS, npz, picture, zipped
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 FRAME = pd.DataFrame({"a": [0.5, None, 3], "b": [1, 2, 3], "label": ["x", 'y, "z"', "é"]})
+EYE = picture(np.eye(4, dtype=np.uint8))
+OTHER_PICTURES = {
+    name: picture(np.eye(4, dtype=np.uint8), kind)
+    for name, kind in [("1.webp", "WEBP"), ("2.tif", "TIFF"), ("3.bmp", "BMP")]
+}
 SEEDS = {
     **{name: write(FRAME) for name, write in TABLE_WRITERS.items()},
     "utf-16": FRAME.to_csv(sep=";", decimal=",").encode("utf-16"),
     "lists": TABLE_WRITERS["jsonl"](FRAME.assign(b=[[1, 2]] * 3)),
     "npz": npz(x=np.ones((3, 2), order="F"), y=np.arange(3)),
-    "images": zipped({"a/1.png": picture(np.eye(4, dtype=np.uint8))}),
+    "images": zipped({"a/1.png": EYE}),
+    "lists as text": TABLE_WRITERS["csv"](FRAME.assign(b=[[1, 2]] * 3)),
+    "unquoted": b'a\tnote\tlabel\n1\t2\t0\n3\t"4\t1\n',
+    "pictures in a table": TABLE_WRITERS["parquet"](pd.DataFrame({"image": [{"bytes": EYE, "path": "a"}], "label": 0})),
+    "listed": zipped({"metadata.csv": "file_name,label\n1.webp,0\n2.tif,1\n3.bmp,1\n", **OTHER_PICTURES}),
 }
 TOKENS = [b"", b'"', b",", b";", b"\n", b"\r", b"\x00", b"\xff", b"[", b"{", b" ", b"9" * 30, b"null", b"\\ud800"]
 
@@ -45,7 +54,7 @@ def mutated_inside(content, chance):
 
 @pytest.mark.parametrize(
     ("name", "damage"),
-    [(name, mutated) for name in SEEDS] + [(name, mutated_inside) for name in ("xlsx", "npz", "images")],
+    [(name, mutated) for name in SEEDS] + [(name, mutated_inside) for name in ("xlsx", "npz", "images", "listed")],
 )
 def test_damage_ends_in_a_clean_refusal(read, name, damage):
     chance, refusals = random.Random(name), []

@@ -26,23 +26,43 @@ class Read:
         return [column.name for column in self.dataset.features]
 
     @property
+    def sources(self):
+        return [source for batch in self.batches for source in batch.sources.tolist()]
+
+    @property
     def notes(self):
         return " ".join(self.dataset.notes)
 
 
-def read_file(path, *, dtype="float64", texts=(), pixels=None, images=None, role="holdout", **options):
+def read_file(
+    path,
+    *,
+    dtype="float64",
+    texts=(),
+    pixels=None,
+    ragged=False,
+    several=None,
+    images=None,
+    start=0,
+    stop=None,
+    role="holdout",
+    **options,
+):
+    """`several` is "numbers" or "classes", for several labels per row."""
     with open_dataset(local_file(path), Options(**options), role, images and local_file(images)) as dataset:
         annotations = (*dataset.slices, *filter(None, [dataset.group]))
-        numbers = tuple(c for c in dataset.features if c.name not in texts and c not in annotations)
-        tensors = [Tensor((column,), np.dtype(object)) for column in dataset.features if column.name in texts]
-        tensors += [Tensor(numbers, np.dtype(dtype), pixels)] if numbers else []
-        selection = Selection(tuple(tensors), "tolerance" in options, annotations)
-        batches = [batch for chunk in dataset.chunks(selection) if (batch := chunk())]
+        numbers = tuple(c for c in dataset.features if c.name not in texts and c not in dataset.optional)
+        tensors = [Tensor((c,), np.dtype(object), ragged=ragged) for c in dataset.features if c.name in texts]
+        tensors += [Tensor(numbers, np.dtype(dtype), pixels, ragged)] if numbers else []
+        selection = Selection(
+            tuple(tensors), "tolerance" in options or several == "numbers", annotations, bool(several)
+        )
+        batches = [batch for chunk in dataset.chunks(selection, start, stop) if (batch := chunk())]
     assert all(tensor.flags.c_contiguous for batch in batches for tensor in batch.tensors)
     joined = [np.concatenate(parts) for parts in zip(*(batch.tensors for batch in batches), strict=True)]
     return Read(
         dataset,
-        values=joined.pop() if numbers else None,
+        values=joined.pop() if numbers and batches else None,
         texts=[tensor.tolist() for tensor in joined],
         labels=_spelled(batch.labels for batch in batches),
         annotations=[_spelled(parts) for parts in zip(*(batch.annotations for batch in batches), strict=True)],
@@ -54,7 +74,9 @@ def _spelled(parts):
     return [
         value
         for part in parts
-        for value in ([part.values[code] for code in part.codes] if isinstance(part, Categories) else part.tolist())
+        for value in (
+            np.array([*part.values, None], object)[part.codes] if isinstance(part, Categories) else part
+        ).tolist()
     ]
 
 
@@ -65,8 +87,14 @@ class Reader:
         self.path = folder / "data"
 
     def __call__(self, content, **options):
+        return read_file(self._written(content), **options)
+
+    def opened(self, content):
+        return open_dataset(local_file(self._written(content)), Options(), "holdout")
+
+    def _written(self, content):
         self.path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_file(self.path, **options)
+        return self.path
 
     def refusal(self, content, code, **options):
         """The words of the refusal, which must have this code."""

@@ -75,6 +75,7 @@ class Chunk:
     """Safe on any thread. It gives None for a part without rows."""
     count: Callable[[], int]
     """The number of rows, found more cheaply than by decoding."""
+    share: float
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,9 @@ def counted(first: int, rows: int) -> NDArray[np.int64]:
 
 def ready(block: Block) -> Chunk:
     """The chunk of a format that can only be decoded in order."""
-    return Chunk(lambda: block, block.__len__)
+    return Chunk(lambda: block, block.__len__, block.share)
 
 
 def passed_over(rows: int) -> Chunk:
     """The chunk that stands for rows before `Wanted.start`."""
-    return Chunk(lambda: None, lambda: rows)
+    return Chunk(lambda: None, lambda: rows, share=0)

@@ -1,5 +1,6 @@
 """Find what a format's own types do not tell: which columns hold pictures, and which hold lists written as text."""
 
+from collections.abc import Mapping, Sequence
 from itertools import starmap
 
 from genscore.child.datasets import lists
@@ -8,23 +9,29 @@ from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.names import MASK_NAMES, label_names, loose
 from genscore.child.datasets.pictures import Pictures
+from genscore_schemas.options import Options
 
 
 def describe_columns(file: DatasetFile, contents: Contents, pictures: Pictures) -> list[Column]:
-    options = file.options
-    ignored = set(map(loose, options.ignore))
-    image = options.image and loose(options.image)
-    answers = {*label_names(options), *MASK_NAMES, loose(options.baseline_column or "")}
-    found: dict[str, Column] = {}
-    for column in contents.columns:
-        name, sample = loose(column.name), contents.samples.get(column.name)
-        if not sample or name in ignored:
-            continue
-        may_be_pictures = not image or name in answers
-        if name == image or (may_be_pictures and pictures.are_in(sample)):
-            found[column.name] = pictures.described(column, sample[0])
-    found = _written_lists(file, contents) | found
+    """The reader's columns, with those of pictures and of written lists described as such."""
+    found = _written_lists(file, contents)
+    for name in _picture_columns(file.options, contents.samples, pictures):
+        found[name] = pictures.described(name, contents.samples[name][0])
     return [found.get(column.name, column) for column in contents.columns]
+
+
+def _picture_columns(options: Options, samples: Mapping[str, Sequence[object]], pictures: Pictures) -> list[str]:
+    """The names of those that may be fed, and of those that may hold masks. No other picture is ever opened."""
+    ignored = set(map(loose, options.ignore))
+    answers = {*label_names(options), *MASK_NAMES, loose(options.baseline_column or "")} - ignored
+    masks = [name for name in samples if loose(name) in answers and pictures.are_in(samples[name])]
+    if options.image:
+        return [*masks, *(name for name in samples if loose(name) == loose(options.image) and samples[name])]
+    fed = set(map(loose, options.features or samples)) - ignored - answers
+    features = [name for name in samples if loose(name) in fed]
+    # Where no path leads anywhere, the first one that should have is the most useful thing to refuse.
+    found = [name for name in features if pictures.are_in(samples[name])]
+    return [*masks, *(found or [name for name in features if pictures.are_named_in(samples[name])])]
 
 
 def _written_lists(file: DatasetFile, contents: Contents) -> dict[str, Column]:

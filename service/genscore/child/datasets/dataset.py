@@ -116,9 +116,9 @@ class Dataset(Roles):
         """The number of rows, exact if `rows` is known and otherwise judged by the first few megabytes."""
         if self.rows is not None:
             return self.rows
-        for chunk in self._contents.chunks(Wanted(self.label.name, [], [self.label.name])):
-            if block := chunk.decode():
-                return round(len(block) / block.share)
+        for chunk in self._contents.chunks(Wanted(self.label.name, [], [self.label.name], stop=0)):
+            if rows := chunk.count():
+                return round(rows / chunk.share)
         return 0
 
     def _pictures_per_block(self, pixels: Pixels | None) -> int | None:
@@ -155,8 +155,7 @@ class Dataset(Roles):
                 # The whole block settles its decimal mark, so that the cut changes no number.
                 block = with_decimal_mark(self._file, block, wanted)
                 yield from _parts(block, kept, most_rows or rows, share)
-                share = block.share
-            position += rows
+            position, share = position + rows, chunk.share
             if wanted.stop is not None and position >= wanted.stop:
                 return
 

@@ -42,22 +42,26 @@ class Pictures:
         self._firsts: dict[str, _First] = {}
 
     def are_in(self, sample: Sequence[object]) -> bool:
-        """Whether a column that starts with these cells holds pictures."""
+        """Whether a column that starts with these cells holds pictures, or paths that lead to them."""
         return any(map(self._is_picture, sample))
+
+    def are_named_in(self, sample: Sequence[object]) -> bool:
+        """Whether these cells look like the paths of pictures that came with the table, found or not."""
+        return bool(self._folder) and any(str(cell).lower().endswith(SUFFIXES) for cell in sample)
 
     def _is_picture(self, cell: object) -> bool:
         if isinstance(cell, bytes):
             return pixels.is_picture(cell)
         if isinstance(cell, str):
-            return self._folder is not None and (cell.lower().endswith(SUFFIXES) or bool(self._folder.find(cell)))
+            return bool(self._folder and self._folder.find(cell))
         return isinstance(cell, Entry) or (isinstance(cell, dict) and "bytes" in cell)
 
-    def described(self, column: Column, first_cell: object) -> Column:
-        """The column as one of pictures, with the shape of its first."""
-        name = _name(first_cell, f"the first row, column {quoted(column.name)}")
+    def described(self, column_name: str, first_cell: object) -> Column:
+        """A column of pictures, with the shape of its first."""
+        name = _name(first_cell, f"the first row, column {quoted(column_name)}")
         with self._file.parsing(f"images at {name}"):
             image = pixels.opened(self._file, name, self.content(first_cell, name))
-        column = Column(column.name, pixels.stored_shape(image), "pictures")
+        column = Column(column_name, pixels.stored_shape(image), "pictures")
         self._firsts[column.name] = _First(name, column.shape, pixels.bits(image))
         if self._file.role == "dataset":
             # A copy has no model to ask, so the options alone settle its shape.

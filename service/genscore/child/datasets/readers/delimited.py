@@ -34,10 +34,11 @@ def read(text: Text) -> Contents:
 def _chunks(text: Text, dialect: Dialect, wanted: Wanted) -> Iterator[Chunk]:
     positions = {name: position for position, name in dialect.names.items()}
     parser = _Parser(text, dialect, wanted, {name: positions[name] for name in wanted.names})
-    parser = replace(parser, mark=parser.find_mark())
+    if wanted.stop != 0:  # or else rows are only counted
+        parser = replace(parser, mark=parser.find_mark())
     piece = None
     for piece in parser.pieces(limits.block_bytes(dialect.width)):
-        yield Chunk(partial(parser.block, piece), partial(parser.count, piece))
+        yield Chunk(partial(parser.block, piece), partial(parser.count, piece), piece.share)
     if piece:
         parser.check_last_line(piece)
 

@@ -114,7 +114,7 @@ def sniff(text: Text) -> Dialect:
     first = rows[header.find_header(file, rows, "line") if file.options.header else 0]
     if _is_padded(first):
         syntax = replace(syntax, padded=True)
-    if syntax.separator == "\t" and _has_bare_quotes(text, first, labels):
+    if syntax.separator == "\t" and _has_bare_quotes(text, first, rows, labels):
         file.notes.add("Quotes were read as part of the text, because some are never closed.")
         syntax = replace(syntax, quoted=False)
     if syntax.padded or not syntax.quoted:
@@ -145,13 +145,16 @@ def _likeliest(content: str, labels: set[str]) -> Syntax:
     return space if space_evenness > _EVEN_ENOUGH and (space_has_label or evenness <= _EVEN_ENOUGH) else best
 
 
-def _has_bare_quotes(text: Text, first: Row, labels: set[str]) -> bool:
+def _has_bare_quotes(text: Text, first: Row, rows: Sequence[Row], labels: set[str]) -> bool:
     """Whether a TSV file quotes nothing, as many do not.
 
     The first cell that starts with a quote but does not end with one tells, and it may come anywhere in the file. If
     all lines around it are whole rows, it is no quoted text that runs over several lines.
     """
     label_at = next((at for at, cell in enumerate(first.cells) if loose(cell) in labels), None)
+    body = [row for row in rows if row.first_line > first.first_line] or rows
+    if numerals.all_numbers(cell for row in body for at, cell in enumerate(row.cells) if at != label_at):
+        return False  # which spares a table of numbers the pass
     for piece in text.pieces(_QUOTE_SCAN_BYTES, end_of_lines, skip_lines=first.first_line - 1):
         if b'"' in piece.data and not _WELL_QUOTED_LINES.fullmatch(piece.data):
             lines = filter(bytes.strip, piece.data.splitlines())

@@ -50,7 +50,9 @@ def _read_array(text: Text) -> Contents:
         for start in range(0, len(records), step):
             part = records[start : start + step]
             share = (start + len(part)) / len(records)
-            yield Chunk(partial(_block, part, wanted, "record", counted(start + 1, len(part)), share), part.__len__)
+            yield Chunk(
+                partial(_block, part, wanted, "record", counted(start + 1, len(part)), share), part.__len__, share
+            )
 
     return Contents(text.format("json"), columns, chunks, rows=len(records), samples=_samples(columns, records))
 
@@ -75,7 +77,7 @@ class _Lines:
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         for piece in self.text.pieces(limits.block_bytes(len(self.keys)), end_of_lines):
-            yield Chunk(partial(self._decode, piece, wanted), partial(_count, piece))
+            yield Chunk(partial(self._decode, piece, wanted), partial(_count, piece), piece.share)
 
     def _decode(self, piece: Piece, wanted: Wanted) -> Block | None:
         table = self._by_arrow(piece.data, wanted)

@@ -19,6 +19,7 @@ from genscore.errors import GenscoreError
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 60
 _LONG_HEAD_BYTES = 8 * limits.MB
+_SEPARATORS_AS_SPACES = bytes.maketrans(b",;|", b"   ")
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -80,7 +81,7 @@ class Text:
                 if end := end_of_lines(data):
                     ended = bytes(head[whole : len(head) - len(data) + end])
                     lines, whole = lines + count_lines(ended), whole + len(ended)
-                    filled += len(filled_lines(ended))
+                    filled += len(filled_lines(ended.translate(_SEPARATORS_AS_SPACES)))
                 if len(head) - whole > limits.MAX_ROW_BYTES:
                     raise self._too_long(lines + 1)
         return bytes(head)
