@@ -84,6 +84,9 @@ class _Parser:
         return self._as_text(replace(piece, data=self.text.decoded(piece)))
 
     def block(self, piece: Piece) -> Block | None:
+        if not piece.data.lstrip(b" \t\r\n" + self.dialect.syntax.separator.encode()):
+            self.text.file.notes.add(header.BLANKS_NOTE)
+            return None
         piece = replace(piece, data=self.text.decoded(piece))
         as_text = cache(partial(self._as_text, piece))
         # Where semicolons separate, 1.234 is as likely to mean 1234, so Arrow must not decide it.
@@ -192,7 +195,7 @@ class _Parser:
             elif row.span:
                 yield row
             elif row.cells:
-                self.text.file.notes.add("Blank rows were skipped.")
+                self.text.file.notes.add(header.BLANKS_NOTE)
 
     def _checked(self, row: Row) -> Row:
         names = self.dialect.names

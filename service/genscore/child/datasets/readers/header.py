@@ -12,6 +12,7 @@ from genscore.child.datasets.names import label_names, loose
 from genscore.errors import quoted
 
 SAMPLE_ROWS = 100
+BLANKS_NOTE = "Blank rows were skipped."
 REPEATS_NOTE = "Rows that repeat the header were skipped."
 _MOST_TITLE_ROWS = 50
 _MOST_GROUP_ROWS = 2

@@ -64,7 +64,7 @@ def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
 def _data_rows(file: DatasetFile, sheet: _Sheet, header_number: int) -> list[int]:
     below = [number for number in sheet.rows if number > header_number]
     if len(below) < below[-1] - header_number:
-        file.notes.add("Blank rows were skipped.")
+        file.notes.add(header.BLANKS_NOTE)
     names, written = sheet.as_text(header_number), sheet.rows[header_number]
     numbers = [number for number in below if sheet.rows[number] != written or not sheet.as_text(number).repeats(names)]
     if len(numbers) < len(below):
