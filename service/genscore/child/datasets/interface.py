@@ -47,10 +47,6 @@ class Tensor:
     ragged: bool = False
     """For one column of lists, which then gives `[rows]` of objects: each a flat array of its own length."""
 
-    def __post_init__(self) -> None:
-        if isinstance(self.pixels, int):  # until its last caller gives a recipe
-            object.__setattr__(self, "pixels", Pixels(self.pixels))
-
 
 @dataclass(frozen=True)
 class Selection:
