@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pydantic import BaseModel
 from rich import progress
@@ -15,7 +15,8 @@ from genscore.errors import quoted
 from genscore.local.machine import stage_in_words
 from genscore.render import outline
 from genscore.render import ranking as ranking_words
-from genscore.render.text import clip, printable, span
+from genscore.render.text import clip, given_percent, printable, span
+from genscore.report.headline import Standing, measured, metric_of, title_of
 from genscore.wording import counted, number, percent
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.evaluation import Progress
@@ -64,6 +65,7 @@ def show_report(report: Report, link: str | None) -> None:
     _show_rows(console, map(_check_row, outline.checks(report)))
     figures = [*outline.key_figures(report), *outline.other_figures(report), *_weakest(report)]
     _show_rows(console, ([_text(it.label), _text(it.value, "bold"), _text(it.note, "dim")] for it in figures))
+    _show_metrics(console, report)
     _show_rows(console, map(_finding_row, report.findings))
     _show_rows(console, ([_text(clip(topic), "dim"), _text(what, "dim")] for topic, what in outline.decisions(report)))
     if link:
@@ -141,22 +143,53 @@ def show_problem(problem: Problem) -> None:
     console.print(_text(f"Hint: {problem.hint}"), soft_wrap=True)
 
 
-def _weakest(report: Report) -> list[outline.Figure]:
-    classes = [
-        outline.Figure("Weakest class", percent(score.recall), f"recall of {quoted(score.label)}")
-        for score in outline.weakest_classes(report)[:1]
-        if score.correct < score.rows
-    ]
-    slices = [
-        outline.Figure("Weakest slice", percent(part.error), f"error where {clip(part.column)} is {quoted(part.value)}")
-        for part in outline.weakest_slices(report)[:1]
-    ]
-    return [*classes, *slices]
+def _show_metrics(console: Console, report: Report) -> None:
+    """Under the names that `require` takes."""
+    compared = any(metric and metric.baseline for metric in report.metrics.values())
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    table.add_column("Metric", overflow="fold")
+    for heading in ("Value", f"{given_percent(report.confidence)} interval", "Guarantee"):
+        table.add_column(heading, no_wrap=True)
+    for heading in ("Baseline", "Change") if compared else ():
+        table.add_column(heading, no_wrap=True)
+    for key, metric in report.metrics.items():
+        if metric is None:
+            table.add_row(_text(key), _text("undefined"))
+            continue
+        spell = metric_of(key).spell
+        interval = outline.range_of(Standing(key, metric.value, metric.low, metric.high))
+        row = [key, spell(metric.value), interval, metric.guarantee]
+        if metric.baseline:
+            row += [spell(metric.baseline.value), outline.signed(key, metric.baseline.change)]
+        table.add_row(*map(_text, row))
+    if table.rows:
+        _show_indented(console, table)
+
+
+def _weakest(report: Report) -> Iterator[outline.Figure]:
+    """The weakest class, tag and slice, and the weak slices that the search found."""
+    for score in outline.weakest_classes(report)[:1]:
+        if score.correct < score.rows:
+            yield outline.Figure("Weakest class", percent(score.recall), f"recall of {quoted(score.label)}")
+    for answer in outline.weakest_answers(report)[:1]:
+        if answer.f1 != 1:
+            yield outline.Figure("Weakest label", number(answer.f1), f"F1 of {quoted(answer.label)}")
+    key = outline.slice_metric(report)
+    for part in outline.weakest_slices(report, key)[:1]:
+        if standing := measured(report, key, part):
+            note = f"{title_of(key)} where {clip(part.column)} is {quoted(part.value)}"
+            yield outline.Figure("Weakest slice", standing.metric.spell(standing.value), note)
+    found_by = metric_of("mae" if report.task == "regression" else "error")
+    for weak in report.weak_slices or []:
+        yield outline.Figure("Weak slice", found_by.spell(weak.error), f"{found_by.title} where {weak.description}")
+    if report.weak_slices == []:
+        yield outline.Figure("Weak slices", "none", "the search found none that it could confirm")
 
 
 def _check_row(check: Check) -> list[Text]:
     verdict = _text(check.verdict.upper(), f"bold {_STYLES[check.verdict]}")
-    return [verdict, _text(check.name, "bold"), _text(outline.reason(check))]
+    guarantee = _text(f" [{check.guarantee}]" if check.guarantee else "", "dim")
+    return [verdict, _text(check.name, "bold"), _text(outline.reason(check)) + guarantee]
 
 
 def _finding_row(finding: Finding) -> list[Text]:

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,48 +30,73 @@ class Proposal:
 
 def propose(columns: Sequence[Binned], losses: NDArray[np.float64], searched: NDArray[np.bool_]) -> Iterator[Proposal]:
     """The best first. Only the losses of the `searched` rows are looked at; they are 0 or 1, or absolute errors."""
-    left = searched.copy()
-    rows = np.flatnonzero(left)
-    is_share = bool(np.isin(losses[rows], (0, 1)).all())
-    if not is_share:  # a few huge errors would otherwise decide the search alone
-        losses = np.minimum(losses, np.quantile(losses[rows], 0.99) or np.inf)
-    singles = [_Table([column], len(columns), rows, losses, is_share) for column in columns]
-    promising = sorted(singles, key=lambda table: -table.best()[0])[:_MOST_PAIRED_COLUMNS]
+    half = _Half(columns, losses, searched)
+    singles = [_Table([column], half, rivals=len(columns)) for column in columns]
+    promising = sorted(singles, key=attrgetter("score"), reverse=True)[:_MOST_PAIRED_COLUMNS]
     paired = [table.columns[0] for table in singles if table in promising]
-    pairs = [_Table(pair, math.comb(len(paired), 2), rows, losses, is_share) for pair in combinations(paired, 2)]
-    tables = [*singles, *pairs]
-    while tables:
-        (score, place), table = max(((table.best(), table) for table in tables), key=lambda found: found[0][0])
-        if score == -math.inf:
+    pairs = [_Table(pair, half, rivals=math.comb(len(paired), 2)) for pair in combinations(paired, 2)]
+    while singles:
+        # Scoring all pairs anew would take ten times as long, so a pair keeps its old score until that one leads.
+        table = max([*singles, *pairs], key=attrgetter("score"))
+        if table.is_outdated:
+            table.update()
+            continue
+        if table.score == -math.inf:
             return
-        proposal = table.proposal(place)
+        proposal = table.proposal()
         yield proposal
-        taken = np.flatnonzero(left & proposal.inside)
-        left[taken] = False
-        for table in tables:
-            table.take_away(taken)
+        half.take_away(proposal.inside[searched])
+        for single in singles:
+            single.update()
+
+
+class _Half:
+    """The rows that are searched."""
+
+    def __init__(self, columns: Sequence[Binned], losses: NDArray[np.float64], searched: NDArray[np.bool_]) -> None:
+        self.codes = {column.name: column.codes[searched] for column in columns}
+        self.losses = losses[searched]
+        self.is_share = bool(np.isin(self.losses, (0, 1)).all())
+        if not self.is_share:  # a few huge errors would otherwise decide the search alone
+            self.losses = np.minimum(self.losses, np.quantile(self.losses, 0.99) or np.inf)
+        self.taken = np.empty(0, np.intp)
+        """The rows of the slices so far, in the order in which they were taken away."""
+        self._left = np.ones(len(self.losses), bool)
+
+    def take_away(self, inside: NDArray[np.bool_]) -> None:
+        self.taken = np.append(self.taken, np.flatnonzero(self._left & inside))
+        self._left &= ~inside
 
 
 class _Table:
-    """The rows and the sum of losses in each bin of one column, or in each pair of bins of two."""
+    """The rows and the sum of losses in each bin of one column, or in each pair of bins of two; and its best slice."""
 
-    def __init__(
-        self,
-        columns: Sequence[Binned],
-        rivals: int,
-        rows: NDArray[np.intp],
-        losses: NDArray[np.float64],
-        is_share: bool,
-    ) -> None:
-        self.columns, self._losses, self._is_share = columns, losses, is_share
+    def __init__(self, columns: Sequence[Binned], half: _Half, rivals: int) -> None:
+        self.columns, self._half = columns, half
         self._ends = [column.ends if len(columns) == 1 else column.ends[:, : len(column.simple)] for column in columns]
         self._penalty = math.log(rivals * math.prod(ends.shape[1] for ends in self._ends))
-        self._sums = self._counted(rows)
+        self._sums = self._counted(slice(None))
+        self._rows_taken = 0
+        self.score, self._place = self._best()
 
-    def take_away(self, rows: NDArray[np.intp]) -> None:
-        self._sums -= self._counted(rows)
+    @property
+    def is_outdated(self) -> bool:
+        return self._rows_taken < len(self._half.taken)
 
-    def best(self) -> tuple[float, tuple[int, ...]]:
+    def update(self) -> None:
+        self._sums -= self._counted(self._half.taken[self._rows_taken :])
+        self._rows_taken = len(self._half.taken)
+        self.score, self._place = self._best()
+
+    def proposal(self) -> Proposal:
+        chosen = [(column, column.condition(index)) for column, index in zip(self.columns, self._place, strict=True)]
+        return Proposal(
+            description=" and ".join(condition.words for _, condition in chosen),
+            columns=[column.name for column in self.columns],
+            inside=np.logical_and.reduce([column.holds(condition) for column, condition in chosen]),
+        )
+
+    def _best(self) -> tuple[float, tuple[int, ...]]:
         """The highest score, and for each column the index of the condition that gives it."""
         sums = self._sums
         for axis, (starts, stops) in enumerate(self._ends, start=1):
@@ -87,26 +113,19 @@ class _Table:
         score = fits.max() - self._fit(all_rows, all_losses) - self._penalty
         return float(score), tuple(map(int, np.unravel_index(worse[fits.argmax()], sums.shape[1:])))
 
-    def proposal(self, place: Sequence[int]) -> Proposal:
-        chosen = [(column, column.condition(index)) for column, index in zip(self.columns, place, strict=True)]
-        return Proposal(
-            description=" and ".join(condition.words for _, condition in chosen),
-            columns=[column.name for column in self.columns],
-            inside=np.logical_and.reduce([column.holds(condition) for column, condition in chosen]),
-        )
-
-    def _counted(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    def _counted(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
         shape = [column.bins for column in self.columns]
-        cells = np.zeros(len(rows), np.intp)
+        losses = self._half.losses[rows]
+        cells = np.zeros(len(losses), np.intp)
         for column in self.columns:
             cells *= column.bins
-            cells += column.codes[rows]
-        counts = [np.bincount(cells, weights, math.prod(shape)) for weights in (None, self._losses[rows])]
+            cells += self._half.codes[column.name][rows]
+        counts = [np.bincount(cells, weights, math.prod(shape)) for weights in (None, losses)]
         return np.array(counts, np.float64).reshape(2, *shape)
 
     def _fit(self, rows: NDArray[np.float64], losses: NDArray[np.float64]) -> NDArray[np.float64]:
         """The log-likelihood of rows under their own mean: as coin flips, or as exponentially distributed errors."""
         mean = np.maximum(losses / rows, _TINY)
-        if self._is_share:
+        if self._half.is_share:
             return losses * np.log(mean) + (rows - losses) * np.log(np.maximum(1 - mean, _TINY))
         return -rows * np.log(mean)
