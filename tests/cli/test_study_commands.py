@@ -38,6 +38,13 @@ def test_rank_prints_a_table(genscore, models):
     ]
 
 
+def test_rank_by_a_metric(genscore, models):
+    run = genscore("rank", "holdout.csv", *models, "--metric", "balanced_accuracy")
+    assert (run.status, "Balanced accuracy" in run.out) == (0, True)
+    assert next(line.split()[:3] for line in run.out.splitlines() if line.startswith("  3")) == ["3.onnx", "3", "70%"]
+    assert "roc_auc" in genscore("rank", "holdout.csv", *models, "--metric", "roc_acu").err
+
+
 def test_a_single_model_without_capacity_can_be_plotted(genscore):
     Path("plain.onnx").write_bytes(samples.model([helper.make_node("Neg", ["x"], ["y"])], 2, {}))
     assert genscore("rank", "holdout.csv", "plain.onnx", "--html", "page.html").status == 0

@@ -27,6 +27,10 @@ def rank(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="The ONNX files or Hugging Face folders.")],
     train: Annotated[Path | None, typer.Option(metavar="FILE", help="The training set of all the models.")] = None,
     images: Images = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Rank by this metric, such as roc_auc or mae, instead of the error."),
+    ] = None,
     json: Json = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the ranking as a web page.")] = None,
     **flags: str | list[str] | bool | None,
@@ -52,7 +56,7 @@ def rank(
             for path in models
         }
         outputs.prepare([html], inputs=[file.path for each in files.values() for file in each.all()])
-        result = ranking(files, options, machine.control(bar.show_stage))
+        result = ranking(files, options, machine.control(bar.show_stage), metric)
     if html:
         outputs.write(html, [pages.html(result).encode()])
     if json:

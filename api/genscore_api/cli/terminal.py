@@ -15,9 +15,9 @@ from genscore.errors import quoted
 from genscore.local.machine import stage_in_words
 from genscore.render import outline
 from genscore.render import ranking as ranking_words
-from genscore.render.text import clip, given_percent, printable, span
+from genscore.render.text import clip, given_percent, printable
 from genscore.report.headline import Standing, measured, metric_of, title_of
-from genscore.wording import counted, number, percent
+from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.evaluation import Progress
 from genscore_schemas.finding import Finding
@@ -100,22 +100,24 @@ def show_ranking(ranking: HoldoutRanking) -> None:
     console.print(_text(ranking_words.summary(ranking)), soft_wrap=not console.is_terminal)
     table = Table(box=None, header_style="dim", pad_edge=False)
     table.add_column("Model", overflow="fold")
-    for heading in ("MEC, bits", "Error", "Interval", "Training", "G"):
+    for heading in ("MEC, bits", capitalized(title_of(ranking.metric)), "Interval", "Training error", "G"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column(overflow="fold")
+    names = ranking_words.names(ranking)
     for entry in ranking.entries:
         chosen = entry.evaluation == ranking.recommended
-        standing = ["Pareto front"] if entry.pareto else []
+        remarks = ["Pareto front"] if entry.pareto else []
         if chosen:
-            standing = ["Occam's choice"]
+            remarks = ["Occam's choice"]
+        standing = ranking_words.standing(ranking, entry)
         row = (
-            ranking_words.name_of(entry),
+            names[entry.evaluation],
             ranking_words.bits_of(entry),
-            percent(entry.error),
-            span(entry.error_interval.hoeffding),
+            standing.metric.spell(standing.value),
+            outline.range_of(standing),
             percent(entry.train_error),
             number(entry.g),
-            ", ".join([*standing, *entry.warnings]),
+            ", ".join([*remarks, *entry.warnings]),
         )
         table.add_row(*map(_text, row), style="bold" if chosen else None)
     _show_indented(console, table)
