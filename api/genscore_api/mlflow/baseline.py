@@ -32,7 +32,8 @@ def with_baselines_own(
         judged_with = job.options
     if judged_with is None:
         return options
-    own = {"ignore": []} | {name: value for name, value in judged_with.items() if name in BASELINE_OPTIONS}
+    own = {name: value for name, value in judged_with.items() if name in BASELINE_OPTIONS}
+    own.setdefault("ignore", [])  # or it would lose the columns that only its challenger leaves out
     return options.model_copy(update={"baseline_options": own})
 
 

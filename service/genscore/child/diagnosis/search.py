@@ -127,5 +127,5 @@ class _Table:
         """The log-likelihood of rows under their own mean: as coin flips, or as exponentially distributed errors."""
         mean = np.maximum(losses / rows, _TINY)
         if self._half.is_share:
-            return losses * np.log(mean) + (rows - losses) * np.log(np.maximum(1 - mean, _TINY))
+            return np.asarray(losses * np.log(mean) + (rows - losses) * np.log(np.maximum(1 - mean, _TINY)))
         return -rows * np.log(mean)
