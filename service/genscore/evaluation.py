@@ -1,19 +1,21 @@
 """One evaluation. The service, the command line, the ranking and the library all call this.
 
-    plan  ->  score  ->  summarise  ->  report
+    plan  ->  score (one child, or a shard each for many)  ->  summarise  ->  report
 
-The first three steps parse what a user sent, so they run in a sandboxed child (`child/entry.py`).
+The first three steps parse what a user sent, so they run in sandboxed children (`child/entry.py`).
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
 from genscore import sandbox
 from genscore.contract.history import History
 from genscore.contract.measurement import Measurement
-from genscore.contract.plan import Stage
-from genscore.contract.requests import MeasureRequest
+from genscore.contract.plan import Plans, Shard, Split, Stage
+from genscore.contract.requests import ShardRequest, Started, StartRequest, SummariseRequest
 from genscore.files import EvaluationFiles
+from genscore_schemas.evaluation import Progress
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report
 
@@ -25,24 +27,76 @@ def evaluate(
     control: sandbox.Control,
     history: History | None = None,
 ) -> Report:
+    """All four steps, without shards."""
     return report(measure(files, options, predictions, control), options, history)
 
 
 def measure(files: EvaluationFiles, options: Options, predictions: Path, control: sandbox.Control) -> Measurement:
-    """Plan, score and summarise, and write the holdout's predictions to a new file at `predictions`."""
+    measurement = start(files, options, predictions, control, shard_seconds=None)
+    assert isinstance(measurement, Measurement)
+    return measurement
+
+
+def start(
+    files: EvaluationFiles, options: Options, predictions: Path, control: sandbox.Control, shard_seconds: float | None
+) -> Measurement | Split:
+    """Plan, score and summarise in one child, and write the holdout's predictions to a new file at `predictions`.
+
+    An evaluation that would take over `shard_seconds` is only planned, and cut into shards.
+    """
     scored_rows = {stage: Path(f"{predictions}.{stage}") for stage in get_args(Stage) if getattr(files, stage)}
+    request = StartRequest(
+        files=files, options=options, scored_rows=scored_rows, predictions=predictions, shard_seconds=shard_seconds
+    )
     try:
         return sandbox.run(
-            "genscore.child.entry:measure",
-            MeasureRequest(files=files, options=options, scored_rows=scored_rows, predictions=predictions),
-            Measurement,
-            readable=[file.path for file in files.all()],
+            "genscore.child.entry:start",
+            request,
+            Started,
+            readable=files.paths(),
             writable=[predictions, *scored_rows.values()],
             control=control,
-        )
+            device=options.device,
+        ).outcome
     finally:
         for path in scored_rows.values():
             path.unlink(missing_ok=True)
+
+
+def score_shard(
+    files: EvaluationFiles, options: Options, plans: Plans, shard: Shard, scored_rows: Path, control: sandbox.Control
+) -> None:
+    sandbox.run(
+        "genscore.child.entry:score_shard",
+        ShardRequest(files=files, plan=plans.stages[shard.stage], shard=shard, scored_rows=scored_rows),
+        Progress,
+        readable=files.paths(),
+        writable=[scored_rows],
+        control=control,
+        device=options.device,
+    )
+
+
+def summarise(
+    files: EvaluationFiles,
+    plans: Plans,
+    scored: Sequence[tuple[Shard, Path]],
+    predictions: Path,
+    control: sandbox.Control,
+) -> Measurement:
+    """`scored` holds every shard with its file, in the order of the split."""
+    by_stage = {stage: [path for shard, path in scored if shard.stage == stage] for stage in plans.stages}
+    request = SummariseRequest(
+        files=files, plans=plans, scored_rows=by_stage, predictions=predictions, seconds_spent=control.seconds_spent
+    )
+    return sandbox.run(
+        "genscore.child.entry:summarise",
+        request,
+        Measurement,
+        readable=[*files.paths(), *(path for _, path in scored)],
+        writable=[predictions],
+        control=control,
+    )
 
 
 def report(measurement: Measurement, options: Options, history: History | None) -> Report:

@@ -47,6 +47,9 @@ class EvaluationFiles(Schema):
         files = (*self.model, self.holdout, self.train, self.validation, *self.baseline, self.images)
         return [file for file in files if file]
 
+    def paths(self) -> list[Path]:
+        return [file.path for file in self.all()]
+
 
 def local_file(path: Path, name: str | None = None) -> LocalFile:
     with path.open("rb") as content:

@@ -8,6 +8,7 @@ from typing import get_args, get_origin
 from pydantic import ValidationError
 
 from genscore.errors import GenscoreError, invalid_value, prefixed, quoted, reason_of, suggestion
+from genscore.metrics.conditions import asks_for_regression, check_conditions
 from genscore_schemas.finding import WARNING_CODES
 from genscore_schemas.options import BASELINE_OPTIONS, GATE_OPTIONS, MODEL_OPTIONS, Options
 
@@ -35,11 +36,12 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     if values.get("baseline_options"):
         values = {**values, "baseline_options": _baseline_values(values["baseline_options"])}
     options = _validated(values)
+    if options.task is None and asks_for_regression(options.require):
+        options = _validated({**values, "task": "regression"})
     if options.baseline_options:
         with prefixed("In baseline_options: "):
             own_options_of_baseline(options)
-    if options.task == "regression" and options.tolerance is None:
-        raise tolerance_required("The task is regression.")
+    check_conditions(options, has_baseline="baseline" in files or bool(options.baseline_column))
     _refuse_missing_files(options, files)
     for code in options.accept:
         if code not in WARNING_CODES:
@@ -107,7 +109,8 @@ def tolerance_required(reason: str) -> GenscoreError:
     return GenscoreError(
         "tolerance_required",
         f"{reason} A regression row counts as correct only within a tolerance, and none was given.",
-        "Set tolerance to the largest error that you would accept, in the label's unit.",
+        "Set tolerance to the largest error that you would accept, in the label's unit. "
+        "For MAE and RMSE alone, set task=regression.",
     )
 
 

@@ -98,10 +98,11 @@ def test_a_thousand_classes_give_the_commonest_mistakes_and_no_matrix():
 
 def test_predictions_keep_the_holdouts_order(tmp_path):
     score(sign_of(0), csv(a=[1, "", -1], b=[0] * 3, label=["no"] * 3), tmp_path / "p", classes=["no", "yes"])
-    assert pq.read_table(tmp_path / "p").to_pydict() == {
+    assert pq.read_table(tmp_path / "p").drop_columns("score").to_pydict() == {
         "label": ["no"] * 3,
         "prediction": ["yes", None, "no"],
         "correct": [False, False, True],
+        "source": [2, 3, 4],
     }
 
 

@@ -1,6 +1,6 @@
 """What a task makes of its scored rows, for the tallies to count. Every array has one entry for each row."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +22,8 @@ class Scores:
     """For three or more classes: the probability of the row's label, and 0 for a label that is no class."""
     of_class: Callable[[int], NDArray[np.floating]] | None = None
     """For 3 to 100 classes: reads one class's scores."""
+    of_prediction: NDArray[np.floating] | None = None
+    """For three or more classes."""
 
 
 class AnswerCells(NamedTuple):
@@ -60,6 +62,8 @@ class Outcomes:
     answered: NDArray[np.bool_]
     class_names: Sequence[str] | None = None
     """None for regression."""
+    class_spellings: Sequence[Hashable] = ()
+    """How the dataset's labels would name each class, by which two models' classes are matched."""
     own_classes: int = 0
     """How many of `class_names`, from the first, the model lists; 0 if it lists none."""
     positive_class: int | None = None

@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from itertools import chain
 
 from genscore.child import mec
-from genscore.child.baseline import inherited_options
-from genscore.child.datasets import Role, open_dataset
+from genscore.child.baseline import inherited_names, options_for_baseline
+from genscore.child.datasets import Batch, Dataset, Role, open_dataset
 from genscore.child.feeding.binding import bind
 from genscore.child.graph.loading import load_model
-from genscore.child.runtime.batching import choose_batching
+from genscore.child.row_columns import sliced
+from genscore.child.runtime.batching import choose_batching, open_runner
 from genscore.child.runtime.model import Model, open_model
+from genscore.child.runtime.runner import Results
 from genscore.child.runtime.streams import Workers
 from genscore.child.score import Scorer, read_batches
-from genscore.child.tasks import choose_task
+from genscore.child.scored_rows import ScoredRows
+from genscore.child.tasks import open_task, tasks_to_try
 from genscore.child.tasks.outputs import choose_output
-from genscore.child.tasks.task import Sample
-from genscore.contract.plan import CountedModel, Plan, Plans, Stage
+from genscore.child.tasks.task import Sample, Task
+from genscore.contract.plan import CountedModel, Plan, Plans, Shard, Stage, TaskPlan
 from genscore.errors import GenscoreError, prefixed
 from genscore.files import EvaluationFiles, LocalFile, model_digest
 from genscore_schemas.options import Options
@@ -31,52 +34,74 @@ def blamed_on(stage: Stage) -> AbstractContextManager[None]:
 
 @dataclass(frozen=True)
 class Planner:
+    files: EvaluationFiles
     workers: Workers
     open_files: ExitStack
 
-    def plan(self, files: EvaluationFiles, options: Options) -> tuple[Plans, dict[Stage, Scorer]]:
-        model, counted = _open_and_count(files.model, options)
-        holdout = self._scorer(model, files.holdout, "holdout", options)
+    def plan(self, options: Options) -> tuple[Plans, dict[Stage, Scorer]]:
+        model, counted = _open_and_count(self.files.model, options)
+        holdout = self._scorer(model, "holdout", options)
         scorers: dict[Stage, Scorer] = {"holdout": holdout}
-        without_top_k = options.model_copy(update={"top_k": None})
+        # The task is settled now, and a named one is taken at its word.
+        task = None if holdout.plan.task.class_origin == "single_score" else holdout.plan.task.name
         for role in ("train", "validation"):
-            if file := getattr(files, role):
+            if getattr(self.files, role):
                 with blamed_on(role):
-                    scorers[role] = self._scorer(model, file, role, without_top_k, like=holdout)
-        counted_baseline = None
-        if files.baseline:
+                    like_holdout = options.model_copy(update={"top_k": None, "task": task})
+                    scorers[role] = self._scorer(model, role, like_holdout, like=holdout)
+        counted_baseline, inherited = None, []
+        if self.files.baseline:
             with blamed_on("baseline"):
-                baseline, counted_baseline = _open_and_count(files.baseline, options)
-                scorers["baseline"] = self._baseline_scorer(baseline, files.holdout, holdout)
+                baseline, counted_baseline = _open_and_count(self.files.baseline, options)
+                scorers["baseline"] = self._baseline_scorer(baseline, holdout)
+            inherited = inherited_names(options, scorers["baseline"].plan.options)
         stages = {stage: scorer.plan for stage, scorer in scorers.items()}
-        plans = Plans(model=counted, baseline=counted_baseline, holdout_digest=files.holdout.digest, stages=stages)
-        return plans, scorers
+        return Plans(model=counted, baseline=counted_baseline, stages=stages, inherited=inherited), scorers
 
-    def _baseline_scorer(self, baseline: Model, file: LocalFile, holdout: Scorer) -> Scorer:
+    def reopen(self, plan: Plan, shard: Shard) -> Scorer:
+        """A scorer for one shard of a stage that another child has planned."""
+        files = self.files.baseline if shard.stage == "baseline" else self.files.model
+        model = open_model(load_model(files), plan.options.device)
+        dataset = self.dataset("holdout" if shard.stage == "baseline" else shard.stage, plan.options)
+        runner = open_runner(model, plan.feeding, plan.outputs, plan.batching)
+        task = type(open_task(plan.task))
+        batches = read_batches(dataset, plan.feeding, task, self.workers, shard.start, shard.stop)
+        return Scorer(plan, model, runner, dataset, batches)
+
+    def dataset(self, role: Role, options: Options) -> Dataset:
+        return self.open_files.enter_context(open_dataset(getattr(self.files, role), options, role, self.files.images))
+
+    def _baseline_scorer(self, baseline: Model, holdout: Scorer) -> Scorer:
         """A threshold for probabilities would handicap a baseline that gives logits, and the other way round."""
-        options = inherited_options(baseline, holdout)
-        if options.threshold is not None:
-            with suppress(GenscoreError):  # a fault that is not the threshold's shows again without it
-                scorer = self._scorer(baseline, file, "holdout", options)
-                if scorer.plan.task.gives_probabilities == holdout.plan.task.gives_probabilities:
-                    return scorer
-        return self._scorer(baseline, file, "holdout", options.model_copy(update={"threshold": None}))
+        options = options_for_baseline(baseline, holdout)
+        if options.threshold is None or holdout.plan.options.baseline_options is not None:
+            return self._scorer(baseline, "holdout", options)
+        with suppress(GenscoreError):  # a fault that is not the threshold's shows again without it
+            scorer = self._scorer(baseline, "holdout", options)
+            if scorer.plan.task.gives_probabilities == holdout.plan.task.gives_probabilities:
+                return scorer
+        return self._scorer(baseline, "holdout", options.model_copy(update={"threshold": None}))
 
-    def _scorer(
-        self, model: Model, file: LocalFile, role: Role, options: Options, like: Scorer | None = None
-    ) -> Scorer:
+    def _scorer(self, model: Model, role: Role, options: Options, like: Scorer | None = None) -> Scorer:
         """A training or validation set is read `like` the holdout: with its column order and its class folders."""
-        dataset = self.open_files.enter_context(open_dataset(file, options, role))
-        task = choose_task(options)
+        dataset = self.dataset(role, options)
+        tried = (self._try(task, model, dataset, options, like) for task in tasks_to_try(model, dataset, options))
+        return next(filter(None, tried))
+
+    def _try(
+        self, task: type[Task], model: Model, dataset: Dataset, options: Options, like: Scorer | None
+    ) -> Scorer | None:
         feeding = bind(model, dataset, options, like.plan.feeding if like else None)
-        reading = choose_output(model, options, task.numeric_label)
-        batches = read_batches(dataset, feeding, task.numeric_label, self.workers)
+        reading = choose_output(model, options, task.predicts_numbers)
+        batches = read_batches(dataset, feeding, task, self.workers)
         first = next(batches, None)
         if first is None:
             raise GenscoreError("dataset_empty", "The data has no rows.", "Send a file with at least one labelled row.")
         trial = choose_batching(model, feeding, reading.tensors, first.tensors, options.batch_size)
         class_folders = (like.dataset.class_folders if like else None) or dataset.class_folders
-        task_plan = task.decide(Sample(reading, *trial.results, class_folders), options)
+        task_plan = task.decide(Sample(model, dataset, first, reading, *trial.results, class_folders), options)
+        if task_plan is None:
+            return None
         if like:  # what there is to say of the model has been said for the holdout
             notes, findings = [], list(dataset.findings)
         else:
@@ -86,7 +111,7 @@ class Planner:
         plan = Plan(
             options=options,
             format=dataset.format,
-            label=dataset.label.name,
+            label=", ".join(column.name for column in dataset.labels),
             unused_columns=[*dataset.unused, *(column.name for column in dataset.features if column.name not in used)],
             slice_columns=[column.name for column in dataset.slices],
             feeding=trial.runner.feeding,
@@ -103,4 +128,14 @@ def _open_and_count(files: Sequence[LocalFile], options: Options) -> tuple[Model
     loaded = load_model(files)
     size = sum(file.bytes for file in files)
     info = ModelInfo(digest=model_digest(files), bytes=size, producer=loaded.producer, opset=loaded.opset)
-    return open_model(loaded), CountedModel(info=info, capacity=mec.count(loaded, options.tree_rule))
+    return open_model(loaded, options.device), CountedModel(info=info, capacity=mec.count(loaded, options.tree_rule))
+
+
+def _count_right(plan: TaskPlan, batch: Batch, results: Results) -> int:
+    """How many of the batch's first rows these results get right."""
+    task = open_task(plan)
+    try:
+        labels = sliced(task.read_labels(batch), slice(len(results[0])))
+        return int(task.outcomes(ScoredRows.in_memory(task.judge(results, labels)), None).correct.sum())
+    except GenscoreError:  # a few rows may look like a mismatch; the whole file will tell
+        return 0

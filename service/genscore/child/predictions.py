@@ -1,27 +1,90 @@
-"""Write each row's label and prediction to a Parquet file, in the holdout's order."""
+"""Each row's label and prediction, with what leads back to it: as a file, and the worst mistakes for the report."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
 from genscore.child.outcomes import Outcomes
-from genscore.child.scored_rows import to_arrow
+from genscore.child.row_columns import sliced, to_arrow
+from genscore.child.scored_rows import ScoredRows, slice_column
+from genscore.child.tasks.task import Task
+from genscore.wording import percent
+from genscore_schemas.report import WrongRow
 
 _ROWS_PER_GROUP = 2**17
+_MOST_MISTAKES = 20
+_TRACES = ("source", "id")
 
 
-def write_predictions(path: Path, outcomes: Outcomes) -> None:
-    """Stored evaluations keep this file: its columns are part of the storage format."""
-    names = outcomes.class_names
-    columns = {
-        "label": Categories(outcomes.labels, names) if names else outcomes.labels,
-        "prediction": Categories(outcomes.predictions, names) if names else outcomes.predictions,
-        "correct": outcomes.correct,
-    }
-    table = pa.table({name: to_arrow(values) for name, values in columns.items()})
-    with path.open("wb") as file:
-        pq.write_table(
-            table, file, _ROWS_PER_GROUP, compression="none", use_dictionary=bool(names), write_statistics=False
-        )
+@dataclass(frozen=True)
+class Predictions:
+    task: Task
+    rows: ScoredRows
+    outcomes: Outcomes
+
+    def write(self, path: Path, baseline: Outcomes | None, slices: Mapping[str, Categories]) -> None:
+        """Stored evaluations keep this Parquet file: its columns are part of the storage format."""
+        places = [slice(start, start + _ROWS_PER_GROUP) for start in range(0, len(self.rows), _ROWS_PER_GROUP)]
+        schema = self._table(slice(1), baseline, slices).schema
+        texts = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+        # Line numbers rise in small steps, so their differences take next to no room.
+        encoding = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_integer(field.type)}
+        with (
+            path.open("wb") as file,
+            pq.ParquetWriter(
+                file, schema, compression="none", use_dictionary=texts, column_encoding=encoding, write_statistics=False
+            ) as writer,
+        ):
+            for place in places:
+                writer.write_table(self._table(place, baseline, slices))
+
+    def mistakes(self) -> list[WrongRow]:
+        wrong = np.flatnonzero(~self.outcomes.correct)
+        severity = self.task.severity(self.outcomes, wrong)
+        worst = _highest(severity)
+        columns = self.task.shown(self.outcomes, wrong[worst])
+        shown = {name: to_arrow(values).to_pylist() for name, values in columns.items()}
+        mistakes = []
+        for number, (row, score) in enumerate(zip(wrong[worst].tolist(), severity[worst].tolist(), strict=True)):
+            cells = {name: values[number] for name, values in shown.items()}
+            traces = {name: str(self.rows.part(name, slice(row, row + 1))[0]) for name in _TRACES if name in self.rows}
+            if "answer_share" in cells:
+                cells = {"label": "every answer", "prediction": f"{percent(cells['answer_share'])} right"}
+            mistakes.append(
+                WrongRow(
+                    row=row + 1,
+                    label=_spelled(cells["label"]) or "",
+                    prediction=_spelled(cells["prediction"]),
+                    score=score if "score" in cells and math.isfinite(score) else None,
+                    **traces,
+                )
+            )
+        return mistakes
+
+    def _table(self, place: slice, baseline: Outcomes | None, slices: Mapping[str, Categories]) -> pa.Table:
+        columns = self.task.shown(self.outcomes, place) | {"correct": self.outcomes.correct[place]}
+        columns |= {name: self.rows.part(name, place) for name in _TRACES if name in self.rows}
+        if baseline and "prediction" in columns:
+            columns["baseline_prediction"] = self.task.shown(baseline, place)["prediction"]
+        columns |= {slice_column(name): sliced(cells, place) for name, cells in slices.items()}
+        return pa.table({name: to_arrow(values) for name, values in columns.items()})
+
+
+def _highest(severity: NDArray[np.floating]) -> NDArray[np.intp]:
+    """The places of the highest few, in order, without sorting them all. Ties go to the earlier row."""
+    rank = np.where(np.isnan(severity), np.inf, -severity)
+    candidates = np.arange(len(rank))
+    if len(rank) > _MOST_MISTAKES:
+        candidates = np.flatnonzero(rank <= np.partition(rank, _MOST_MISTAKES)[_MOST_MISTAKES])
+    return candidates[np.argsort(rank[candidates], kind="stable")[:_MOST_MISTAKES]]
+
+
+def _spelled(value: str | float | None) -> str | None:
+    return f"{value:.7g}" if isinstance(value, float) else value

@@ -10,12 +10,14 @@ import pyarrow as pa
 
 from genscore.child.datasets import Batch, Dataset, Selection
 from genscore.child.feeding.binding import tensors_for
+from genscore.child.row_columns import Columns, to_batch
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Runner
 from genscore.child.runtime.streams import Rows, Workers, in_blocks
-from genscore.child.scored_rows import RowWriter, slice_column, to_arrow
-from genscore.child.tallies.slices import refuse_too_many_slices
+from genscore.child.scored_rows import RowWriter, slice_column
+from genscore.child.tallies.digests import text_hashes
 from genscore.child.tasks import open_task
+from genscore.child.tasks.task import Task
 from genscore.contract.feeds import Feeding
 from genscore.contract.plan import Plan
 
@@ -31,34 +33,34 @@ class Scorer:
     batches: Iterator[Batch]
 
 
-def read_batches(dataset: Dataset, feeding: Feeding, numeric_label: bool, workers: Workers) -> Iterator[Batch]:
+def read_batches(
+    dataset: Dataset, feeding: Feeding, task: type[Task], workers: Workers, start: int = 0, stop: int | None = None
+) -> Iterator[Batch]:
     selection = Selection(
         tensors=tensors_for(feeding, dataset),
-        numeric_label=numeric_label,
+        numeric_label=task.numeric_label,
+        several_labels=task.has_several_labels(dataset),
         annotations=(*dataset.slices, *filter(None, [dataset.group])),
     )
-    return filter(None, workers.in_order(call, dataset.chunks(selection), ahead=1))
+    return filter(None, workers.in_order(call, dataset.chunks(selection, start, stop), ahead=1))
 
 
 def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, float | None]]:
     """Write the rows to `path`. After each block it yields how many rows are done, and what share of the file."""
-    plan, task = scorer.plan, open_task(scorer.plan.task)
+    task = open_task(scorer.plan.task)
 
     def labelled(batch: Batch) -> Rows:
-        columns = task.read_labels(batch)
-        for name, cells in zip(plan.slice_columns, batch.annotations, strict=False):
-            refuse_too_many_slices(name, cells.values)
-            columns[slice_column(name)] = cells
-        if scorer.dataset.group:
-            columns["group"] = batch.annotations[-1]
-        return Rows(batch.tensors, columns, batch.share)
+        return Rows(batch.tensors, {"label": task.read_labels(batch), **_kept(scorer.dataset, batch)}, batch.share)
 
     def scored(rows: Rows) -> tuple[pa.RecordBatch, Counter[str], float | None]:
         results, input_hashes, counts = scorer.runner.infer(rows.tensors)
-        columns = rows.columns | task.judge(results, rows.columns) | {"input_hash": input_hashes}
-        return pa.record_batch({name: to_arrow(values) for name, values in columns.items()}), counts, rows.share
+        columns = dict(rows.columns, input_hash=input_hashes)
+        columns |= task.judge(results, columns.pop("label"))
+        if "id" in columns:
+            columns["id_hash"] = text_hashes(columns["id"])
+        return to_batch(columns), counts, rows.share
 
-    blocks = in_blocks(map(labelled, scorer.batches), plan.batching.block_rows)
+    blocks = in_blocks(map(labelled, scorer.batches), scorer.plan.batching.block_rows)
     all_counts: Counter[str] = Counter()
     rows_done = 0
     with path.open("wb") as file:
@@ -69,3 +71,17 @@ def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, f
             rows_done += len(block)
             yield rows_done, share
         writer.finish(all_counts, scorer.dataset.notes)
+
+
+def _kept(dataset: Dataset, batch: Batch) -> Columns:
+    """The dataset's own columns that the scored rows keep beside the label."""
+    names = [*(slice_column(column.name) for column in dataset.slices), "group"]
+    columns: Columns = {
+        "source": batch.sources,
+        "id": batch.ids,
+        "weight": batch.weights,
+        "baseline": batch.baseline,
+        "baseline_score": batch.baseline_scores,
+        **dict(zip(names, batch.annotations, strict=False)),
+    }
+    return {name: values for name, values in columns.items() if values is not None}

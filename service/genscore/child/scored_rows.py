@@ -1,6 +1,6 @@
 """Scored rows: the columns that scoring keeps for each row, in an Arrow stream on disk.
 
-Classes, slices and groups are kept as text, so that the files of several children can be read as one. They are read
+Classes, slices and groups are kept as text, so that the files of several shards can be read as one. They are read
 back a column at a time, which keeps memory low however many columns there are.
 """
 
@@ -16,46 +16,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
-
-NO_ANSWER = -1
-"""The code of a row without a prediction."""
-
-Values = NDArray[Any] | Categories
-Columns = dict[str, Values]
+from genscore.child.row_columns import NO_ANSWER, Columns, recoded, to_batch, to_numpy
 
 
 def slice_column(name: str) -> str:
-    return f"slice {name}"
-
-
-def sliced(values: Values, part: slice) -> Values:
-    return Categories(values.codes[part], values.values) if isinstance(values, Categories) else values[part]
-
-
-def concatenated(parts: Sequence[Any]) -> Values:
-    """A text that is in several parts keeps a code for each of them."""
-    if not isinstance(parts[0], Categories):
-        return np.concatenate(parts)
-    codes: list[NDArray[np.int32]] = []
-    texts: list[str] = []
-    for part in map(_compact, parts):
-        codes.append(np.add(part.codes, len(texts), dtype=np.int32))
-        texts += part.values
-    return Categories(np.concatenate(codes), texts)
-
-
-def to_arrow(values: Values) -> pa.Array:
-    if not isinstance(values, Categories):
-        return pa.array(values)
-    values = _compact(values)
-    codes = values.codes.astype(np.int32, copy=False)
-    unanswered = codes == NO_ANSWER
-    texts = pa.array(values.values, pa.string())
-    return pa.DictionaryArray.from_arrays(codes, texts, mask=unanswered if unanswered.any() else None, safe=False)
+    return f"slice:{name}"
 
 
 class RowWriter:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO | pa.NativeFile) -> None:
         self._file = file
         self._stream: pa.RecordBatchStreamWriter | None = None
 
@@ -65,75 +34,83 @@ class RowWriter:
         self._no_rows = batch.slice(0, 0)
 
     def finish(self, counts: Counter[str], notes: Sequence[str]) -> None:
-        """End the file with what scoring saw beside the rows."""
-        assert self._stream
-        self._stream.write_batch(self._no_rows, {"counts": json.dumps(counts), "notes": json.dumps(notes)})
-        self._stream.close()
+        """End the file with what scoring saw beside the rows. A shard past the last row leaves its file empty."""
+        if self._stream:
+            self._stream.write_batch(self._no_rows, {"counts": json.dumps(counts), "notes": json.dumps(notes)})
+            self._stream.close()
 
 
 class ScoredRows:
     """One stage's rows, from its files in their order."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths = paths
-        self.rows = 0
+        self._maps = [_mapped(path) for path in paths if path.stat().st_size]
+        self._batches: list[pa.RecordBatch] = []
         self.counts: Counter[str] = Counter()
         notes: set[str] = set()
-        for batch, metadata in self._read():
-            self.rows += len(batch)
-            self.columns: list[str] = batch.schema.names
-            if metadata:
-                self.counts.update(json.loads(metadata["counts"]))
-                notes.update(json.loads(metadata["notes"]))
+        for mapped in self._maps:
+            for batch, metadata in pa.ipc.open_stream(pa.py_buffer(mapped)).iter_batches_with_custom_metadata():
+                if metadata:
+                    self.counts.update(json.loads(metadata["counts"]))
+                    notes.update(json.loads(metadata["notes"]))
+                else:
+                    self._batches.append(batch)
+                self._release(mapped)
         self.notes = sorted(notes)
 
+    @classmethod
+    def in_memory(cls, columns: Columns) -> "ScoredRows":
+        rows = cls([])
+        rows._batches.append(to_batch(columns))
+        return rows
+
+    def __len__(self) -> int:
+        return sum(map(len, self._batches))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._batches[0].schema.names
+
+    def arrays(self, name: str) -> Iterator[tuple[slice, pa.Array]]:
+        """A column in parts, each with its place among the rows."""
+        start = 0
+        for batch in self._batches:
+            yield slice(start, start + len(batch)), batch[name]
+            start += len(batch)
+            self._release(*self._maps)
+
     def blocks(self, name: str) -> Iterator[tuple[slice, NDArray[Any]]]:
-        """A column of numbers in parts, each with its place among the rows."""
-        for place, array in self._arrays(name):
-            yield place, array.to_numpy(zero_copy_only=False)
+        """As `arrays`, for a column of numbers."""
+        return ((place, to_numpy(array)) for place, array in self.arrays(name))
 
     def numbers(self, name: str) -> NDArray[Any]:
-        _, first = next(self.blocks(name))
-        column = np.empty((self.rows, *first.shape[1:]), first.dtype)
+        first = to_numpy(self._batches[0][name])
+        column = np.empty((len(self), *first.shape[1:]), first.dtype)
         for place, block in self.blocks(name):
             column[place] = block
         return column
 
     def categories(self, name: str) -> Categories:
         """A column of text, with one code for each distinct text."""
-        codes = np.empty(self.rows, np.int32)
+        codes = np.empty(len(self), np.int32)
         known: dict[str, int] = {}
-        for place, array in self._arrays(name):
+        for place, array in self.arrays(name):
             renumbered = [known.setdefault(text, len(known)) for text in array.dictionary.to_pylist()]
             indices = array.indices.fill_null(NO_ANSWER) if array.null_count else array.indices
-            codes[place] = recoded(indices.to_numpy(), renumbered)
+            codes[place] = recoded(to_numpy(indices), renumbered)
         return Categories(codes, list(known))
 
-    def _arrays(self, name: str) -> Iterator[tuple[slice, pa.Array]]:
-        start = 0
-        for batch, _ in self._read():
-            if len(batch):
-                yield slice(start, start + len(batch)), batch[name]
-            start += len(batch)
+    def part(self, name: str, place: slice) -> pa.ChunkedArray:
+        """Some rows of a column, as they were written."""
+        self._release(*self._maps)
+        return pa.chunked_array([batch[name] for batch in self._batches])[place]
 
-    def _read(self) -> Iterator[tuple[pa.RecordBatch, Any]]:
-        for path in self._paths:
-            with path.open("rb") as file:
-                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            for batch, metadata in pa.ipc.open_stream(pa.py_buffer(mapped)).iter_batches_with_custom_metadata():
-                yield batch, metadata
-                mapped.madvise(mmap.MADV_DONTNEED)  # or the pages that were read would count as memory in use
+    @staticmethod
+    def _release(*maps: mmap.mmap) -> None:
+        """Pages that have been read would count as memory in use. They come back if they are read again."""
+        for mapped in maps:
+            mapped.madvise(mmap.MADV_DONTNEED)
 
 
-def recoded(codes: NDArray[np.integer], new_codes: Sequence[int] | NDArray[np.integer]) -> NDArray[np.int32]:
-    """`new_codes[codes]`, except that NO_ANSWER stays."""
-    return np.asarray(np.append(new_codes, NO_ANSWER).astype(np.int32)[codes])
-
-
-def _compact(column: Categories) -> Categories:
-    """Without the texts that no row has, where those would outnumber the rows."""
-    if len(column.values) <= len(column.codes):
-        return column
-    used = np.unique(column.codes[column.codes != NO_ANSWER])
-    codes = np.where(column.codes == NO_ANSWER, NO_ANSWER, np.searchsorted(used, column.codes))
-    return Categories(codes, [column.values[code] for code in used.tolist()])
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -3,139 +3,150 @@
 import platform
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 from numpy.typing import NDArray
 
-from genscore.child.feeding.binding import described
-from genscore.child.feeding.observations import feeding_findings, feeding_notes
+from genscore.child.explanation import all_findings, interpretation
 from genscore.child.outcomes import Outcomes
-from genscore.child.plan import blamed_on
-from genscore.child.predictions import write_predictions
-from genscore.child.runtime.streams import Workers
+from genscore.child.plan import Planner, blamed_on
+from genscore.child.predictions import Predictions
+from genscore.child.score import read_batches
 from genscore.child.scored_rows import ScoredRows
+from genscore.child.tallies import digests
 from genscore.child.tallies.counts import effective_size
-from genscore.child.tallies.points import count_overlap, count_points
-from genscore.child.tallies.slices import count_slices, read_groups
+from genscore.child.tallies.pairing import aligned, count_changed
+from genscore.child.tallies.points import count_ids, count_overlap, count_points
+from genscore.child.tallies.runs import find_runs, is_sorted
+from genscore.child.tallies.slices import count_slices, read_groups, read_slices
+from genscore.child.tallies.sums import sum_metrics
 from genscore.child.tasks import open_task
-from genscore.contract.measurement import BaselineCount, ClassCounts, Measurement, Residuals, Scoring
-from genscore.contract.plan import CountedModel, Plan, Plans, Stage
+from genscore.contract.measurement import BaselineCount, Measurement, Runs, Scoring
+from genscore.contract.plan import Plans, Stage
 from genscore.sandbox import cpu_name
-from genscore_schemas.finding import Finding
-from genscore_schemas.interpretation import Interpretation
 from genscore_schemas.report import Runtime
 
 _VERSIONS = {
     "python": platform.python_version(),
-    **{package: version(package) for package in ("genscore", "onnxruntime", "onnx", "numpy", "pyarrow")},
+    **{package: version(package) for package in ("genscore", "onnx", "numpy", "pyarrow")},
+    "onnxruntime": onnxruntime.__version__,  # its GPU build is a package of another name
 }
 
 
-@dataclass(frozen=True)
-class _Tallied:
-    outcomes: Outcomes
-    groups: NDArray[np.int32] | None
-    scoring: Scoring
-    notes: list[str]
+class Summariser:
+    def __init__(self, planner: Planner, plans: Plans, rows: Mapping[Stage, ScoredRows]) -> None:
+        self._planner, self._plans, self._rows = planner, plans, rows
+        self._plan, self._workers = plans.stages["holdout"], planner.workers
+        self._tasks = {stage: open_task(plan.task) for stage, plan in plans.stages.items()}
+        self._holdout = self._tasks["holdout"].outcomes(rows["holdout"], None)
+        self._groups = read_groups(rows["holdout"])
 
+    def summarise(self, predictions_path: Path, started: float) -> Measurement:
+        """Also writes the holdout's predictions. `started` is when the evaluation began, by `time.perf_counter`."""
+        plans, plan, rows, holdout = self._plans, self._plan, self._rows["holdout"], self._holdout
+        scoring = self._scoring("holdout", holdout, self._groups)
+        baseline_count, baseline = self._baseline()
+        slices = read_slices(rows, plan.slice_columns)
+        weights = rows.numbers("weight") if "weight" in rows else None
+        summing = self._workers.submit(
+            sum_metrics, holdout, baseline, weights, self._groups, list(slices.values()), plan.options, plan.task.name
+        )
+        predictions = Predictions(self._tasks["holdout"], rows, holdout)
+        predictions.write(predictions_path, baseline, slices)
+        rows_digest = digests.rows_digest(rows, holdout)
+        sums = summing.result()
+        train, description_bits = self._train()
+        return Measurement(
+            task=plan.task.name,
+            model=plans.model.info,
+            capacity=plans.model.capacity,
+            input_width=plan.feeding.width,
+            holdout_digest=self._planner.files.holdout.digest,
+            rows_digest=rows_digest,
+            reading=digests.reading_digest(plan),
+            trial=digests.trial_digest(plan, rows_digest),
+            holdout=scoring,
+            points=count_points(rows, holdout, self._groups, self._workers),
+            ids=count_ids(rows, holdout, self._groups, self._workers),
+            slices=count_slices(slices, holdout.correct, self._groups),
+            train=train,
+            overlap_rows=count_overlap(rows, self._rows["train"]) if train else None,
+            description_bits=description_bits,
+            validation=self._other("validation")[0] if "validation" in self._rows else None,
+            baseline=baseline_count,
+            sums=sums,
+            mistakes=predictions.mistakes(),
+            runs=self._runs(),
+            relabelling=self._tasks["holdout"].relabelling(holdout),
+            interpretation=interpretation(plans, self._rows, self._tasks["holdout"].notes),
+            findings=all_findings(plans, self._rows, self._tasks),
+            runtime=Runtime(
+                versions=_VERSIONS,
+                cpu=cpu_name(),
+                device=plan.options.device,
+                threads=self._workers.threads,
+                seconds=time.perf_counter() - started,
+            ),
+        )
 
-def summarise(
-    plans: Plans, rows: Mapping[Stage, ScoredRows], predictions: Path, workers: Workers, started: float
-) -> Measurement:
-    """Also writes the holdout's predictions. `started` is when the evaluation began, by `time.perf_counter`."""
-    plan = plans.stages["holdout"]
-    holdout = _tally(plans, rows, "holdout")
-    writing = workers.submit(write_predictions, predictions, holdout.outcomes)
-    points = count_points(rows["holdout"], holdout.outcomes, holdout.groups, workers)
-    writing.result()
-    return Measurement(
-        task=plan.task.name,
-        model=plans.model.info,
-        capacity=plans.model.capacity,
-        input_width=plan.feeding.width,
-        holdout_digest=plans.holdout_digest,
-        holdout=holdout.scoring,
-        points=points,
-        slices=count_slices(rows["holdout"], plan.slice_columns, holdout.outcomes.correct, holdout.groups),
-        train=_tally(plans, rows, "train").scoring if "train" in rows else None,
-        overlap_rows=count_overlap(rows["holdout"], rows["train"]) if "train" in rows else None,
-        validation=_tally(plans, rows, "validation").scoring if "validation" in rows else None,
-        baseline=_paired(plans.baseline, _tally(plans, rows, "baseline"), holdout) if plans.baseline else None,
-        interpretation=_interpretation(
-            plan, [*_reading_notes(plan, rows["holdout"]), *plan.notes, *holdout.notes, *_notes(plans, rows)]
-        ),
-        findings=_findings(plans, rows),
-        runtime=Runtime(
-            versions=_VERSIONS, cpu=cpu_name(), threads=workers.threads, seconds=time.perf_counter() - started
-        ),
-    )
+    def _scoring(self, stage: Stage, outcomes: Outcomes, groups: NDArray[np.int32] | None = None) -> Scoring:
+        return Scoring(
+            rows=len(outcomes.correct),
+            correct=np.count_nonzero(outcomes.correct),
+            effective_rows=None if groups is None else effective_size(groups),
+            non_finite_rows=np.count_nonzero(~outcomes.answered),
+            **self._tasks[stage].counts(outcomes, groups),
+        )
 
+    def _other(self, stage: Stage) -> tuple[Scoring, Outcomes]:
+        with blamed_on(stage):
+            outcomes = self._tasks[stage].outcomes(self._rows[stage], self._holdout)
+        return self._scoring(stage, outcomes, read_groups(self._rows[stage])), outcomes
 
-def _tally(plans: Plans, all_rows: Mapping[Stage, ScoredRows], stage: Stage) -> _Tallied:
-    task, rows = open_task(plans.stages[stage].task), all_rows[stage]
-    with blamed_on(stage):
-        outcomes = task.outcomes(rows)
-    groups = read_groups(rows)
-    counts = task.tally(rows, outcomes, groups)
-    scoring = Scoring(
-        rows=rows.rows,
-        correct=np.count_nonzero(outcomes.correct),
-        effective_rows=None if groups is None else effective_size(groups),
-        non_finite_rows=np.count_nonzero(~rows.numbers("answered")),
-        classes=counts if isinstance(counts, ClassCounts) else None,
-        residuals=counts if isinstance(counts, Residuals) else None,
-    )
-    return _Tallied(outcomes, groups, scoring, task.notes)
+    def _train(self) -> tuple[Scoring | None, int | None]:
+        """Its counts, and the length of the model's description if its rows could support a bound."""
+        if "train" not in self._rows:
+            return None, None
+        rows, (scoring, outcomes) = self._rows["train"], self._other("train")
+        bits = digests.description_bits(self._planner.files.model, self._plan.options, len(rows))
+        if bits is None:
+            return scoring, None
+        distinct = count_ids(rows, outcomes, None, self._workers) or count_points(rows, outcomes, None, self._workers)
+        return scoring, bits if distinct.distinct == len(rows) else None
 
+    def _baseline(self) -> tuple[BaselineCount | None, Outcomes | None]:
+        plans, model, column = self._plans, self._holdout, self._plan.options.baseline_column
+        if plans.baseline:
+            scoring, baseline = self._other("baseline")
+            baseline = aligned(baseline, model)
+            identity = {
+                "digest": plans.baseline.info.digest,
+                "mec_bits": plans.baseline.capacity.mec_bits,
+                "reading": digests.reading_digest(plans.stages["baseline"]),
+            }
+        elif column:
+            baseline = self._tasks["holdout"].column_outcomes(self._rows["holdout"], model)
+            scoring, identity = self._scoring("holdout", baseline, self._groups), {"column": column}
+        else:
+            return None, None
+        count = BaselineCount(
+            scoring=scoring,
+            only_model_wrong=np.count_nonzero(baseline.correct & ~model.correct),
+            only_baseline_wrong=np.count_nonzero(model.correct & ~baseline.correct),
+            changed=count_changed(baseline, model),
+            inherited=plans.inherited,
+            **identity,
+        )
+        return count, baseline
 
-def _paired(counted: CountedModel, baseline: _Tallied, model: _Tallied) -> BaselineCount:
-    return BaselineCount(
-        digest=counted.info.digest,
-        mec_bits=counted.capacity.mec_bits,
-        scoring=baseline.scoring,
-        only_model_wrong=np.count_nonzero(baseline.outcomes.correct & ~model.outcomes.correct),
-        only_baseline_wrong=np.count_nonzero(model.outcomes.correct & ~baseline.outcomes.correct),
-    )
-
-
-def _interpretation(plan: Plan, notes: list[str]) -> Interpretation:
-    return Interpretation(
-        format=plan.format,
-        label=plan.label,
-        inputs=described(plan.feeding),
-        unused_columns=plan.unused_columns,
-        output=plan.outputs[0],
-        prediction=plan.task.prediction,
-        threshold=plan.task.threshold,
-        classes=plan.task.classes or None,
-        batch_size=plan.batching.batch_size,
-        notes=notes,
-    )
-
-
-def _reading_notes(plan: Plan, rows: ScoredRows) -> list[str]:
-    return [*rows.notes, *feeding_notes(plan.feeding, rows.counts, rows.rows)]
-
-
-def _notes(plans: Plans, rows: Mapping[Stage, ScoredRows]) -> list[str]:
-    """What there is to tell of the stages after the holdout's."""
-    notes = []
-    for stage, plan in plans.stages.items():
-        if stage in ("train", "validation"):
-            notes += [f"In {stage}: {note}" for note in _reading_notes(plan, rows[stage])]
-    if plans.baseline and plans.stages["holdout"].options.threshold is not None:
-        notes.append(f"In baseline: The prediction is {plans.stages['baseline'].task.prediction}.")
-    return notes
-
-
-def _findings(plans: Plans, rows: Mapping[Stage, ScoredRows]) -> list[Finding]:
-    findings = []
-    for stage, plan in plans.stages.items():
-        for finding in [*plan.findings, *feeding_findings(plan.feeding, rows[stage].counts, rows[stage].rows)]:
-            if stage != "holdout":
-                finding = finding.model_copy(update={"message": f"In {stage}: {finding.message}"})
-            findings.append(finding)
-    return findings
+    def _runs(self) -> Runs | None:
+        """Runs are rare, so only then is the holdout read again to see whether it is sorted."""
+        runs = find_runs(self._holdout) if self._groups is None else None
+        if runs is None:
+            return None
+        dataset = self._planner.dataset("holdout", self._plan.options)
+        batches = read_batches(dataset, self._plan.feeding, type(self._tasks["holdout"]), self._workers)
+        return None if is_sorted(self._holdout, batches) else runs

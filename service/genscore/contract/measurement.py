@@ -48,6 +48,13 @@ class Residuals(Schema):
     """The one in force: the request's, or else a tenth of the labels' standard deviation."""
 
 
+class Relabelling(Schema):
+    """A value of the option `classes` that would get far more rows right."""
+
+    classes: list[str]
+    correct: int
+
+
 class Scoring(Count):
     """One model on one dataset. It has `classes` for classification, `residuals` for regression, and else neither."""
 
@@ -90,13 +97,6 @@ class Runs(Schema):
     expected: float
 
 
-class Relabelling(Schema):
-    """A value of the option `classes` that would get far more rows right."""
-
-    classes: list[str]
-    correct: int
-
-
 class Measurement(Schema):
     task: Task = "classification"
     model: ModelInfo
@@ -105,11 +105,15 @@ class Measurement(Schema):
     """How many values one row feeds to the model."""
     holdout_digest: Digest
     rows_digest: Digest | None = None
-    """The same for the same rows in any file format, and whatever the model."""
+    """Of the values fed and the labels: the same for the same rows in any order and any file format."""
     reading: Digest | None = None
-    """How the model was fed and read."""
+    """How the model was fed and read, by the names of its columns."""
+    trial: Digest | None = None
+    """The values that it was fed and how it was read: the same for the same rows in any file format."""
     holdout: Scoring
     points: Points
+    ids: Points | None = None
+    """With `id`: the distinct ids in the place of distinct pairs."""
     slices: list[SliceCount] = []
     train: Scoring | None = None
     overlap_rows: int | None = None
@@ -128,3 +132,8 @@ class Measurement(Schema):
     findings: list[Finding] = []
     """What only the child could see, in the graph and in the files; those of `capacity` are not repeated."""
     runtime: Runtime
+
+    @property
+    def distinct_rows(self) -> Points:
+        """The holdout without its repeats."""
+        return self.ids or self.points

@@ -3,18 +3,20 @@
 from typing import Literal
 
 from genscore.contract.feeds import Batching, Feeding
-from genscore_schemas.base import Digest, Schema
+from genscore_schemas.base import Schema
 from genscore_schemas.capacity import Capacity
 from genscore_schemas.finding import Finding
+from genscore_schemas.metrics import ScoreScale
 from genscore_schemas.options import Options, Task
 from genscore_schemas.report import ModelInfo
 
 Stage = Literal["holdout", "train", "validation", "baseline"]
 """The model on one of its three datasets, or the baseline on the holdout."""
 
-ClassOrigin = Literal["named", "numbered", "indices", "single_score", "unlisted"]
-"""named: by the model or the request. numbered: the model lists 0, 1, 2... indices: it only has so many scores.
-single_score: it might be a regressor. unlisted: it puts out labels and does not list them."""
+ClassOrigin = Literal["named", "described", "numbered", "indices", "single_score", "unlisted"]
+"""named: by the graph or the request. described: by the model's metadata, so labels may be names or positions.
+numbered: the graph lists 0, 1, 2... indices: it only has so many scores. single_score: it might be a regressor.
+unlisted: it puts out labels and does not list them."""
 
 
 class TaskPlan(Schema):
@@ -31,9 +33,16 @@ class TaskPlan(Schema):
     own_classes: list[str] | None = None
     """What the model calls its classes."""
     classes: list[str] = []
-    """The label that each of those stands for."""
+    """The label that each of those stands for. For an unlisted model, only the classes that are spelled alike."""
     class_origin: ClassOrigin = "unlisted"
+    positive_class: str | None = None
     gives_probabilities: bool = False
+    """Whether the output that is read does, and so whether a threshold for probabilities suits it."""
+    score_scale: ScoreScale | None = None
+    separate_cut: float | None = None
+    """For classes that are scored apart from each other: the score above which one is likely."""
+    targets: list[str] | None = None
+    """The names of a regression's targets, if it has several."""
     notes: list[str] = []
     findings: list[Finding] = []
 
@@ -65,5 +74,24 @@ class Plans(Schema):
 
     model: CountedModel
     baseline: CountedModel | None
-    holdout_digest: Digest
     stages: dict[Stage, Plan]
+    inherited: list[str] = []
+    """The options that the baseline took over from the model, and that change how it is fed or read."""
+
+
+class Shard(Schema):
+    """Consecutive rows of one stage. It starts where a block does, so its batches are those of a single pass."""
+
+    stage: Stage
+    start: int
+    stop: int | None
+    """None for the last, since a text file's rows are only estimated."""
+    rows: int
+    """How many it is expected to hold."""
+
+
+class Split(Schema):
+    """An evaluation that is too long for one child."""
+
+    plans: Plans
+    shards: list[Shard]

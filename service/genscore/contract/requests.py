@@ -3,19 +3,41 @@
 from pathlib import Path
 from typing import Literal
 
-from genscore.contract.plan import Stage
+from genscore.contract.measurement import Measurement
+from genscore.contract.plan import Plan, Plans, Shard, Split, Stage
 from genscore.files import EvaluationFiles, LocalFile
 from genscore_schemas.base import Schema
 from genscore_schemas.options import Options, TreeRule
 from genscore_schemas.randomization import Randomization
 
 
-class MeasureRequest(Schema):
+class StartRequest(Schema):
     files: EvaluationFiles
     options: Options
     scored_rows: dict[Stage, Path]
     """A scratch file for each stage."""
     predictions: Path
+    shard_seconds: float | None
+    """None to finish in this one child, however long it takes."""
+
+
+class Started(Schema):
+    outcome: Measurement | Split
+
+
+class ShardRequest(Schema):
+    files: EvaluationFiles
+    plan: Plan
+    shard: Shard
+    scored_rows: Path
+
+
+class SummariseRequest(Schema):
+    files: EvaluationFiles
+    plans: Plans
+    scored_rows: dict[Stage, list[Path]]
+    predictions: Path
+    seconds_spent: float
 
 
 class CapacityRequest(Schema):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.scored_rows import Columns, concatenated, sliced
+from genscore.child.row_columns import Columns, concatenated, sliced
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.outcomes import Outcomes
-from genscore.child.scored_rows import NO_ANSWER
+from genscore.child.row_columns import NO_ANSWER
 from genscore.child.tallies.counts import counts_by_code
 from genscore.contract.measurement import ClassCount, ClassCounts
 from genscore_schemas.report import Mistake
@@ -13,9 +13,7 @@ _MOST_CLASSES_IN_A_MATRIX = 50
 _MOST_CONFUSED = 20
 
 
-def class_counts(
-    outcomes: Outcomes, groups: NDArray[np.int32] | None, top_k_correct: int | None, unknown_labels: list[str]
-) -> ClassCounts:
+def class_counts(outcomes: Outcomes, groups: NDArray[np.int32] | None, unknown_labels: list[str]) -> ClassCounts:
     names = outcomes.class_names or ()
     counts = counts_by_code(outcomes.labels, len(names), outcomes.correct, groups)
     # Only the pairs that occur are counted: a full matrix would take gigabytes for 20,000 classes.
@@ -39,6 +37,6 @@ def class_counts(
             Mistake(label=names[labels[pair]], prediction=names[predictions[pair]], rows=rows[pair])
             for pair in np.argsort(-rows, kind="stable")[:_MOST_CONFUSED]
         ],
-        top_k_correct=top_k_correct,
+        top_k_correct=None if outcomes.in_top_k is None else np.count_nonzero(outcomes.in_top_k),
         unknown_labels=unknown_labels,
     )

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.feeding.fingerprints import combined
 from genscore.child.outcomes import Outcomes
 from genscore.child.runtime.streams import Workers
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.counts import effective_size
+from genscore.child.tallies.digests import with_labels
 from genscore.contract.measurement import Points
 
 _CORRECT = np.uint64(1)
@@ -15,14 +15,24 @@ _STEP = 2**18
 
 
 def count_points(rows: ScoredRows, outcomes: Outcomes, groups: NDArray[np.int32] | None, workers: Workers) -> Points:
-    """A point counts as correct only if all its copies are."""
-    # A word for each row: its point's hash, with the lowest bit set if it was predicted right.
-    words = np.empty(rows.rows, np.uint64)
+    words = np.empty(len(rows), np.uint64)
     for place, hashes in rows.blocks("input_hash"):
-        labels = outcomes.labels[place]
-        if labels.dtype.kind == "f":
-            labels = (labels + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
-        words[place] = combined(hashes, labels) & ~_CORRECT | outcomes.correct[place]
+        words[place] = with_labels(hashes, outcomes.labels[place])
+    return _count_distinct(words, outcomes.correct, groups, workers)
+
+
+def count_ids(
+    rows: ScoredRows, outcomes: Outcomes, groups: NDArray[np.int32] | None, workers: Workers
+) -> Points | None:
+    return _count_distinct(rows.numbers("id_hash"), outcomes.correct, groups, workers) if "id_hash" in rows else None
+
+
+def _count_distinct(
+    words: NDArray[np.uint64], is_correct: NDArray[np.bool_], groups: NDArray[np.int32] | None, workers: Workers
+) -> Points:
+    """`words` holds each row's hash, and is overwritten. A point counts as correct only if all its copies are."""
+    words &= ~_CORRECT
+    words |= is_correct
     effective = None
     if groups is not None:
         _, first_copies = np.unique(words | _CORRECT, return_index=True)
@@ -38,10 +48,11 @@ def count_points(rows: ScoredRows, outcomes: Outcomes, groups: NDArray[np.int32]
 
 
 def count_overlap(holdout: ScoredRows, train: ScoredRows) -> int:
-    """Holdout rows whose input is also in the training set, which is the larger one and so is read in parts."""
-    inputs, copies = np.unique(holdout.numbers("input_hash"), return_counts=True)
+    """Holdout rows whose id, or else input, is also in the training set. That is larger, and so is read in parts."""
+    column = "id_hash" if "id_hash" in holdout else "input_hash"
+    inputs, copies = np.unique(holdout.numbers(column), return_counts=True)
     in_train = np.zeros(len(inputs), bool)
-    for _, block in train.blocks("input_hash"):
+    for _, block in train.blocks(column):
         hashes = np.sort(block)
         places = np.searchsorted(inputs, hashes).clip(max=len(inputs) - 1)
         in_train[places[inputs[places] == hashes]] = True

@@ -1,12 +1,13 @@
 """The `slice_by` and `group` columns."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
-from genscore.child.scored_rows import ScoredRows, recoded, slice_column
+from genscore.child.row_columns import recoded
+from genscore.child.scored_rows import ScoredRows, slice_column
 from genscore.child.tallies.counts import counts_by_code
 from genscore.child.tasks.classes import loose_key
 from genscore.contract.measurement import SliceCount
@@ -17,26 +18,36 @@ _MOST_SLICES = 250
 
 def read_groups(rows: ScoredRows) -> NDArray[np.int32] | None:
     """Each row's group. Loose matching can only merge groups, which widens the interval: the safe side."""
-    if "group" not in rows.columns:
+    if "group" not in rows:
         return None
     return _merged(rows.categories("group"), loose_key).codes.astype(np.int32, copy=False)
 
 
-def count_slices(
-    rows: ScoredRows, columns: Sequence[str], correct: NDArray[np.bool_], groups: NDArray[np.int32] | None
-) -> list[SliceCount]:
-    slices = []
+def read_slices(rows: ScoredRows, columns: Sequence[str]) -> dict[str, Categories]:
+    """Each row's slice in each column, with the values in the order in which a report lists them."""
+    slices = {}
     for column in columns:
         cells = _merged(rows.categories(slice_column(column)), str.strip)
-        refuse_too_many_slices(column, cells.values)
-        counts = dict(zip(cells.values, counts_by_code(cells.codes, len(cells.values), correct, groups), strict=True))
-        for value in sorted(counts, key=_numbers_first):
-            slices.append(SliceCount(column=column, value=value, **dict(counts[value])))
+        _refuse_too_many_slices(column, cells.values)
+        in_order = sorted(cells.values, key=_numbers_first)
+        slices[column] = Categories(recoded(cells.codes, list(map(in_order.index, cells.values))), in_order)
     return slices
 
 
-def refuse_too_many_slices(column: str, values: Iterable[str]) -> None:
-    if len(set(map(str.strip, values))) > _MOST_SLICES:
+def count_slices(
+    slices: Mapping[str, Categories], correct: NDArray[np.bool_], groups: NDArray[np.int32] | None
+) -> list[SliceCount]:
+    counts = []
+    for column, cells in slices.items():
+        for value, count in zip(
+            cells.values, counts_by_code(cells.codes, len(cells.values), correct, groups), strict=True
+        ):
+            counts.append(SliceCount(column=column, value=value, **dict(count)))
+    return counts
+
+
+def _refuse_too_many_slices(column: str, values: Sequence[str]) -> None:
+    if len(values) > _MOST_SLICES:
         raise GenscoreError(
             "invalid_request",
             f"The slice_by column {quoted(column)} has more than {_MOST_SLICES} distinct values, which is the limit.",

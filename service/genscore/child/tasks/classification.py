@@ -1,86 +1,203 @@
 """One class for each row."""
 
 import threading
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Batch, Categories
-from genscore.child.outcomes import Outcomes
+from genscore.child.datasets import Batch, Categories, Dataset
+from genscore.child.outcomes import Outcomes, Scores
+from genscore.child.row_columns import NO_ANSWER, Columns, recoded
+from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
-from genscore.child.scored_rows import NO_ANSWER, Columns, ScoredRows, recoded
+from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.classification import class_counts
+from genscore.child.tallies.relabelling import better_classes
 from genscore.child.tasks import decoding
-from genscore.child.tasks.classes import Classes
+from genscore.child.tasks.class_names import positive_class, unlisted_order
+from genscore.child.tasks.classes import Classes, is_whole_number, look_alikes, loose_key
 from genscore.child.tasks.classifier_outputs import plan_classification
+from genscore.child.tasks.scores import are_shares, read_scores, score_columns
 from genscore.child.tasks.task import Task
-from genscore.contract.measurement import ClassCounts
+from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
-from genscore.errors import quoted
+from genscore.errors import prefixed
+from genscore.wording import percent
+from genscore_schemas.finding import Finding
+from genscore_schemas.options import Options
 
-_MOST_LOOSE_MATCHES_SHOWN = 8
+_OFTEN = 0.2
 
 
 class Classification(Task):
-    numeric_label = False
     decide = staticmethod(plan_classification)
 
     def __init__(self, plan: TaskPlan) -> None:
         super().__init__(plan)
         self._classes = Classes(plan.classes, plan.class_origin)
         self._numbering = threading.Lock()  # a label that the model does not list gets the next free number
+        self._scored_class = positive_class(self._classes, plan.positive_class) if plan.own_classes else None
+        self._own_classes = plan.own_classes
 
-    def read_labels(self, batch: Batch) -> Columns:
-        labels = batch.labels
-        assert isinstance(labels, Categories)
-        with self._numbering:
-            self._classes.refuse_missing_or_ambiguous(labels, batch.locate)
-            self._classes.encode_labels(labels.values)
-        return {"label": labels}
+    @staticmethod
+    def applies(model: Model, dataset: Dataset, options: Options) -> bool:
+        return True
 
-    def judge(self, results: Results, labels: dict[str, Any]) -> Columns:
-        label, prediction = labels["label"], self._predict(*results)
-        predicted = prediction.codes
+    @staticmethod
+    def has_several_labels(dataset: Dataset) -> bool:
+        return False
+
+    def read_labels(self, batch: Batch) -> Categories:
+        assert isinstance(batch.labels, Categories)
         with self._numbering:
-            truth = self._classes.encode_labels(label.values).take(label.codes)
-            if self.plan.own_classes is None:
-                predicted = recoded(predicted, self._classes.encode_predictions(prediction.values))
-        columns = {
-            "label": label,
-            "prediction": prediction,
-            "answered": predicted != NO_ANSWER,
-            "correct": predicted == truth,
-        }
-        if self.plan.top_k:
-            scores = results[1] if self.plan.reads_label else results[0]
-            assert scores is not None
-            columns["in_top_k"] = decoding.in_top_k(scores, predicted, truth, self.plan.top_k)
+            for column, prefix in ((batch.labels, ""), (batch.baseline, "In baseline_column: ")):
+                if isinstance(column, Categories):
+                    with prefixed(prefix):
+                        self._classes.refuse_missing_or_ambiguous(column, batch.locate)
+            self._classes.encode_labels(batch.labels.values)
+        return batch.labels
+
+    def judge(self, results: Results, labels: Categories) -> Columns:
+        plan, prediction = self.plan, self._predict(*results)
+        scores = results[1] if plan.reads_label else results[0]
+        if self._classes.namesakes and scores is not None:
+            labels = self._among_namesakes(labels, scores)
+        columns: Columns = {"label": labels, "prediction": prediction}
+        if scores is None:
+            return columns
+        with self._numbering:
+            truth = recoded(labels.codes, self._classes.encode_labels(labels.values))
+        if plan.score_scale:
+            columns |= score_columns(plan.score_scale, scores, truth, prediction.codes, self._scored_class)
+        if plan.top_k:
+            columns["in_top_k"] = decoding.in_top_k(scores, prediction.codes, truth, plan.top_k)
+        if plan.separate_cut is not None:
+            columns["singles_out"] = np.count_nonzero(scores > plan.separate_cut, axis=1) == 1
         return columns
 
-    def outcomes(self, rows: ScoredRows) -> Outcomes:
+    def outcomes(self, rows: ScoredRows, holdout: Outcomes | None) -> Outcomes:
+        label, prediction = rows.categories("label"), self._named(rows.categories("prediction"))
         classes = self._classes
-        label = rows.categories("label")
         labels = recoded(label.codes, classes.encode_labels(label.values))
-        prediction = rows.categories("prediction")
         predictions = recoded(prediction.codes, classes.encode_predictions(prediction.values))
         classes.refuse_a_mismatch()
-        if matches := list(classes.loose_matches.items())[:_MOST_LOOSE_MATCHES_SHOWN]:
-            pairs = ", ".join(f"{quoted(text)} as {quoted(name)}" for text, name in matches)
-            self.notes.append(f"Labels were matched loosely: {pairs}.")
+        self.notes += classes.notes
+        if "singles_out" in rows:
+            self._check_that_one_class_stands_out(rows.numbers("singles_out"))
+        positive = positive_class(classes, self.plan.positive_class)
+        has_scores = classes.known or len(classes.names) == 2
+        scores = read_scores(rows, self.plan, predictions, 1 if positive is None else positive) if has_scores else None
         return Outcomes(
-            labels, predictions, rows.numbers("correct"), rows.numbers("answered"), classes.names, classes.known
+            labels,
+            predictions,
+            correct=labels == predictions,
+            answered=predictions != NO_ANSWER,
+            class_names=list(classes.names),
+            class_spellings=classes.spellings,
+            own_classes=classes.known,
+            positive_class=positive,
+            scores=scores,
+            in_top_k=rows.numbers("in_top_k") if self.plan.top_k else None,
         )
 
-    def tally(self, rows: ScoredRows, outcomes: Outcomes, groups: NDArray[np.int32] | None) -> ClassCounts:
-        top_k_correct = int(rows.numbers("in_top_k").sum()) if self.plan.top_k else None
-        return class_counts(outcomes, groups, top_k_correct, self._classes.unknown)
+    def column_outcomes(self, rows: ScoredRows, holdout: Outcomes) -> Outcomes:
+        column, classes = rows.categories("baseline"), self._classes
+        predictions = recoded(column.codes, classes.encode_other_predictions(column.values))
+        scores = None
+        if "baseline_score" in rows:
+            values = rows.numbers("baseline_score")
+            scores = Scores("probability" if are_shares(values) else "margin", values)
+        return replace(
+            holdout,
+            predictions=predictions,
+            correct=predictions == holdout.labels,
+            answered=predictions != NO_ANSWER,
+            class_names=list(classes.names),
+            class_spellings=classes.spellings,
+            scores=scores,
+            in_top_k=None,
+        )
+
+    def counts(self, outcomes: Outcomes, groups: NDArray[np.int32] | None) -> dict[str, Any]:
+        names = outcomes.class_names or ()
+        unknown = [name for name in self._classes.unknown if name in names]
+        return {"classes": class_counts(outcomes, groups, unknown)}
+
+    def relabelling(self, outcomes: Outcomes) -> Relabelling | None:
+        return better_classes(outcomes, self._renamable(outcomes))
+
+    def shown(self, outcomes: Outcomes, rows: slice | NDArray[np.intp]) -> Columns:
+        names, scores = outcomes.class_names or (), outcomes.scores
+        columns: Columns = {
+            "label": Categories(outcomes.labels[rows], names),
+            "prediction": Categories(outcomes.predictions[rows], names),
+        }
+        if scores and scores.positive is not None and outcomes.positive_class is not None:
+            columns["score"] = scores.positive[rows]
+        elif scores:
+            columns["score"] = self.severity(outcomes, rows)
+        return columns
+
+    def severity(self, outcomes: Outcomes, wrong_rows: slice | NDArray[np.intp]) -> NDArray[np.floating]:
+        """The score of the prediction."""
+        scores, predictions = outcomes.scores, outcomes.predictions[wrong_rows]
+        if scores and scores.of_prediction is not None:
+            return scores.of_prediction[wrong_rows]
+        if scores is None or scores.positive is None:
+            return np.full(len(predictions), np.nan)
+        values = scores.positive[wrong_rows]
+        is_scored_class = predictions == (1 if outcomes.positive_class is None else outcomes.positive_class)
+        return np.where(is_scored_class, values, 1 - values if scores.scale == "probability" else -values)
 
     def _predict(self, result: NDArray[Any], second: NDArray[Any] | None) -> Categories:
-        plan = self.plan
+        plan, names = self.plan, self._classes.names[: self._classes.known]
         if plan.reads_label:
             own = decoding.by_label(result, second, plan.own_classes)
-            return Categories(own.codes, plan.classes or own.values)
+            return Categories(own.codes, names if plan.own_classes else own.values)
         if plan.threshold is None:
-            return Categories(decoding.by_highest_score(result), plan.classes)
-        return Categories(decoding.by_threshold(result, plan.threshold), plan.classes)
+            return Categories(decoding.by_highest_score(result), names)
+        return Categories(decoding.by_threshold(result, plan.threshold), names)
+
+    def _among_namesakes(self, labels: Categories, scores: NDArray[Any]) -> Categories:
+        """ImageNet has two classes called crane. A row labelled so is taken for the one with the higher score."""
+        codes, names = labels.codes.astype(np.int32), list(labels.values)
+        for code, value in enumerate(labels.values):
+            if namesakes := self._classes.namesakes.get(loose_key(value)):
+                rows = labels.codes == code
+                codes[rows] = len(names) + scores[rows][:, namesakes].argmax(axis=1)
+                names += [self._classes.names[namesake] for namesake in namesakes]
+                names[code] = names[-1]
+        return Categories(codes, names)
+
+    def _named(self, prediction: Categories) -> Categories:
+        """Only now that all its predictions are known can a model that lists no classes have them told apart."""
+        plan = self.plan
+        if plan.own_classes:
+            return prediction
+        if plan.class_origin == "unlisted":
+            self._classes = Classes(look_alikes([*plan.classes, *prediction.values]), "unlisted")
+            return prediction
+        self._own_classes = unlisted_order(prediction.values, plan.classes)
+        labels = dict(zip(self._own_classes, plan.classes, strict=True))
+        return Categories(prediction.codes, [labels[own] for own in prediction.values])
+
+    def _renamable(self, outcomes: Outcomes) -> list[int]:
+        """The classes that the option `classes` would name, in its order; none if the model names them in words."""
+        if self._own_classes:
+            return list(range(outcomes.own_classes)) if all(map(is_whole_number, self._own_classes)) else []
+        names = outcomes.class_names or ()
+        predicted = np.flatnonzero(np.bincount(outcomes.predictions[outcomes.answered])).tolist()
+        numbers = {code: loose_key(names[code]) for code in predicted}
+        return sorted(numbers, key=numbers.__getitem__) if not any(isinstance(n, str) for n in numbers.values()) else []
+
+    def _check_that_one_class_stands_out(self, singles_out: NDArray[np.bool_]) -> None:
+        share = 1 - float(singles_out.mean())
+        if share >= _OFTEN:
+            message = (
+                f"The model gives each class a probability of its own, and in {percent(share)} of the rows none or "
+                "several are above one half. Only the highest was taken as the prediction. If a row can have several "
+                "tags, give a label for each and set task=multilabel."
+            )
+            self.findings.append(Finding(code="independent_scores", severity="warning", message=message))

@@ -1,17 +1,16 @@
-"""Decide how a classifier's output names a class, and which label each class stands for."""
+"""Decide how a classifier's output names a class."""
 
-from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.tasks import decoding
-from genscore.child.tasks.classes import loose_key
-from genscore.child.tasks.task import Sample, misfit, several_answers
-from genscore.contract.plan import ClassOrigin, TaskPlan
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.child.tasks.class_names import name_classes
+from genscore.child.tasks.classes import positions
+from genscore.child.tasks.scores import are_probabilities, are_shares, score_scale
+from genscore.child.tasks.task import Sample, misfit, shapes_differ
+from genscore.contract.plan import TaskPlan
+from genscore.errors import quoted
 from genscore.options import tolerance_required
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
@@ -19,10 +18,10 @@ from genscore_schemas.options import Options
 
 def plan_classification(sample: Sample, options: Options) -> TaskPlan:
     reading, result = sample.reading, sample.result
-    from_regressor = reading.output.from_regressor
-    if result.shape[1] > 1 and (reading.is_label or (from_regressor and options.task is None)):
-        raise several_answers(sample)
-    if from_regressor and not _asks_for_classes(options):
+    is_regressor = reading.output.from_regressor and not _asks_for_classes(options)
+    if result.ndim > 2 or (result.shape[1] > 1 and (reading.is_label or is_regressor)):
+        raise shapes_differ(reading.output.name, result, ())
+    if is_regressor:
         raise tolerance_required("The model is a regressor.")
     if reading.is_label:
         own, threshold = _classes_of_label(sample, options), None
@@ -34,8 +33,16 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
             rule = f"the second class where its score is above {threshold:g}"
     if options.top_k is not None:
         _check_top_k(options.top_k, sample, own, threshold)
-    classes, origin = _labels_of_classes(own, sample, options)
-    named_by_folders = origin == "named" and classes is sample.class_folders
+    classes, origin, note = name_classes(own, sample, options)
+    if origin == "indices" and not reading.is_label and result.shape[1] == 1 and not _asks_for_classes(options):
+        origin = "single_score"
+    scale = score_scale(sample, len(own) if own else 2, options)
+    findings = _doubts(sample, threshold, options)
+    if findings:  # they say that the scores may not be what they were taken for
+        scale = scale and "margin"
+    notes = [note] if note else []
+    if scale == "logit":
+        notes.append("The model's scores are not probabilities, so they were read as logits.")
     return TaskPlan(
         name="classification",
         prediction=rule,
@@ -45,14 +52,26 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
         own_classes=own,
         classes=classes,
         class_origin=origin,
-        gives_probabilities=not reading.is_label and (reading.output.is_probability or _are_shares(result)),
-        notes=["The class folders, sorted, name the model's classes."] if named_by_folders else [],
-        findings=_doubts(sample, threshold, options),
+        positive_class=options.positive_class,
+        gives_probabilities=not reading.is_label and (reading.output.is_probability or are_shares(result)),
+        score_scale=scale,
+        separate_cut=_separate_cut(sample),
+        notes=notes,
+        findings=findings,
     )
 
 
+def _separate_cut(sample: Sample) -> float | None:
+    """For a model that scores each class apart from the others: the score above which a class is likely."""
+    if sample.reading.is_label or sample.result.shape[1] == 1 or are_probabilities(sample.result):
+        return None
+    if sample.reading.output.is_probability:
+        return 0.5
+    return 0.0 if sample.model.problem_type == "multi_label_classification" else None
+
+
 def _asks_for_classes(options: Options) -> bool:
-    return bool(options.task or options.classes or options.threshold is not None)
+    return bool(options.task or options.classes or options.positive_class or options.threshold is not None)
 
 
 def _classes_of_label(sample: Sample, options: Options) -> list[str] | None:
@@ -61,14 +80,17 @@ def _classes_of_label(sample: Sample, options: Options) -> list[str] | None:
         raise misfit("threshold", f"the output {quoted(reading.output.name)} is a label, not a score")
     if reading.classes:
         return reading.classes
-    if reading.output.decided_from and sample.second is not None:
-        return _indices(max(2, sample.second.shape[1]))
-    return _indices(len(options.classes)) if options.classes else None
+    if sample.second is None or sample.second.ndim > 2:
+        return None
+    width = sample.second.shape[1]
+    if reading.output.decided_from or width == len(options.classes or ()):
+        return positions(max(2, width))
+    return None
 
 
 def _classes_of_scores(sample: Sample) -> list[str]:
     width, name = sample.result.shape[1], quoted(sample.reading.output.name)
-    own = sample.reading.classes or _indices(max(2, width))
+    own = sample.reading.classes or positions(max(2, width))
     if len(own) != max(2, width):
         raise misfit("output", f"{name} has {width} scores for the model's {len(own)} classes")
     return own
@@ -78,8 +100,8 @@ def _threshold(sample: Sample, asked: float | None) -> float | None:
     """None where the highest score decides."""
     width, output = sample.result.shape[1], sample.reading.output
     if asked is None and width == 1:
-        return 0.5 if output.is_probability else 0.0
-    if asked is not None and width > 1 and (width > 2 or not _are_probabilities(sample.result)):
+        return default_threshold(sample)
+    if asked is not None and width > 1 and (width > 2 or not are_probabilities(sample.result)):
         reason = f"{quoted(output.name)} is neither a single score nor the probabilities of two classes"
         raise misfit("threshold", reason)
     return asked
@@ -93,53 +115,31 @@ def _check_top_k(k: int, sample: Sample, own: list[str] | None, threshold: float
         raise misfit("top_k", f"the model has only {len(own)} classes")
 
 
-def _labels_of_classes(own: list[str] | None, sample: Sample, options: Options) -> tuple[Sequence[str], ClassOrigin]:
-    if options.classes:
-        return _renamed(own or (), options.classes), "named"
-    if own is None:
-        return [], "unlisted"
-    if own != _indices(len(own)):
-        return own, "named"
-    folders = sample.class_folders or ()
-    if len(folders) == len(own) and not all(isinstance(loose_key(name), Decimal) for name in folders):
-        return folders, "named"
-    if sample.reading.classes:
-        return own, "numbered"
-    is_single_score = not sample.reading.is_label and sample.result.shape[1] == 1
-    return own, "single_score" if is_single_score and not _asks_for_classes(options) else "indices"
-
-
-def _renamed(own: Sequence[str], classes: list[str]) -> list[str]:
-    hint = "List one label for each of the model's classes, in the model's order, by repeating the field classes."
-    if len(classes) != len(own):
-        raise GenscoreError("class_mismatch", f"classes has {len(classes)} labels for {len(own)} classes.", hint)
-    if len(set(classes)) < len(classes):
-        raise GenscoreError("invalid_request", f"classes names a label twice: {listed(classes)}.", hint)
-    own_keys, keys = [loose_key(name) for name in own], [loose_key(name) for name in classes]
-    if own != _indices(len(own)) and keys != own_keys and set(keys) == set(own_keys):
-        raise GenscoreError(
-            "class_mismatch",
-            f"The model names its classes {listed(own)}, and classes puts them in another order.",
-            "Leave classes out: the model's own order is used.",
-        )
-    return classes
-
-
 def _doubts(sample: Sample, threshold: float | None, options: Options) -> list[Finding]:
     name = quoted(sample.reading.output.name)
-    if threshold == 0 and options.threshold is None and _look_like_probabilities(sample.result):
-        message = (
-            f"The graph does not end in a sigmoid, so {name} was cut at 0, yet its first values look like "
-            "probabilities. If they are, set threshold to 0.5."
-        )
-        return [Finding(code="threshold_doubtful", severity="warning", message=message)]
-    if threshold is None and not sample.reading.is_label and _scores_contradict_label(sample):
+    if threshold is not None:
+        return threshold_doubts(sample, threshold, options)
+    if not sample.reading.is_label and _scores_contradict_label(sample):
         message = (
             f"The highest score in {name} does not always name the class in the model's own label output. "
             "Leave output out to score the label."
         )
         return [Finding(code="outputs_disagree", severity="warning", message=message)]
     return []
+
+
+def default_threshold(sample: Sample) -> float:
+    return 0.5 if sample.reading.output.is_probability else 0.0
+
+
+def threshold_doubts(sample: Sample, threshold: float, options: Options) -> list[Finding]:
+    if threshold != 0 or options.threshold is not None or not _look_like_probabilities(sample.result):
+        return []
+    message = (
+        f"The graph does not end in a sigmoid, so {quoted(sample.reading.output.name)} was cut at 0, yet its first "
+        "values look like probabilities. If they are, set threshold to 0.5."
+    )
+    return [Finding(code="threshold_doubtful", severity="warning", message=message)]
 
 
 def _look_like_probabilities(scores: NDArray[Any]) -> bool:
@@ -153,16 +153,3 @@ def _scores_contradict_label(sample: Sample) -> bool:
     if labels is None or labels.shape[1] != 1 or classes is None:
         return False
     return bool((decoding.by_highest_score(scores) != decoding.by_label(labels, scores, classes).codes).any())
-
-
-def _are_shares(scores: NDArray[Any]) -> bool:
-    return not ((scores < 0) | (scores > 1 + 1e-3)).any()
-
-
-def _are_probabilities(scores: NDArray[Any]) -> bool:
-    rows = scores[~np.isnan(scores).any(axis=1)]
-    return bool((rows >= -1e-3).all() and np.allclose(rows.sum(axis=1), 1, atol=1e-2))
-
-
-def _indices(count: int) -> list[str]:
-    return [str(index) for index in range(count)]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
-from genscore.child.scored_rows import NO_ANSWER
+from genscore.child.row_columns import NO_ANSWER
 from genscore.errors import GenscoreError, listed, quoted
 
 

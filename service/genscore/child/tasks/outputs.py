@@ -18,6 +18,8 @@ class Reading:
     """What to check the output against: the scores behind a label, or the label beside scores."""
     classes: list[str] | None
     """The classes that the graph lists."""
+    ends_in_probabilities: bool
+    """Whether the scores, read or beside the label, come from a sigmoid or a softmax."""
 
     @property
     def tensors(self) -> list[str]:
@@ -45,7 +47,14 @@ def choose_output(model: Model, options: Options, numeric: bool) -> Reading:
     else:
         second = labels[0].name if len(labels) == 1 and labels[0].is_label else None
     classes = output.classes or next((each.classes for each in tensors if each.classes and len(scores) == 1), None)
-    return Reading(output, output in labels, second, [str(name) for name in classes] if classes else None)
+    scores_name = second if output in labels else output.name
+    return Reading(
+        output,
+        is_label=output in labels,
+        second=second,
+        classes=[str(name) for name in classes] if classes else None,
+        ends_in_probabilities=any(each.is_probability for each in tensors if each.name == scores_name),
+    )
 
 
 def _decisions(labels: list[Output]) -> list[Output]:

@@ -1,0 +1,99 @@
+"""Digests that tell a service whether it has seen these rows, or this way of reading a model, before."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from genscore.child.feeding.fingerprints import Hashes, combined
+from genscore.child.outcomes import Outcomes
+from genscore.child.scored_rows import ScoredRows
+from genscore.contract.plan import Plan
+from genscore.files import LocalFile
+from genscore_schemas.options import FEEDING_OPTIONS, MODEL_OPTIONS, Options
+
+_LENGTH_BITS = 32
+_MOST_BITS_PER_ROW = 12
+"""Past this, Occam's bound is above 99.97% even for a model without a training error."""
+
+
+def rows_digest(rows: ScoredRows, outcomes: Outcomes) -> str:
+    """A sum over the rows, so that their order does not matter."""
+    total = 0
+    by_class = spelling_hashes(outcomes.class_spellings)
+    for place, inputs in rows.blocks("input_hash"):
+        labels = outcomes.labels[place]
+        if labels.dtype.kind == "i":
+            labels = by_class[labels]
+        elif labels.dtype.kind == "f":  # one format may keep more digits than another
+            labels = labels.astype(np.float32)
+        total += int(with_labels(inputs, labels).sum())
+    return _digest(len(rows), total % 2**64)
+
+
+def reading_digest(plan: Plan) -> str:
+    preparation = plan.options.model_dump(include=set(FEEDING_OPTIONS) - {"features", "text"}, exclude_none=True)
+    return _digest(plan.feeding.columns, preparation, _how_read(plan))
+
+
+def trial_digest(plan: Plan, rows: str) -> str:
+    """`rows` is the digest of the rows, which already holds all that feeding did to them."""
+    return _digest(rows, _how_read(plan))
+
+
+def description_bits(files: Sequence[LocalFile], options: Options, train_rows: int) -> int | None:
+    """The compressed length of a model and its options; None as soon as it is too long to bound anything."""
+    compressor, bits = zlib.compressobj(9), _LENGTH_BITS
+    for part in _description(files, options):
+        bits += 8 * len(compressor.compress(part))
+        if bits > _MOST_BITS_PER_ROW * train_rows:
+            return None
+    return bits + 8 * len(compressor.flush())
+
+
+def with_labels(hashes: Hashes, labels: NDArray[Any]) -> Hashes:
+    """A hash of each row's (input, label) pair."""
+    if labels.dtype.kind == "f":
+        labels = (labels + 0).view(f"u{labels.itemsize}")  # adding 0 turns -0.0 into 0.0
+    for column in labels.reshape(len(labels), -1).T:
+        hashes = combined(hashes, column)
+    return hashes
+
+
+def spelling_hashes(spellings: Iterable[Hashable]) -> Hashes:
+    texts = [repr(float(each)) if isinstance(each, Decimal) else str(each) for each in spellings]
+    return text_hashes(pa.array(texts, pa.string()))
+
+
+def text_hashes(texts: pa.Array) -> Hashes:
+    """Each byte is hashed with its place in its text, and a text's hashes are summed."""
+    _, offsets, data = texts.cast(pa.large_string()).buffers()
+    ends = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
+    characters = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
+    ends = ends - ends[0]
+    places = np.arange(1, len(characters) + 1) - np.repeat(ends[:-1], np.diff(ends))
+    sums = np.append(np.uint64(0), combined(places.view(np.uint64), characters).cumsum())
+    return np.asarray(np.diff(sums[ends]))
+
+
+def _how_read(plan: Plan) -> list[object]:
+    return [plan.outputs[0], plan.task.threshold, plan.options.classes]
+
+
+def _description(files: Sequence[LocalFile], options: Options) -> Iterable[bytes]:
+    for file in sorted(files, key=lambda file: file.digest):
+        with file.path.open("rb") as content:
+            while part := content.read(2**16):
+                yield part
+    if chosen := options.model_dump(include={*MODEL_OPTIONS, "ignore"}, exclude_defaults=True):
+        yield json.dumps(chosen, separators=(",", ":")).encode()
+
+
+def _digest(*parts: object) -> str:
+    return f"sha256:{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()}"

@@ -1,0 +1,64 @@
+"""Notice that a model's classes stand for other labels than it was told, as when folders were sorted as text."""
+
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genscore.child.outcomes import Outcomes
+from genscore.child.row_columns import recoded
+from genscore.contract.measurement import Relabelling
+
+_MOST_ROWS = 50_000
+_STANDARD_ERRORS = 3.5
+_LEAST_GAIN = 0.05
+_LEAST_RECALL_GAIN = 0.02
+
+
+def better_classes(outcomes: Outcomes, renamable: Sequence[int]) -> Relabelling | None:
+    """A label for each of the `renamable` classes that would get far more rows right, if there is one.
+
+    Among many classes some relabelling always fits better, so it is found on half of the rows and judged on the rest.
+    """
+    if len(renamable) < 2 or not outcomes.class_names:
+        return None
+    total = len(outcomes.labels)
+    drawn = np.random.default_rng(0).choice(total, min(total, _MOST_ROWS), replace=False)
+    labels, predictions = outcomes.labels[drawn], outcomes.predictions[drawn]
+    half = len(drawn) // 2
+    tried = _best_labels(labels[:half], predictions[:half], renamable, len(outcomes.class_names))
+    if not _is_far_better(labels[half:], predictions[half:], recoded(predictions[half:], tried)):
+        return None
+    best = _best_labels(labels, predictions, renamable, len(outcomes.class_names))
+    correct = np.count_nonzero(recoded(outcomes.predictions, best) == outcomes.labels)
+    return Relabelling(classes=[outcomes.class_names[code] for code in best[renamable]], correct=correct)
+
+
+def _best_labels(
+    labels: NDArray[np.int32], predictions: NDArray[np.int32], renamable: Sequence[int], classes: int
+) -> NDArray[np.intp]:
+    """For each predicted class its label, the commonest pairs first. The others share out the labels left over."""
+    answered = predictions >= 0
+    pairs, rows = np.unique(predictions[answered].astype(np.int64) * classes + labels[answered], return_counts=True)
+    chosen: dict[int, int] = {}
+    taken: set[int] = set()
+    commonest_first = [divmod(pair, classes) for pair in pairs[np.argsort(-rows, kind="stable")].tolist()]
+    for predicted, label in [*commonest_first, *((code, code) for code in renamable)]:
+        if predicted not in chosen and label not in taken:
+            chosen[predicted] = label
+            taken.add(label)
+    left_over = (code for code in count() if code not in taken)
+    return np.array([chosen[code] if code in chosen else next(left_over) for code in range(classes)])
+
+
+def _is_far_better(labels: NDArray[np.int32], before: NDArray[np.int32], after: NDArray[np.int32]) -> bool:
+    gained, lost = (after == labels) & (before != labels), (before == labels) & (after != labels)
+    gains, losses = np.count_nonzero(gained), np.count_nonzero(lost)
+    is_sure = gains - losses > _STANDARD_ERRORS * np.sqrt(gains + losses)
+    # Two swapped classes of a hundred gain few rows, but most of the wrong ones.
+    is_large = gains >= 2 * losses and gains - losses >= min(_LEAST_GAIN * len(labels), np.sum(before != labels) / 2)
+    # A threshold set to catch a rare class also gets many rows wrong, but swapping its classes lowers their recalls.
+    class_rows = np.bincount(labels)[labels]
+    recall_gain = (gained / class_rows).sum() - (lost / class_rows).sum()
+    return bool(is_sure and is_large and recall_gain > _LEAST_RECALL_GAIN)

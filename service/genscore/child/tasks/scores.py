@@ -1,0 +1,139 @@
+"""A classifier's scores: what they are, which of them to keep, and which way they point."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genscore.child.outcomes import Scores
+from genscore.child.row_columns import NO_ANSWER, Columns
+from genscore.child.scored_rows import ScoredRows
+from genscore.child.tasks.task import Sample
+from genscore.contract.plan import TaskPlan
+from genscore_schemas.metrics import ScoreScale
+from genscore_schemas.options import Options
+
+_MOST_RANKED_CLASSES = 100
+_ROUNDING = 1e-3
+_LEAST_AGREEMENT = 0.9
+# skl2onnx spells some linear classifiers as a MatMul, and then looks the label up with ArrayFeatureExtractor.
+_GIVE_MARGINS = ("SVM", "Linear", "TreeEnsemble", "ArrayFeatureExtractor")
+
+
+def score_scale(sample: Sample, classes: int, options: Options) -> ScoreScale | None:
+    """None if the model gives neither a score for each of so many classes, nor a single one for two."""
+    reading = sample.reading
+    scores = sample.second if reading.is_label else sample.result
+    if scores is None or scores.ndim != 2 or scores.dtype.kind not in "fiu":
+        return None
+    if scores.shape[1] != classes and (scores.shape[1], classes) != (1, 2):
+        return None
+    if scores.shape[1] > 1 and are_probabilities(scores):
+        return "probability"
+    if reading.ends_in_probabilities:
+        return "probability" if scores.shape[1] == 1 else "margin"  # separate sigmoids only rank the classes
+    if scores.shape[1] == 1 and are_shares(scores) and (options.threshold is not None or reading.is_label):
+        return "probability"  # until a later row says otherwise
+    operators = (node.op_type for node in sample.model.proto.graph.node if node.domain == "ai.onnx.ml")
+    is_classical = any(operator.startswith(_GIVE_MARGINS) for operator in operators)
+    return "margin" if is_classical or scores.dtype.kind != "f" else "logit"
+
+
+def are_shares(scores: NDArray[Any]) -> bool:
+    return not ((scores < -_ROUNDING) | (scores > 1 + _ROUNDING)).any()
+
+
+def are_probabilities(scores: NDArray[Any]) -> bool:
+    rows = scores[~np.isnan(scores).any(axis=1)]
+    return are_shares(rows) and bool(np.allclose(rows.sum(axis=1), 1, atol=1e-2))
+
+
+def score_columns(
+    scale: ScoreScale, scores: NDArray[Any], labels: NDArray[np.int32], predicted: NDArray[np.integer], kept: int | None
+) -> Columns:
+    """The columns that `read_scores` needs. `kept` is the class whose scores to keep as `score`."""
+    scores = scores.astype(np.promote_types(scores.dtype, np.float32), copy=False)
+    if scores.shape[1] <= 2:
+        return {"score": _binary_score(scale, scores, kept)}
+    if scale == "logit":
+        scores = _softmax(scores)
+    scores = np.where((predicted == NO_ANSWER)[:, None], np.nan, scores)
+    rows, classes = np.arange(len(scores)), scores.shape[1]
+    columns = {"prediction_score": scores[rows, predicted], "ranks_first": scores.argmax(axis=1) == predicted}
+    if kept is not None:
+        columns["score"] = scores[:, kept]
+    if scale != "margin":
+        columns["label_probability"] = scores[rows, labels.clip(max=classes - 1)] * (labels < classes)
+    if classes <= _MOST_RANKED_CLASSES:
+        columns |= {f"score {code}": column for code, column in enumerate(np.ascontiguousarray(scores.T))}
+    return columns
+
+
+def read_scores(rows: ScoredRows, plan: TaskPlan, predictions: NDArray[np.int32], kept: int) -> Scores | None:
+    """`kept` is the class that the scores of a binary classifier are to speak for."""
+    scale = plan.score_scale
+    if scale is None:
+        return None
+    if "prediction_score" not in rows:
+        return _binary_scores(rows.numbers("score"), plan, predictions, kept)
+    # A three-class SVM may give a margin for each pair of classes, which is also three.
+    if scale == "margin" and rows.numbers("ranks_first")[predictions != NO_ANSWER].mean() < _LEAST_AGREEMENT:
+        return None
+    return Scores(
+        scale="margin" if scale == "margin" else "probability",
+        positive=rows.numbers("score") if "score" in rows else None,
+        of_label=rows.numbers("label_probability") if "label_probability" in rows else None,
+        of_class=(lambda code: rows.numbers(f"score {code}")) if "score 0" in rows else None,
+        of_prediction=rows.numbers("prediction_score"),
+    )
+
+
+def for_the_other_class(scores: Scores) -> Scores:
+    assert scores.positive is not None
+    return replace(scores, positive=_opposite(scores.scale, scores.positive))
+
+
+def _binary_score(scale: ScoreScale, scores: NDArray[np.floating], kept: int | None) -> NDArray[np.floating]:
+    """A logit stays one, since a sigmoid would round the most confident rows into ties."""
+    kept = 1 if kept is None else kept
+    if scores.shape[1] == 1:
+        return scores[:, 0] if kept else _opposite(scale, scores[:, 0])
+    if scale == "probability":
+        return np.ascontiguousarray(scores[:, kept])
+    with np.errstate(invalid="ignore"):
+        difference = scores[:, kept] - scores[:, 1 - kept]
+    return difference / 2 if scale == "margin" else difference  # exporters write a margin m as the pair -m, m
+
+
+def _binary_scores(values: NDArray[np.floating], plan: TaskPlan, predictions: NDArray[np.int32], kept: int) -> Scores:
+    assert plan.score_scale
+    scale = plan.score_scale if plan.score_scale != "probability" or are_shares(values) else "margin"
+    scores = Scores(scale, values)
+    must_check = plan.reads_label and (scale != "probability" or plan.own_classes is None)
+    return for_the_other_class(scores) if must_check and _point_away(scores, predictions, kept) else scores
+
+
+def _point_away(scores: Scores, predictions: NDArray[np.int32], kept: int) -> bool:
+    """Whether the scores are lower where the model itself predicts the class `kept`. The truth has no say in it."""
+    values = scores.positive
+    assert values is not None
+    finite = np.isfinite(values)
+    inside, outside = values[finite & (predictions == kept)], values[finite & (predictions != kept)]
+    if len(inside) and len(outside):
+        return bool(np.median(inside) < np.median(outside))
+    if scores.scale == "logit" or not finite.any():  # a network may cut its logits anywhere
+        return False
+    boundary = 0.5 if scores.scale == "probability" else 0
+    return bool(np.median(inside) < boundary if len(inside) else np.median(outside) > boundary)
+
+
+def _opposite(scale: ScoreScale, values: NDArray[np.floating]) -> NDArray[np.floating]:
+    return 1 - values.astype(np.float64) if scale == "probability" else -values
+
+
+def _softmax(logits: NDArray[np.floating]) -> NDArray[np.float64]:
+    """In double precision, or confident rows would be rounded into ties."""
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
+        return np.asarray(powers / powers.sum(axis=1, keepdims=True))

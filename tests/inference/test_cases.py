@@ -1,0 +1,59 @@
+"""Situations from the field, metrics, and several answers per row, each against its source framework's answers."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from genscore.errors import GenscoreError
+from tests.support.scoring import score
+
+CASES = Path(__file__).parents[1] / "cases"
+# These say that a result is poor, but not why.
+GENERAL_WARNINGS = {
+    *("not_above_chance", "class_never_predicted", "missing_classes", "duplicate_rows", "unknown_labels"),
+    *("no_better_than_mean", "capacity_estimated"),
+}
+
+
+def folders(*topics):
+    found = [folder for topic in topics for folder in sorted((CASES / topic).iterdir())]
+    return pytest.mark.parametrize("folder", found, ids=lambda folder: folder.name)
+
+
+def case(folder):
+    facts = json.loads((folder / "case.json").read_text(encoding="utf-8"))
+    files = {"model": [folder / name for name in facts["model"]], "holdout": folder / facts["holdout"]}
+    return files | facts["options"], facts["expected"]
+
+
+def counts(report):
+    return report.holdout.rows, report.holdout.correct
+
+
+@folders("field")
+def test_the_right_count_or_the_cause(folder):
+    fields, expected = case(folder)
+    wanted = expected["rows"], expected["correct"]
+    try:
+        report = score(**fields)
+        warnings = [each for each in report.findings if each.severity == "warning"]
+        found, said = counts(report), " ".join(each.message for each in warnings if each.code not in GENERAL_WARNINGS)
+    except GenscoreError as error:
+        found, said = None, str(error)
+    said = said.lower().replace(fields["holdout"].name, "")
+    assert found == wanted or any(re.search(rf"\b{word}", said) for word in expected.get("or_names", ())), said
+    if "mended_by" in expected:
+        assert counts(score(**fields | expected["mended_by"])) == wanted
+
+
+@folders("metrics", "answers")
+def test_scikit_learns_metrics(folder):
+    fields, expected = case(folder)
+    report = score(**fields)
+    assert report.task == expected.get("task", report.task)
+    assert counts(report) == (expected["rows"], expected.get("correct", report.holdout.correct))
+    known = {name: value for name, value in expected["metrics"].items() if value is not None}
+    found = {name: metric.value for name, metric in report.metrics.items() if name in expected["metrics"]}
+    assert found == pytest.approx(known, rel=1e-3)
