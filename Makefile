@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: run test test-slow lint format wheel bench
+.PHONY: run test test-slow gpu test-gpu lint format wheel bench
 
 run: .venv/.for-running
 	$(BIN)/genscore serve $(ARGS)
@@ -14,6 +14,14 @@ test: .venv/.for-developing
 test-slow: .venv/.for-developing
 	$(UV) pip install --quiet --python .venv huggingface_hub torch transformers
 	$(BIN)/pytest -m slow $(ARGS)
+
+# The two builds of onnxruntime overwrite each other, so the GPU's gets an environment of its own.
+gpu: $(UV)
+	UV_PROJECT_ENVIRONMENT=.venv-gpu $(UV) sync --frozen --inexact --compile-bytecode --python $(PYTHON) --no-install-package onnxruntime
+	$(UV) pip install --python .venv-gpu 'onnxruntime-gpu[cuda,cudnn]==1.32.*'
+
+test-gpu: gpu
+	.venv-gpu/bin/pytest -m gpu $(ARGS)
 
 lint: .venv/.for-developing
 	$(BIN)/ruff check .
