@@ -59,9 +59,6 @@ class Access:
     def accepts(self, secret: str) -> bool:
         return self._holder_of(secret) is not None
 
-    def admits(self, request: Request) -> bool:
-        return caller_of(request) is not None
-
     def projects(self) -> list[str]:
         return self._service.store.tokens.projects()
 

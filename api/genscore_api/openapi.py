@@ -17,6 +17,7 @@ from genscore_schemas.teams import PROJECT_NAME
 
 Json = dict[str, Any]
 BINARY = {"type": "string", "format": "binary"}
+_JSON_TEXT = {"type": "string", "contentMediaType": "application/json"}
 _PROJECT_PARAMETER = {
     "name": PROJECT_HEADER,
     "in": "header",
@@ -32,6 +33,8 @@ def option_schemas(options: type[Schema], only: Collection[str] | None = None) -
     for name, schema in options.model_json_schema()["properties"].items():
         if only is None or name in only:
             (kind,) = (choice for choice in schema.pop("anyOf", [{}]) if choice.get("type") != "null")
+            if kind.get("type") == "object":
+                kind = _JSON_TEXT
             schemas[name] = {key: value for key, value in (kind | schema).items() if value not in (None, [])}
     return schemas
 
@@ -45,8 +48,7 @@ def form_body(form: Form) -> Json:
     }
     if form.options:
         properties[JSON_PART] = {
-            "type": "string",
-            "contentMediaType": "application/json",
+            **_JSON_TEXT,
             "description": 'Any of the options below as one JSON object, such as `{"confidence": 0.99}`. A field wins.',
         }
     schema = {

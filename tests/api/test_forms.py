@@ -105,7 +105,7 @@ def test_files_arrive_intact_however_the_network_cuts_the_body(tmp_path_factory,
             yield chunk
 
     async def received():
-        async with Receiver(files) as receiver:
+        async with Receiver(files.receive) as receiver:
             parts = await read_parts(content_type, chunks(), receiver, lambda _: True)
             return [(part.content.path.read_bytes(), part.content.finish().digest) for part in parts]
 

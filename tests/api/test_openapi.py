@@ -19,6 +19,12 @@ def test_the_form_offers_every_option(service):
     assert list(operation["responses"]["412"]["content"]) == ["application/problem+json"]
 
 
+def test_every_reference_leads_to_a_schema(service):
+    document = service.http.get("/openapi.json")
+    known = {f"#/components/schemas/{name}" for name in document.json()["components"]["schemas"]}
+    assert set(re.findall(r'"\$ref":\s*"(.*?)"', document.text)) - known == set()
+
+
 def test_the_examples_fit_their_schemas(service):
     responses = service.http.get("/openapi.json").json()["paths"]["/v1/gate"]["post"]["responses"]
     passed = Evaluation.model_validate(responses["200"]["content"]["application/json"]["example"])

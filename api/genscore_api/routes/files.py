@@ -36,7 +36,7 @@ async def store_file(request: Request, response: Response, project: TheProject) 
             stored = await _pin(filled.files["file"][0], project)
     else:
         refuse_query(request)
-        async with Receiver(project.files) as receiver:
+        async with Receiver(project.files.receive) as receiver:
             upload = receiver.begin("upload")
             async for chunk in body_of(request, project.settings.max_upload_mb):
                 receiver.add(upload, chunk)

@@ -44,7 +44,7 @@ class Form:
         """Receive the form. A job or the file store must take its uploads before the block ends."""
         refuse_query(request)
         body = body_of(request, project.settings.max_upload_mb)
-        async with Receiver(project.files) as receiver:
+        async with Receiver(project.files.receive) as receiver:
             parts = await read_parts(request.headers.get("content-type", ""), body, receiver, self._is_file)
             yield Filled(self._files(parts), self._values(parts))
 

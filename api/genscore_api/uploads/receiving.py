@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, suppress
 from typing import Self
 
@@ -10,7 +10,6 @@ from starlette.requests import Request
 
 from genscore.errors import GenscoreError
 from genscore.settings import MB
-from genscore.storage.files import FileStore
 from genscore.storage.uploads import Chunk, Upload
 
 _BATCH_BYTES = 2 * MB
@@ -56,8 +55,8 @@ async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
 class Receiver:
     """A request's uploads. One batch is written by a thread while the next arrives. Leaving removes what is left."""
 
-    def __init__(self, files: FileStore) -> None:
-        self._files = files
+    def __init__(self, receive: Callable[[str], Upload]) -> None:
+        self._receive = receive
         self._uploads = ExitStack()
         self._batch: defaultdict[Upload, list[Chunk]] = defaultdict(list)
         self._batch_bytes = 0
@@ -72,7 +71,7 @@ class Receiver:
         await asyncio.to_thread(self._uploads.close)
 
     def begin(self, name: str) -> Upload:
-        upload = self._uploads.enter_context(self._files.receive(name))
+        upload = self._uploads.enter_context(self._receive(name))
         self.add(upload, b"")
         return upload
 

@@ -13,7 +13,7 @@ from genscore.storage.jobs import EVALUATION, Job
 from genscore.storage.store import Store, output_key
 from genscore.storage.uses import latest_options
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery
-from genscore_schemas.options import GATE_OPTIONS, Options
+from genscore_schemas.options import GATE_OPTIONS
 from genscore_schemas.report import Report
 
 _ID = re.compile("[0-9a-f]{32}")
@@ -41,15 +41,14 @@ class Evaluations:
         with self._store.database.transaction() as connection:
             return latest_options(connection, self._project, model, holdout)
 
-    def scored_on(self, holdout: str) -> Iterator[tuple[str, Report, Options]]:
-        """The id, report and options of each evaluation that has succeeded on that holdout, newest first."""
+    def scored_on(self, holdout: str) -> Iterator[Job]:
+        """The evaluations that have succeeded on that holdout, newest first."""
         if not DIGEST.fullmatch(holdout):
             return
         query = EvaluationQuery(holdout=holdout, status="succeeded", limit=_REPORTS_AT_ONCE)
         while True:
             jobs, cursor = self.jobs(query)
-            for job in jobs:
-                yield job.id, job.result_as(Report), Options.model_validate(job.options)
+            yield from jobs
             if cursor is None:
                 return
             query = query.model_copy(update={"cursor": cursor})
@@ -85,13 +84,13 @@ def as_evaluation(job: Job, *, brief: bool = False) -> Evaluation:
         report=None if brief else report,
         problem=job.problem,
         verdict=job.verdict,
-        files={role: _name_of(files) for role, files in job.files.items()},
+        files={role: name_of(files) for role, files in job.files.items()},
         limits=[*job.options.get("require", []), *limits],
         headline=headline(report) if report else None,
     )
 
 
-def _name_of(files: Sequence[File]) -> str:
+def name_of(files: Sequence[File]) -> str:
     """What to call a part. Only the child can tell a graph by its content, so its name has to do."""
     candidates = [file.name for file in files if file.name not in COMPANION_FILES] or [files[0].name]
     return next((name for name in candidates if name.lower().endswith(".onnx")), candidates[0])

@@ -1,35 +1,22 @@
 """Studies over the evaluations that a service has stored."""
 
-from genscore.errors import GenscoreError, quoted
-from genscore.jobs.evaluations import Evaluations
+from genscore.errors import GenscoreError
+from genscore.jobs.evaluations import Evaluations, name_of
 from genscore.studies import cross_validation as folds
-from genscore.studies.ranking import contender, rank
+from genscore.studies.ranking import contender, rank_holdout
 from genscore_schemas.evaluation import Evaluation
+from genscore_schemas.options import Options
 from genscore_schemas.report import Report
-from genscore_schemas.studies import CrossValidation, CrossValidationRequest, HoldoutRanking, RankingQuery, Terms
-
-_MOST_TERMS_LISTED = 5
+from genscore_schemas.studies import CrossValidation, CrossValidationRequest, HoldoutRanking, RankingQuery
 
 
 def ranking(evaluations: Evaluations, holdout: str, query: RankingQuery) -> HoldoutRanking:
-    """Rank the holdout's models, on the terms of the latest evaluation that fits the query."""
-    contenders = [contender(*scored, query.confidence) for scored in evaluations.scored_on(holdout)]
-    if not contenders:
-        raise GenscoreError(
-            "not_found",
-            f"No model has been scored on the holdout {quoted(holdout)}.",
-            "Evaluate one on it first. A report has its holdout's digest under holdout.digest.",
-        )
-    known = list(dict.fromkeys(each.terms for each in contenders))
-    wanted = query.model_dump(include=set(Terms.model_fields), exclude_none=True)
-    terms = next((each for each in known if wanted.items() <= dict(each).items()), None)
-    if terms is None:
-        raise GenscoreError(
-            "not_found",
-            f"No model has been scored on this holdout with {_spelled(wanted)}.",
-            f"Ask for {'; or '.join(_spelled(dict(each)) for each in known[:_MOST_TERMS_LISTED])}.",
-        )
-    return rank(contenders, terms, evaluations.predictions, query.confidence)
+    contenders = []
+    for job in evaluations.scored_on(holdout):
+        report, options = job.result_as(Report), Options.model_validate(job.options)
+        file_name = name_of(job.files["model"])
+        contenders.append(contender(job.id, report, options, query.confidence, file_name, job.created_at))
+    return rank_holdout(holdout, contenders, query, evaluations.predictions)
 
 
 def cross_validation(evaluations: Evaluations, request: CrossValidationRequest) -> CrossValidation:
@@ -50,13 +37,13 @@ def cross_validation(evaluations: Evaluations, request: CrossValidationRequest) 
     return folds.cross_validation(errors, request.confidence, request.test_share)
 
 
-def _spelled(terms: dict[str, object]) -> str:
-    return ", ".join(f"{name} {quoted(value)}" for name, value in terms.items() if value is not None)
-
-
 def _report(evaluation: Evaluation) -> Report:
-    if evaluation.report:
-        return evaluation.report
+    report = evaluation.report
+    if report and report.regression and report.regression.default_tolerance:
+        detail = f"The evaluation {evaluation.id} had no tolerance, and each fold's default is another."
+        raise GenscoreError("tolerance_required", detail, "Evaluate every fold with the same tolerance.")
+    if report:
+        return report
     if evaluation.problem:
         detail = f"The evaluation {evaluation.id} failed: {evaluation.problem.detail}"
         raise GenscoreError("invalid_request", detail, "Evaluate that fold again: leaving it out would bias the mean.")
