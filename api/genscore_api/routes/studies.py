@@ -42,7 +42,7 @@ Ranked = Annotated[RankingQuery, Query()]
 
 @router.get("/v1/holdouts/{digest}/ranking")
 def ranking(digest: DigestInPath, query: Ranked, project: TheProject) -> HoldoutRanking:
-    """Every model scored on that holdout, by capacity and error or `metric`, with the Pareto front and Occam's choice."""
+    """The models scored on a holdout, by capacity and error or `metric`, with the Pareto front and Occam's choice."""
     return stored.ranking(project.evaluations, digest, query)
 
 
