@@ -34,6 +34,8 @@ class RankingEntry(Schema):
     low: float | None = None
     high: float | None = None
     """With `low`, the interval on `value`. An end is null where it is endless or unknown."""
+    rules: int | None = None
+    """The rule set that counted `mec_bits`."""
     train_rows: int | None = None
     verdict: Verdict | None = None
     """Of that evaluation's gate."""

@@ -9,6 +9,7 @@ import pytest
 from pydantic import BaseModel
 
 from genscore.options import parse_options
+from genscore_schemas.finding import WARNING_CODES
 from genscore_schemas.options import GATE_OPTIONS
 from genscore_schemas.report import Report
 from tests.support.measurements import measured, reported, scored
@@ -47,11 +48,17 @@ def test_every_finding_is_listed_and_every_listed_one_exists():
     package = ROOT / "service" / "genscore"
     source = "".join(path.read_text() for path in package.rglob("*.py"))
     reporting = "".join(path.read_text() for path in (package / "report").glob("*.py"))
-    made = {*re.findall(r'(?:warning|info)\(\s*"(\w+)"', reporting), *re.findall(r'Finding\(\s*code="(\w+)"', source)}
+    child = "".join(path.read_text() for path in (package / "child").rglob("*.py"))
+    made = {*re.findall(r'\b(?:_?warning|info)\(\s*"(\w+)"[,)]', reporting + child)}
+    made |= {*re.findall(r'Finding\(\s*code="(\w+)"', source)}
     listed = set(re.findall(r"^\| `(\w+)` \| (?:warning|info|either) \|", REPORT_PAGE, re.MULTILINE))
     assert "not_above_chance" in made
     assert made <= listed
     assert {code for code in listed if f'"{code}"' not in source} == set()
+
+
+def test_accept_takes_the_code_of_every_warning():
+    assert sorted(re.findall(r"^\| `(\w+)` \| (?:warning|either) \|", REPORT_PAGE, re.MULTILINE)) == list(WARNING_CODES)
 
 
 def test_the_quoted_answers_are_real():

@@ -101,6 +101,8 @@ def terms(ranking: HoldoutRanking) -> str:
     used = ranking.terms
     tolerance = "" if used.tolerance is None else f", correct within ±{used.tolerance:g}"
     compared = f"Compared on the label {quoted(used.label)}{tolerance}, with trees counted by {used.tree_rule}."
+    if len({entry.rules for entry in ranking.entries}) > 1:
+        compared += " Their capacities were counted by different rule sets: evaluate the older ones again."
     if not ranking.left_out:
         return compared
     lacking = "" if ranking.metric == "error" else " or without this metric"

@@ -14,6 +14,11 @@ _CAVEATS = {
     "nan_input_hidden": "some rows lack a feature, which the model may not have been built for",
     "independent_scores": "the model's scores look like separate tags, which need task=multilabel",
     "rows_without_answers": "some rows have no scored answer, and so count as right",
+    "unknown_categories": "many cells match none of the model's categories",
+    "missing_values_not_routed": "the exported trees do not route missing values",
+    "category_codes": "the trees learned a column's codes, but were given its values",
+    "layout_doubtful": "the pixels may be in the other layout",
+    "pixels_not_prepared": "the arrays look like pixels that have not been prepared",
     "column_order_differs": "the files disagree on the order of the columns",
 }
 

@@ -53,6 +53,7 @@ def contender(
         file_name=file_name,
         created_at=created_at,
         mec_bits=report.capacity.mec_bits,
+        rules=report.capacity.rules,
         basis=report.capacity.basis,
         error=report.holdout.error,
         error_interval=intervals,
