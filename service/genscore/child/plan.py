@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 from genscore.child import mec
@@ -12,6 +13,7 @@ from genscore.child.feeding.binding import bind
 from genscore.child.graph.loading import load_model
 from genscore.child.row_columns import sliced
 from genscore.child.runtime.batching import choose_batching, open_runner
+from genscore.child.runtime.layouts import layout_findings
 from genscore.child.runtime.model import Model, open_model
 from genscore.child.runtime.runner import Results
 from genscore.child.runtime.streams import Workers
@@ -25,6 +27,8 @@ from genscore.errors import GenscoreError, prefixed
 from genscore.files import EvaluationFiles, LocalFile, model_digest
 from genscore_schemas.options import Options
 from genscore_schemas.report import ModelInfo
+
+_LAYOUT_ROWS = 256
 
 
 def blamed_on(stage: Stage) -> AbstractContextManager[None]:
@@ -99,7 +103,9 @@ class Planner:
             raise GenscoreError("dataset_empty", "The data has no rows.", "Send a file with at least one labelled row.")
         trial = choose_batching(model, feeding, reading.tensors, first.tensors, options.batch_size)
         class_folders = (like.dataset.class_folders if like else None) or dataset.class_folders
-        task_plan = task.decide(Sample(model, dataset, first, reading, *trial.results, class_folders), options)
+        is_per_token = reading.output.name in trial.runner.batching.per_token_outputs
+        sample = Sample(model, dataset, first, reading, *trial.results, class_folders, is_per_token)
+        task_plan = task.decide(sample, options)
         if task_plan is None:
             return None
         if like:  # what there is to say of the model has been said for the holdout
@@ -107,6 +113,8 @@ class Planner:
         else:
             notes = [*task_plan.notes, *trial.notes]
             findings = [*model.findings, *dataset.findings, *task_plan.findings, *trial.findings]
+            first_rows = [tensor[:_LAYOUT_ROWS] for tensor in first.tensors]
+            findings += layout_findings(trial.runner, first_rows, partial(_count_right, task_plan, first))
         used = set(feeding.columns)
         plan = Plan(
             options=options,

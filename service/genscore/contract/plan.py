@@ -41,6 +41,10 @@ class TaskPlan(Schema):
     score_scale: ScoreScale | None = None
     separate_cut: float | None = None
     """For classes that are scored apart from each other: the score above which one is likely."""
+    class_axis: int | None = None
+    """For scores at each position: the axis of the output, rows included, that holds the classes."""
+    is_per_token: bool = False
+    ignore_label: str | None = None
     targets: list[str] | None = None
     """The names of a regression's targets, if it has several."""
     notes: list[str] = []

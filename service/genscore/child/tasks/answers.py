@@ -1,9 +1,23 @@
-"""What the tasks with several answers for each row share."""
+"""What the tasks with several answers for each row share. Only counts are kept, so a mask costs no more than a tag."""
 
 import math
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Dataset
-from genscore.child.tasks.task import Sample
+from genscore.child.feeding.fingerprints import Hashes, combined
+from genscore.child.outcomes import AnswerCells, Answers, Outcomes
+from genscore.child.row_columns import Columns, to_numpy
+from genscore.child.scored_rows import ScoredRows
+from genscore.child.tasks.task import Sample, Task
+from genscore.errors import GenscoreError
+from genscore.wording import counted
+from genscore_schemas.finding import Finding
+
+_FEW_EMPTY_ROWS = 0.01
 
 
 def has_label_array(dataset: Dataset) -> bool:
@@ -23,3 +37,77 @@ def answer_names(sample: Sample, count: int) -> list[str]:
     if len(sample.model.class_names or ()) == count:
         return list(sample.model.class_names or ())
     return [str(position) for position in range(count)]
+
+
+def answer_columns(labels: NDArray[np.integer], predictions: NDArray[np.integer], class_hashes: Hashes) -> Columns:
+    """The columns that all these tasks keep, from classes as `[rows, answers]`. A negative label is not scored."""
+    scored = labels >= 0
+    places = np.arange(1, labels.shape[1] + 1, dtype=np.uint64)
+    factors = combined(places, places) | np.uint64(1)
+    hashes = np.append(class_hashes, np.uint64(0))
+
+    def row_hashes(classes: NDArray[np.integer]) -> Hashes:
+        return np.asarray(hashes[np.where(scored, classes, -1)] @ factors)
+
+    return {
+        "label": row_hashes(labels),
+        "prediction": row_hashes(predictions),
+        "answered": ~(scored & (predictions < 0)).any(axis=1),
+        "scored": scored.sum(axis=1, dtype=np.int32),
+        "right": (scored & (labels == predictions)).sum(axis=1, dtype=np.int32),
+    }
+
+
+def cell_column(hits: NDArray[np.generic], labelled: NDArray[np.generic], predicted: NDArray[np.generic]) -> pa.Array:
+    """From counts as `[rows, classes]`: for each row, (class, hits, labelled, predicted) of the classes that occur."""
+    rows, classes = np.nonzero(np.logical_or(labelled, predicted))
+    cells = np.column_stack([classes, *(counts[rows, classes] for counts in (hits, labelled, predicted))])
+    ends = 4 * np.searchsorted(rows, np.arange(len(hits) + 1))
+    return pa.ListArray.from_arrays(ends.astype(np.int32), cells.astype(np.int32).ravel())
+
+
+class SeveralAnswers(Task):
+    """A row is correct if every scored answer is."""
+
+    def shown(self, outcomes: Outcomes, rows: slice | NDArray[np.intp]) -> Columns:
+        assert outcomes.answers
+        right, scored = outcomes.answers.right[rows], outcomes.answers.scored[rows]
+        return {"answer_share": pa.array(right / scored.clip(min=1), mask=scored == 0)}
+
+    def severity(self, outcomes: Outcomes, wrong_rows: NDArray[np.intp]) -> NDArray[np.floating]:
+        assert outcomes.answers
+        return 1 - outcomes.answers.right[wrong_rows] / outcomes.answers.scored[wrong_rows]
+
+    def _outcomes(self, rows: ScoredRows, names: Sequence[str], spellings: Sequence[Hashable]) -> Outcomes:
+        def cells() -> Iterator[AnswerCells]:
+            for place, column in rows.arrays("cells"):
+                row = np.repeat(np.arange(place.start, place.stop), np.diff(to_numpy(column.offsets)) // 4)
+                yield AnswerCells(row, *to_numpy(column.flatten()).reshape(-1, 4).T)
+
+        answers = Answers(rows.numbers("scored"), rows.numbers("right"), cells)
+        self._tell_of_empty_rows(answers.scored)
+        return Outcomes(
+            rows.numbers("label"),
+            rows.numbers("prediction"),
+            correct=answers.right == answers.scored,
+            answered=rows.numbers("answered"),
+            class_names=names,
+            class_spellings=spellings,
+            own_classes=len(names),
+            answers=answers,
+        )
+
+    def _tell_of_empty_rows(self, scored: NDArray[np.int32]) -> None:
+        empty = int(np.count_nonzero(scored == 0))
+        if empty == len(scored):
+            detail = f"Every label is {self.plan.ignore_label}, the ignore_label, so there is nothing to score."
+            raise GenscoreError("label_missing", detail, "Check the labels, or set ignore_label to another value.")
+        message = (
+            f"In {counted(empty, 'row')} every label is ignored. With no answer wrong, they count as correct rows, "
+            "but not in the metrics of answers."
+        )
+        if empty > _FEW_EMPTY_ROWS * len(scored):
+            finding = Finding(code="rows_without_answers", severity="warning", message=f"{message} Remove them.")
+            self.findings.append(finding)
+        elif empty:
+            self.notes.append(message)

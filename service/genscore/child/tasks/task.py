@@ -33,6 +33,8 @@ class Sample:
     result: NDArray[Any]
     second: NDArray[Any] | None
     class_folders: Sequence[str] | None
+    is_per_token: bool
+    """The result follows the tokens or words, of which each row has its own number."""
 
 
 class Task(ABC):
@@ -109,6 +111,6 @@ def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...
     return GenscoreError(
         "model_unsupported" if not label_shape else "input_mismatch",
         f"For each row, the model's output {quoted(output)} has the shape {list(result.shape[1:])}, but {labels}.",
-        "Give a label for each tag, target, token or pixel: in several columns named by labels, or in one array. "
+        "Give a label for each tag, target, token or pixel, in one array or in several columns named by labels. "
         "If the output is class scores, leave tolerance out. Detection and generation cannot be scored.",
     )
