@@ -3,6 +3,7 @@
 from genscore.child.datasets import Dataset
 from genscore.child.runtime.model import Model
 from genscore.child.tasks.classification import Classification
+from genscore.child.tasks.multilabel import Multilabel
 from genscore.child.tasks.per_position import PerPosition
 from genscore.child.tasks.regression import Regression
 from genscore.child.tasks.task import Task
@@ -12,6 +13,7 @@ from genscore_schemas.options import Options
 # In the order in which they are tried.
 _TASKS: dict[str, type[Task]] = {
     "regression": Regression,
+    "multilabel": Multilabel,
     "per_position": PerPosition,
     "classification": Classification,
 }

@@ -1,0 +1,113 @@
+"""Any number of tags for each row, each with a score of its own."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genscore.child.datasets import Batch, Categories, Dataset
+from genscore.child.outcomes import Outcomes
+from genscore.child.row_columns import NO_ANSWER, Columns
+from genscore.child.runtime.model import Model
+from genscore.child.runtime.runner import Results
+from genscore.child.scored_rows import ScoredRows
+from genscore.child.tallies.digests import spelling_hashes
+from genscore.child.tasks import decoding
+from genscore.child.tasks.answers import (
+    SeveralAnswers,
+    answer_columns,
+    answer_names,
+    cell_column,
+    has_label_array,
+    label_shape,
+)
+from genscore.child.tasks.class_names import name_classes
+from genscore.child.tasks.classes import loose_key, positions
+from genscore.child.tasks.classifier_outputs import default_threshold, threshold_doubts
+from genscore.child.tasks.scores import are_shares
+from genscore.child.tasks.task import Sample, misfit, shapes_differ
+from genscore.contract.plan import TaskPlan
+from genscore.errors import GenscoreError, listed, quoted
+from genscore.options import tolerance_required
+from genscore_schemas.options import Options
+
+_NO_AND_YES = spelling_hashes("01")
+_CHOOSE = "Choose the output that has a score for each tag, or leave task and labels out."
+
+
+class Multilabel(SeveralAnswers):
+    numeric_label = True
+
+    @staticmethod
+    def applies(model: Model, dataset: Dataset, options: Options) -> bool:
+        is_a_tagger = model.problem_type == "multi_label_classification"
+        return bool(options.labels) or (is_a_tagger and has_label_array(dataset))
+
+    @staticmethod
+    def has_several_labels(dataset: Dataset) -> bool:
+        return True
+
+    @staticmethod
+    def decide(sample: Sample, options: Options) -> TaskPlan:
+        reading, result, shape = sample.reading, sample.result, label_shape(sample.batch)
+        if reading.output.from_regressor and options.task is None and options.threshold is None:
+            raise tolerance_required("The model is a regressor.")
+        if result.ndim > 2 or result.shape[1:] != (shape or (1,)):
+            raise shapes_differ(reading.output.name, result, shape)
+        for option in ("top_k", "min_recall", "positive_class"):
+            if getattr(options, option) is not None:
+                raise misfit(option, "a row can have several tags", f"Leave {option} out.")
+        if result.dtype.kind == "O" or (reading.is_label and not np.isin(result, (0, 1)).all()):
+            raise misfit("multilabel", f"{quoted(reading.output.name)} holds neither scores nor 0 and 1", _CHOOSE)
+        threshold = options.threshold
+        if threshold is None:
+            threshold = 0.5 if reading.is_label else default_threshold(sample)
+        elif reading.is_label:
+            raise misfit("threshold", f"the output {quoted(reading.output.name)} holds decisions, not scores")
+        return TaskPlan(
+            name="multilabel",
+            prediction=f"each tag whose score is above {threshold:g}",
+            threshold=threshold,
+            classes=_tags(sample, options),
+            class_origin="named",
+            ignore_label=options.ignore_label,
+            gives_probabilities=reading.output.is_probability or are_shares(result),
+            findings=threshold_doubts(sample, threshold, options),
+        )
+
+    def read_labels(self, batch: Batch) -> NDArray[np.int8]:
+        assert not isinstance(batch.labels, Categories)
+        labels = batch.labels.reshape(len(batch.labels), -1)
+        ignored = loose_key(self.plan.ignore_label or "")
+        is_ignored = labels == (np.nan if isinstance(ignored, str) else float(ignored))
+        for row, tag in np.argwhere((labels != 0) & (labels != 1) & ~is_ignored):
+            raise GenscoreError(
+                "class_mismatch",
+                f"The label of the tag {quoted(self.plan.classes[tag])} in {batch.locate(row)} is "
+                f"{labels[row, tag]:g}, but it must be 0 or 1.",
+                "If these are quantities, set task=regression. If that value marks an unknown, set ignore_label to it.",
+            )
+        return np.where(is_ignored, NO_ANSWER, labels).astype(np.int8)
+
+    def judge(self, results: Results, labels: NDArray[np.int8]) -> Columns:
+        assert self.plan.threshold is not None
+        predictions = decoding.by_threshold(results[0].reshape(-1, 1), self.plan.threshold).reshape(labels.shape)
+        labelled, predicted = labels == 1, (predictions == 1) & (labels != NO_ANSWER)
+        cells = cell_column(labelled & predicted, labelled, predicted)
+        return answer_columns(labels, predictions, _NO_AND_YES) | {"cells": cells}
+
+    def outcomes(self, rows: ScoredRows, holdout: Outcomes | None) -> Outcomes:
+        return self._outcomes(rows, self.plan.classes, range(len(self.plan.classes)))
+
+
+def _tags(sample: Sample, options: Options) -> list[str]:
+    count = sample.result.shape[1]
+    if options.classes:
+        return name_classes(positions(count), sample, options).classes
+    tags, own = answer_names(sample, count), sample.model.class_names or []
+    keys, own_keys = list(map(loose_key, tags)), list(map(loose_key, own))
+    if keys != own_keys and set(keys) == set(own_keys):
+        raise GenscoreError(
+            "class_mismatch",
+            f"The model's tags are {listed(own)}, and labels puts them in another order.",
+            "List the label columns in the model's order.",
+        )
+    return tags
