@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from genscore.child.feeding.binding import described
 from genscore.child.feeding.observations import feeding_findings, feeding_notes
+from genscore.child.feeding.preparing import described
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.task import Task
 from genscore.contract.plan import Plan, Plans, Stage
@@ -14,11 +14,14 @@ from genscore_schemas.interpretation import Interpretation
 def interpretation(plans: Plans, rows: Mapping[Stage, ScoredRows], task_notes: list[str]) -> Interpretation:
     plan = plans.stages["holdout"]
     notes = [*_reading_notes(plan, rows["holdout"]), *plan.notes, *task_notes]
+    told = set(notes)
     for stage, other in plans.stages.items():
-        if stage in ("train", "validation"):
-            notes += [f"In {stage}: {note}" for note in _reading_notes(other, rows[stage])]
-        elif stage == "baseline" and (plan.options.threshold, other.options.threshold) != (None, None):
-            notes.append(f"In baseline: The prediction is {other.task.prediction}.")
+        own = _reading_notes(other, rows[stage]) if stage != "holdout" else []
+        if stage == "baseline":  # it reads the same file as the model
+            own = [note for note in own if note not in told]
+            if (plan.options.threshold, other.options.threshold) != (None, None):
+                own.append(f"The prediction is {other.task.prediction}.")
+        notes += [f"In {stage}: {note}" for note in own]
     return Interpretation(
         format=plan.format,
         label=plan.label,

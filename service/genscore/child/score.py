@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from genscore.child.datasets import Batch, Dataset, Selection
-from genscore.child.feeding.binding import tensors_for
+from genscore.child.feeding.preparing import tensors_for
 from genscore.child.row_columns import Columns, to_batch
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Runner

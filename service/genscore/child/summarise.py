@@ -10,6 +10,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from genscore.child.diagnosis import find_weak_slices
 from genscore.child.explanation import all_findings, interpretation
 from genscore.child.outcomes import Outcomes
 from genscore.child.plan import Planner, blamed_on
@@ -27,7 +28,7 @@ from genscore.child.tasks import open_task
 from genscore.contract.measurement import BaselineCount, Measurement, Runs, Scoring
 from genscore.contract.plan import Plans, Stage
 from genscore.sandbox import cpu_name
-from genscore_schemas.report import Runtime
+from genscore_schemas.report import Runtime, WeakSlice
 
 _VERSIONS = {
     "python": platform.python_version(),
@@ -79,6 +80,7 @@ class Summariser:
             baseline=baseline_count,
             sums=sums,
             mistakes=predictions.mistakes(),
+            weak_slices=self._weak_slices() if plan.options.find_slices else None,
             runs=self._runs(),
             relabelling=self._tasks["holdout"].relabelling(holdout),
             interpretation=interpretation(plans, self._rows, self._tasks["holdout"].notes),
@@ -141,6 +143,16 @@ class Summariser:
             **identity,
         )
         return count, baseline
+
+    def _weak_slices(self) -> list[WeakSlice]:
+        options, holdout = self._plan.options, self._holdout
+        dataset = self._planner.dataset("holdout", options)
+        roles = (*dataset.labels, dataset.id, dataset.baseline, dataset.baseline_score, dataset.image)
+        barred = [column.name for column in roles if column]
+        losses = self._tasks["holdout"].losses(holdout)
+        return find_weak_slices(
+            dataset, barred, holdout.correct, losses, self._groups, options.confidence, self._workers
+        )
 
     def _runs(self) -> Runs | None:
         """Runs are rare, so only then is the holdout read again to see whether it is sorted."""

@@ -6,14 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
+from genscore.child.diagnosis.ranges import MOST_SLICES, cut_into_ranges
 from genscore.child.row_columns import recoded
 from genscore.child.scored_rows import ScoredRows, slice_column
 from genscore.child.tallies.counts import counts_by_code
 from genscore.child.tasks.classes import loose_key
 from genscore.contract.measurement import SliceCount
-from genscore.errors import GenscoreError, quoted
-
-_MOST_SLICES = 250
 
 
 def read_groups(rows: ScoredRows) -> NDArray[np.int32] | None:
@@ -28,9 +26,7 @@ def read_slices(rows: ScoredRows, columns: Sequence[str]) -> dict[str, Categorie
     slices = {}
     for column in columns:
         cells = _merged(rows.categories(slice_column(column)), str.strip)
-        _refuse_too_many_slices(column, cells.values)
-        in_order = sorted(cells.values, key=_numbers_first)
-        slices[column] = Categories(recoded(cells.codes, list(map(in_order.index, cells.values))), in_order)
+        slices[column] = cut_into_ranges(column, cells) if len(cells.values) > MOST_SLICES else _sorted(cells)
     return slices
 
 
@@ -46,13 +42,9 @@ def count_slices(
     return counts
 
 
-def _refuse_too_many_slices(column: str, values: Sequence[str]) -> None:
-    if len(values) > _MOST_SLICES:
-        raise GenscoreError(
-            "invalid_request",
-            f"The slice_by column {quoted(column)} has more than {_MOST_SLICES} distinct values, which is the limit.",
-            "Slice by a coarser column, such as ranges of this one. For ids of patients or devices, use group.",
-        )
+def _sorted(cells: Categories) -> Categories:
+    in_order = sorted(cells.values, key=_numbers_first)
+    return Categories(recoded(cells.codes, list(map(in_order.index, cells.values))), in_order)
 
 
 def _merged(cells: Categories, key: Callable[[str], Hashable]) -> Categories:

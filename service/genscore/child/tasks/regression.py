@@ -75,6 +75,10 @@ class Regression(Task):
             )
         return {"residuals": residuals}
 
+    def losses(self, outcomes: Outcomes) -> NDArray[np.floating]:
+        misses = np.abs(outcomes.predictions - outcomes.labels)
+        return np.asarray(misses.mean(axis=1) if self.plan.targets else misses)
+
     def shown(self, outcomes: Outcomes, rows: slice | NDArray[np.intp]) -> Columns:
         labels, predictions = outcomes.labels[rows], outcomes.predictions[rows]
         if self.plan.targets:
@@ -82,8 +86,7 @@ class Regression(Task):
         return {"label": labels, "prediction": predictions}
 
     def severity(self, outcomes: Outcomes, wrong_rows: NDArray[np.intp]) -> NDArray[np.floating]:
-        misses = np.abs(outcomes.predictions[wrong_rows] - outcomes.labels[wrong_rows])
-        return np.asarray(misses.max(axis=1) if self.plan.targets else misses)
+        return self.losses(outcomes)[wrong_rows]
 
     def _flat(self, values: NDArray[Any]) -> NDArray[Any]:
         return values.reshape(len(values), -1) if self.plan.targets else values.reshape(len(values))

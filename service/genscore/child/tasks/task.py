@@ -88,6 +88,10 @@ class Task(ABC):
         """The fields of a `Scoring` that only this task has."""
         return {}
 
+    def losses(self, outcomes: Outcomes) -> NDArray[np.floating] | None:
+        """How far off each row is, where that says more than whether it is correct."""
+        return None
+
     def relabelling(self, outcomes: Outcomes) -> Relabelling | None:
         """A value of the option `classes` that would get far more rows right."""
         return None
