@@ -15,7 +15,6 @@ from genscore_schemas.metrics import (
     MetricChange,
     Metrics,
     MetricValue,
-    TargetScore,
 )
 from genscore_schemas.options import Method, Options
 
@@ -23,10 +22,6 @@ from genscore_schemas.options import Method, Options
 def metrics_of(part: PartSums, options: Options) -> Metrics:
     """Every metric of the holdout or of a slice, with its two-sided interval."""
     return {key: _value(METRICS[key.partition("[")[0]], sums, part, options) for key, sums in part.metrics.items()}
-
-
-def positive_class(sums: Sums) -> str | None:
-    return sums.positive_class
 
 
 def curves_of(sums: Sums, options: Options) -> Curves | None:
@@ -43,10 +38,6 @@ def curves_of(sums: Sums, options: Options) -> Curves | None:
 
 def answer_scores(sums: Sums) -> list[AnswerScore] | None:
     return None if sums.answers is None else list(map(_answer_score, sums.answers))
-
-
-def target_scores(sums: Sums) -> list[TargetScore] | None:
-    return sums.targets
 
 
 def _value(metric: Metric, sums: MetricSums, part: PartSums, options: Options) -> MetricValue | None:

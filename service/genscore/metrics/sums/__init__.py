@@ -59,8 +59,10 @@ def disagree(rows: ModelRows, baseline: ModelRows) -> NDArray[np.bool_]:
 def _counting(rows: _R) -> _R:
     """Without the rows of weight 0, with weights that cannot overflow, and with the groups numbered without gaps."""
     if rows.weights is not None:
-        weights = rows.weights / (rows.weights.max() or 1)
-        rows = replace(rows, weights=weights)
+        weights = rows.weights
+        if not 1e-9 < weights.max() < 1e18:
+            weights = weights / (weights.max() or 1)
+            rows = replace(rows, weights=weights)
         if not weights.all():
             rows = rows.take(np.flatnonzero(weights))
     if rows.groups is not None:

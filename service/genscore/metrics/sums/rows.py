@@ -63,27 +63,22 @@ class Rows:
             return float((values * self.weights).sum())
         return float(np.count_nonzero(values) if values.dtype == bool else values.sum(dtype=np.float64))
 
-    def sizes(self, members: Selection, classes: NDArray[np.integer], class_count: int) -> Sizes:
-        """`members` are rows, and `classes` says to which class each of them belongs."""
-        rows = np.bincount(classes, minlength=class_count)
-        if self.is_plain:
+    def sizes(self, classes: NDArray[np.integer], class_count: int, members: NDArray[np.intp] | None = None) -> Sizes:
+        """`classes` has the class of each row, or of each of the rows in `members`."""
+        weights, groups = self.weights, self.groups
+        if members is not None:
+            weights, groups = (None if each is None else each[members] for each in (weights, groups))
+        rows = _sum_by(classes, None, class_count)
+        if groups is not None:
+            classes, weights = _by_class_and_group(classes, class_count, groups, weights)
+        if weights is None:
             return Sizes(rows, rows)
-        weights = None if self.weights is None else self.weights[members]
-        if self.groups is not None:
-            group_count = int(self.groups.max(initial=0)) + 1
-            cells = classes.astype(np.int64) * group_count + self.groups[members]
-            if class_count * group_count <= 2 * len(self):
-                distinct = np.arange(class_count * group_count)
-            else:
-                distinct, cells = np.unique(cells, return_inverse=True)
-            weights, classes = np.bincount(cells, weights, len(distinct)).astype(float), distinct // group_count
-        assert weights is not None
-        sums, squares = (np.bincount(classes, each, class_count) for each in (weights, weights**2))
+        sums, squares = _sum_by(classes, weights, class_count), _sum_by(classes, weights**2, class_count)
         return Sizes(rows, sums**2 / np.where(squares > 0, squares, 1))
 
     def size_of(self, is_member: NDArray[np.bool_]) -> Sizes:
         """As `sizes`, for a single class."""
-        sizes = self.sizes(slice(None), is_member.view(np.uint8), 2)
+        sizes = self.sizes(is_member.view(np.uint8), 2)
         return Sizes(sizes.rows[1:], sizes.units[1:])
 
     @cached_property
@@ -145,7 +140,7 @@ class Classified(Rows):
     def class_sizes(self) -> Sizes:
         if self.is_plain:
             return Sizes(self.totals.labelled, self.totals.labelled)
-        return self.sizes(slice(None), self.labels, len(self.classes))
+        return self.sizes(self.labels, len(self.classes))
 
     def of_class(self, number: int) -> ClassTotals:
         """A row without an answer is wrong for every class: a miss for its own, and a false alarm for the others."""
@@ -216,7 +211,7 @@ class Answered(Rows):
     @cached_property
     def class_sizes(self) -> Sizes:
         labelled = self.cells.counts.labelled > 0
-        return self.sizes(self.cells.rows()[labelled], self.cells.classes[labelled], len(self.classes))
+        return self.sizes(self.cells.classes[labelled], len(self.classes), self.cells.rows()[labelled])
 
     def of_class(self, number: int) -> ClassTotals:
         cells = self.cells
@@ -232,6 +227,28 @@ class Answered(Rows):
 def places(rows: int) -> Iterator[slice]:
     """Where the blocks of that many rows lie."""
     return (slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS))
+
+
+def _sum_by(codes: NDArray[np.integer], values: Floats | None, count: int) -> Floats:
+    """`np.bincount`, which would copy all codes into a wider type."""
+    sums = np.zeros(count)
+    for place in places(len(codes)):
+        np.add.at(sums, codes[place], 1.0 if values is None else values[place])
+    return sums
+
+
+def _by_class_and_group(
+    classes: NDArray[np.integer], class_count: int, groups: NDArray[np.integer], weights: Floats | None
+) -> tuple[NDArray[np.integer], Floats]:
+    """For each part of a group that is in one class: the class, and the part's weight."""
+    group_count = int(groups.max(initial=0)) + 1
+    parts = classes * np.int64(group_count)
+    parts += groups
+    if class_count * group_count <= 2 * len(parts):  # counting beats sorting
+        distinct = np.arange(class_count * group_count)
+    else:
+        distinct, parts = np.unique(parts, return_inverse=True)
+    return distinct // group_count, _sum_by(parts, weights, len(distinct))
 
 
 def _starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:

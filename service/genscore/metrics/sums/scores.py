@@ -67,7 +67,7 @@ def _auc(rows: Classified, ranking: Ranking) -> Statistic | None:
     return Statistic(
         value=ranking.auc,
         influences=ranking.auc_influences,
-        rests_on=lambda: rows.sizes(slice(None), ranking.is_positive.view(np.uint8), 2),
+        rests_on=lambda: rows.sizes(ranking.is_positive.view(np.uint8), 2),
         trials=min(ranking.positives.total, ranking.negatives.total),
     )
 
@@ -166,4 +166,4 @@ def _effective_bin_rows(rows: Classified, ranking: Ranking, edges: Scores) -> Se
     assert rows.scores is not None
     bins = edges.searchsorted(rows.scores, "right")  # NaN sorts last, which is the worst for a negative row
     bins[np.isnan(rows.scores) & ranking.is_positive] = 0
-    return list(map(float, rows.sizes(slice(None), bins, count).units))
+    return list(map(float, rows.sizes(bins, count).units))
