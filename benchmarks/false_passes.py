@@ -54,6 +54,7 @@ def rare_class(random):
         yield Setting("5% positives, 3% of them hard", rows, model)
     yield Setting("The same, lognormal weights", 2000, replace(model, weights=random.lognormal(size=POPULATION)))
     baseline = two_classes(labels, 2 * logits + random.normal(size=POPULATION))
+    baseline = replace(baseline, changed=baseline.predictions != model.predictions)
     yield Setting("The same, against a baseline", 2000, model, baseline)
 
 
@@ -90,7 +91,6 @@ def positions(random):
     counts = hits, labelled, hits + np.roll(labelled - hits, 1, axis=1)
     model = Answered(
         correct=hits.sum(axis=1) == 100,
-        predictions=np.zeros(rows, int),
         scored=np.full(rows, 100),
         right=hits.sum(axis=1),
         cells=Cells(np.full(rows, 3), np.tile(np.arange(3), rows), ClassTotals(*(each.ravel() for each in counts))),
@@ -102,9 +102,7 @@ def positions(random):
 
 
 def regressor(labels, errors):
-    return Regressed(
-        correct=abs(errors) <= 1, labels=labels[:, None], predictions=(labels + errors)[:, None], tolerance=1
-    )
+    return Regressed(correct=abs(errors) <= 1, labels=labels[:, None], predictions=(labels + errors)[:, None])
 
 
 def regression(random):
@@ -118,7 +116,9 @@ def regression(random):
         yield Setting("1% of errors ten times as large", rows, regressor(labels, outliers))
     yield Setting("Very skewed labels", 100, regressor(random.lognormal(0, 1.5, POPULATION), normal))
     baseline = regressor(labels, 0.8 * lognormal + random.normal(size=POPULATION))
-    yield Setting("Lognormal errors, against a baseline", 1000, regressor(labels, lognormal), baseline)
+    model = regressor(labels, lognormal)
+    baseline = replace(baseline, changed=abs(baseline.predictions - model.predictions)[:, 0] > 1)
+    yield Setting("Lognormal errors, against a baseline", 1000, model, baseline)
 
 
 def estimates(model, baseline):

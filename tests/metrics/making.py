@@ -16,9 +16,7 @@ def binary(labels, scores, scale="probability", positive=1):
     """`scores` are those of class 1, which is predicted above the middle of their scale."""
     labels, scores = np.asarray(labels, np.int32), np.asarray(scores, float)
     predictions = np.where(np.isnan(scores), -1, scores > (0.5 if scale == "probability" else 0)).astype(np.int32)
-    return Outcomes(
-        labels, predictions, labels == predictions, predictions >= 0, ["0", "1"], 2, positive, Scores(scale, scores)
-    )
+    return _classified(labels, predictions, 2, Scores(scale, scores), positive)
 
 
 def multiclass(labels, probabilities):
@@ -26,8 +24,20 @@ def multiclass(labels, probabilities):
     predictions = probabilities.argmax(axis=1).astype(np.int32)
     of_label = probabilities[np.arange(len(labels)), labels]
     scores = Scores("probability", None, of_label, lambda number: probabilities[:, number])
-    names = list(map(str, range(count)))
-    return Outcomes(labels, predictions, labels == predictions, predictions >= 0, names, count, None, scores)
+    return _classified(labels, predictions, count, scores)
+
+
+def _classified(labels, predictions, count, scores, positive=None):
+    return Outcomes(
+        labels=labels,
+        predictions=predictions,
+        correct=labels == predictions,
+        answered=predictions >= 0,
+        class_names=list(map(str, range(count))),
+        own_classes=count,
+        positive_class=positive,
+        scores=scores,
+    )
 
 
 def regressor(labels, predictions, tolerance=1.0):
@@ -57,7 +67,7 @@ def _answered(labels, predictions, scored, hits, labelled, predicted):
     hashes = [np.array([hash(row.tobytes()) for row in each]) for each in (labels, predictions)]
     names = list(map(str, range(hits.shape[1])))
     answers = Answers(scored, right, lambda: iter([cells]))
-    return Outcomes(*hashes, right == scored, scored >= 0, names, len(names), answers=answers)
+    return Outcomes(*hashes, right == scored, scored >= 0, class_names=names, own_classes=len(names), answers=answers)
 
 
 def summed(model, baseline=None, weights=None, groups=None, sites=None, task="classification", **options):

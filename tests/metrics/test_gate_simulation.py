@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from genscore.report.gate import decide
+from genscore.statistics.estimates import HIGH
+from genscore.statistics.paired import Increase
 from genscore_schemas.options import Options
-from tests.support.measurements import classified, measured, paired, scored, sliced
+from tests.support.measurements import classified, measured, scored, sliced
 
 PAGE = Path(__file__).parents[2] / "docs" / "gating.md"
 TRIALS = 100_000
@@ -22,10 +24,6 @@ def one_part(random):
     return random.binomial(200, 0.201, (TRIALS, 1))
 
 
-def disagreements(random):
-    return random.multinomial(1000, [0.041, 0.02, 0.939], TRIALS)[:, :2]
-
-
 def plain(wrong):
     return measured(scored(1000, wrong), train=scored(1000, 50))
 
@@ -36,11 +34,6 @@ def by_class(wrong):
 
 def by_slice(wrong):
     return measured(scored(1000, wrong), slices=sliced("site", {"north": (200, wrong), "south": (800, 0)}))
-
-
-def against_baseline(lost, gained):
-    holdout = scored(1000, 100 + lost)
-    return measured(holdout, baseline=paired(holdout, lost, gained))
 
 
 def outcomes(draws, measure):
@@ -62,7 +55,6 @@ def share_with(verdict, measurements, times, **options):
         ("min_recall", 0.8, "Recall 79.9% in a class of 200 rows", one_part, by_class),
         ("max_slice_error", 0.2, "Error 20.1% in a slice of 200 rows", one_part, by_slice),
         ("max_gap", 0.15, "Error 20.1%, training error 5%", overall, plain),
-        ("max_error_increase", 0.02, "Loses 4.1% of rows, gains 2%", disagreements, against_baseline),
     ],
 )
 def test_a_model_just_past_the_limit_passes_within_the_risk(name, limit, truth, draw, measure):
@@ -76,6 +68,27 @@ def test_a_model_just_past_the_limit_passes_within_the_risk(name, limit, truth, 
     values = np.array([decide(each, options).checks[0].value for each in measurements]).round(9)
     point = np.average(values >= limit if name.startswith("min") else values <= limit, weights=times)
     assert f"| `{name}={limit}` | {truth} | {point:.1%} | {hoeffding:.2%} | {exact:.2%} |" in PAGE.read_text()
+
+
+def test_a_model_just_worse_than_its_baseline_allows_passes_within_the_risk():
+    """An exact paired bound takes too long to find for each draw. For each number gained, find the most lost."""
+    lost, gained, _ = np.random.RandomState(0).multinomial(1000, [0.041, 0.02, 0.939], TRIALS).T
+
+    def share_that_passes(method):
+        def is_stopped(lost, gained):
+            return Increase(lost / 1000, gained / 1000, 1000).bound(HIGH, 0.05, method) > 0.02
+
+        first_stopped, count = [], 0
+        for each in range(gained.max() + 1):
+            while not is_stopped(count, each):
+                count += 1
+            first_stopped.append(count)
+        return np.mean(lost < np.take(first_stopped, gained))
+
+    hoeffding, exact = share_that_passes("hoeffding"), share_that_passes("exact")
+    assert hoeffding <= exact <= 0.05
+    rates = f"{np.mean(lost - gained <= 20):.1%} | {hoeffding:.2%} | {exact:.2%}"
+    assert f"| `max_error_increase=0.02` | Loses 4.1% of rows, gains 2% | {rates} |" in PAGE.read_text()
 
 
 def test_planned_uses_holds_the_risk_over_twenty_tries():

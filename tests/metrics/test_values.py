@@ -244,6 +244,7 @@ def test_disagreement():
     assert metrics(binary(labels, [0, 1, 1, 0]), binary(labels, [0, 1, 1, 1]))["disagreement"].value == 0.25
     model, baseline = regressor(labels, [0, 5, 5, np.nan]), regressor(labels, [1, 5, 6.5, 0])
     assert metrics(model, baseline)["disagreement"].value == 0.5
+    assert metrics(regressor([0], [0.4], 0.1), regressor([0], [0.3], 0.1))["disagreement"].value == 0
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -52,7 +52,7 @@ def stop_on_warnings(gate: Gate | None, findings: Sequence[Finding], options: Op
 
 def passed_on_repeats(gate: Gate, measurement: Measurement, options: Options) -> list[str]:
     """The checks that passed, but might not if each repeated row counted once."""
-    holdout, distinct = measurement.holdout, distinct_count(measurement.points)
+    holdout, distinct = measurement.holdout, distinct_count(measurement.distinct_rows)
     once = measurement.model_copy(update={"holdout": holdout.model_copy(update=dict(distinct))})
 
     def passes_once(check: BoundCheck) -> bool:

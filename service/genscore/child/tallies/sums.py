@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from genscore.child.datasets import Categories
 from genscore.child.outcomes import Answers, Outcomes, Scores
 from genscore.child.tasks.classes import loose_key
+from genscore.child.tasks.regression import within
 from genscore.contract.sums import AnswerCount, Sums
 from genscore.errors import listed, quoted
 from genscore.metrics.conditions import Condition, parse_conditions
@@ -38,7 +39,8 @@ def sum_metrics(
         rows = _rows(outcomes, are_tags=task == "multilabel", keep_scores=bool(slices))
         return replace(rows, weights=weights, groups=groups)
 
-    rows, other = rows_of(model), rows_of(baseline) if baseline else None
+    rows = rows_of(model)
+    other = replace(rows_of(baseline), changed=changed_rows(baseline, model)) if baseline else None
     classes = model.class_names or []
     named = _named_classes(options, classes)
     holdout, curves = sum_with_curves(rows, other, named)
@@ -58,6 +60,14 @@ def sum_metrics(
     )
 
 
+def changed_rows(baseline: Outcomes, model: Outcomes) -> NDArray[np.bool_]:
+    """The rows that the two predict differently; for regression, by more than the tolerance in any target."""
+    if model.tolerance is None:
+        return np.asarray(baseline.predictions != model.predictions)
+    same = within(model.tolerance, baseline.predictions, model.predictions)
+    return np.asarray(~same.reshape(len(same), -1).all(axis=1))
+
+
 def _rows(outcomes: Outcomes, are_tags: bool, keep_scores: bool) -> ModelRows:
     if outcomes.class_names is None:
         count = len(outcomes.correct)
@@ -65,18 +75,16 @@ def _rows(outcomes: Outcomes, are_tags: bool, keep_scores: bool) -> ModelRows:
             correct=outcomes.correct,
             labels=outcomes.labels.reshape(count, -1).astype(np.float64, copy=False),
             predictions=outcomes.predictions.reshape(count, -1).astype(np.float64, copy=False),
-            tolerance=outcomes.tolerance or 0,
         )
     shared: dict[str, Any] = {
         "correct": outcomes.correct,
-        "predictions": outcomes.predictions,
         "classes": outcomes.class_names,
         "known": outcomes.own_classes,
         "positive": outcomes.positive_class,
     }
     if answers := outcomes.answers:
         return Answered(**shared, scored=answers.scored, right=answers.right, cells=_cells(answers), are_tags=are_tags)
-    rows = Classified(**shared, labels=outcomes.labels, in_top_k=outcomes.in_top_k)
+    rows = Classified(**shared, labels=outcomes.labels, predictions=outcomes.predictions, in_top_k=outcomes.in_top_k)
     return _with_scores(rows, outcomes.scores, keep_scores) if outcomes.scores else rows
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genscore.contract.sums import BaselineSums, CurveSums, MetricSums, PartSums
 from genscore.metrics import METRICS
@@ -39,21 +38,13 @@ def sum_with_curves(
     if baseline is not None:
         baseline = _counting(baseline)
         others = _statistics(baseline, _rank(baseline), named or {})
-        agreement = Rows(correct=~disagree(rows, baseline), weights=rows.weights, groups=rows.groups)
-        own["disagreement"] = mean(agreement, lambda block: ~block.correct)
+        if baseline.changed is not None:
+            own["disagreement"] = mean(baseline, lambda block: np.asarray(block.changed))
         if rows.is_plain:
             discordant = int((baseline.correct & ~rows.correct).sum()), int((rows.correct & ~baseline.correct).sum())
     metrics = {key: _metric_sums(key, rows, statistic, others) for key, statistic in own.items()}
     curves = scores.curves(rows, ranking) if with_curves and isinstance(rows, Classified) else None
     return PartSums(rows=all_rows, metrics=metrics, discordant=discordant), curves
-
-
-@np.errstate(all="ignore")
-def disagree(rows: ModelRows, baseline: ModelRows) -> NDArray[np.bool_]:
-    """The rows that the two predict differently; for regression, by more than the tolerance in any target."""
-    if not isinstance(rows, Regressed):
-        return np.asarray(rows.predictions != baseline.predictions)
-    return np.asarray(~(np.abs(rows.predictions - baseline.predictions) <= rows.tolerance).all(axis=1))
 
 
 def _counting(rows: _R) -> _R:

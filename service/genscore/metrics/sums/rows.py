@@ -38,6 +38,8 @@ class Rows:
     weights: Floats | None = None
     groups: NDArray[np.integer] | None = None
     """Numbered from 0."""
+    changed: NDArray[np.bool_] | None = None
+    """For a baseline: the rows on which the model predicts something else."""
 
     def __len__(self) -> int:
         return len(self.correct)
@@ -94,7 +96,7 @@ class Regressed(Rows):
     labels: Floats
     predictions: Floats
     """Both are `[rows, targets]`."""
-    tolerance: float
+    tolerance: float = 0
 
 
 @dataclass(frozen=True)
@@ -188,8 +190,6 @@ class Cells:
 class Answered(Rows):
     """Several tags, tokens or pixels for each row."""
 
-    predictions: NDArray[np.integer]
-    """A hash of each row's."""
     scored: NDArray[np.integer]
     right: NDArray[np.integer]
     cells: Cells
