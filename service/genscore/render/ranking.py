@@ -9,7 +9,7 @@ from genscore.errors import quoted
 from genscore.render import scales
 from genscore.render.outline import Figure, range_of
 from genscore.render.templating import PAGES
-from genscore.render.text import clip, compact, given_percent, shortened
+from genscore.render.text import compact, given_percent, shortened
 from genscore.report.headline import Standing, metric_of, title_of
 from genscore.wording import counted, number
 from genscore_schemas.studies import HoldoutRanking, RankingEntry
@@ -53,10 +53,6 @@ def names(ranking: HoldoutRanking) -> dict[str, str]:
     whole = _whole_names(ranking)
     short = shortened(whole.values(), _LONGEST_NAME)
     return {evaluation: short[name] for evaluation, name in whole.items()}
-
-
-def name_of(entry: RankingEntry) -> str:
-    return clip(entry.name or _file_and_date(entry))
 
 
 def bits_of(entry: RankingEntry) -> str:

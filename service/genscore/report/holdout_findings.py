@@ -14,6 +14,7 @@ from genscore_schemas.report import Report
 # Honest data repeats now and then. Below this share, repeats narrow an interval by under 3% of its width.
 _NOTABLE_REPEATS = 0.05
 _LOWEST_USUAL_CONFIDENCE = 0.8
+_ADVICE_ON_ID = "If they are different cases that look alike, name the column that tells them apart with id."
 
 
 def find(report: Report, measurement: Measurement, options: Options) -> Iterator[Remark]:
@@ -37,17 +38,17 @@ def _low_confidence(report: Report) -> Iterator[Remark]:
 
 
 def _duplicate_rows(report: Report, measurement: Measurement, options: Options) -> Iterator[Remark]:
-    rows, points = report.holdout.rows, report.generalization.points
+    rows, points = report.holdout.rows, measurement.distinct_rows.distinct
     if points == rows:
         return
     what = "holdout rows" if options.id is None else f"values of {quoted(options.id)}"
     distinct = f"only {points:,} of the {rows:,} {what} {'is' if points == 1 else 'are'} distinct"
     message = (
-        f"{capitalized(distinct)}. G counts each once, but the intervals and the gate count every row, which is right "
-        "only if the repeats arose by chance. If they are copies, remove them or name their source with group."
+        f"{capitalized(distinct)}. The intervals and the gate count every row, which is right only if the repeats "
+        "arose by chance. If they are copies, remove them or name their source with group."
     )
     if options.id is None:
-        message += " If they are different cases that look alike, name the column that tells them apart with id."
+        message += f" {_ADVICE_ON_ID}"
     # Groups may already have taken the repeats out of the bounds.
     counted_rows = independent_rows(measurement.holdout)
     doubtful = passed_on_repeats(report.gate, measurement, options) if report.gate and points < counted_rows else []
@@ -79,10 +80,7 @@ def _train_overlap(report: Report, options: Options) -> Iterator[Remark]:
     held = "input" if options.id is None else quoted(options.id)
     advice = "Remove them from the holdout."
     if options.id is None:
-        advice = (
-            "Remove them from the holdout, unless new data repeats old inputs just as often. "
-            "If they are different cases that look alike, name the column that tells them apart with id."
-        )
+        advice = f"Remove them from the holdout, unless new data repeats old inputs just as often. {_ADVICE_ON_ID}"
     yield warning(
         "train_overlap",
         f"{percent(share)} of the holdout is also in the training set, which may flatter the model",

@@ -112,11 +112,6 @@ def rank_holdout(
     )
 
 
-def rank(contenders: Sequence[Contender], terms: Terms, predictions: Predictions, confidence: float) -> HoldoutRanking:
-    query = RankingQuery(**dict(terms), confidence=confidence)
-    return rank_holdout(contenders[0].holdout, contenders, query, predictions)
-
-
 def occam_ranking(entries: Iterable[RankingEntry], clearly_worse: ClearlyWorse, higher_is_better: bool) -> Ranking:
     """Order models by capacity, mark the Pareto front and make Occam's choice.
 
