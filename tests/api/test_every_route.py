@@ -1,8 +1,5 @@
 """Walk every route and page with each role, with another project's token, and with none."""
 
-import importlib
-import pkgutil
-
 import pytest
 
 from genscore_api import web
@@ -97,12 +94,19 @@ def send(service, route, identifier, headers):
     return service.http.request(method, address, headers=headers, json=body, params=query)
 
 
+def routes_of(router):
+    """Newer versions of FastAPI keep an included router whole."""
+    for route in router.routes:
+        if hasattr(route, "original_router"):
+            yield from routes_of(route.original_router)
+        else:
+            yield from (f"{method} {route.path}" for method in route.methods)
+
+
 def test_the_walk_knows_every_route_and_page(guarded):
     paths = guarded.http.get("/openapi.json").json()["paths"]
     routes = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
-    for module in pkgutil.iter_modules(web.__path__, "genscore_api.web."):
-        if router := getattr(importlib.import_module(module.name), "router", None):
-            routes |= {f"{method} {route.path}" for route in router.routes for method in route.methods}
+    routes.update(routes_of(web.router))
     assert routes == {route for group in LEAST_ROLE.values() for route in group}
 
 

@@ -25,7 +25,8 @@ _UNKNOWN = ""
 
 def record_use(connection: sa.Connection, job: Job, measurement: Measurement) -> History:
     """Count this evaluation as a use of its holdout. Evaluations of the same rows take turns."""
-    holdout, rows_digest = measurement.holdout_digest, measurement.rows_digest or measurement.holdout_digest
+    holdout, rows_digest = measurement.holdout_digest, measurement.rows_digest
+    assert rows_digest, "the child digests every holdout that it scores"
     lock(connection, f"uses {job.project} {rows_digest}")
     digests = _all_digests(connection, job.project, {holdout, rows_digest})
     baseline = _uses_of_baseline(connection, job, measurement, digests)
@@ -34,8 +35,8 @@ def record_use(connection: sa.Connection, job: Job, measurement: Measurement) ->
         "holdout": holdout,
         "rows_digest": rows_digest,
         "model": measurement.model.digest,
-        "trial": measurement.reading or _UNKNOWN,
-        "reading": measurement.reading or _UNKNOWN,
+        "trial": measurement.trial,
+        "reading": measurement.reading,
     }
     latest = {"options": json.dumps(job.options), "used_at": time.time()}
     counts = {"rows": measurement.holdout.rows, "correct": measurement.holdout.correct}
