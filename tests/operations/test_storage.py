@@ -109,7 +109,7 @@ def test_uses_follow_a_holdout_by_its_file_and_by_its_rows_within_a_project(stor
 
 
 def test_no_sequence_of_uses_lowers_a_count(store):
-    random, old_uses = Random(0), [("a", "a", 800), ("b", "a", 700), ("b", "b", None), ("c", "b", 800)]
+    random, old_uses = Random(0), [("a", "a", 800), ("b", "a", 700), ("b", "b", -1), ("c", "b", 800)]
     for number in range(5):
         job, latest = add_job(store, f"project-{number}", graph=b"graph"), {"a": 1, "b": 2, "c": 1}
         with store.database.transaction() as connection:
@@ -137,6 +137,15 @@ def test_a_baselines_history_holds_its_own_uses_and_not_those_as_a_baseline(stor
         wanted = [(digest_of(b"champion"), digest_of(file)) for file in (b"old", b"file", b"new")]
         assert [latest_options(connection, "default", *each) for each in wanted] == [{}, tuned.options, tuned.options]
         assert latest_options(connection, "ads", *wanted[0]) is None
+
+
+def test_each_tolerance_keeps_its_own_count_in_the_history_but_is_no_new_use(store):
+    job = add_job(store, graph=b"graph")
+    for tolerance, wrong in [(1, 400), (5, 100)]:
+        asked = job.model_copy(update={"options": {"tolerance": tolerance}})
+        assert use(store, asked, "champion", holdout=scored(1000, wrong)).uses == 1
+    history = use(store, job, baseline=paired(scored(), 0, 0, digest=digest_of(b"champion")))
+    assert [(each.options["tolerance"], each.correct) for each in history.baseline] == [(5, 900), (1, 600)]
 
 
 def test_expiry_spares_recent_files_and_those_of_an_unfinished_job(store):

@@ -59,7 +59,7 @@ class FileStore:
             yield
         finally:
             # An outage here must not undo the answer. `sweep` removes what it leaves.
-            with suppress(GenscoreError), self._database.transaction(synced=False) as connection:
+            with suppress(GenscoreError), self._database.transaction(synced=False, freeing=True) as connection:
                 self.lock(connection, paths, claims=-1)
                 self.erase_unheld(connection, paths)
 

@@ -112,7 +112,8 @@ manifests = sa.Table(
 )
 
 # These outlive the evaluations and the files: deleting a report does not make a holdout fresh again.
-# In those from storage format 1, `rows_digest`, `trial` and `reading` are empty, and a deleted report left no figures.
+# In those from storage format 1, `rows_digest`, `trial` and `reading` are empty.
+# If their report had been deleted, `correct` is -1, and `rows` and `options` are null.
 uses = sa.Table(
     "uses",
     metadata,
@@ -122,9 +123,9 @@ uses = sa.Table(
     sa.Column("model", sa.Text, primary_key=True, index=True),
     sa.Column("trial", sa.Text, primary_key=True),
     sa.Column("reading", sa.Text, primary_key=True),
-    sa.Column("options", sa.Text),
+    sa.Column("correct", sa.BigInteger, primary_key=True),  # another tolerance gives the same trial another count
     sa.Column("rows", sa.BigInteger),
-    sa.Column("correct", sa.BigInteger),
+    sa.Column("options", sa.Text),
     sa.Column("used_at", sa.Double, nullable=False),
 )
 

@@ -21,6 +21,8 @@ from genscore.storage.tables import uses
 
 _UNKNOWN = ""
 """The rows' digest, the trial and the reading of a use from storage format 1, which kept none of them."""
+_NOT_COUNTED = -1
+"""The right rows of such a use, if its report had been deleted."""
 
 
 def record_use(connection: sa.Connection, job: Job, measurement: Measurement) -> History:
@@ -37,10 +39,10 @@ def record_use(connection: sa.Connection, job: Job, measurement: Measurement) ->
         "model": measurement.model.digest,
         "trial": measurement.trial,
         "reading": measurement.reading,
+        "correct": measurement.holdout.correct,
     }
     latest = {"options": json.dumps(job.options), "used_at": time.time()}
-    counts = {"rows": measurement.holdout.rows, "correct": measurement.holdout.correct}
-    insert = upsert(connection, uses).values(key | latest | counts)
+    insert = upsert(connection, uses).values(**key, **latest, rows=measurement.holdout.rows)
     connection.execute(insert.on_conflict_do_update(index_elements=list(key), set_=latest))
     return History(uses=_count(connection, job.project, digests), baseline=baseline)
 
@@ -67,14 +69,14 @@ def _all_digests(connection: sa.Connection, project: str, digests: set[str]) -> 
 def _count(connection: sa.Connection, project: str, digests: Collection[str]) -> int:
     """The distinct trials of each model on the holdout with these digests. No further use can lower this."""
     columns = sa.select(uses.c.model, uses.c.trial, uses.c.correct)
-    results: defaultdict[tuple[str, str], set[int | None]] = defaultdict(set)
+    results: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     for use in connection.execute(columns.where(uses.c.project == project, uses.c.holdout.in_(digests))):
         results[use.model, use.trial].add(use.correct)
 
     def repeats_an_old_use(model: str, trial: str) -> bool:
         """A trial that gets as many rows right as an unknown one did is taken to be that one."""
         old = results.get((model, _UNKNOWN))
-        return trial != _UNKNOWN and old is not None and len((old | results[model, trial]) - {None}) == 1
+        return trial != _UNKNOWN and old is not None and len((old | results[model, trial]) - {_NOT_COUNTED}) == 1
 
     counted_twice = {model for model, trial in results if repeats_an_old_use(model, trial)}
     return len(results) - len(counted_twice)
@@ -91,11 +93,11 @@ def _uses_of_baseline(
 ) -> list[Use]:
     if measurement.baseline is None or measurement.baseline.digest is None:
         return []
-    latest: dict[tuple[str, bool], Use] = {}
+    latest: dict[tuple[str, int | None], Use] = {}
     for row in _uses_of(connection, job.project, measurement.baseline.digest):
         options = json.loads(row.options)
         same_labels = all(options.get(name) == job.options.get(name) for name in ("label", "labels"))
         same_rows = row.rows_digest == measurement.rows_digest or (row.holdout in digests and same_labels)
         use = Use(reading=row.reading or None, options=options, same_rows=same_rows, rows=row.rows, correct=row.correct)
-        latest.setdefault((row.reading or row.options, same_rows), use)
+        latest.setdefault((row.reading or row.options, row.correct if same_rows else None), use)
     return list(latest.values())

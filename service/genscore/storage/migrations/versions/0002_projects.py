@@ -114,14 +114,14 @@ def _move_uses() -> None:
         _key("model", index=True),
         _key("trial"),
         _key("reading"),
-        sa.Column("options", sa.Text),
+        sa.Column("correct", sa.BigInteger, primary_key=True),
         sa.Column("rows", sa.BigInteger),
-        sa.Column("correct", sa.BigInteger),
+        sa.Column("options", sa.Text),
         _seconds("used_at"),
     )
     op.execute(
-        "INSERT INTO uses (project, holdout, rows_digest, model, trial, reading, used_at) "
-        "SELECT 'default', holdout, '', model, '', '', 0 FROM scored_models"
+        "INSERT INTO uses (project, holdout, rows_digest, model, trial, reading, correct, used_at) "
+        "SELECT 'default', holdout, '', model, '', '', -1, 0 FROM scored_models"
     )
     op.drop_table("scored_models")
     op.drop_table("holdouts")  # it only counted the rows of scored_models
