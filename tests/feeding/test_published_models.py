@@ -4,6 +4,7 @@ Each label is transformers' own prediction, so any slip in the preparation makes
 """
 
 import io
+import json
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 import genscore
+from tests.support.scoring import graph, node
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
@@ -117,3 +119,23 @@ def test_an_image_classifier_on_pictures(tmp_path, name, count):
     logits = map(predict, inputs)
     rows = [{"image": f, "label": int(z.argmax())} for f, z in zip(files, logits, strict=True) if is_clear(z)]
     check(folder, tmp_path / "holdout.parquet", rows, count)
+
+
+@pytest.mark.parametrize(
+    "kind", ["ViT", "DeiT", "Beit", "Siglip", "Segformer", "ConvNext", "CLIP", "Bit", "MobileNetV1", "MobileNetV2"]
+)
+@pytest.mark.parametrize("saved", [True, False], ids=["as saved", "by its defaults"])
+def test_each_kind_of_processor_gives_the_pixels_of_transformers(tmp_path, kind, saved):
+    """The model is a random projection of the pixels to one number."""
+    processor = getattr(pytest.importorskip("transformers"), f"{kind}ImageProcessorPil")()
+    files = list(pictures(7))
+    pixels = np.stack([processor(Image.open(io.BytesIO(file)).convert("RGB"))["pixel_values"][0] for file in files])
+    weights = np.random.default_rng(0).standard_normal((pixels[0].size, 1), "f4")
+    nodes = [node("Flatten", ["x"], ["flat"]), node("MatMul", ["flat", "w"], ["y"])]
+    model = graph(nodes, {"x": ("f4", ["N", *pixels.shape[1:]])}, {"y": ("f4", ["N", 1])}, {"w": weights})
+    (tmp_path / "model.onnx").write_bytes(model)
+    settings = processor.to_json_string() if saved else json.dumps({"image_processor_type": f"{kind}ImageProcessor"})
+    (tmp_path / "preprocessor_config.json").write_text(settings)
+    labels = (pixels.reshape(7, -1).astype(float) @ weights).ravel()
+    pq.write_table(pa.table({"image": files, "label": labels}), holdout := tmp_path / "holdout.parquet")
+    assert genscore.evaluate(tmp_path, holdout, tolerance=0.05).holdout.correct == 7

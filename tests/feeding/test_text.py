@@ -138,6 +138,11 @@ def test_a_mask_is_made_for_ids_that_are_padded_already():
     all_right(weighed(), npz(input_ids=ids, label=list(map(weight, rows))))
 
 
+def test_token_types_under_another_name_are_not_replaced_by_zeros():
+    holdout = parquet(input_ids=[[4, 5]], attention_mask=[[1, 1]], segments=[[0, 1]], label=[1])
+    assert "'token_type_ids'" in refused("input_mismatch", weighed(), holdout)
+
+
 def test_a_list_past_the_models_length_is_cut_only_on_request():
     holdout = parquet(input_ids=[[4], [4, 5, 6, 7]], label=[weight([4]), weight([4, 5, 6])])
     assert "max_length" in refused("input_mismatch", weighed(length=3), holdout, tolerance=1)

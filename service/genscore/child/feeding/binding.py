@@ -8,8 +8,6 @@ from genscore.child.datasets import Column, Dataset, loose
 from genscore.child.feeding import token_inputs
 from genscore.child.feeding.columns import Columns, assign_columns, match_names, mismatch, row_shape
 from genscore.child.feeding.images import fit_pictures
-from genscore.child.feeding.preparing import described as described
-from genscore.child.feeding.preparing import tensors_for as tensors_for
 from genscore.child.feeding.scaling import choose_scaling
 from genscore.child.feeding.shapes import fit_input, with_layout
 from genscore.child.graph import hazards, lineage
@@ -84,15 +82,18 @@ def _text_and_masks(
     model: Model, dataset: Dataset, features: Columns, options: Options, roles: Mapping[str, TokenRole]
 ) -> dict[str, Columns]:
     """The input that takes raw text, and those that are made from token ids and so take no column."""
-    ids = next((name for name, role in roles.items() if role == "ids"), None)
+    ids = token_inputs.ids_input(model, roles)
     if ids is None:
         takes_text = options.text and len(model.inputs) == 1 and model.inputs[0].dtype.kind == "O"
         return {model.inputs[0].name: tuple(dataset.texts)} if takes_text else {}
     named = match_names(model.inputs, features)
-    has_ids = ids in named and named[ids].holds != "text"
-    text = token_inputs.text_to_tokenize(model, dataset, options, has_ids)
-    made = [name for name, role in roles.items() if role in _MADE_FROM_IDS and (text or name not in named)]
-    return dict.fromkeys(made, ()) | ({ids: text} if text else {})
+    unclaimed = [column for column in features if column not in (*named.values(), *dataset.optional)]
+    text = token_inputs.text_to_tokenize(model, ids, named.get(ids.name), unclaimed, dataset, options)
+    if text:
+        return {ids.name: text} | {name: () for name, role in roles.items() if role in _MADE_FROM_IDS}
+    if sum(bool(column.shape) for column in unclaimed) > (ids.name not in named):
+        return {}  # a further list may be one of these inputs under another name
+    return {name: () for name, role in roles.items() if role in _MADE_FROM_IDS and name not in named}
 
 
 def _picture_input(model: Model, pictures: Column) -> Input | None:
@@ -114,7 +115,7 @@ def _tokens(
     options: Options,
     like: Feeding | None,
 ) -> tuple[Tokens | None, list[str]]:
-    ids = next((each for each in model.inputs if roles.get(each.name) == "ids"), None)
+    ids = token_inputs.ids_input(model, roles)
     if ids is None:
         return None, []
     columns = assigned[ids.name]

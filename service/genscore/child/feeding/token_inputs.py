@@ -52,11 +52,19 @@ def has_tokenizer(model: Model) -> bool:
     return TOKENIZER in model.companions
 
 
-def text_to_tokenize(model: Model, dataset: Dataset, options: Options, has_ids: bool) -> tuple[Column, ...]:
-    """The columns of raw text that a model of token ids is to be fed from; none if the dataset has the ids."""
-    texts = [column.name for column in dataset.features if column.holds == "text" and column not in dataset.optional]
-    has_lists = any(column.shape and column.holds == "numbers" for column in dataset.features)
-    if not options.text and (has_ids or not texts or (has_lists and not has_tokenizer(model))):
+def ids_input(model: Model, roles: Mapping[str, TokenRole]) -> Input | None:
+    return next((each for each in model.inputs if roles.get(each.name) == "ids"), None)
+
+
+def text_to_tokenize(
+    model: Model, ids: Input, namesake: Column | None, unclaimed: Sequence[Column], dataset: Dataset, options: Options
+) -> tuple[Column, ...]:
+    """The columns of raw text to feed `ids` from; none if the dataset has the ids. `unclaimed` fit no input's name."""
+    candidates = [namesake] if namesake else unclaimed
+    texts = [column.name for column in candidates if column.holds == "text"]
+    has_a_list = any(column.shape and column.holds == "numbers" for column in candidates)
+    may_hold_ids = has_a_list or ids.row_shape == (len(candidates),)
+    if not options.text and (not texts or (may_hold_ids and not has_tokenizer(model))):
         return ()
     if not has_tokenizer(model):
         raise GenscoreError(
@@ -65,8 +73,10 @@ def text_to_tokenize(model: Model, dataset: Dataset, options: Options, has_ids: 
             f"Send the export's {TOKENIZER}, {TOKENIZER_CONFIG} and {CONFIG} as further model files. "
             "On the command line and in Python, give the export's folder as the model.",
         )
-    if dataset.texts:
+    if options.text:
         return tuple(dataset.texts)
+    if len(texts) == 1:
+        return tuple(column for column in candidates if column.name in texts)
     raise GenscoreError(
         "input_mismatch",
         f"The data has several columns of text: {listed(texts)}.",
