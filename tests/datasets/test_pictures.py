@@ -105,6 +105,18 @@ def test_class_folders_stand_beside_a_table_that_gives_no_labels(read, table):
     assert read(zipped({"cat/0.png": FILES["0.png"], "metadata.csv": table})).labels == ["cat"]
 
 
+@pytest.mark.parametrize(
+    ("members", "code", "words"),
+    [
+        ({**FILES, "metadata.csv": "file_name,kind\n0.png,a\n"}, "label_not_found", "'kind'"),
+        ({**FILES, "metadata.csv": "path,label\n0.png,a\n"}, "dataset_unreadable", "no column file_name"),
+        ({**within("images", FILES), "labels.csv": "path,label\n0.png,a\n"}, "label_missing", "add a metadata.csv"),
+    ],
+)
+def test_a_zip_whose_labels_cannot_be_found_says_why(read, members, code, words):
+    assert words in read.refusal(zipped(members), code)
+
+
 def test_the_training_table_does_not_stand_in_for_unlabelled_test_images(read):
     train = within("train", {**FILES, "metadata.csv": TABLE_WRITERS["csv"](TABLE)})
     assert "no class folder" in read.refusal(zipped({**train, **within("test", FILES)}), "label_missing")

@@ -1,11 +1,15 @@
 """Columns with a role of their own: ids, weights, texts, another model's answers, and several labels."""
 
+import json
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from genscore.child.datasets import NO_LABEL
-from tests.support.formats import TABLE_WRITERS, npz
+from tests.support.formats import TABLE_WRITERS, npz, saved
 
 each_format = pytest.mark.parametrize("write", TABLE_WRITERS.values(), ids=TABLE_WRITERS)
 ROLES = {"id": "key", "weight": "w", "baseline_column": "old", "baseline_score_column": "p"}
@@ -122,3 +126,14 @@ def test_a_baseline_for_several_labels_has_their_shape(read):
     arrays, options = {"x": np.ones(2), "y": np.eye(2)}, {"baseline_column": "old", "several": "numbers"}
     assert read(npz(**arrays, old=1 - np.eye(2)), **options).batches[0].baseline.tolist() == [[0, 1], [1, 0]]
     assert "labels of shape [2]" in read.refusal(npz(**arrays, old=np.ones(2)), "input_mismatch", **options)
+
+
+def test_hugging_faces_class_labels_can_arrive_as_their_names(read):
+    described = {"_type": "ClassLabel", "names": ["O", "PER"]}
+    features = {"label": described, "tags": {"_type": "Sequence", "feature": described}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    table = pa.table({"a": [1, 2], "label": [1, 0], "tags": [[0, -100], [1, 1]]}, metadata=metadata)
+    content = saved(lambda file: pq.write_table(table, file))
+    assert read(content).labels == ["1", "0"]
+    assert read(content, named=True).labels == ["PER", "O"]
+    assert read(content, named=True, label="tags", several="classes").labels == [["O", "-100"], ["PER", "PER"]]

@@ -42,6 +42,7 @@ def read_file(
     pixels=None,
     ragged=False,
     several=None,
+    named=False,
     images=None,
     start=0,
     stop=None,
@@ -55,7 +56,7 @@ def read_file(
         tensors = [Tensor((c,), np.dtype(object), ragged=ragged) for c in dataset.features if c.name in texts]
         tensors += [Tensor(numbers, np.dtype(dtype), pixels, ragged)] if numbers else []
         selection = Selection(
-            tuple(tensors), "tolerance" in options or several == "numbers", annotations, bool(several)
+            tuple(tensors), "tolerance" in options or several == "numbers", annotations, bool(several), named
         )
         batches = [batch for chunk in dataset.chunks(selection, start, stop) if (batch := chunk())]
     assert all(tensor.flags.c_contiguous for batch in batches for tensor in batch.tensors)

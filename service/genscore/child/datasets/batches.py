@@ -45,7 +45,9 @@ def to_batch(converter: Converter, selection: Selection, roles: Roles) -> Batch:
     def optional(read: Callable[[Converter, Column], Read], column: Column | None) -> Read | None:
         return None if column is None else read(converter, column)
 
-    block, reader = converter.block, Labels(converter, selection.numeric_label)
+    block = converter.block
+    class_names = roles.label.class_names if selection.named_labels else ()
+    reader = Labels(converter, selection.numeric_label, class_names=class_names)
     # Labels come first: a row of units or totals is best explained by its missing label.
     if selection.several_labels:
         labels = reader.several(roles.labels, roles.label_shape(selection.pixels), selection.pixels)

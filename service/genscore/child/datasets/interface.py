@@ -30,6 +30,8 @@ class Column:
     """Whether it holds lists, whose length the format does not fix."""
     categorical: bool = False
     """Whether it was saved as a pandas category."""
+    class_names: tuple[str, ...] = ()
+    """What its numbers 0, 1, 2 and so on stand for, if the file says so, as Hugging Face's `ClassLabel` does."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Selection:
     """The `slice_by` and `group` columns."""
     several_labels: bool = False
     """Whether labels come as `[rows, *Dataset.label_shape()]`, rather than one for each row."""
+    named_labels: bool = False
+    """Whether labels and a baseline's predictions come as the label's `class_names`, rather than as positions."""
 
     @property
     def pixels(self) -> Pixels | None:

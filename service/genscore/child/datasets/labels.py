@@ -28,6 +28,8 @@ class Labels:
     """What messages call a value."""
     code: Code = "label_missing"
     """Of the refusal for a missing value."""
+    class_names: Sequence[str] = ()
+    """They replace the classes 0, 1, 2 and so on. Any other, such as -100, stays as it is."""
 
     def one(self, column: Column) -> Values:
         """One for each row."""
@@ -71,7 +73,10 @@ class Labels:
         classes = self.converter.categories(flat)
         if blank := [code for code, value in enumerate(classes.values) if not value.strip()]:
             raise self._missing(int(np.isin(classes.codes, blank).argmax()), "empty")
-        return classes
+        if not self.class_names:
+            return classes
+        names = {str(position): name for position, name in enumerate(self.class_names)}
+        return cells.merged(classes.codes, [names.get(value, value) for value in classes.values])
 
     def _from_one_hot(self, values: NDArray[Any], width: int) -> Categories:
         if self.numeric or not width:

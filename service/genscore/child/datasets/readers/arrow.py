@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 import pyarrow as pa
@@ -40,7 +40,11 @@ def contents_of(
         each.get("field_name") for each in pandas.get("columns", []) if each.get("pandas_type") == "categorical"
     }
     firsts = {} if sample is None else dict(zip(sample.schema.names, sample.columns, strict=True))
-    columns = [_column(field, firsts.get(field.name), field.name in categorical) for field in schema]
+    features = _hugging_face_features(schema)
+    columns = [
+        _column(field, firsts.get(field.name), field.name in categorical, _class_names(features.get(field.name)))
+        for field in schema
+    ]
     samples = {name: array.to_pylist() for name, array in firsts.items() if _may_be_packed(array.type)}
     return Contents(format_name, columns, partial(chunks, columns), samples=samples, indexes=indexes)
 
@@ -56,7 +60,7 @@ def _may_be_packed(kind: pa.DataType) -> bool:
     return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (*cells.TEXT_TYPES, *_BINARY_TYPES)
 
 
-def _column(field: pa.Field, sample: pa.Array | None, categorical: bool) -> Column:
+def _column(field: pa.Field, sample: pa.Array | None, categorical: bool, class_names: tuple[str, ...]) -> Column:
     kind = field.type
     while isinstance(kind, (*lists.LIST_TYPES, pa.DictionaryType)):
         kind = kind.value_type
@@ -67,7 +71,25 @@ def _column(field: pa.Field, sample: pa.Array | None, categorical: bool) -> Colu
         holds="text" if kind in cells.TEXT_TYPES else "numbers",
         ragged=bool(shape) and isinstance(field.type, lists.LIST_TYPES),
         categorical=categorical or pa.types.is_dictionary(field.type),
+        class_names=class_names if pa.types.is_integer(kind) else (),
     )
+
+
+def _hugging_face_features(schema: pa.Schema) -> dict[str, object]:
+    """How the `datasets` library describes each column. The data can be read without it, whatever its state."""
+    with suppress(ValueError, LookupError, TypeError):
+        return dict(json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"])
+    return {}
+
+
+def _class_names(feature: object) -> tuple[str, ...]:
+    """Of a `ClassLabel`, or of a list of them."""
+    match feature:
+        case {"_type": "ClassLabel", "names": list(names)}:
+            return tuple(map(str, names))
+        case {"feature": inner} | [inner]:
+            return _class_names(inner)
+    return ()
 
 
 def block_rows(stored_row_bytes: int, columns: Sequence[Column], wanted: Wanted) -> int:

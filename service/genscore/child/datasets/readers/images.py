@@ -37,7 +37,8 @@ def read(file: DatasetFile, entries: list[Entry], others: Sequence[Entry]) -> Co
 
 def _in_class_folders(file: DatasetFile, entries: list[Entry]) -> Contents:
     images = files_among(entries)
-    if loose := [entry.name for entry in images if len(entry.parts) == 1]:
+    is_one_heap = [folder.lower() for folder in _top_folders(entries)] == ["images"]
+    if loose := [entry.name for entry in images if len(entry.parts) == 1 or is_one_heap]:
         raise file.refusal(
             f"has images that are in no class folder: {listed(loose, 3)}",
             "Put each image in a folder that is named for its class, "

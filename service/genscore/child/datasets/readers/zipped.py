@@ -67,18 +67,33 @@ def _listed_images(file: DatasetFile, files: Sequence[Entry], read_text: ReadTex
     folder = listing.parts[:-1]
     beside = archives.inside(files, *folder)
     # Class folders may come with a table that says something else about the images, in any state.
+    in_folders = all(len(entry.parts) > 1 for entry in beside if entry.member is not listing.member)
+    if not own and _is_of_another_split(file, listing, files):
+        return None
     try:
-        contents = read_text(Text(file, listing))
+        contents = _read_listing(file, listing, read_text)
     except GenscoreError:
-        if all(len(entry.parts) > 1 for entry in beside if entry.member is not listing.member):
+        if in_folders:
             return None
         raise
-    names = {loose(column.name) for column in contents.columns}
-    has_label = names & {*label_names(file.options), *MASK_NAMES} or file.options.label not in (None, "label")
-    if "file_name" not in names or not has_label or (not own and _is_of_another_split(file, listing, files)):
+    if in_folders and not _gives_labels(file, contents):
         return None
     file.notes.add(f"The images and their labels are those that {quoted(listing.name)} lists.")
     return replace(contents, format="images", folder=archives.Folder("/".join(folder) or file.name, beside))
+
+
+def _read_listing(file: DatasetFile, listing: Entry, read_text: ReadText) -> Contents:
+    contents = read_text(Text(file, listing))
+    if "file_name" not in (loose(column.name) for column in contents.columns):
+        predicate = f"holds {quoted(listing.name)}, which has no column file_name"
+        raise file.refusal(predicate, "Give the column of the pictures' paths that name.")
+    return contents
+
+
+def _gives_labels(file: DatasetFile, listing: Contents) -> bool:
+    """The folders themselves give a column called label, so only another name must be the table's."""
+    names = {loose(column.name) for column in listing.columns}
+    return bool(names & {*label_names(file.options), *MASK_NAMES}) or file.options.label not in (None, "label")
 
 
 def _parent(entry: Entry) -> str:
