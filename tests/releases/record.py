@@ -25,6 +25,21 @@ GATED = {
     "tags": ["größe"],
     "headers": {"Idempotency-Key": "build-1"},
 }
+OPERATOR = "the-operators-token"
+REQUIRED = {
+    "model": sign_of(0),
+    "baseline": sign_of(1),
+    "holdout": table(400, range(20), range(10, 90), site=lambda row: "north" if row < 160 else "south", key=str),
+    "slice_by": "site",
+    "id": "key",
+    "baseline_options": json.dumps({"features": ["a", "b"]}),
+    "require": ["roc_auc>=0.6", "recall[1]>=0.5 in each slice", "accuracy>=baseline"],
+    "name": "required",
+}
+
+
+def bearer(secret):
+    return {"Authorization": f"Bearer {secret}"}
 
 
 def fill(folder):
@@ -40,13 +55,44 @@ def fill(folder):
             "predictions": service.http.get(f"/v1/evaluations/{gated['id']}/predictions.csv").text,
             "file": service.store(table(30, range(3))),
         }
-    with Service(folder, slots=0) as service:
+    stored["project"] = _fill_a_project(folder)
+    with Service(folder, slots=0, tokens=OPERATOR) as service:
+        service.http.headers.update(bearer(OPERATOR))
         stored["queued"] = service.accepted(model=sign_of(0), holdout=table(40, range(7)))
+        service.http.headers.update(bearer(stored["project"]["secrets"]["writer"]))
+        waiting = service.accepted(model=sign_of(0), holdout=table(400, range(9)), require="accuracy>=0.8")
+        stored["project"]["queued"] = waiting
     return stored
 
 
-def main():
-    release = Path(__file__).parent / version("genscore")
+def _fill_a_project(folder):
+    """A team's project: its tokens, of which one is revoked, a gate, a pinned file, a deletion, and its audit trail."""
+    with Service(folder, tokens=OPERATOR) as service:
+        http = service.http
+        http.headers.update(bearer(OPERATOR))
+        roles = {"reader": "reader", "writer": "writer", "admin": "admin", "revoked": "admin"}
+        tokens = {
+            name: http.post("/v1/tokens", json={"name": name, "project": "fraud", "role": role}).json()
+            for name, role in roles.items()
+        }
+        http.delete(f"/v1/tokens/{tokens['revoked']['id']}").raise_for_status()
+        listed = http.get("/v1/tokens").json()["items"]
+
+        http.headers.update(bearer(tokens["admin"]["token"]))
+        deleted = service.evaluation(**{**REQUIRED, "model": sign_of(0, opset=13)})
+        http.delete(f"/v1/evaluations/{deleted['id']}").raise_for_status()
+        required = service.evaluation(**REQUIRED)
+        return {
+            "secrets": {name: token["token"] for name, token in tokens.items()},
+            "tokens": listed,
+            "evaluation": required,
+            "predictions": http.get(f"/v1/evaluations/{required['id']}/predictions.csv?full=true").text,
+            "file": service.store(table(30, range(4))),
+            "audit": http.get("/v1/audit").json()["items"],
+        }
+
+
+def record(release):
     (release / "data").mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
         stored, data = fill(Path(scratch)), Path(scratch) / "data"
@@ -69,4 +115,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    record(Path(__file__).parent / version("genscore"))

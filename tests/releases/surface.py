@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 import genscore
+import genscore_client
 import genscore_schemas
 from genscore.settings import Settings
 from genscore_api.cli import app
@@ -101,13 +102,21 @@ def queue_names(folder):
 
 
 def _command_parameters():
-    for name, command in typer.main.get_command(app).commands.items():
+    commands = [("genscore", typer.main.get_command(app))]
+    for name, command in commands:
+        commands.extend((f"{name} {word}", each) for word, each in getattr(command, "commands", {}).items())
         for parameter in command.params:
-            yield f"genscore {name}", parameter
+            yield name, parameter
 
 
 def _public_names():
-    return {f"genscore.{name}": getattr(genscore, name) for name in genscore.__all__}
+    """What the two packages export, and the public methods of the client."""
+    packages = (genscore, genscore_client)
+    names = {f"{each.__name__}.{name}": getattr(each, name) for each in packages for name in each.__all__}
+    for name, method in vars(genscore_client.Client).items():
+        if inspect.isfunction(method) and (name.endswith("__") or not name.startswith("_")):
+            names[f"genscore_client.Client.{name}"] = method
+    return names
 
 
 def _functions():

@@ -8,7 +8,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 
 from genscore.render.templating import PAGES
-from genscore.report import headline
+from genscore.report.headline import metric_of
 from genscore_api.access import caller_of
 from genscore_api.pages import page_response
 from genscore_schemas.evaluation import Evaluation
@@ -17,7 +17,7 @@ from genscore_schemas.teams import DEFAULT_PROJECT, Role
 _LONGEST_FILE_STEM = 80
 
 
-def title_of(evaluation: Evaluation) -> str:
+def name_of(evaluation: Evaluation) -> str:
     """Its name; without one, its files' names."""
     return evaluation.name or f"{evaluation.files['model']} on {evaluation.files['holdout']}"
 
@@ -38,10 +38,9 @@ _TEMPLATES = PAGES.overlay(loader=ChoiceLoader([PackageLoader("genscore_api.web"
 _SHARED = {
     "style": _STYLE,
     "script": _SCRIPT,
-    "title_of": title_of,
+    "name_of": name_of,
     "file_stem": file_stem,
-    "metric_of": headline.metric_of,
-    "metric_title": headline.title_of,
+    "metric_of": metric_of,
     "DEFAULT_PROJECT": DEFAULT_PROJECT,
 }
 

@@ -17,7 +17,7 @@ async function followProgress(shown) {
   const page = await currentPage();
   const now = page ? page.getElementById("progress") : document.getElementById("unanswered").content;
   if (!now) return location.reload();
-  for (const part of ["h1", ".rows"]) {
+  for (const part of ["h1", ".so-far"]) {
     const line = shown.querySelector(part);
     const text = now.querySelector(part).textContent;
     if (line.textContent !== text) line.textContent = text; // a screen reader would repeat it
