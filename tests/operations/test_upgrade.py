@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
+from genscore.options import parse_options
 from tests.releases.record import GATED
 from tests.support.service import Service, correct, refusal
 
@@ -85,3 +86,26 @@ def test_an_old_use_counts_once_more_only_when_it_is_read_in_another_way(upgrade
     as_before = {name: GATED[name] for name in ("model", "holdout", "slice_by")}
     counts = [upgraded.report(**as_before, **change)["holdout"]["uses"] for change in ({"threshold": 50}, {}, {})]
     assert counts == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"label": "y", "features": ["a"], "ignore": ["b"], "classes": ["1", "2"], "output": "z", "threshold": 0.0},
+        {"divide_by": 255.0, "mean": [0.5], "std": [2.0], "resize": 8, "crop": 4, "top_k": 2, "task": "classification"},
+        {
+            "task": "regression",
+            "tolerance": 1.0,
+            "confidence": 0.9,
+            "tree_rule": "depth",
+            "group": "g",
+            "batch_size": 1,
+        },
+        {"name": "n", "tags": ["t"], "slice_by": ["s"], "max_slice_error": 0.5, "method": "exact", "planned_uses": 2},
+        {"max_error": 0.5, "min_g": 1.0, "max_mec": 9, "min_recall": 0.5},
+        {"min_accuracy": 0.5, "max_gap": 0.1, "max_overlap": 0.0, "max_error_increase": 0.0},
+    ],
+)
+def test_old_options_add_nothing_to_what_an_idempotency_key_is_compared_by(given):
+    dumped = parse_options(given, ["train", "baseline"]).model_dump(exclude_defaults=True)
+    assert json.dumps(dumped, sort_keys=True) == json.dumps(given, sort_keys=True)

@@ -75,8 +75,10 @@ class FileStore:
 
     def erase_unheld(self, connection: sa.Connection, digests: Collection[str]) -> None:
         """Remove those of these locked blobs that no project holds and no request has claimed."""
-        delete = contents.delete().where(contents.c.digest.in_(digests), _unheld()).returning(contents.c.digest)
-        for digest in connection.scalars(delete).all():
+        unheld = sa.select(contents.c.digest).where(contents.c.digest.in_(digests), _unheld())
+        # A statement for each blob, since PostgreSQL ends a transaction that waits long for the file store.
+        for digest in connection.scalars(unheld).all():
+            connection.execute(contents.delete().where(contents.c.digest == digest))
             self._blobs.delete(_key(digest))
 
     def sweep(self) -> None:

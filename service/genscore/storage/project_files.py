@@ -44,17 +44,18 @@ class ProjectFiles:
         distinct = {file.digest: file for group in groups for file in group}
         self._check_quota(connection, distinct.values())
         self._store.lock(connection, distinct)
-        for digest in distinct:
-            if not self._store.has(digest):  # it was given by its digest, and has been deleted since
-                raise _not_held(digest)
         insert, now = upsert(connection, project_files), time.time()
         changes = {
             "used_at": now,
             "name": insert.excluded.name,
             "pinned": project_files.c.pinned | insert.excluded.pinned,
         }
-        rows = [self._row(file, pinned=pinned, used_at=now) for file in distinct.values()]
-        connection.execute(insert.on_conflict_do_update(index_elements=["project", "digest"], set_=changes), rows)
+        hold = insert.on_conflict_do_update(index_elements=["project", "digest"], set_=changes)
+        # A statement for each file, since PostgreSQL ends a transaction that waits long for the file store.
+        for file in distinct.values():
+            if not self._store.has(file.digest):  # it was given by its digest, and has been deleted since
+                raise _not_held(file.digest)
+            connection.execute(hold, self._row(file, pinned=pinned, used_at=now))
         for group in groups:
             if len(group) > 1:
                 model = model_digest(group)
