@@ -195,9 +195,9 @@ class BoundCheck:
 def _against_limit(metric: Metric, value: float, limit: float) -> str:
     """How a value stands to its limit, such as "2 points over the limit of 20%"."""
     where = "over" if value > limit else "under"
-    if not metric.is_share:
-        distance = "exactly" if value == limit else f"{number(abs(value - limit), 2)} {where}"
-        return f"{distance} the limit of {number(limit, 8)}"
     if metric.worse * (value - limit) <= 0:
         where = "inside"
-    return f"{points(value - limit)} {where} the limit of {percent(limit, 6)}"
+    if metric.is_share:
+        return f"{points(value - limit)} {where} the limit of {percent(limit, 6)}"
+    distance = "exactly" if value == limit else f"{number(abs(value - limit), 2)} {where}"
+    return f"{distance} the limit of {number(limit, 8)}"
