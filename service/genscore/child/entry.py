@@ -3,23 +3,20 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
-import numpy as np
-import onnx.parser
 import pyarrow
 
 from genscore.child import mec
 from genscore.child.graph import loading
 from genscore.child.plan import Planner, blamed_on
 from genscore.child.randomization import randomize as randomize
-from genscore.child.runtime.model import open_model
 from genscore.child.runtime.session import start_cuda as start_cuda
 from genscore.child.runtime.streams import Workers
 from genscore.child.score import score
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.shards import score_or_split
 from genscore.child.summarise import Summariser
+from genscore.child.warming import warm_up as warm_up
 from genscore.contract.measurement import Measurement
 from genscore.contract.plan import Split
 from genscore.contract.requests import (
@@ -37,19 +34,6 @@ from genscore_schemas.capacity import Capacity
 from genscore_schemas.evaluation import Progress
 
 OnProgress = Callable[[Progress], None]
-
-_SMALL_MODEL = """
-<ir_version: 9, opset_import: ["": 17]>
-small (float[N, 2] x) => (float[N, 1] y) <float[2, 1] w = {1, 2}> { z = MatMul(x, w)  y = Relu(z) }
-"""
-
-
-def warm_up() -> None:
-    """The fork server calls this once, so that no child pays for onnxruntime's first session or a lazy import."""
-    loaded = loading.LoadedModel(onnx.parser.parse_model(_SMALL_MODEL), Path(), producer="", opset=17)
-    mec.count(loaded, "leaves")
-    (scores,) = open_model(loaded).session.run(["y"], {"x": np.ones((1, 2), np.float32)})
-    np.unique(scores)
 
 
 def start(request: StartRequest, progress: OnProgress) -> Started:

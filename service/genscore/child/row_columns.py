@@ -45,7 +45,7 @@ def recoded(codes: NDArray[np.integer], new_codes: Sequence[int] | NDArray[np.in
     """`new_codes[codes]`, except that NO_ANSWER stays."""
     if np.array_equal(new_codes, range(len(new_codes))):
         return codes.astype(np.int32, copy=False)
-    return np.asarray(np.append(new_codes, NO_ANSWER).astype(np.int32)[codes])
+    return np.asarray(np.append(new_codes, NO_ANSWER).astype(np.int32).take(codes))
 
 
 def to_batch(columns: Columns) -> pa.RecordBatch:

@@ -19,13 +19,13 @@ from genscore.child.score import read_batches
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies import digests
 from genscore.child.tallies.counts import effective_size
-from genscore.child.tallies.pairing import aligned, count_changed
-from genscore.child.tallies.points import count_ids, count_overlap, count_points
+from genscore.child.tallies.pairing import aligned
+from genscore.child.tallies.points import count_distinct, count_overlap
 from genscore.child.tallies.runs import find_runs, is_sorted
 from genscore.child.tallies.slices import count_slices, read_groups, read_slices
-from genscore.child.tallies.sums import sum_metrics
+from genscore.child.tallies.sums import changed_rows, sum_metrics
 from genscore.child.tasks import open_task
-from genscore.contract.measurement import BaselineCount, Measurement, Runs, Scoring
+from genscore.contract.measurement import BaselineCount, Measurement, Points, Runs, Scoring
 from genscore.contract.plan import Plans, Stage
 from genscore.sandbox import cpu_name
 from genscore_schemas.report import Runtime, WeakSlice
@@ -48,17 +48,19 @@ class Summariser:
     def summarise(self, predictions_path: Path, started: float) -> Measurement:
         """Also writes the holdout's predictions. `started` is when the evaluation began, by `time.perf_counter`."""
         plans, plan, rows, holdout = self._plans, self._plan, self._rows["holdout"], self._holdout
-        scoring = self._scoring("holdout", holdout, self._groups)
         baseline_count, baseline = self._baseline()
         slices = read_slices(rows, plan.slice_columns)
         weights = rows.numbers("weight") if "weight" in rows else None
         summing = self._workers.submit(
             sum_metrics, holdout, baseline, weights, self._groups, list(slices.values()), plan.options, plan.task.name
         )
+        scoring = self._scoring("holdout", holdout, self._groups)
         predictions = Predictions(self._tasks["holdout"], rows, holdout)
         predictions.write(predictions_path, baseline, slices)
-        rows_digest = digests.rows_digest(rows, holdout)
-        sums = summing.result()
+        mistakes, runs = predictions.mistakes(), self._runs()
+        sums = summing.result()  # before the hashes are read, so that the two do not take their memory together
+        hashes = digests.point_hashes(rows, holdout)
+        rows_digest = digests.rows_digest(hashes)
         train, description_bits = self._train()
         return Measurement(
             task=plan.task.name,
@@ -70,8 +72,8 @@ class Summariser:
             reading=digests.reading_digest(plan),
             trial=digests.trial_digest(plan, rows_digest),
             holdout=scoring,
-            points=count_points(rows, holdout, self._groups, self._workers),
-            ids=count_ids(rows, holdout, self._groups, self._workers),
+            points=count_distinct(hashes, holdout.correct, self._groups, self._workers),
+            ids=self._ids(),
             slices=count_slices(slices, holdout.correct, self._groups),
             train=train,
             overlap_rows=count_overlap(rows, self._rows["train"]) if train else None,
@@ -79,9 +81,9 @@ class Summariser:
             validation=self._other("validation")[0] if "validation" in self._rows else None,
             baseline=baseline_count,
             sums=sums,
-            mistakes=predictions.mistakes(),
+            mistakes=mistakes,
             weak_slices=self._weak_slices() if plan.options.find_slices else None,
-            runs=self._runs(),
+            runs=runs,
             relabelling=self._tasks["holdout"].relabelling(holdout),
             interpretation=interpretation(plans, self._rows, self._tasks["holdout"].notes),
             findings=all_findings(plans, self._rows, self._tasks),
@@ -108,6 +110,12 @@ class Summariser:
             outcomes = self._tasks[stage].outcomes(self._rows[stage], self._holdout)
         return self._scoring(stage, outcomes, read_groups(self._rows[stage])), outcomes
 
+    def _ids(self) -> Points | None:
+        rows = self._rows["holdout"]
+        if "id_hash" not in rows:
+            return None
+        return count_distinct(rows.numbers("id_hash"), self._holdout.correct, self._groups, self._workers)
+
     def _train(self) -> tuple[Scoring | None, int | None]:
         """Its counts, and the length of the model's description if its rows could support a bound."""
         if "train" not in self._rows:
@@ -116,7 +124,8 @@ class Summariser:
         bits = digests.description_bits(self._planner.files.model, self._plan.options, len(rows))
         if bits is None:
             return scoring, None
-        distinct = count_ids(rows, outcomes, None, self._workers) or count_points(rows, outcomes, None, self._workers)
+        hashes = rows.numbers("id_hash") if "id_hash" in rows else digests.point_hashes(rows, outcomes)
+        distinct = count_distinct(hashes, outcomes.correct, None, self._workers)
         return scoring, bits if distinct.distinct == len(rows) else None
 
     def _baseline(self) -> tuple[BaselineCount | None, Outcomes | None]:
@@ -138,7 +147,7 @@ class Summariser:
             scoring=scoring,
             only_model_wrong=np.count_nonzero(baseline.correct & ~model.correct),
             only_baseline_wrong=np.count_nonzero(model.correct & ~baseline.correct),
-            changed=count_changed(baseline, model),
+            changed=np.count_nonzero(changed_rows(baseline, model)),
             inherited=plans.inherited,
             **identity,
         )

@@ -5,14 +5,19 @@ from numpy.typing import NDArray
 
 from genscore.contract.measurement import Count
 
+_STEP = 2**16
+"""Rows at a time, which keeps the temporary arrays in the processor's cache."""
+
 
 def counts_by_code(
     codes: NDArray[np.integer], values: int, correct: NDArray[np.bool_], groups: NDArray[np.int32] | None
 ) -> list[Count]:
     """A count for each of the codes below `values`. `groups` holds every row's group."""
-    cells = np.multiply(codes, 2, dtype=np.intp)
-    cells += correct
-    wrong_and_right = np.bincount(cells, minlength=2 * values).reshape(values, 2).tolist()
+    cells = np.zeros(2 * values, np.int64)
+    for start in range(0, len(codes), _STEP):
+        part = slice(start, start + _STEP)
+        cells += np.bincount(2 * codes[part].astype(np.intp) + correct[part], minlength=len(cells))
+    wrong_and_right = cells.reshape(values, 2).tolist()
     effective = [0.0] * values if groups is None else _effective_sizes(codes, groups, values)
     return [
         Count(rows=wrong + right, correct=right, effective_rows=size or None)

@@ -5,11 +5,9 @@ import json
 import zlib
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from genscore.child.feeding.fingerprints import Hashes, combined
 from genscore.child.outcomes import Outcomes
@@ -23,18 +21,26 @@ _MOST_BITS_PER_ROW = 12
 """Past this, Occam's bound is above 99.97% even for a model without a training error."""
 
 
-def rows_digest(rows: ScoredRows, outcomes: Outcomes) -> str:
-    """A sum over the rows, so that their order does not matter."""
-    total = 0
+def point_hashes(rows: ScoredRows, outcomes: Outcomes) -> Hashes:
+    """A hash of each row's (input, label) pair, which depends on neither the file's format nor the order of classes."""
+    points = np.empty(len(rows), np.uint64)
     by_class = spelling_hashes(outcomes.class_spellings)
-    for place, inputs in rows.blocks("input_hash"):
+    for place, hashes in rows.blocks("input_hash"):
         labels = outcomes.labels[place]
         if labels.dtype.kind == "i":
-            labels = by_class[labels]
-        elif labels.dtype.kind == "f":  # one format may keep more digits than another
-            labels = labels.astype(np.float32)
-        total += int(with_labels(inputs, labels).sum())
-    return _digest(len(rows), total % 2**64)
+            labels = by_class.take(labels)
+        elif labels.dtype.kind == "f":
+            with np.errstate(over="ignore"):  # one format keeps more digits than another; adding 0 turns -0 into 0
+                labels = (labels.astype(np.float32) + 0).view(np.uint32)
+        for column in labels.reshape(len(labels), -1).T:
+            hashes = combined(hashes, column)
+        points[place] = hashes
+    return points
+
+
+def rows_digest(points: Hashes) -> str:
+    """From a sum, so that the order of the rows does not matter."""
+    return _digest(len(points), int(points.sum()))
 
 
 def reading_digest(plan: Plan) -> str:
@@ -57,15 +63,6 @@ def description_bits(files: Sequence[LocalFile], options: Options, train_rows: i
     return bits + 8 * len(compressor.flush())
 
 
-def with_labels(hashes: Hashes, labels: NDArray[Any]) -> Hashes:
-    """A hash of each row's (input, label) pair."""
-    if labels.dtype.kind == "f":
-        labels = (labels + 0).view(f"u{labels.itemsize}")  # adding 0 turns -0.0 into 0.0
-    for column in labels.reshape(len(labels), -1).T:
-        hashes = combined(hashes, column)
-    return hashes
-
-
 def spelling_hashes(spellings: Iterable[Hashable]) -> Hashes:
     texts = [repr(float(each)) if isinstance(each, Decimal) else str(each) for each in spellings]
     return text_hashes(pa.array(texts, pa.string()))
@@ -73,7 +70,8 @@ def spelling_hashes(spellings: Iterable[Hashable]) -> Hashes:
 
 def text_hashes(texts: pa.Array) -> Hashes:
     """Each byte is hashed with its place in its text, and a text's hashes are summed."""
-    _, offsets, data = texts.cast(pa.large_string()).buffers()
+    texts = texts.cast(pa.large_string())
+    _, offsets, data = texts.buffers()
     ends = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
     characters = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
     ends = ends - ends[0]

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from genscore.child.outcomes import AnswerCells, Answers, Outcomes, Scores
 from genscore.child.row_columns import recoded
-from genscore.child.tasks.regression import within
 from genscore.child.tasks.scores import for_the_other_class
 
 
@@ -24,13 +23,6 @@ def aligned(baseline: Outcomes, model: Outcomes) -> Outcomes:
         return replace(alike, answers=_renumbered(baseline.answers, codes))
     scores = _scores_for(model, baseline, codes.tolist())
     return replace(alike, labels=model.labels, predictions=recoded(baseline.predictions, codes), scores=scores)
-
-
-def count_changed(baseline: Outcomes, model: Outcomes) -> int:
-    if model.tolerance is None:
-        return int(np.count_nonzero(baseline.predictions != model.predictions))
-    same = within(model.tolerance, baseline.predictions, model.predictions)
-    return int(np.count_nonzero(~same.reshape(len(same), -1).all(axis=1)))
 
 
 def _codes_in_model(baseline: Outcomes, model: Outcomes) -> NDArray[np.int32]:

@@ -3,31 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.outcomes import Outcomes
 from genscore.child.runtime.streams import Workers
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.counts import effective_size
-from genscore.child.tallies.digests import with_labels
 from genscore.contract.measurement import Points
 
 _CORRECT = np.uint64(1)
 _STEP = 2**18
 
 
-def count_points(rows: ScoredRows, outcomes: Outcomes, groups: NDArray[np.int32] | None, workers: Workers) -> Points:
-    words = np.empty(len(rows), np.uint64)
-    for place, hashes in rows.blocks("input_hash"):
-        words[place] = with_labels(hashes, outcomes.labels[place])
-    return _count_distinct(words, outcomes.correct, groups, workers)
-
-
-def count_ids(
-    rows: ScoredRows, outcomes: Outcomes, groups: NDArray[np.int32] | None, workers: Workers
-) -> Points | None:
-    return _count_distinct(rows.numbers("id_hash"), outcomes.correct, groups, workers) if "id_hash" in rows else None
-
-
-def _count_distinct(
+def count_distinct(
     words: NDArray[np.uint64], is_correct: NDArray[np.bool_], groups: NDArray[np.int32] | None, workers: Workers
 ) -> Points:
     """`words` holds each row's hash, and is overwritten. A point counts as correct only if all its copies are."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch
 from genscore.child.outcomes import Outcomes
+from genscore.child.tallies.counts import counts_by_code
 from genscore.contract.measurement import Runs
 
 _RISK = 1e-4
@@ -17,7 +18,8 @@ _NEGLIGIBLE = 1e-30
 def find_runs(outcomes: Outcomes) -> Runs | None:
     """Count the pairs of wrong rows that are neighbours within their class, against all orders of each class's rows."""
     wrong, classes = ~outcomes.correct, _classes(outcomes)
-    rows, wrong_rows = np.bincount(classes), np.bincount(classes[wrong], minlength=classes.max() + 1)
+    counts = counts_by_code(classes, int(classes.max()) + 1, outcomes.correct, None)
+    rows, wrong_rows = np.array([(count.rows, count.rows - count.correct) for count in counts]).T
     in_classes = wrong[np.argsort(classes, kind="stable")] if len(rows) > 2 else _by_two_classes(wrong, classes)
     are_neighbours = in_classes[1:] & in_classes[:-1]
     ends = np.cumsum(rows)
