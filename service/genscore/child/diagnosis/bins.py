@@ -18,7 +18,7 @@ FEWEST_ROWS = 20
 """Of a slice, in the half that is searched."""
 _MOST_CATEGORIES = 250
 _MOST_EXACT_VALUES = 64
-_QUANTILES = (0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99)
+_QUANTILES = (0.01, *(step / 40 for step in range(1, 40)), 0.99)
 _PLAIN_WORD = re.compile(r"[\w.-]+")
 
 

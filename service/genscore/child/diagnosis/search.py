@@ -1,8 +1,9 @@
 """Propose the slices with the highest loss, over one or two columns.
 
 A slice's score is the log of a likelihood ratio, one mean loss inside and another outside against one for all, less
-the log of the number of slices like it. So a second column has to earn its place. The best slice's rows are taken
-away before the next is sought, or all ten proposals would describe the same rows.
+the log of the number of slices like it. So a second column has to earn its place. A slice that stands out clearly has its
+rows taken away before the next is sought, or all ten proposals would describe the same rows. A doubtful one keeps
+them, since a better description of those rows may follow.
 """
 
 import math
@@ -18,6 +19,7 @@ from genscore.child.diagnosis.bins import FEWEST_ROWS, Binned
 
 _MOST_PAIRED_COLUMNS = 24
 _TINY = 1e-12
+_CLEAR_SCORE = 3
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,10 @@ def propose(columns: Sequence[Binned], losses: NDArray[np.float64], searched: ND
     promising = sorted(singles, key=attrgetter("score"), reverse=True)[:_MOST_PAIRED_COLUMNS]
     paired = [table.columns[0] for table in singles if table in promising]
     pairs = [_Table(pair, half, rivals=math.comb(len(paired), 2)) for pair in combinations(paired, 2)]
-    while singles:
+    tables = [*singles, *pairs]
+    while tables:
         # Scoring all pairs anew would take ten times as long, so a pair keeps its old score until that one leads.
-        table = max([*singles, *pairs], key=attrgetter("score"))
+        table = max(tables, key=attrgetter("score"))
         if table.is_outdated:
             table.update()
             continue
@@ -45,6 +48,9 @@ def propose(columns: Sequence[Binned], losses: NDArray[np.float64], searched: ND
             return
         proposal = table.proposal()
         yield proposal
+        if table.score < _CLEAR_SCORE:
+            tables.remove(table)
+            continue
         half.take_away(proposal.inside[searched])
         for single in singles:
             single.update()
