@@ -85,7 +85,7 @@ class Client:
         path = outputs.predictions_path(predictions)
         with gathered(sources, keyword_options(options, sources)) as request:
             outputs.prepare([path], inputs=request.paths)
-            return self.run(request, path)
+            return evaluate_request(self, request, path)
 
     def submit(
         self,
@@ -103,7 +103,7 @@ class Client:
             model=model, holdout=holdout, train=train, validation=validation, baseline=baseline, images=images
         )
         with gathered(sources, keyword_options(options, sources)) as request:
-            return self._submit(request)
+            return _submit(self.connection, request)
 
     def wait(self, evaluation: Evaluation | str, timeout: float | None = None) -> Evaluation:
         """The evaluation once it has succeeded. After `timeout` seconds, raise `TimeoutError` and let it run on."""
@@ -140,29 +140,12 @@ class Client:
         target = outputs.predictions_path(path)
         finished = self.wait(evaluation)
         if target:
-            self._download_predictions(finished, target)
+            _download_predictions(self.connection, finished, target)
             return None
         with TemporaryDirectory(prefix="genscore-") as folder:
             target = Path(folder, "predictions.parquet")
-            self._download_predictions(finished, target)
+            _download_predictions(self.connection, finished, target)
             return parquet.read_table(target)
-
-    def run(self, request: Request, predictions: Path | None) -> Evaluation:
-        """`evaluate` for the command line, which has found the files already. It is not public."""
-        evaluation = self.wait(self._submit(request))
-        gate = evaluation.report and evaluation.report.gate
-        made = {_without_spaces(check.name) for check in gate.checks} if gate else set()
-        if evaluation.report is None or not made.issuperset(map(_without_spaces, request.options.check_names)):
-            raise self.connection.stranger("did not make every check that was asked for")
-        if predictions:
-            self._download_predictions(evaluation, predictions)
-        return evaluation
-
-    def _submit(self, request: Request) -> Evaluation:
-        headers = {"Prefer": "respond-async", "Idempotency-Key": str(uuid.uuid4())}
-        fields = {"options": request.options.model_dump_json(exclude_unset=True)}
-        response = uploads.post(self.connection, "/v1/evaluations", request.files, fields, headers)
-        return self.connection.read(response, Evaluation)
 
     def _pages(self, filters: Filters) -> Iterator[Evaluation]:
         query = {**filters, "limit": _PAGE_SIZE}
@@ -173,10 +156,30 @@ class Client:
                 return
             query["cursor"] = page.next
 
-    def _download_predictions(self, evaluation: Evaluation, path: Path) -> None:
-        self.connection.show("Fetching the predictions", None)
-        file = "predictions.csv?full=true" if outputs.predictions_format(path) == "csv" else "predictions.parquet"
-        self.connection.download(f"{_route(evaluation)}/{file}", path)
+
+def evaluate_request(client: Client, request: Request, predictions: Path | None) -> Evaluation:
+    """`Client.evaluate` once the files are found. The command line starts here."""
+    evaluation = client.wait(_submit(client.connection, request))
+    gate = evaluation.report and evaluation.report.gate
+    made = {_without_spaces(check.name) for check in gate.checks} if gate else set()
+    if evaluation.report is None or not made.issuperset(map(_without_spaces, request.options.check_names)):
+        raise client.connection.stranger("did not make every check that was asked for")
+    if predictions:
+        _download_predictions(client.connection, evaluation, predictions)
+    return evaluation
+
+
+def _submit(connection: Connection, request: Request) -> Evaluation:
+    headers = {"Prefer": "respond-async", "Idempotency-Key": str(uuid.uuid4())}
+    fields = {"options": request.options.model_dump_json(exclude_unset=True)}
+    response = uploads.post(connection, "/v1/evaluations", request.files, fields, headers)
+    return connection.read(response, Evaluation)
+
+
+def _download_predictions(connection: Connection, evaluation: Evaluation, path: Path) -> None:
+    connection.show("Fetching the predictions", None)
+    file = "predictions.csv?full=true" if outputs.predictions_format(path) == "csv" else "predictions.parquet"
+    connection.download(f"{_route(evaluation)}/{file}", path)
 
 
 def _route(evaluation: Evaluation | str) -> str:

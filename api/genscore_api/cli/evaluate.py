@@ -59,10 +59,10 @@ def evaluate(
     with terminal.ProgressBar() as bar, gathered(sources, options) as request:
         outputs.prepare([html, markdown, junit, predictions], inputs=[*request.paths, options_file])
         if server:
-            from genscore_client import Client
+            from genscore_client.client import Client, evaluate_request
 
             with Client(server, token, project=project, on_progress=bar.show) as client:
-                evaluation = client.run(request, predictions)
+                evaluation = evaluate_request(client, request, predictions)
             assert evaluation.report
             report, link = evaluation.report, f"{client.connection.address}/v1/evaluations/{evaluation.id}/report.html"
         else:

@@ -86,10 +86,12 @@ def is_pair(data: object) -> bool:
 
 
 def column_names(values: Any) -> list[str]:
-    """A data frame's; anything else has none."""
+    """Those that a user gave to a data frame's columns. pandas and polars number the columns that have none."""
     if not _is_frame(values):
         return []
-    return list(map(str, values.column_names if isinstance(values, pa.Table | pa.RecordBatch) else values.columns))
+    names = list(map(str, values.column_names if isinstance(values, pa.Table | pa.RecordBatch) else values.columns))
+    numbered = all(name in (str(position), f"column_{position}") for position, name in enumerate(names))
+    return [] if numbered else names
 
 
 def _named_labels(y: Any, options: Options) -> dict[str, Any]:
@@ -98,7 +100,7 @@ def _named_labels(y: Any, options: Options) -> dict[str, Any]:
     if not names:
         return {options.label or "label": y}
     array, own_names = _array(y, "y"), column_names(y)
-    if own_names and own_names != [str(position) for position in range(len(own_names))]:
+    if own_names:
         if missing := [name for name in names if name not in own_names]:
             raise ValueError(f"y has no column {listed(missing)}, which labels names")
         return {name: array[:, own_names.index(name)] for name in names}

@@ -1,8 +1,8 @@
 """Propose the slices with the highest loss, over one or two columns.
 
 A slice's score is the log of a likelihood ratio, one mean loss inside and another outside against one for all, less
-the log of the number of slices like it. So a second column has to earn its place. A slice that stands out clearly has its
-rows taken away before the next is sought, or all ten proposals would describe the same rows. A doubtful one keeps
+the log of the number of slices like it. So a second column has to earn its place. A slice that stands out clearly has
+its rows taken away before the next is sought, or all ten proposals would describe the same rows. A doubtful one keeps
 them, since a better description of those rows may follow.
 """
 
