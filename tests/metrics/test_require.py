@@ -110,6 +110,14 @@ def test_against_a_multiple_of_the_baseline(factor):
     assert (check.against_baseline, check.verdict) == (True, "pass" if factor >= 1 else "fail")
 
 
+def test_a_message_gives_both_models_values():
+    message = check_of("mae<=baseline*1.5", regressor(0 * TRUTH, [2] * 3000), regressor(0 * TRUTH, [1] * 3000)).message
+    assert message == (
+        "mae<=baseline*1.5 fails: the MAE is 2 and the baseline's 1, so the difference from 1.5 times the baseline's "
+        "is 0.5 and at best 0.5, 0.5 over the limit of 0."
+    )
+
+
 def test_two_nearly_equal_models_lose_no_digits():
     change = 1e-9 * WORSE_ERRORS
     check = check_of("mae<=baseline", regressor(0 * TRUTH, TRUTH + change), regressor(0 * TRUTH, TRUTH))
@@ -159,6 +167,8 @@ def test_too_few_rows_give_no_approximate_verdict():
         assert (check.verdict, check.rows_needed) == ("inconclusive", 2 * 2010)
     assert check_of("mae<=1000", GOOD, weights=np.append(1e6, np.ones(2999))).verdict == "inconclusive"
     assert check_of("mae<=1000", GOOD, groups=np.arange(3000, dtype=np.int32) % 99).verdict == "inconclusive"
+    positives_of_three_patients = np.where(LABELS, np.arange(2200) % 3, np.arange(2200)).astype(np.int32)
+    assert check_of("log_loss<=9", MODEL, groups=positives_of_three_patients).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(

@@ -62,18 +62,23 @@ def _subject(condition: Condition, label: str | None, part: PartSums, sliced: Sl
     elif sums.empty_classes:
         doubt = f"{title} is a mean over classes, and there are no rows of {listed(sums.empty_classes)}"
     elif condition.factor and sums.baseline:
-        times = "" if condition.factor == 1 else f"{number(condition.factor, 8)} times "
-        title += f", {metric.spell(sums.value)}, minus {times}the baseline's, {metric.spell(sums.baseline.value)},"
+        title += f" is {metric.spell(sums.value)} and the baseline's {metric.spell(sums.baseline.value)}, so "
+        if condition.factor == 1:
+            title += "the difference"
+        else:
+            title += f"the difference from {number(condition.factor, 8)} times the baseline's"
     return Subject(title, part.rows, found, doubt, label, sliced)
 
 
 def _smooth(metric: Metric, value: float, influences: Influences | None, factor: float) -> Smooth:
     influences = influences or _OVERFLOWED
     lowest, highest = span(metric, factor)
+    # Without ends, no floor allows for a class whose rows are few in effect, so that class must be large enough.
+    effective_units = influences.effective_units if metric.has_ends else influences.class_units
     return Smooth(
         measured=value,
         rows=influences.units,
-        support=Support(influences.units, influences.effective_units, influences.class_rows),
+        support=Support(influences.units, effective_units, influences.class_rows),
         squares=_polynomial(influences.squares, 1 - factor),
         cubes=_polynomial(influences.cubes, 1 - factor),
         lowest=lowest,

@@ -25,7 +25,7 @@ class Support:
         if self.class_rows * scale < _FEWEST_CLASS_ROWS:
             return f"{_FEWEST_CLASS_ROWS} rows in each class that it rests on"
         if self.effective_units * scale < _FEWEST_EFFECTIVE_UNITS:
-            return "weights or groups that are not dominated by a few"
+            return f"weights or groups that are worth {_FEWEST_EFFECTIVE_UNITS} equal ones, and a few of them dominate"
         return None
 
 
