@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.scoring import csv, graph, node, passing_on, score
+from tests.support.scoring import codes, csv, graph, node, passing_on, refused, score
 
 ONE_SCORE = {"x": ("f4", ["N", 1])}
 HOLDOUT = csv(x=[-2, -0.5, 0.2, 0.5, 2], label=[0, 0, 1, 1, 1])
@@ -47,3 +47,53 @@ def test_a_baseline_with_named_inputs_takes_its_own_columns():
 def test_a_baseline_with_a_fixed_batch_keeps_it():
     baseline = graph([node("ReduceSum", ["x"], ["y"])], {"x": ("f4", [1, 1])}, {"y": ("f4", [1, 1])})
     assert score(SIGMOID, HOLDOUT, baseline=baseline, batch_size=4).baseline.correct == 5
+
+
+SWAPPED = csv(a=[1, 0, 1, 0], b=[0, 1, 0, 1], noise=[2, 0, 0, 0], label=[0, 1, 0, 1])
+
+
+def test_a_baseline_with_its_own_options_inherits_none_of_the_models():
+    fields = {"baseline": passing_on(2), "features": ["a", "noise"], "mean": [0, 5]}
+    shared = score(passing_on(2), SWAPPED, **fields)
+    own = score(passing_on(2), SWAPPED, **fields, baseline_options='{"features": ["a", "b"]}')
+    assert (shared.baseline.correct, "baseline_shares_options" in codes(shared)) == (2, True)
+    assert (own.baseline.correct, "baseline_shares_options" in codes(own)) == (4, False)
+
+
+def test_a_baseline_may_take_a_column_that_the_model_ignores():
+    fields = {"baseline": passing_on(2), "ignore": ["b"], "baseline_options": {"features": ["a", "b"]}}
+    assert score(passing_on(2), SWAPPED, **fields).baseline.correct == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("[1]", "not a JSON object"),
+        ("{features}", "cannot be read as JSON"),
+        ({"feature": ["a"]}, "Did you mean 'features'?"),
+        ({"max_error": 0.5}, "no option that feeds or reads"),
+        ({"std": 0}, "In baseline_options: std"),
+    ],
+)
+def test_mistaken_baseline_options(options, words):
+    assert words in refused("invalid_request", SIGMOID, HOLDOUT, baseline=SIGMOID, baseline_options=options)
+
+
+def test_columns_of_predictions_and_scores_stand_in_for_a_baseline():
+    holdout = csv(x=[-1, -2, 1, 2], old=["1.0", "0", "1", "0"], old_score=[0.6, 0.1, 0.9, 0.3], label=[0, 0, 1, 1])
+    report = score(SIGMOID, holdout, baseline_column="old", baseline_score_column="old_score")
+    assert (report.baseline_column.correct, report.metrics["disagreement"].value) == (2, 0.5)
+    assert report.metrics["roc_auc"].baseline.value == 3 / 4
+
+
+@pytest.mark.parametrize(
+    ("old", "code", "words"),
+    [
+        ([0.1, 0.9], "class_mismatch", "baseline_score_column"),
+        ([1, 2], "class_mismatch", "'2'"),
+        ([1, "NA"], "label_missing", "line 3"),
+    ],
+    ids=["scores", "counted from 1", "missing"],
+)
+def test_a_baseline_column_that_would_lose_rows_in_silence(old, code, words):
+    assert words in refused(code, SIGMOID, csv(x=[-1, 1], old=old, label=[0, 1]), baseline_column="old")

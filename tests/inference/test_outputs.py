@@ -92,7 +92,7 @@ def test_logits_beside_their_softmax_need_no_choice_but_two_heads_do():
 )
 def test_several_answers_per_row_are_refused(nodes, output, options):
     words = refused("model_unsupported", graph(nodes, TWO_SCORES, {"y": output}), table(6), **options)
-    assert "but each row has one label" in words
+    assert "Detection and generation cannot be scored" in words
 
 
 @given(st.integers(0, 1000), st.integers(1, 6))

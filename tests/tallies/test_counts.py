@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from genscore.child.feeding.fingerprints import fingerprints
 from genscore.child.runtime.streams import Rows, in_blocks
 from tests.support.samples import sign_of, table
-from tests.support.scoring import csv, npz, passing_on, refused, score
+from tests.support.scoring import codes, csv, npz, passing_on, refused, score
 
 
 @settings(max_examples=12)
@@ -124,3 +124,38 @@ def test_blocks_do_not_depend_on_the_chunks(sizes, block):
     chunks = [Rows((-part,), {}, None) for part in np.split(numbers, np.cumsum(sizes)[:-1])]
     expected = [numbers[start : start + block].tolist() for start in range(0, len(numbers), block)]
     assert [(-rows.tensors[0]).tolist() for rows in in_blocks(chunks, block)] == expected
+
+
+@pytest.mark.parametrize(("prediction", "label", "correct"), [(0.4, 0.3, 1), (1234.6, 1234.5, 1), (0.400001, 0.3, 0)])
+def test_a_row_off_by_exactly_the_tolerance_is_correct(prediction, label, correct):
+    assert score(passing_on(1), csv(x=[prediction], label=[label]), tolerance=0.1).holdout.correct == correct
+
+
+def test_the_default_tolerance_is_the_holdouts_for_every_stage():
+    holdout, train = csv(x=[0.9, 21.1], label=[0, 20]), csv(x=[0.9, 1000], label=[0, 2000])
+    report = score(passing_on(1), holdout, train=train, task="regression")
+    assert (report.regression.tolerance, report.holdout.correct, report.train.correct) == (1, 1, 1)
+
+
+def test_the_regression_sample_covers_repeated_inputs():
+    x = np.arange(20_000) % 10
+    report = score(passing_on(1), npz(x=x, y=x + np.random.default_rng(0).normal(size=20_000)), tolerance=1)
+    assert {prediction for _, prediction in report.regression.sample} == set(range(10))
+
+
+def test_leaks_and_repeats_are_judged_by_id():
+    def customers(first, rows):
+        ids = [f"customer {first + row}" for row in range(rows)]
+        return csv(key=ids, x=np.arange(rows) % 2 - 0.5, label=np.arange(rows) % 2)
+
+    report = score(passing_on(1), customers(0, 40_000), train=customers(39_990, 50), id="key")
+    assert (report.train.overlap_rows, report.generalization.points) == (10, 2)
+    assert "duplicate_rows" not in codes(report)
+
+
+def test_the_most_confident_mistakes_lead_back_to_their_lines():
+    x = np.random.default_rng(0).normal(size=200).astype("f4")
+    mistakes = score(passing_on(1), csv(x=x, key=range(200), label=(x < 0) * 1), id="key").mistakes
+    worst = np.argsort(-abs(x))[:20]
+    assert [(each.id, each.source) for each in mistakes] == [(str(row), str(row + 2)) for row in worst]
+    assert [each.score for each in mistakes] == pytest.approx(abs(x)[worst])
