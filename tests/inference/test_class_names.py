@@ -1,7 +1,12 @@
 """Which label each class stands for: look-alike names, renamed numbers, the model's metadata, and relabellings."""
 
+import io
+import json
+
 import numpy as np
 import onnx
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from onnx import helper
 
@@ -110,3 +115,15 @@ def test_a_low_threshold_for_a_rare_class_is_no_relabelling():
     report = score(passing_on(1), npz(x=random.normal(size=5000) + 2 * labels, y=labels * 1), threshold=-1)
     assert report.holdout.error > 0.8
     assert "classes_look_permuted" not in codes(report)
+
+
+@pytest.mark.parametrize(
+    ("names", "correct"), [(["ant", "owl"], 3), (["neg", "pos"], 0)], ids=["its classes", "others"]
+)
+def test_positions_in_a_datasets_own_list_of_names(names, correct):
+    features = {"label": {"names": names, "_type": "ClassLabel"}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(
+        pa.table({"a": [1, 1, 0], "b": [0, 0, 1], "label": [1, 1, 0]}, metadata=metadata), file := io.BytesIO()
+    )
+    assert score(with_names(passing_on(2), ["OWL", "ANT"]), file.getvalue()).holdout.correct == correct

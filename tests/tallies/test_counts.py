@@ -80,7 +80,7 @@ def test_classes_slices_and_points_count_their_groups():
 
 
 def test_too_many_slices_are_refused_with_the_limit():
-    assert "250" in refused("invalid_request", sign_of(0), table(251, id=str), slice_by="id")
+    assert "250" in refused("invalid_request", sign_of(0), table(251, id=lambda row: f"key {row}"), slice_by="id")
 
 
 def test_the_baseline_is_paired_row_by_row():

@@ -20,6 +20,7 @@ from genscore.child.runtime.streams import Workers
 from genscore.child.score import Scorer, read_batches
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks import open_task, tasks_to_try
+from genscore.child.tasks.class_names import are_the_same_classes
 from genscore.child.tasks.outputs import choose_output
 from genscore.child.tasks.task import Sample, Task
 from genscore.contract.plan import CountedModel, Plan, Plans, Shard, Stage, TaskPlan
@@ -69,7 +70,7 @@ class Planner:
         dataset = self.dataset("holdout" if shard.stage == "baseline" else shard.stage, plan.options)
         runner = open_runner(model, plan.feeding, plan.outputs, plan.batching)
         task = type(open_task(plan.task))
-        batches = read_batches(dataset, plan.feeding, task, self.workers, shard.start, shard.stop)
+        batches = read_batches(dataset, plan.feeding, task, self.workers, plan.named_labels, shard.start, shard.stop)
         return Scorer(plan, model, runner, dataset, batches)
 
     def dataset(self, role: Role, options: Options) -> Dataset:
@@ -97,7 +98,9 @@ class Planner:
     ) -> Scorer | None:
         feeding = bind(model, dataset, options, like.plan.feeding if like else None)
         reading = choose_output(model, options, task.predicts_numbers)
-        batches = read_batches(dataset, feeding, task, self.workers)
+        class_names = options.classes or model.class_names or reading.classes or []
+        named_labels = not task.numeric_label and are_the_same_classes(dataset.label.class_names, class_names)
+        batches = read_batches(dataset, feeding, task, self.workers, named_labels)
         first = next(batches, None)
         if first is None:
             raise GenscoreError("dataset_empty", "The data has no rows.", "Send a file with at least one labelled row.")
@@ -120,6 +123,7 @@ class Planner:
             options=options,
             format=dataset.format,
             label=", ".join(column.name for column in dataset.labels),
+            named_labels=named_labels,
             unused_columns=[*dataset.unused, *(column.name for column in dataset.features if column.name not in used)],
             slice_columns=[column.name for column in dataset.slices],
             feeding=trial.runner.feeding,

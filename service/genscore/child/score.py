@@ -34,12 +34,19 @@ class Scorer:
 
 
 def read_batches(
-    dataset: Dataset, feeding: Feeding, task: type[Task], workers: Workers, start: int = 0, stop: int | None = None
+    dataset: Dataset,
+    feeding: Feeding,
+    task: type[Task],
+    workers: Workers,
+    named_labels: bool = False,
+    start: int = 0,
+    stop: int | None = None,
 ) -> Iterator[Batch]:
     selection = Selection(
         tensors=tensors_for(feeding, dataset),
         numeric_label=task.numeric_label,
         several_labels=task.has_several_labels(dataset),
+        named_labels=named_labels,
         annotations=(*dataset.slices, *filter(None, [dataset.group])),
     )
     return filter(None, workers.in_order(call, dataset.chunks(selection, start, stop), ahead=1))

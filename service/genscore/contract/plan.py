@@ -57,6 +57,8 @@ class Plan(Schema):
     options: Options
     format: str
     label: str
+    named_labels: bool
+    """The labels are positions in a list of names that the dataset holds, and are read as those names."""
     unused_columns: list[str]
     slice_columns: list[str]
     feeding: Feeding

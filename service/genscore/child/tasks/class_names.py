@@ -42,6 +42,12 @@ def name_classes(own: list[str] | None, sample: Sample, options: Options) -> Nam
     return Naming(own, "numbered" if sample.reading.classes else "indices")
 
 
+def are_the_same_classes(names: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether two lists name the same classes in any order, though one may lack some."""
+    keys, other_keys = set(map(loose_key, names)), set(map(loose_key, others))
+    return bool(keys and other_keys) and (keys <= other_keys or other_keys <= keys)
+
+
 def unlisted_order(predictions: Sequence[str], classes: Sequence[str]) -> list[str]:
     """What a model that lists no classes calls each of `classes`, to judge by all the labels that it put out."""
     count = len(classes)
