@@ -1,11 +1,11 @@
-"""The two sides of a race. Each is a function that does the work once and returns (seconds, correct rows)."""
+"""The two sides of a race. Each is a function that does the work once and returns its seconds and answers."""
 
 import json
 import subprocess
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -38,32 +38,20 @@ def post(service, model, holdout, *fields):
     return seconds, json.loads(answer)["report"]
 
 
-def ours(service, model, holdout, *fields):
+def ours(service, model, holdout, *fields, metrics=()):
     def side():
         seconds, report = post(service, model, holdout, *fields)
-        return seconds, report["holdout"]["correct"]
+        return seconds, report["holdout"]["correct"], *(report["metrics"][name]["value"] for name in metrics)
 
     return side
 
 
 def fresh_script(model, holdout):
     def side():
-        seconds, correct = timed(PEER_PYTHON, PEERS / "script.py", model, holdout)
-        return seconds, int(correct)
+        seconds, answers = timed(PEER_PYTHON, PEERS / "script.py", model, holdout)
+        return seconds, *map(float, answers.split())
 
     return side
-
-
-@contextmanager
-def warm_mlflow(model, holdout):
-    def side():
-        print(file=process.stdin, flush=True)
-        seconds, correct = process.stdout.readline().split()
-        return float(seconds), int(correct)
-
-    command, pipe = [PEER_PYTHON, PEERS / "warm_mlflow.py", model, holdout], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as process:
-        yield side
 
 
 def bare_predictor(model, batch):

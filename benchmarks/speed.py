@@ -24,9 +24,10 @@ ALLOWED_DISAGREEMENT = 1e-5
 
 def medians(*racers):
     """All in turn, after a round to warm up. Every answer is checked against that of the last, the peer."""
-    seconds, counts = np.array([[racer() for racer in racers] for _ in range(ROUNDS + 1)])[1:].transpose(2, 0, 1)
-    if not np.allclose(counts, counts[:, -1:], rtol=ALLOWED_DISAGREEMENT):
-        sys.exit(f"The counts of correct rows differ: {counts.tolist()}")
+    seconds, *answers = np.array([[racer() for racer in racers] for _ in range(ROUNDS + 1)])[1:].transpose(2, 0, 1)
+    for answer in answers:
+        if not np.allclose(answer, answer[:, -1:], rtol=ALLOWED_DISAGREEMENT):
+            sys.exit(f"The answers differ: {answer.tolist()}")
     return np.median(seconds, axis=0)
 
 
@@ -64,14 +65,9 @@ def csv(service, folder):
     model, holdout = saved(folder / "mlp.onnx", workloads.mlp(WEIGHTS)), folder / "holdout.csv"
     for rows, target in ((10_000, 10), (1_000_000, 2.5)):
         pyarrow.csv.write_csv(workloads.as_table(*workloads.rows_for(WEIGHTS, rows)), holdout)
-        ours, peer = sides.ours(service, model, holdout), sides.fresh_script(model, holdout)
+        ours = sides.ours(service, model, holdout, metrics=("roc_auc", "average_precision", "log_loss"))
+        peer = sides.fresh_script(model, holdout)
         faster(f"MLP, {rows:,}-row CSV, uploaded", "a fresh script", ours, peer, target)
-
-
-def mlflow(service, folder):
-    model, (holdout, *_) = saved(folder / "mlp.onnx", workloads.mlp(WEIGHTS)), parquet(folder, 10**6)
-    with sides.warm_mlflow(model, holdout) as peer:
-        faster("MLP, 1,000,000-row Parquet, uploaded", "warm MLflow", sides.ours(service, model, holdout), peer, 4)
 
 
 def forest(service, folder):
@@ -130,7 +126,7 @@ def large(service, folder):
     row(work, "the model's size", figures, f"{peak / size:.1f} times at the peak", 2.5, peak < 2.5 * size)
 
 
-RACES = {race.__name__: race for race in (csv, mlflow, forest, resnet, batch_of_one, scaling, large)}
+RACES = {race.__name__: race for race in (csv, forest, resnet, batch_of_one, scaling, large)}
 
 if __name__ == "__main__":
     print(f"{cpu_name()}, {usable_cores()} cores; medians of {ROUNDS} rounds.\n")

@@ -1,4 +1,4 @@
-"""The script that people write: `script.py MODEL CSV` prints the number of correct rows."""
+"""The script that people write: `script.py MODEL CSV` prints its correct rows and three metrics."""
 
 import os
 import sys
@@ -7,9 +7,12 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 import pandas as pd
-from sklearn.metrics import accuracy_score
+from scipy.special import softmax
+from sklearn.metrics import accuracy_score, average_precision_score, log_loss, roc_auc_score
 
 table = pd.read_csv(sys.argv[2])
 session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
 (scores,) = session.run(None, {"x": table.drop(columns="label").to_numpy("float32")})
-print(round(accuracy_score(table["label"], scores.argmax(axis=1)) * len(table)))
+labels, chances = table["label"], softmax(scores, axis=1)[:, 1]
+print(round(accuracy_score(labels, scores.argmax(axis=1)) * len(table)))
+print(*(metric(labels, chances) for metric in (roc_auc_score, average_precision_score, log_loss)))
