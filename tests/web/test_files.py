@@ -87,6 +87,15 @@ def test_weights_that_are_chosen_before_their_graph_stay(service, visit):
         listed_files(page).to_have_text(["model.onnx", "model.onnx.data"])
 
 
+def test_a_graph_is_replaced_alone_by_removing_it_first(service, visit):
+    page = visit(service).page
+    field(page, "Model").set_input_files(sorted(SENTENCES.iterdir()))
+    expect(page.get_by_text("Left out: case.json, holdout.csv.")).to_be_visible()
+    page.get_by_role("button", name="Remove model.onnx").click()
+    choose(page, "Model", ("int8.onnx", b"graph"))
+    listed_files(page).to_have_text(["int8.onnx", *COMPANIONS])
+
+
 def test_evaluating_again_keeps_its_own_names_for_the_files(service, visit, tmp_path):
     model, holdout = sign_of(0, opset=14), table(30, start=4000)
     ours = service.evaluation(model=named(tmp_path, "ours.onnx", model), holdout=named(tmp_path, "ours.csv", holdout))

@@ -26,7 +26,6 @@ _LIMITS = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at mo
 _NOUNS = {"number": "number", "integer": "whole number", "string": "item"}
 # The API's hints for these speak of routes and headers.
 _HINTS_BY_STATUS = {
-    404: "It has expired or was deleted. Choose the file again.",
     413: "Use smaller files, or ask whoever runs the service to raise its limit.",
     429: "Try again shortly.",
     503: "Try again shortly.",
@@ -52,7 +51,9 @@ class MistakeError(Exception):
 
 def refusal_of(problem: Problem) -> Refusal:
     """For a refusal that came from the files, or from the service."""
-    if problem.status in _HINTS_BY_STATUS and problem.code != "limit_exceeded":
+    if problem.code == "not_found":  # its detail has only the file's digest
+        return Refusal("One of the files is no longer stored.", "Reload the page to see which.", [])
+    if problem.status in _HINTS_BY_STATUS:
         return Refusal(problem.detail, _HINTS_BY_STATUS[problem.status], [])
     return Refusal(problem.detail, problem.hint, _mentioned(problem.hint) or _files_at_fault(problem))
 

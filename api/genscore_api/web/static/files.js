@@ -18,6 +18,26 @@ async function folderContent(folder, prefix = "") {
   return content;
 }
 
+/** The model's `files` in a folder's content, without such as its README and PyTorch weights; and a `note` to show. */
+function modelAmong(content, companionNames) {
+  const byPath = new Map(content);
+  const graphs = [...byPath.keys()].filter((path) => isGraph(byPath.get(path)));
+  const usual = ["model.onnx", "onnx/model.onnx"].find((path) => byPath.has(path));
+  if (!usual && graphs.length !== 1) {
+    const found = graphs.length ? `several models: ${graphs.join(", ")}` : "no .onnx file";
+    return {note: `The folder has ${found}. Choose the files of one model.`};
+  }
+  const graph = usual ?? graphs[0];
+  const besideGraph = graph.slice(0, graph.lastIndexOf("/") + 1);
+  const weights = [...byPath.keys()].filter((path) => path.startsWith(graph) && !graphs.includes(path));
+  const companions = companionNames.map((name) => (byPath.has(besideGraph + name) ? besideGraph + name : name));
+  const unused = graphs.filter((path) => path !== graph);
+  return {
+    files: [graph, ...weights, ...companions].map((path) => byPath.get(path)).filter(Boolean),
+    note: unused.length ? `Took ${graph}, and not ${unused.join(", ")}.` : "",
+  };
+}
+
 /** The place for one file, such as the holdout. */
 class Zone {
   constructor(zone) {
@@ -88,42 +108,35 @@ class ModelZone extends Zone {
     this.takeFolder(await folderContent(folder));
   }
 
-  /** A file takes the place of one with its name, and otherwise joins the others. */
-  add(files) {
-    const graphs = files.filter(isGraph);
-    const isWholeFolder = graphs.length && files.some((file) => file.name === "config.json");
-    if (isWholeFolder) return this.takeFolder(files.map((file) => [file.name, file]));
-    const others = this.files.filter((old) => !files.some((file) => file.name === old.name));
-    if (!graphs.length) return this.hold([...others, ...files]);
-
-    // The weights of the model before would be read in silence if their names fit, so they leave with their graph.
-    const replaces = this.files.some((old) => this.cameWithGraph.includes(old));
-    const removed = others.filter((old) => this.cameWithGraph.includes(old) && !isGraph(old));
-    const kept = others.filter((old) => !this.cameWithGraph.includes(old));
-    const notes = [];
-    if (removed.length) notes.push(`Removed with the model before: ${names(removed)}.`);
-    if (replaces && kept.length) notes.push(`Kept: ${names(kept)}. Remove what belongs to the model before.`);
-    this.cameWithGraph = files;
-    this.hold([...files, ...kept], notes.join(" "));
+  /** A folder takes the place of all that was there. */
+  takeFolder(content) {
+    const {files, note} = modelAmong(content, this.companions);
+    if (files) this.cameWithGraph = files;
+    this.hold(files ?? this.files, note);
   }
 
-  /** Take the model from a folder's content, and leave the rest, such as its README and its PyTorch weights. */
-  takeFolder(content) {
-    const byPath = new Map(content);
-    const graphs = [...byPath.keys()].filter((path) => isGraph(byPath.get(path)));
-    const usual = ["model.onnx", "onnx/model.onnx"].find((path) => byPath.has(path));
-    if (!usual && graphs.length !== 1) {
-      const found = graphs.length ? `several models: ${graphs.join(", ")}` : "no .onnx file";
-      this.note.textContent = `The folder has ${found}. Choose the model's files themselves.`;
-      return;
-    }
-    const graph = usual ?? graphs[0];
-    const besideGraph = graph.slice(0, graph.lastIndexOf("/") + 1);
-    const weights = [...byPath.keys()].filter((path) => path.startsWith(graph) && !graphs.includes(path));
-    const companions = this.companions.map((name) => (byPath.has(besideGraph + name) ? besideGraph + name : name));
-    const files = [graph, ...weights, ...companions].map((path) => byPath.get(path)).filter(Boolean);
-    const unused = graphs.filter((path) => path !== graph);
+  add(chosen) {
+    const isAllOfAFolder = chosen.some(isGraph) && chosen.some((file) => file.name === "config.json");
+    if (!isAllOfAFolder) return this.join(chosen, []);
+    const {files, note} = modelAmong(chosen.map((file) => [file.name, file]), this.companions);
+    if (!files) return this.hold(this.files, note);
+    const leftOut = chosen.filter((file) => !files.includes(file));
+    this.join(files, leftOut.length ? [`Left out: ${names(leftOut)}.`] : []);
+  }
+
+  /** A file takes the place of one with its name, and otherwise joins the others. */
+  join(files, notes) {
+    const others = this.files.filter((old) => !files.some((file) => file.name === old.name));
+    if (!files.some(isGraph)) return this.hold([...others, ...files]);
+
+    // The weights of the model before would be read in silence if their names fit, so they leave with their graph.
+    const oldGraph = this.cameWithGraph.find(isGraph) ?? this.cameWithGraph[0];
+    const leaving = this.files.includes(oldGraph) ? this.cameWithGraph : [];
+    const removed = others.filter((old) => leaving.includes(old) && old !== oldGraph);
+    const kept = others.filter((old) => !leaving.includes(old));
+    if (removed.length) notes.push(`Removed with the model before: ${names(removed)}.`);
+    if (oldGraph && kept.length) notes.push(`Kept: ${names(kept)}. Remove what belongs to the model before.`);
     this.cameWithGraph = files;
-    this.hold(files, unused.length ? `Took ${graph}, and not ${unused.join(", ")}.` : "");
+    this.hold([...files, ...kept], notes.join(" "));
   }
 }

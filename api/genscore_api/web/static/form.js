@@ -46,7 +46,10 @@ class EvaluationForm {
     if (answer?.status === 204) {
       const data = new FormData();
       for (const [name, text] of typed) data.append(name, text);
-      for (const [role, file] of files) data.append(role, file.digest ? `${file.digest}/${file.name}` : file);
+      for (const [role, file] of files) {
+        if (file.digest) data.append(role, `${file.digest}/${file.name}`);
+        else data.append(role, file, file.name); // or else a folder's file would go by its path
+      }
       answer = await this.post("/evaluations", data);
     }
 
