@@ -10,7 +10,7 @@ from genscore import render
 from genscore.render import pictures, plots, scales
 from genscore_schemas.report import Regression
 from tests.support import showcase
-from tests.support.browser import chromium, new_tab
+from tests.support.browser import new_tab
 from tests.support.measurements import classified, measured, regressed, reported, scored
 
 MARKUP = "<script>alert(1)</script><img src=x>\"'&\x1b[2J\u202e"
@@ -28,12 +28,6 @@ class Parsed(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.mark.parametrize(

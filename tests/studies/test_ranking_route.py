@@ -1,10 +1,14 @@
 import math
+import re
 
+import numpy as np
 import pytest
+from onnx import helper
 from scipy import stats
+from sklearn import metrics
 
 from tests.support.browser import chromium, new_tab
-from tests.support.samples import mlp, padded_sign, sign_of, table
+from tests.support.samples import mlp, model, padded_sign, sign_of, table
 from tests.support.service import digest_of, refusal
 
 
@@ -96,3 +100,66 @@ def test_the_page_plots_the_ranking_and_leads_to_the_reports(service):
         assert (tab.errors, len(tab.requests)) == ([], 1)
         page.get_by_role("link", name=name).click()
         assert page.inner_text("h1") == "480 of 500 rows correct"
+
+
+def passes_on(column, hidden, last_step):
+    """Puts that one of its two inputs through `last_step`. Its capacity grows with `hidden`."""
+    first = np.eye(2, dtype=np.float32)[:, [column] * hidden]
+    nodes = [
+        helper.make_node("MatMul", ["x", "w0"], ["z"]),
+        helper.make_node("LeakyRelu", ["z"], ["h"], alpha=1.0),
+        helper.make_node("MatMul", ["h", "w1"], ["sum"]),
+        helper.make_node(last_step, ["sum"], ["y"]),
+    ]
+    return model(nodes, 2, {"w0": first, "w1": np.full((hidden, 1), 1 / hidden, np.float32)})
+
+
+def csv_of(a, b, label):
+    return ("a,b,label\n" + "".join(f"{x:.4f},{y:.4f},{z}\n" for x, y, z in zip(a, b, label, strict=True))).encode()
+
+
+def test_on_a_rare_class_the_metric_keeps_the_choice_from_the_model_that_says_no(service):
+    random = np.random.default_rng(0)
+    label = (random.random(6000) < 0.03).astype(int)
+    informed, blind = (2 * label - 4 + random.normal(size=6000)).round(4), random.normal(-9, 1, 6000)
+    holdout = csv_of(informed, blind, label)
+    no, good, _ = (
+        service.evaluation(model=passes_on(column, hidden, "Sigmoid"), holdout=holdout)["id"]
+        for column, hidden in ((1, 2), (0, 4), (0, 16))
+    )
+    by_error, by_auc = ask(service, holdout).json(), ask(service, holdout, metric="roc_auc").json()
+    assert (by_error["recommended"], by_auc["recommended"], by_auc["paired"]) == (no, good, True)
+    assert by_auc["entries"][1]["value"] == pytest.approx(metrics.roc_auc_score(label, informed), abs=1e-5)
+    assert ask(service, holdout, evaluation=no).json()["metric"] == "roc_auc"
+    assert ask(service, holdout, metric="log_loss").json()["recommended"] == good
+    assert "metric=roc_auc" in service.http.get(f"/v1/holdouts/{digest_of(holdout)}/ranking.html").text
+    assert "did you mean 'roc_auc'" in refusal(ask(service, holdout, metric="rocauc"), "invalid_request")
+
+
+def test_paired_rows_tell_regressors_apart_whose_intervals_overlap(service):
+    random = np.random.default_rng(0)
+    label, miss = random.normal(size=(2, 1000)).round(4)
+    holdout = csv_of(label + miss, label + 1.03 * miss, label)
+    _, large = (
+        service.evaluation(model=passes_on(column, hidden, "Identity"), holdout=holdout, task="regression")["id"]
+        for column, hidden in ((1, 2), (0, 4))
+    )
+    ranking = ask(service, holdout, metric="mae").json()
+    assert ranking["entries"][0]["value"] < ranking["entries"][1]["high"]
+    assert ranking["recommended"] == large
+
+
+def test_the_evaluation_that_led_here_is_ranked_and_each_model_has_a_name_and_a_verdict(service, tmp_path):
+    holdout = table(200, range(10), range(20), start=76_000)
+    (tmp_path / "churn.onnx").write_bytes(sign_of(0))
+    first = service.evaluation(model=tmp_path / "churn.onnx", holdout=holdout, max_mec=1, train=table(50))["id"]
+    service.evaluation(model=sign_of(0), holdout=holdout)
+    service.evaluation(model=sign_of(1), holdout=holdout, train=table(90))
+    service.evaluation(model=sign_of(1), holdout=holdout, tree_rule="depth")
+    ranking = ask(service, holdout, evaluation=first).json()
+    assert [(each["verdict"], each["train_rows"]) for each in ranking["entries"]] == [("fail", 50), (None, 90)]
+    page = service.http.get(f"/v1/holdouts/{digest_of(holdout)}/ranking.html", params={"evaluation": first}).text
+    assert re.search(r"choice: churn\.onnx, \d{4}-\d\d-\d\d", page)
+    assert "Gate failed" in page
+    assert "Error against training rows" in page
+    refusal(ask(service, holdout, evaluation="0" * 32), "not_found", 404)

@@ -86,7 +86,7 @@ class Rival:
 
 def _regressed(table: pa.Table) -> Regressed:
     labels, predictions = (table[name].to_numpy().astype(float)[:, None] for name in ("label", "prediction"))
-    return Regressed(correct=table["correct"].to_numpy(), labels=labels, predictions=predictions, tolerance=0)
+    return Regressed(correct=table["correct"].to_numpy(), labels=labels, predictions=predictions)
 
 
 def _classes(tables: list[pa.Table]) -> list[str]:

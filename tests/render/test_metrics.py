@@ -1,0 +1,183 @@
+"""What a reader sees of the metrics, on reports of real evaluations."""
+
+import itertools
+import math
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from onnx import helper
+from scipy import stats
+from sklearn import metrics
+
+import genscore
+from genscore import render
+from genscore.render import outline, pictures, plots, scales, tables
+from genscore.render.text import shortened
+from genscore.report.headline import headline
+from genscore_schemas.metrics import AnswerScore
+from genscore_schemas.report import Report
+from tests.support.browser import new_tab
+from tests.support.measurements import measured, reported, scored, sliced
+from tests.support.samples import model
+
+random = np.random.default_rng(0)
+FRAUD = (random.random(4000) < 0.02).astype(int)
+LOGIT = (2.5 * FRAUD - 2.6 + random.normal(size=4000)).round(4)
+PRICE = random.normal(40_000_000, 9_000_000, 4000).round()
+SITE = np.where(np.arange(4000) % 10, "north", "south")
+ESTIMATE = (PRICE + random.normal(size=4000) * np.where(SITE == "south", 3e6, 1e6)).round(-3)
+
+
+def evaluated(folder, last_step, inputs, labels, **options):
+    """The model puts its one input through `last_step`."""
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["z"]), helper.make_node(last_step, ["z"], ["y"])]
+    (folder / "model.onnx").write_bytes(model(nodes, 1, {"w": np.ones((1, 1), np.float32)}))
+    lines = (f"{value},{site},{label}\n" for value, site, label in zip(inputs, SITE, labels, strict=True))
+    (folder / "holdout.csv").write_text("x,site,label\n" + "".join(lines))
+    return genscore.evaluate(folder / "model.onnx", folder / "holdout.csv", slice_by=["site"], **options)
+
+
+@pytest.fixture(scope="module")
+def rare(tmp_path_factory):
+    return evaluated(tmp_path_factory.mktemp("rare"), "Sigmoid", LOGIT, FRAUD, method="exact")
+
+
+@pytest.fixture(scope="module")
+def regressor(tmp_path_factory):
+    conditions = ["rmse<=2000000", "mae<=1000000 in each slice"]
+    return evaluated(tmp_path_factory.mktemp("regressor"), "Identity", ESTIMATE, PRICE, require=conditions)
+
+
+def test_a_rare_class_leads_with_recall_precision_and_auc(rare):
+    recall, precision = metrics.recall_score(FRAUD, LOGIT > 0), metrics.precision_score(FRAUD, LOGIT > 0)
+    shown = [float(figure.value.rstrip("%")) for figure in outline.key_figures(rare)[:3]]
+    assert shown == pytest.approx([100 * recall, 100 * precision, metrics.roc_auc_score(FRAUD, LOGIT)], rel=1e-3)
+    assert rare.summary.startswith(f"The model has recall {shown[0]:g}%, precision {shown[1]:g}% and ROC AUC")
+    assert "not_above_chance" not in [finding.code for finding in rare.findings]
+
+
+def test_the_curves_enclose_the_auc_and_mark_the_share_of_positives(rare):
+    roc, precision_recall = pictures.curves(rare, rare.classification.curves)
+    assert metrics.auc(*zip(*roc.points, strict=True)) == pytest.approx(metrics.roc_auc_score(FRAUD, LOGIT), abs=0.005)
+    assert precision_recall.guess[0][1] == pytest.approx(FRAUD.mean())
+
+
+def test_a_threshold_copied_from_the_table_gives_its_recall(rare):
+    table = tables.thresholds(rare.classification.curves)
+    assert len(table.rows) >= 8
+    for threshold, recall, *_ in table.rows:
+        found = 1 / (1 + np.exp(-LOGIT[FRAUD == 1])) > float(threshold)
+        assert 100 * found.mean() == pytest.approx(float(recall.rstrip("%")), abs=0.06)
+
+
+def test_a_regressor_leads_with_what_is_gated_and_says_that_its_tolerance_is_made_up(regressor):
+    assert [figure.label for figure in outline.key_figures(regressor)[:2]] == ["RMSE", "MAE"]
+    assert (headline(regressor).metric, headline(regressor).limit) == ("rmse", 2_000_000)
+    assert regressor.regression.tolerance == pytest.approx(PRICE.std() / 10, rel=1e-3)
+    assert "default_tolerance" in [finding.code for finding in regressor.findings]
+
+
+def test_a_failed_slice_is_drawn_up_to_its_best_case(regressor):
+    south, _ = plots.slices(regressor).rows
+    assert (south.label, south.value) == ("site = south", pytest.approx(abs(ESTIMATE - PRICE)[SITE == "south"].mean()))
+    assert 1_000_000 < south.interval.low < south.interval.high == south.value
+
+
+def test_every_view_gives_each_condition_with_its_guarantee(regressor):
+    names = [check.name for check in regressor.gate.checks]
+    cases = list(ElementTree.fromstring(render.junit(regressor)).iter("testcase"))
+    assert [case.get("name") for case in cases] == names
+    assert all("approximate" in "".join(case.itertext()) for case in cases)
+    tokens = MarkdownIt("commonmark").enable("table").parse(render.markdown(regressor))
+    texts = [part.content for token in tokens for part in token.children or []]
+    assert set(names) <= set(texts)
+    assert texts.count("approximate") == render.html(regressor).count("<small>approximate bound") == 2
+
+
+@pytest.mark.parametrize("name", ["rare", "regressor"])
+def test_no_labels_of_an_axis_overlap_or_leave_a_phone(browser, request, name):
+    boxes = """axes => axes.map(axis => [...axis.querySelectorAll(':scope > text')]
+        .map(text => text.getBoundingClientRect().toJSON()).filter(box => box.width))"""
+    with new_tab(browser, 340) as tab:
+        tab.page.set_content(render.html(request.getfixturevalue(name)))
+        assert tab.page.evaluate("document.documentElement.scrollWidth") == 340
+        for labels in tab.page.eval_on_selector_all("svg.axis", boxes):
+            assert all(left["right"] <= right["left"] for left, right in itertools.pairwise(labels))
+        everywhere = [box for labels in tab.page.eval_on_selector_all("svg", boxes) for box in labels]
+        assert 0 <= min(box["left"] for box in everywhere) < max(box["right"] for box in everywhere) <= 340
+
+
+@pytest.mark.parametrize(
+    ("options", "words", "bound"),
+    [
+        ({"max_error": 0.1, "method": "exact"}, "at worst", stats.beta.ppf(0.95, 51, 850)),
+        ({"max_error": 0.06}, "could be", 50 / 900 + math.sqrt(math.log(20) / 1800)),
+        ({"max_error": 0.03, "method": "exact"}, "at best", stats.beta.ppf(0.05, 50, 851)),
+    ],
+    ids=str,
+)
+def test_the_first_screen_has_the_bound_that_decided_and_no_other_range(options, words, bound):
+    report = reported(measured(scored(900, 50)), **options)
+    row, notes = plots.error(report).rows[0], [figure.note for figure in outline.key_figures(report)]
+    assert row.text == f"{words} {round(100 * bound, 2):g}%"
+    assert sorted([50 / 900, bound]) == pytest.approx([row.interval.low, row.interval.high])
+    assert notes[0].startswith(row.text)
+    assert not any(" to " in note for note in notes)
+
+
+def test_without_a_gate_the_one_range_follows_the_method():
+    low, high = stats.binomtest(200, 1000).proportion_ci()
+    assert outline.key_figures(reported(method="exact"))[0].note == f"{low:.1%} to {high:.1%} at 95% confidence"
+
+
+def test_the_slice_that_decided_is_drawn_although_forty_have_a_higher_error():
+    slices = sliced("shop", {f"large {number}": (5000, 400) for number in range(40)} | {"tiny": (5, 0)})
+    report = reported(measured(slices=slices), slice_by=["shop"], max_slice_error=0.2)
+    assert plots.slices(report).rows[-1].label == "shop = tiny"
+    assert "| tiny |" in render.markdown(report)
+
+
+def test_a_report_without_the_later_fields_still_shows():
+    stored = reported(measured(slices=sliced("site", {"north": (1000, 200)})), max_error=0.1).model_dump()
+    (check,) = stored["gate"]["checks"]
+    kept = ("name", "limit", "value", "bound", "verdict", "rows_needed", "message")
+    stored["gate"]["checks"] = [{field: check[field] for field in kept}]
+    report = Report.model_validate({field: value for field, value in stored.items() if field != "method"})
+    assert check["message"] in render.html(report)
+    assert outline.key_figures(report)[0].note == "15.7% to 24.3%; limit 10%"
+
+
+def test_a_thousand_tags_take_one_screen_with_the_weakest_first(browser):
+    ratios = dict.fromkeys(["precision", "recall", "iou"], 0.5)
+    tags = [
+        AnswerScore(label=f"tag {each}", rows=9, labelled=9, predicted=9, correct=5, f1=1 - each / 1000, **ratios)
+        for each in range(1000)
+    ]
+    report = reported().model_copy(update={"task": "multilabel", "classification": None, "answers": tags})
+    with new_tab(browser) as tab:
+        tab.page.set_content(render.html(report))
+        section = tab.page.locator("section", has=tab.page.get_by_role("heading", name="Tags", exact=True))
+        assert section.bounding_box()["height"] < 1000
+        assert (section.locator("td").first.inner_text(), section.locator("tr").count()) == ("tag 999", 1001)
+    assert "tag 999" in render.markdown(report)
+    assert "tag 900" not in render.markdown(report)
+
+
+@given(st.lists(st.text("ab", min_size=10, max_size=30), max_size=30), st.integers(8, 20))
+def test_shortened_names_stay_distinct(names, most):
+    assert len(set(shortened(names, most).values())) == len(set(names))
+
+
+def test_names_that_differ_in_the_middle_show_the_difference_and_a_tooltip():
+    names = [f"customers_of_the_northern_region_in_{year}_with_a_yearly_contract_and_a_phone" for year in (2023, 2024)]
+    assert ["2023" in short for short in shortened(names).values()] == [True, False]
+    page = render.html(reported(measured(slices=sliced("kind", dict.fromkeys(names, (500, 100))))))
+    assert f'title="kind = {names[1]}"' in page
+
+
+def test_large_numbers_on_an_axis_are_short():
+    assert list(scales.linear([0, 2_400_000]).ticks.values()) == ["0", "500k", "1M", "1.5M", "2M", "2.5M"]
