@@ -11,7 +11,7 @@ from genscore_schemas.gate import Check
 from genscore_schemas.interpretation import InputBinding
 from genscore_schemas.intervals import Interval
 from genscore_schemas.metrics import AnswerScore
-from genscore_schemas.report import ClassScore, Comparison, Report, Slice
+from genscore_schemas.report import ClassScore, Comparison, Report, Score, Slice
 
 HEADLINES = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
 _BOUND_WORDS = {"pass": "at worst", "fail": "at best", "inconclusive": "could be"}
@@ -99,11 +99,10 @@ def other_figures(report: Report) -> list[Figure]:
     if top:
         figures.append(Figure(f"Top-{top.k} error", percent(top.error, 2), f"{top.correct:,} of {top.rows:,} correct"))
     if report.train:
-        note = f"{counted(report.train.rows, 'row')}; overlap with the holdout: {report.train.overlap_rows:,}"
-        figures.append(Figure("Training error", percent(report.train.error, 2), note))
+        overlap = f"; overlap with the holdout: {report.train.overlap_rows:,}"
+        figures.append(_other_set(report, "Training", report.train, overlap))
     if report.validation:
-        rows = counted(report.validation.rows, "row")
-        figures.append(Figure("Validation error", percent(report.validation.error, 2), rows))
+        figures.append(_other_set(report, "Validation", report.validation))
     baseline = report.baseline or report.baseline_column
     return figures + (_baseline_figures(report, baseline) if baseline else [])
 
@@ -115,6 +114,14 @@ def _metric_figure(report: Report, standing: Standing) -> Figure:
     elif note:
         note += f" at {'about ' if standing.approximate else ''}{given_percent(report.confidence)} confidence"
     return Figure(capitalized(lead.title_of(standing.key)), standing.metric.spell(standing.value), note)
+
+
+def _other_set(report: Report, name: str, score: Score, more: str = "") -> Figure:
+    """Beside a regressor's MAE, a bare "error" would be taken for a size and not for a share of rows."""
+    note = counted(score.rows, "row") + more
+    if report.regression:
+        return Figure(f"{name}, within ±{number(report.regression.tolerance, 4)}", percent(1 - score.error, 2), note)
+    return Figure(f"{name} error", percent(score.error, 2), note)
 
 
 def _note_on_g(report: Report) -> str:
@@ -136,7 +143,7 @@ def _baseline_figures(report: Report, baseline: Comparison) -> list[Figure]:
     first = lead.lead_standings(report)[0]
     found = report.metrics.get(first.key)
     if found and found.baseline and not leads_with_error(report):
-        note = f"the model's differs by {signed(first.key, found.baseline.change)}"
+        note = f"the model's change is {signed(first.key, found.baseline.change)}"
         figure = Figure(f"Baseline {lead.title_of(first.key)}", first.metric.spell(found.baseline.value), note)
     if baseline.changed is None:
         return [figure]
@@ -145,9 +152,10 @@ def _baseline_figures(report: Report, baseline: Comparison) -> list[Figure]:
     return [figure, Figure("Answers changed", f"{baseline.changed:,}", f"{share} of the rows{beyond}")]
 
 
-def signed(key: str, change: float | None) -> str:
-    """A change in a metric, with its sign."""
-    return f"{'+' if change and change > 0 else ''}{lead.metric_of(key).spell(change)}"
+def signed(key: str, change: float) -> str:
+    """A change in a metric, with its sign. That of a share is in percentage points."""
+    metric, sign = lead.metric_of(key), "+" if change > 0 else ""
+    return f"{sign}{number(100 * change)} pp" if metric.is_share else f"{sign}{metric.spell(change)}"
 
 
 def weakest_classes(report: Report) -> list[ClassScore]:

@@ -157,7 +157,7 @@ def _subject(check: Check, found: Standing) -> str:
     """What a check measured, such as "MAE where site = south: 2.4"."""
     subject = headline.title_of(found.key)
     if check.against_baseline and check.name != "max_error_increase":
-        subject += " less the baseline's"
+        subject += " against the baseline's"
     if check.slice_column is not None:
         subject += f" where {check.slice_column} = {check.slice_value or '(empty)'}"
     return f"{capitalized(subject)}: {found.metric.spell(found.value)}"

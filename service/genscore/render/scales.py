@@ -34,9 +34,6 @@ class Scale:
         return round(100 - self.at(value), 2)
 
 
-WHOLE = Scale(0, 1, {0: "0%", 0.5: "50%", 1: "100%"})
-
-
 def linear(values: Iterable[float], spell: Callable[[float], str] | None = None) -> Scale:
     """The shortest scale with round ends and at most five steps that holds `values`."""
     bounded = [min(max(value, -_LARGEST), _LARGEST) for value in values]
@@ -54,6 +51,12 @@ def linear(values: Iterable[float], spell: Callable[[float], str] | None = None)
 def shares(values: Iterable[float]) -> Scale:
     """From 0% to a round share above `values`."""
     return linear([0, min(max([0.0001, *values]) * 1.04, 1)], given_percent)
+
+
+def few_shares(values: Iterable[float]) -> Scale:
+    """As `shares`, with only the three ticks that a small picture has room for."""
+    high = shares(values).high
+    return Scale(0, high, {tick: given_percent(tick) for tick in (0, high / 2, high)})
 
 
 def of_metric(metric: Metric, values: Sequence[float]) -> Scale:
