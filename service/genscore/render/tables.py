@@ -1,6 +1,7 @@
 """The tables that the page and the Markdown share. None grows without a limit."""
 
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 
 from genscore.render import outline
 from genscore.render.text import shortened
@@ -47,7 +48,12 @@ def thresholds(curves: Curves) -> Table:
         reaching = [point for point in curves.thresholds if point.recall >= recall]
         points += reaching[-1:]
     rows = [
-        [f"{point.threshold:.7g}", percent(point.recall), percent(point.precision), percent(point.false_positive_rate)]
+        [
+            _rounded_up(point.threshold),
+            percent(point.recall),
+            percent(point.precision),
+            percent(point.false_positive_rate),
+        ]
         for point in dict.fromkeys(points)
     ]
     return Table([f"{capitalized(curves.scale)} above", "Recall", "Precision", "False-positive rate"], rows)
@@ -141,3 +147,9 @@ def _change(key: str, baseline: MetricChange | None) -> list[str]:
 
 def _marked(interval: str, guarantee: str) -> str:
     return f"≈ {interval}" if interval and guarantee == "approximate" else interval
+
+
+def _rounded_up(threshold: float) -> str:
+    """A threshold is some row's own score. Rounded down, it would let that row in and give another recall."""
+    digits = 9 if 0.999 < threshold < 1 else 6  # the probabilities of a confident model differ only far down
+    return f"{float(Context(digits, ROUND_CEILING).create_decimal(repr(threshold))):.{digits}g}"

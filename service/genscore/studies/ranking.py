@@ -16,6 +16,8 @@ from genscore_schemas.report import Holdout, Report
 from genscore_schemas.studies import HoldoutRanking, Ranking, RankingEntry, RankingQuery, Terms
 
 _MOST_TERMS_LISTED = 5
+# Two float32 models that compute the same thing differ by this much, and a paired test can find even that.
+_ROUNDING = 1e-6
 # A model that calls every row positive has the best recall, so these alone make a poor ranking.
 _ONE_SIDED = ("recall", "precision")
 
@@ -91,6 +93,8 @@ def rank_holdout(
         return Rival(compared[evaluation].stored, metric, predictions, query.confidence)
 
     def clearly_worse(entry: RankingEntry, best: RankingEntry) -> bool:
+        if math.isclose(value_of(entry), value_of(best), rel_tol=_ROUNDING):
+            return False
         if not paired:
             return not _overlap(entry.value, entry.value, best)
         # On very few rows a paired bound is the metric's whole range, though the strict intervals may lie apart.
