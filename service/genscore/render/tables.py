@@ -121,7 +121,7 @@ def weak_slices(report: Report) -> Table:
 def mistakes(report: Report, most: int) -> Table:
     """Without the columns that no row has."""
     wrong = report.mistakes[:most]
-    names = {
+    names: dict[str, list[str | None]] = {
         "Row": [str(each.row) for each in wrong],
         "Source": [each.source for each in wrong],
         "Id": [each.id for each in wrong],
