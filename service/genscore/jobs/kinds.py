@@ -1,26 +1,15 @@
 """What each kind of job does. All share the queue, the slots and the limits; a new kind is one more entry in KINDS."""
 
-from genscore import engine, evaluation
+from genscore import engine
 from genscore.contract.requests import Recipe
-from genscore.files import EvaluationFiles
+from genscore.jobs.shards import start_evaluation
 from genscore.jobs.work import Work
 from genscore.storage.attempts import Conclusion
 from genscore.storage.jobs import EVALUATION as EVALUATION
-from genscore.storage.uses import record_use
 from genscore_schemas.options import Options
 
 CAPACITY = "capacity"
 RANDOMIZATION = "randomization"
-
-
-def _evaluate(work: Work) -> None:
-    options = Options.model_validate(work.job.options)
-    measurement = evaluation.measure(EvaluationFiles.by_role(work.files), options, work.output, work.control)
-    conclusion = Conclusion(
-        record=lambda connection: record_use(connection, work.job, measurement),
-        build=lambda history: evaluation.report(measurement, options, history),
-    )
-    work.succeed(conclusion, with_output=True)
 
 
 def _count_capacity(work: Work) -> None:
@@ -35,4 +24,4 @@ def _randomize(work: Work) -> None:
     work.succeed(Conclusion(lambda _: copy), with_output=True)
 
 
-KINDS = {EVALUATION: _evaluate, CAPACITY: _count_capacity, RANDOMIZATION: _randomize}
+KINDS = {EVALUATION: start_evaluation, CAPACITY: _count_capacity, RANDOMIZATION: _randomize}

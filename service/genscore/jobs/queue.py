@@ -25,6 +25,7 @@ from genscore_schemas.base import Schema
 _APPLICATION = "genscore"
 _QUEUES = {"cpu": "jobs", "cuda": "jobs.cuda"}
 _WORKFLOW = "job"
+_SHARD_WORKFLOW = "shard"
 # DBOS resumes only workflows of its own version. Pinned, an upgraded service finishes what the old one accepted.
 _VERSION = "1"
 _KEYS_KEPT_FOR = timedelta(days=1)
@@ -62,14 +63,21 @@ class Queue:
 
         self._background.append(name)
 
-    def start(self, run: Callable[[str, str], None]) -> None:
-        """Call `run(workflow id, job id)` for each job that this process takes, at least once, in its own thread."""
+    def start(self, run: Callable[[str, int | None], None]) -> None:
+        """Call `run(job id, shard)` for each job or shard that this process takes, at least once, in its own thread."""
+
+        def run_as_step(job_id: str, shard: int | None) -> None:
+            DBOS.run_step({"name": "run"}, run, job_id, shard)  # only a step may queue more work in a transaction
+            self._wakers.submit(self._wake_after, _workflow_id(job_id, shard))
 
         # The job's record counts the attempts, because it must also hold the problem when they run out.
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def job(job_id: str) -> None:
-            run(job_id, job_id)
-            self._wakers.submit(self._wake_after, job_id)
+            run_as_step(job_id, None)
+
+        @DBOS.workflow(name=_SHARD_WORKFLOW, max_recovery_attempts=None)
+        def shard(job_id: str, number: int) -> None:
+            run_as_step(job_id, number)
 
         DBOS(
             config={
@@ -106,6 +114,16 @@ class Queue:
         options = EnqueueOptions(queue_name=_QUEUES[device], workflow_name=_WORKFLOW, workflow_id=job.id)
         self._enqueue(connection, {**options, "priority": take_turn(connection, job, device, for_shard=False)}, job.id)
 
+    def add_shard(self, connection: sa.Connection, job: Job, number: int) -> None:
+        device = job.options.get("device", "cpu")
+        options = EnqueueOptions(
+            queue_name=_QUEUES[device],
+            workflow_name=_SHARD_WORKFLOW,
+            workflow_id=_workflow_id(job.id, number),
+            priority=take_turn(connection, job, device, for_shard=True),
+        )
+        self._enqueue(connection, options, job.id, number)
+
     def add_workflow(self, name: str, key: str, argument: Schema, partition: str) -> None:
         """Queue a background workflow, unless its `key` came in the last day. A `partition` runs one at a time."""
         options = EnqueueOptions(queue_name=name, workflow_name=name, workflow_id=f"{name} {key}")
@@ -119,10 +137,10 @@ class Queue:
             for queue in queues or self._job_queues:
                 DBOS.wake_queue(queue)
 
-    def is_assigned_here(self, workflow_id: str) -> bool:
-        """Whether the service counts on this process to run the workflow."""
+    def is_assigned_here(self, job_id: str, shard: int | None) -> bool:
+        """Whether the service counts on this process to run the job or the shard."""
+        workflow_id = _workflow_id(job_id, shard)
         while True:
-            # Asked through the client, since DBOS would record a workflow's own question as a step, and replay it.
             with suppress(GenscoreError), outage_of("database", *FAILURES):
                 mine = self._client.list_workflows(
                     workflow_ids=[workflow_id], status="PENDING", executor_id=self._process
@@ -142,18 +160,22 @@ class Queue:
 
     def forget_finished(self) -> None:
         now = datetime.now(UTC)
-        cutoffs = {_WORKFLOW: now} | dict.fromkeys(self._background, now - _KEYS_KEPT_FOR)
+        cutoffs = {_WORKFLOW: now, _SHARD_WORKFLOW: now} | dict.fromkeys(self._background, now - _KEYS_KEPT_FOR)
         for name, before in cutoffs.items():
             while done := DBOS.list_workflows(
                 name=name, status="SUCCESS", completed_before=before.isoformat(), limit=500, load_input=False
             ):
                 DBOS.delete_workflows([workflow.workflow_id for workflow in done])
 
-    def _enqueue(self, connection: sa.Connection, options: EnqueueOptions, argument: str) -> None:
-        self._client.enqueue_in_transaction(connection, {**options, "app_version": _VERSION}, argument)
+    def _enqueue(self, connection: sa.Connection, options: EnqueueOptions, *arguments: str | int) -> None:
+        self._client.enqueue_in_transaction(connection, {**options, "app_version": _VERSION}, *arguments)
 
     def _wake_after(self, workflow_id: str) -> None:
         """Look for work once DBOS has recorded this workflow's end, which is when it counts the slot as free."""
         with suppress(error.DBOSException):
             DBOS.retrieve_workflow(workflow_id, existing_workflow=False).get_result(polling_interval_sec=0.005)
         self.wake()
+
+
+def _workflow_id(job_id: str, shard: int | None) -> str:
+    return job_id if shard is None else f"{job_id} {shard}"

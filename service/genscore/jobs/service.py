@@ -17,6 +17,7 @@ from genscore.jobs.worker import Worker
 from genscore.settings import Settings
 from genscore.storage.blobs import probe
 from genscore.storage.jobs import Job
+from genscore.storage.shards import clear_away_shards
 from genscore.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -62,6 +63,7 @@ class Service:
         recover = partial(upkeep.recover_from_dead_peers, self.store, self.queue, self.peers)
         upkeep.repeat(recover, BEAT_SECONDS, self.draining)
         upkeep.repeat(partial(upkeep.tidy, self.store, self.queue), upkeep.tidy_interval(self.settings), self.draining)
+        upkeep.repeat(partial(clear_away_shards, self.store.database, self.store.blobs), BEAT_SECONDS, self.draining)
         upkeep.repeat(self.store.database.keep_reserve, BEAT_SECONDS, self.draining)
         log.info("Service started", extra={"process_id": self._identity.id, "slots": self.settings.slots})
 

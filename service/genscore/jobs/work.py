@@ -8,6 +8,8 @@ from pathlib import Path
 from genscore import sandbox
 from genscore.errors import GenscoreError
 from genscore.files import LocalFile
+from genscore.jobs.queue import Queue
+from genscore.settings import Settings
 from genscore.storage.attempts import Attempt, Conclusion, LeaseLostError
 from genscore.storage.jobs import Job
 from genscore.storage.outages import unavailable
@@ -22,7 +24,9 @@ class Work:
     output: Path
     """Where to write the file that goes with the result. It is in a folder of this attempt's own."""
     control: sandbox.Control
+    settings: Settings
     store: Store
+    queue: Queue
     retrying: Callable[[Callable[[], object]], object]
     """Calls a function until it meets no outage."""
 

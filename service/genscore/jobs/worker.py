@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,11 +15,13 @@ from genscore import sandbox
 from genscore.errors import GenscoreError, our_fault
 from genscore.jobs.kinds import KINDS
 from genscore.jobs.queue import Interrupted, Queue
+from genscore.jobs.shards import continue_evaluation
 from genscore.jobs.work import Work, files_lost
 from genscore.settings import Settings
 from genscore.storage.attempts import Attempt, LeaseLostError
 from genscore.storage.jobs import Job
 from genscore.storage.outages import is_outage, outage_of
+from genscore.storage.shards import ShardAttempt
 from genscore.storage.store import Store
 from genscore_schemas.evaluation import Progress
 
@@ -35,6 +37,8 @@ class _Run:
     """An attempt while it runs in this process."""
 
     attempt: Attempt
+    facts: dict[str, object]
+    """For the log."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     progress: Progress | None = None
 
@@ -46,16 +50,16 @@ class Worker:
     def __init__(self, store: Store, queue: Queue, settings: Settings) -> None:
         self._store, self._queue, self._settings = store, queue, settings
         self._slots = threading.Condition()
-        self._in_slots: set[str] = set()
+        self._in_slots: set[Hashable] = set()
         self._runs: set[_Run] = set()
         self._interrupted = False
 
-    def run(self, workflow_id: str, job_id: str) -> None:
-        """Return once the job needs this workflow no more. Raises `Interrupted` to leave it to another process."""
-        with self._slot(workflow_id):
-            while not self._settle(Attempt(self._store.database, job_id)):
+    def run(self, job_id: str, shard: int | None) -> None:
+        """Run a job, or one shard of it, until its end is recorded. Raises `Interrupted` to leave it to another."""
+        with self._slot((job_id, shard)):
+            while not self._settle(self._new_run(job_id, shard)):
                 # Even the rightful worker can lose the lease, to one that was paused just before it took it.
-                if self._interrupted or not self._queue.is_assigned_here(workflow_id):
+                if self._interrupted or not self._queue.is_assigned_here(job_id, shard):
                     raise Interrupted
         self._store.signals.send(f"finished {job_id}")
 
@@ -75,26 +79,32 @@ class Worker:
             run.cancelled.set()
 
     @contextmanager
-    def _slot(self, workflow_id: str) -> Iterator[None]:
+    def _slot(self, workflow: Hashable) -> Iterator[None]:
         """Wait for one of this process's slots, since DBOS's one limit for all workers may exceed them.
 
         After a pause, a workflow can also come back while it still runs here. The second then waits for the first.
         """
         with self._slots:
-            self._slots.wait_for(
-                lambda: len(self._in_slots) < self._settings.slots and workflow_id not in self._in_slots
-            )
-            self._in_slots.add(workflow_id)
+            self._slots.wait_for(lambda: len(self._in_slots) < self._settings.slots and workflow not in self._in_slots)
+            self._in_slots.add(workflow)
         try:
             yield
         finally:
             with self._slots:
-                self._in_slots.remove(workflow_id)
+                self._in_slots.remove(workflow)
                 self._slots.notify_all()
 
-    def _settle(self, attempt: Attempt) -> bool:
+    def _new_run(self, job_id: str, shard: int | None) -> _Run:
+        database = self._store.database
+        if shard is None:
+            return _Run(Attempt(database, job_id), {"evaluation_id": job_id})
+        return _Run(
+            ShardAttempt(database, job_id, shard, self._queue.add_shard), {"evaluation_id": job_id, "shard": shard}
+        )
+
+    def _settle(self, run: _Run) -> bool:
         """Make the attempt. False if it was stopped or lost its lease before it had recorded an end."""
-        run = _Run(attempt)
+        attempt = run.attempt
         self._runs.add(run)
         try:
             with self._store.signals.listening(f"deleted {attempt.job_id}", run.cancelled.set):
@@ -104,7 +114,7 @@ class Worker:
                     self._run_and_log(run, job)
                 return True
         except (sandbox.Cancelled, LeaseLostError):
-            log.info("Job stopped", extra={"evaluation_id": attempt.job_id, "attempt": attempt.count})
+            log.info("Job stopped", extra={**run.facts, "attempt": attempt.count})
             if self._interrupted:
                 with suppress(GenscoreError, LeaseLostError):
                     attempt.hand_back()
@@ -113,7 +123,7 @@ class Worker:
             self._runs.discard(run)
 
     def _run_and_log(self, run: _Run, job: Job) -> None:
-        started, facts = time.monotonic(), {"evaluation_id": job.id, "kind": job.kind, "attempt": run.attempt.count}
+        started, facts = time.monotonic(), {**run.facts, "kind": job.kind, "attempt": run.attempt.count}
         log.info("Job started", extra=facts)
         try:
             if run.attempt.count > MOST_ATTEMPTS:
@@ -140,10 +150,23 @@ class Worker:
                 role: [stack.enter_context(self._store.files.local(file)) for file in group]
                 for role, group in job.files.items()
             }
-            control = sandbox.Control(self._settings.limits, run.advance, run.cancelled)
-            work = Work(job, run.attempt, files, folder / "output", control, self._store, partial(self._retrying, run))
+            work = Work(
+                job=job,
+                attempt=run.attempt,
+                files=files,
+                output=folder / "output",
+                control=sandbox.Control(self._settings.limits, run.advance, run.cancelled),
+                settings=self._settings,
+                store=self._store,
+                queue=self._queue,
+                retrying=partial(self._retrying, run),
+            )
             try:
-                KINDS[job.kind](work)
+                if isinstance(run.attempt, ShardAttempt):
+                    self._store.signals.send("queued")  # starting this shard has queued the next
+                    continue_evaluation(work, run.attempt)
+                else:
+                    KINDS[job.kind](work)
             except GenscoreError:
                 if not folder.exists():
                     raise files_lost() from None

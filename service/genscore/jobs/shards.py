@@ -1,0 +1,63 @@
+"""The evaluation job: one child if it is short; else a plan, shards that any workers score, and a summary."""
+
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+
+from genscore import evaluation
+from genscore.contract.measurement import Measurement
+from genscore.files import EvaluationFiles
+from genscore.jobs.work import Work
+from genscore.storage.attempts import Conclusion
+from genscore.storage.shards import ShardAttempt, record_split, rows_key
+from genscore.storage.uses import record_use
+from genscore_schemas.options import Options
+
+
+def start_evaluation(work: Work) -> None:
+    """Finish a short evaluation, or cut a long one into shards."""
+    started = time.monotonic()
+    outcome = evaluation.start(*_request(work), work.output, work.control, work.settings.shard_seconds)
+    if isinstance(outcome, Measurement):
+        _report(work, outcome)
+    else:
+        seconds = time.monotonic() - started
+        work.commit(lambda: record_split(work.attempt, work.job, outcome, seconds, work.queue.add_shard))
+
+
+def continue_evaluation(work: Work, attempt: ShardAttempt) -> None:
+    """Score one shard, or after the last, summarise them all."""
+    job, standing = work.job, attempt.standing()
+    control = replace(work.control, seconds_spent=standing.seconds_spent)
+    if attempt.number < len(standing.shards):
+        started = time.monotonic()
+        evaluation.score_shard(*_request(work), standing.plans, standing.shards[attempt.number], work.output, control)
+        seconds = time.monotonic() - started
+        work.commit(lambda: attempt.record_scored(job, seconds), rows_key(job.id, attempt.number))
+        return
+    with ExitStack() as stack:
+        scored = []
+        for number, shard in enumerate(standing.shards):
+            key, path = rows_key(job.id, number), work.output.with_name(f"shard-{number}")
+            if work.store.blobs.has(key):
+                path = stack.enter_context(work.store.blobs.local(key))
+            else:  # the service was restored from a backup, which leaves the scored rows out
+                evaluation.score_shard(*_request(work), standing.plans, shard, path, control)
+            scored.append((shard, path))
+        measurement = evaluation.summarise(
+            EvaluationFiles.by_role(work.files), standing.plans, scored, work.output, control
+        )
+    _report(work, measurement)
+
+
+def _request(work: Work) -> tuple[EvaluationFiles, Options]:
+    return EvaluationFiles.by_role(work.files), Options.model_validate(work.job.options)
+
+
+def _report(work: Work, measurement: Measurement) -> None:
+    options = Options.model_validate(work.job.options)
+    conclusion = Conclusion(
+        record=lambda connection: record_use(connection, work.job, measurement),
+        build=lambda history: evaluation.report(measurement, options, history),
+    )
+    work.succeed(conclusion, with_output=True)

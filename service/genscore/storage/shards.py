@@ -1,0 +1,142 @@
+"""The record of a long evaluation: its plans, and a row for each shard. One more row, the last, is its summary.
+
+Only one of them waits in the queue at a time, and whoever starts it queues the next. So shards spread over every free
+slot, and yet each takes its turn with all other work. Every change locks the job's row first.
+"""
+
+import json
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import to_jsonable_python
+
+from genscore.contract.plan import Plans, Shard, Split
+from genscore.storage.attempts import Attempt
+from genscore.storage.blobs import Blobs
+from genscore.storage.database import Database
+from genscore.storage.jobs import Job
+from genscore.storage.tables import jobs, plans, shards
+from genscore_schemas.evaluation import Progress
+
+Enqueue = Callable[[sa.Connection, Job, int], None]
+"""Queues the job's shard of this number."""
+
+
+def rows_key(job_id: str, number: int) -> str:
+    """Where a shard's scored rows are kept until the evaluation ends."""
+    return f"shards/{job_id}-{number}"
+
+
+def record_split(attempt: Attempt, job: Job, split: Split, seconds: float, enqueue: Enqueue) -> None:
+    """End the attempt that planned the evaluation, which took `seconds`, and queue the first shard."""
+    texts = [*(shard.model_dump_json() for shard in split.shards), None]
+    rows = [{"job": job.id, "number": number, "shard": text} for number, text in enumerate(texts)]
+    # Unlike pydantic's JSON, the standard library's keeps infinities, which a model's constants can hold.
+    planned = json.dumps(split.plans.model_dump(by_alias=True, round_trip=True), default=to_jsonable_python)
+    with attempt.fenced() as connection:
+        connection.execute(plans.insert().values(job=job.id, plans=planned, seconds=seconds))
+        connection.execute(shards.insert().values(attempts=0, rows=0), rows)
+        connection.execute(jobs.update().where(jobs.c.id == job.id).values(lease=None))
+        enqueue(connection, job, 0)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a long evaluation stands."""
+
+    plans: Plans
+    shards: list[Shard]
+    seconds_spent: float
+    """By planning and the finished shards."""
+
+
+class ShardAttempt(Attempt):
+    """One try at a shard, or at the summary. It holds that row's lease in the place of the job's."""
+
+    def __init__(self, database: Database, job_id: str, number: int, enqueue: Enqueue) -> None:
+        super().__init__(database, job_id)
+        self.number, self._enqueue = number, enqueue
+        self._is_unfinished_row = (shards.c.job == job_id) & (shards.c.number == number) & shards.c.seconds.is_(None)
+
+    def start(self) -> Job | None:
+        """Take the lease. None if there is nothing to do: the shard is scored, or the job is finished or deleted."""
+        with self._database.transaction(synced=False) as connection:
+            job = self._lock_job(connection)
+            row = connection.execute(sa.select(shards).where(self._is_unfinished_row)).one_or_none()
+            if job is None or row is None:
+                return None
+            self._change_shard(connection, attempts=row.attempts + 1, lease=self._lease, rows=0)
+            if row.lease is None:  # its first start
+                self._change_job(connection, turn=None)
+                if any(each.shard for each in self._rows(connection)[self.number + 1 :]):
+                    self._enqueue(connection, job, self.number + 1)
+        self.count = row.attempts + 1
+        return job
+
+    def standing(self) -> Standing:
+        with self.fenced(synced=False) as connection:
+            planned = connection.execute(sa.select(plans).where(plans.c.job == self.job_id)).one()
+            rows = self._rows(connection)
+        return Standing(
+            plans=Plans.model_validate(json.loads(planned.plans)),
+            shards=[Shard.model_validate_json(row.shard) for row in rows if row.shard],
+            seconds_spent=planned.seconds + sum(row.seconds or 0 for row in rows),
+        )
+
+    def hand_back(self) -> None:
+        with self.fenced(synced=False) as connection:
+            self._change_shard(connection, attempts=shards.c.attempts - 1, lease=uuid.uuid4().hex)
+
+    def note_progress(self, progress: Progress | None) -> None:
+        """The job's progress is that of all its shards together."""
+        with self.fenced(synced=False) as connection:
+            self._change_shard(connection, rows=progress.rows if progress else 0)
+            self._change_job(connection, progress=_progress(self._rows(connection)).model_dump_json())
+
+    def record_scored(self, job: Job, seconds: float) -> None:
+        """End the attempt, once the shard's rows are stored. The last shard to end queues the summary."""
+        with self.fenced() as connection:
+            self._change_shard(connection, seconds=seconds)
+            rows = self._rows(connection)
+            self._change_job(connection, progress=_progress(rows).model_dump_json())
+            if all(row.seconds is not None for row in rows if row.shard):
+                self._enqueue(connection, job, rows[-1].number)
+
+    def _holds_lease(self, connection: sa.Connection) -> bool:
+        is_held = sa.select(sa.exists().where(self._is_unfinished_row, shards.c.lease == self._lease))
+        return self._lock_job(connection) is not None and bool(connection.scalar(is_held))
+
+    def _change_shard(self, connection: sa.Connection, **values: object) -> None:
+        connection.execute(shards.update().where(self._is_unfinished_row).values(values))
+
+    def _rows(self, connection: sa.Connection) -> Sequence[sa.Row[Any]]:
+        return connection.execute(sa.select(shards).where(shards.c.job == self.job_id).order_by(shards.c.number)).all()
+
+
+def clear_away_shards(database: Database, blobs: Blobs) -> None:
+    """Remove the shards of evaluations that are finished or deleted. The blobs go first, so none is forgotten."""
+    is_running = sa.exists().where(jobs.c.id == shards.c.job, jobs.c.finished_at.is_(None))
+    with database.transaction() as connection:
+        left = connection.execute(sa.select(shards.c.job, shards.c.number, shards.c.lease).where(~is_running)).all()
+    for row in left:
+        if row.lease:  # any other never started
+            blobs.delete(rows_key(row.job, row.number))
+    if job_ids := {row.job for row in left}:
+        with database.transaction(synced=False, freeing=True) as connection:
+            for table in (shards, plans):
+                connection.execute(table.delete().where(table.c.job.in_(job_ids)))
+
+
+def _progress(rows: Sequence[sa.Row[Any]]) -> Progress:
+    """Of the first stage that is not yet scored in full."""
+    parts = [(Shard.model_validate_json(row.shard), row) for row in rows if row.shard]
+    stage = next((shard.stage for shard, row in parts if row.seconds is None), parts[-1][0].stage)
+    done = expected = 0
+    for shard, row in parts:
+        if shard.stage == stage:
+            done += row.rows if row.seconds is None else shard.rows
+            expected += shard.rows
+    return Progress(stage=stage, rows=done, share=min(1, done / max(1, expected)))
