@@ -23,7 +23,7 @@ from tests.support.service import ASYNC, Service, Worker
 LONG_PAUSE_SECONDS = 20  # past the time after which peers take a process for dead
 CLIENTS = 8
 # A model and its rows. The slow model's evaluation is cut into shards.
-SHORT, LONG = (sign_of(0), 100), (padded_sign(0, 20_000), 40_000)
+SHORT, LONG = (sign_of(0), 100), (padded_sign(0, 20_000), 10_000)
 
 
 class Faults:
@@ -95,7 +95,7 @@ def client(api, numbers, stop):
     outcomes = []
     while not stop.is_set():
         number = next(numbers)
-        model, rows = LONG if number % 25 == 0 else SHORT
+        model, rows = LONG if number % 10 == 0 else SHORT
         wrong = number % 50
         holdout = table(rows, range(wrong), start=number + 1)
         headers = {**ASYNC, "Idempotency-Key": str(number)}
@@ -135,7 +135,7 @@ def main():
         shared = {"database_url": postgres.new_database(), "storage_url": (folder / "store").as_uri()}
         api = running.enter_context(Service(folder / "api", slots=0, **shared))
         workers = [
-            running.enter_context(Worker(folder / name, slots=2, shard_seconds=0.5, **shared)) for name in ("a", "b")
+            running.enter_context(Worker(folder / name, slots=2, shard_seconds=0.3, **shared)) for name in ("a", "b")
         ]
         threads = running.enter_context(ThreadPoolExecutor(CLIENTS + 4))
         running.callback(stop.set)

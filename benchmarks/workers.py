@@ -58,9 +58,7 @@ def main():
         workers.append(running.enter_context(pinned_worker(folder, second_core, settings)))
         eventually(lambda: workers[1].logged("Sandbox ready"))
         two = timed(api, fields)
-        shards = [
-            entry["seconds"] for worker in workers for entry in worker.logged("Job succeeded") if "shard" in entry
-        ]
+        shards = [entry["seconds"] for worker in workers for entry in worker.logged("Job advanced") if "shard" in entry]
 
     print(f"{rows:,} rows; the longest shard took {max(shards):.1f} s")
     for name, (_, seconds, gate_seconds) in {"one worker": one, "two workers": two}.items():

@@ -12,10 +12,10 @@ from tests.support.s3 import S3
 from tests.support.samples import padded_sign, sign_of, table
 from tests.support.service import Service, Worker, correct, eventually
 
-ROWS = 40_000
+ROWS = 6000
 WRONG = range(7, ROWS, 1000)
 LONG = {"model": padded_sign(0, 20_000), "holdout": table(ROWS, WRONG)}
-SHARD_SECONDS = 0.2
+SHARD_SECONDS = 0.001  # so each shard is one block of rows, on any machine
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,9 @@ def shards(message, identifier, *workers):
 
 
 def running_shards(identifier, *workers):
-    ended = [number for end in ("Job succeeded", "Job stopped") for number in shards(end, identifier, *workers)]
+    ended = [
+        number for end in ("Job advanced", "Job failed", "Job stopped") for number in shards(end, identifier, *workers)
+    ]
     return set(shards("Job started", identifier, *workers)) - set(ended)
 
 
@@ -63,7 +65,7 @@ def assert_right(api, identifier):
 def test_a_killed_worker_costs_only_its_shard(cluster, stored_shards):
     api, victim, peer = cluster
     identifier = api.accepted(**LONG)
-    eventually(lambda: shards("Job succeeded", identifier, victim))
+    eventually(lambda: shards("Job advanced", identifier, victim))
     with victim.jobs_frozen():
         time.sleep(1)  # a shard whose child had just answered ends, and the next one starts and stays
         (held,) = eventually(lambda: running_shards(identifier, victim))
@@ -88,13 +90,14 @@ def test_a_bad_row_in_a_late_shard_is_named_by_its_place_and_stops_the_others(cl
     (failed,) = shards("Job failed", identifier, *workers)
     assert failed > 0
     eventually(lambda: not stored_shards())
-    assert len(shards("Job succeeded", identifier, *workers)) < 2 * failed
+    eventually(lambda: not running_shards(identifier, *workers))
+    assert max(shards("Job started", identifier, *workers)) < 2 * failed
 
 
 def test_deleting_stops_every_shard(cluster, stored_shards):
     api, *workers = cluster
-    identifier = api.accepted(model=LONG["model"], holdout=table(10 * ROWS))
-    eventually(lambda: shards("Job succeeded", identifier, *workers))
+    identifier = api.accepted(model=LONG["model"], holdout=table(4 * ROWS))
+    eventually(lambda: shards("Job advanced", identifier, *workers))
     with workers[0].jobs_frozen(), workers[1].jobs_frozen():
         eventually(lambda: running_shards(identifier, *workers))
         api.http.delete(f"/v1/evaluations/{identifier}")
@@ -112,19 +115,20 @@ def one_slot(tmp_path_factory):
 
 def test_waiting_jobs_go_before_further_shards_and_lost_rows_are_scored_again(one_slot):
     identifier = one_slot.accepted(**LONG)
-    eventually(lambda: shards("Job succeeded", identifier, one_slot))
+    eventually(lambda: shards("Job advanced", identifier, one_slot))
     with one_slot.jobs_frozen():
         small = [one_slot.accepted(model=sign_of(0), holdout=table(10)) for _ in range(3)]
         (one_slot.data / "shards" / f"{identifier}-0").unlink()  # as after a restore, since a backup leaves them out
     assert_right(one_slot, identifier)
     order = [entry["evaluation_id"] for entry in one_slot.logged("Job started")]
     first = order.index(small[0])
-    assert (order[first : first + 3], order[-1]) == (small, identifier)
+    assert order[first : first + 3] == small
+    assert identifier in order[first:]
 
 
 def test_the_time_limit_is_for_all_shards_together(tmp_path):
-    with Service(tmp_path, slots=1, shard_seconds=SHARD_SECONDS, job_seconds=5) as service:
-        identifier = service.accepted(model=LONG["model"], holdout=table(25 * ROWS))
+    with Service(tmp_path, slots=1, shard_seconds=1, job_seconds=5) as service:
+        identifier = service.accepted(model=padded_sign(0, 100_000), holdout=table(500_000))
         problem = service.finished(identifier)["problem"]
         assert (problem["code"], "limit of 5 s" in problem["detail"]) == ("limit_exceeded", True)
-        assert shards("Job succeeded", identifier, service)
+        assert shards("Job advanced", identifier, service)

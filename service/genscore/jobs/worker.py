@@ -139,7 +139,8 @@ class Worker:
             self._retrying(run, lambda: run.attempt.fail(problem))
             log.info("Job failed", extra={**facts, "code": problem.code})
         else:
-            log.info("Job succeeded", extra={**facts, "seconds": round(time.monotonic() - started, 3)})
+            message = "Job succeeded" if run.attempt.has_succeeded else "Job advanced"  # by its plan, or by a shard
+            log.info(message, extra={**facts, "seconds": round(time.monotonic() - started, 3)})
 
     def _work(self, run: _Run, job: Job) -> None:
         folder = self._store.blobs.scratch / uuid.uuid4().hex

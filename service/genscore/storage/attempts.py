@@ -41,6 +41,8 @@ class Attempt:
         self.job_id = job_id
         self.count = 0
         """How many attempts have been made, this one included. It is 0 until this one has started."""
+        self.has_succeeded = False
+        """Whether it has stored the job's result."""
         self._database, self._lease = database, uuid.uuid4().hex
 
     def start(self) -> Job | None:
@@ -75,9 +77,10 @@ class Attempt:
                 recorded = conclusion.record(connection)
                 if recorded == expected:
                     self._finish(connection, result=result)
-                    return
+                    break
                 connection.rollback()  # another job finished meanwhile, so this result is out of date
                 expected = recorded
+        self.has_succeeded = True
 
     def fail(self, problem: Problem) -> None:
         with self.fenced() as connection:
