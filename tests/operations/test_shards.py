@@ -83,11 +83,11 @@ def test_a_killed_worker_costs_only_its_shard(cluster, stored_shards):
 
 def test_a_bad_row_in_a_late_shard_is_named_by_its_place_and_stops_the_others(cluster, stored_shards):
     api, *workers = cluster
-    lines = LONG["holdout"].split(b"\n")
-    lines[ROWS // 2] = b"1,1,"
-    identifier = api.accepted(model=LONG["model"], holdout=b"\n".join(lines))
+    lines = table(ROWS, note=lambda _: "x" * 4000).split(b"\n")  # wide, or planning would read as far as the bad row
+    lines[ROWS // 2] = b"1,1,,x"
+    identifier = api.accepted(model=LONG["model"], holdout=b"\n".join(lines), ignore="note")
     assert f"line {ROWS // 2 + 1}," in api.finished(identifier, seconds=180)["problem"]["detail"]
-    (failed,) = shards("Job failed", identifier, *workers)
+    (failed,) = eventually(lambda: shards("Job failed", identifier, *workers))
     assert failed > 0
     eventually(lambda: not stored_shards())
     eventually(lambda: not running_shards(identifier, *workers))
