@@ -69,7 +69,8 @@ class Rows:
         """`classes` has the class of each row, or of each of the rows in `members`."""
         weights, groups = self.weights, self.groups
         if members is not None:
-            weights, groups = (None if each is None else each[members] for each in (weights, groups))
+            weights = None if weights is None else weights[members]
+            groups = None if groups is None else groups[members]
         rows = _sum_by(classes, None, class_count)
         if groups is not None:
             classes, weights = _by_class_and_group(classes, class_count, groups, weights)
@@ -96,7 +97,6 @@ class Regressed(Rows):
     labels: Floats
     predictions: Floats
     """Both are `[rows, targets]`."""
-    tolerance: float = 0
 
 
 @dataclass(frozen=True)
