@@ -7,6 +7,8 @@ import pytest
 from scipy import optimize, special, stats
 
 from genscore.errors import GenscoreError
+from genscore.metrics import METRICS
+from genscore.metrics.sections import curves_of, metrics_of
 from genscore.report.gate import decide, passed_on_repeats, stop_on_warnings
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
@@ -250,6 +252,42 @@ def test_a_metric_that_does_not_apply_is_refused(condition, model, baseline, nam
         check_of(condition, model, baseline)
     assert refused.value.problem.code == "invalid_request"
     assert named in refused.value.problem.hint
+
+
+def _awkward_models(random, rows):
+    kind = random.integers(4)
+    if kind == 0:
+        labels, scores = random.random(rows) < random.choice([0, 0.5, 1]), [np.nan, -np.inf, np.inf, 0, 800, -1]
+        return [binary(labels, random.choice(scores[random.integers(6) :], rows), "logit") for _ in range(2)]
+    if kind == 1:
+        labels = random.integers(random.integers(1, 5), size=rows)
+        return [multiclass(labels, np.eye(4)[random.integers(3, size=rows)]) for _ in range(2)]
+    if kind == 2:
+        labels = random.choice([0, 1e-200, 1, 1e200]) * random.integers(3, size=rows)
+        return [regressor(labels, labels * random.choice([0, 1, 1.5], rows)) for _ in range(2)]
+    labels = random.integers(-1, random.integers(4), size=(rows, 2))
+    return [segmenter(labels, random.integers(3, size=(rows, 2)), 3) for _ in range(2)]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_awkward_rows_give_sound_intervals_and_a_pass_only_by_a_bound(seed):
+    random = np.random.default_rng(seed)
+    rows = random.choice([1, 2, 5, 250])
+    weights = random.choice([0, 1e-30, 1, 1e9], rows) if seed % 3 == 0 else None
+    groups = random.integers(rows, size=rows, dtype=np.int32) if seed % 4 == 0 else None
+    measurement = measurement_of(*_awkward_models(random, rows), weights, groups, np.arange(rows) % 2)
+    method = "exact" if seed % 2 else "hoeffding"
+    curves_of(measurement.sums, Options())
+    require = []
+    for name, found in metrics_of(measurement.sums.holdout, Options(method=method)).items():
+        sign = ">=" if METRICS[name].higher_is_better else "<="
+        require += [f"{name}{sign}0.5 in each slice", *([f"{name}{sign}baseline"] * (name != "disagreement"))]
+        if found:
+            low, high = (-np.inf if found.low is None else found.low), (np.inf if found.high is None else found.high)
+            assert low - 1e-12 * abs(low) <= found.value <= high + 1e-12 * abs(high), name
+    for check in decide(measurement, Options(require=require, method=method)).checks:
+        cleared = check.bound is not None and METRICS[check.metric].worse * (check.bound - check.limit) <= 0
+        assert (check.verdict == "pass") == cleared, check.message
 
 
 def test_a_doubtful_baseline_leaves_every_check_against_it_open():
