@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from genscore.child.datasets import limits
+from genscore.child.datasets.readers import text
 from tests.support.formats import TABLE_WRITERS, npz, picture, saved, zipped
 
 ROWS = 40
@@ -43,6 +44,13 @@ def test_any_cut_gives_the_rows_of_one_pass(read, name, cuts):
     assert not read(FILES[name], start=ROWS + 5).batches
 
 
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(content=st.text("a\r\n", max_size=20))
+def test_lines_are_counted_as_python_splits_them(monkeypatch, content):
+    monkeypatch.setattr(text, "_CACHED_BYTES", 3)
+    assert text.count_lines(content.encode()) == len(f"{content}a".splitlines()) - 1
+
+
 def test_a_source_is_the_line_that_an_editor_shows(read):
     lines = UNTIDY.splitlines()
     assert [float(lines[line - 1].split(",")[0]) for line in read(UNTIDY).sources] == X[:, 0].tolist()
@@ -73,11 +81,10 @@ def test_a_small_files_rows_are_counted(read, name):
         assert dataset.estimate_rows() == ROWS
 
 
-def test_a_large_files_rows_are_estimated(read, monkeypatch):
-    monkeypatch.setattr(limits, "BLOCK_BYTES", 2**12)
-    with read.opened("a,label\n" + "1.5,0\n" * 10_000) as dataset:
+def test_a_large_files_rows_are_estimated(read):
+    with read.opened("a,label\n" + "1.5,0\n" * 100_000) as dataset:
         assert dataset.rows is None
-        assert dataset.estimate_rows() == pytest.approx(10_000, rel=0.01)
+        assert dataset.estimate_rows() == pytest.approx(100_000, rel=0.01)
 
 
 @pytest.mark.parametrize("write", TABLE_WRITERS.values(), ids=TABLE_WRITERS)

@@ -27,7 +27,10 @@ class Wanted:
     texts: Sequence[str]
     start: int = 0
     stop: int | None = None
-    """The rows that matter. A reader may pass over those before them, but must still count them."""
+    """The rows that matter. A reader may pass over those before them, but must still count them.
+
+    With a `stop` of 0, the first chunk is only counted, to estimate the rows of the file.
+    """
 
     @property
     def names(self) -> list[str]:

@@ -84,9 +84,9 @@ class Converter:
         table = self.block.cells.select([column.name for column in tensor.columns])
         if not _MATRIX_TYPES.issuperset(table.schema.types):
             return None
-        values = np.asarray(table.to_tensor(null_to_nan=True))
+        values = np.asarray(table.to_tensor(null_to_nan=True, row_major=False))
         with np.errstate(all="ignore"):
-            result = values.astype(tensor.dtype, copy=not values.flags.writeable)
+            result = values.astype(tensor.dtype, order="C")
             for index in _doubtful_columns(values, result):
                 result[:, [index]] = self._column(tensor.columns[index], tensor.dtype, as_written=True)
         return result

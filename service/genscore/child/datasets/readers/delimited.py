@@ -37,7 +37,7 @@ def _chunks(text: Text, dialect: Dialect, wanted: Wanted) -> Iterator[Chunk]:
     if wanted.stop != 0:  # or else rows are only counted
         parser = replace(parser, mark=parser.find_mark())
     piece = None
-    for piece in parser.pieces(limits.block_bytes(dialect.width)):
+    for piece in parser.pieces(text.piece_size(wanted, dialect.width)):
         yield Chunk(partial(parser.block, piece), partial(parser.count, piece), piece.share)
     if piece:
         parser.check_last_line(piece)
@@ -150,7 +150,8 @@ class _Parser:
     def _by_arrow(self, data: bytes, numbers: set[str]) -> pa.RecordBatch | None:
         """None if the piece is not clean: a ragged or blank row, or a number that Arrow does not know."""
         syntax, width = self.dialect.syntax, self.dialect.width
-        if width <= max(self.dialect.names) or (syntax.padded and syntax.has_quotes(data)):
+        has_quotes = syntax.has_quotes(data)
+        if width <= max(self.dialect.names) or (syntax.padded and has_quotes):
             return None
         if syntax.padded:
             data = re.sub(rb"(?:^|(?<=[%b\r\n])) +" % re.escape(syntax.separator).encode(), b"", data)
@@ -164,8 +165,8 @@ class _Parser:
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=syntax.separator,
-                    quote_char=syntax.quoted and '"',
-                    newlines_in_values=syntax.has_quotes(data),
+                    quote_char=has_quotes and '"',
+                    newlines_in_values=has_quotes,
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 from genscore.child.datasets import limits, numerals
 from genscore.child.datasets.file import DatasetFile
@@ -164,13 +165,14 @@ def numbered_names(body: Sequence[Row]) -> dict[int, str]:
 
 def sampled_columns(names: dict[int, str], body: Sequence[Row]) -> tuple[list[Column], dict[str, list[str]]]:
     """The columns, which hold text if any of these first rows has no number there, and the first cells of those."""
+    by_position = dict(enumerate(zip_longest(*(row.cells for row in body), fillvalue="")))
     columns, samples = [], {}
     for position, name in names.items():
-        cells = [row.cell(position) for row in body]
+        cells = by_position.get(position, ())
         is_text = not numerals.all_numbers(cells)
         columns.append(Column(name, holds="text" if is_text else "numbers"))
         if is_text:
-            samples[name] = cells[: limits.SAMPLE_ROWS]
+            samples[name] = [cell.strip() for cell in cells[: limits.SAMPLE_ROWS]]
     return columns, samples
 
 

@@ -76,7 +76,7 @@ class _Lines:
     """The keys that hold text, which Arrow would otherwise turn into dates where it can."""
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        for piece in self.text.pieces(limits.block_bytes(len(self.keys)), end_of_lines):
+        for piece in self.text.pieces(self.text.piece_size(wanted, len(self.keys)), end_of_lines):
             yield Chunk(partial(self._decode, piece, wanted), partial(_count, piece), piece.share)
 
     def _decode(self, piece: Piece, wanted: Wanted) -> Block | None:

@@ -2,22 +2,28 @@
 
 import codecs
 import gzip
+import os
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import limits
 from genscore.child.datasets.archives import Entry
+from genscore.child.datasets.blocks import Wanted
 from genscore.child.datasets.file import DatasetFile
 from genscore.errors import GenscoreError
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 60
+_CACHED_BYTES = 2**18
+_LOOK_AHEAD_BYTES = 2**14
 _LONG_HEAD_BYTES = 8 * limits.MB
 _SEPARATORS_AS_SPACES = bytes.maketrans(b",;|", b"   ")
 _GZIP_SIGNATURE = b"\x1f\x8b"
@@ -53,6 +59,10 @@ class Text:
         self._encoding, self._mark_bytes = _encoding_of(self.signature)
         if self._encoding != "utf-8":
             file.notes.add(f"The text was read as {self._encoding[:6].upper()}.")
+
+    def piece_size(self, wanted: Wanted, columns: int) -> int:
+        """A small piece is enough to estimate the number of rows, unless gzip's read-ahead blurs its share."""
+        return _HEAD_BYTES if wanted.stop == 0 and not self._gzipped else limits.block_bytes(columns)
 
     def format(self, name: str) -> str:
         """The format's name, with its packing."""
@@ -99,8 +109,9 @@ class Text:
                 continue
             rest = b"".join([rest, *waiting]) if rest or len(waiting) > 1 else data
             waiting, waiting_bytes = [], 0
-            if line <= skip_lines and len(ends := _line_ends(rest[: end_of_lines(rest)])[: skip_lines - line + 1]):
-                rest, line = rest[ends[-1] + 1 :], line + len(ends)
+            if line <= skip_lines:
+                rest, skipped = _without_lines(rest, skip_lines - line + 1)
+                line += skipped
             if line > skip_lines and (length := end_of_rows(rest)):
                 rows, rest = rest[:length], rest[length:]
                 piece = Piece(rows, line, share, count_lines(rows))
@@ -147,7 +158,7 @@ class Text:
             return
         with self.file.parsing("gzip" if self._gzipped else "text"), self.file.path.open("rb") as stored:
             stream = gzip.GzipFile(fileobj=stored) if self._gzipped else stored
-            while data := stream.read(size):
+            while data := stream.read(size if self._gzipped else _up_to_a_line_end(stored, size)):
                 self.file.check_unpacked(stream.tell())
                 yield data, min(stored.tell() / max(self.file.bytes, 1), 1)
 
@@ -167,6 +178,18 @@ class Text:
         return b"".join(lines)
 
 
+def _up_to_a_line_end(stored: BinaryIO, size: int) -> int:
+    """At least `size`. A part that ends with its line becomes a piece without being copied."""
+    ahead = os.pread(stored.fileno(), min(size, _LOOK_AHEAD_BYTES), stored.tell() + size)
+    return size + ahead.find(b"\n") + 1
+
+
+def _without_lines(data: bytes, most: int) -> tuple[bytes, int]:
+    """What follows the first lines, and how many those were."""
+    ends = [line_end.end() for line_end in islice(re.finditer(rb"\r\n|\n|\r(?=.)", data, re.DOTALL), most)]
+    return data[max(ends, default=0) :], len(ends)
+
+
 def end_of_lines(data: bytes) -> int:
     """A carriage return at the very end may be half of a line end, so it waits for the next part."""
     feed = data.rfind(b"\n")
@@ -174,10 +197,16 @@ def end_of_lines(data: bytes) -> int:
 
 
 def count_lines(data: bytes) -> int:
-    codes = np.frombuffer(data, np.uint8)
-    feeds = codes == ord("\n")
-    lone_returns = np.count_nonzero((codes[:-1] == ord("\r")) & ~feeds[1:]) if b"\r" in data else 0
-    return int(np.count_nonzero(feeds) + lone_returns + data.endswith(b"\r"))
+    """It takes a part at a time, which stays in the processor's cache."""
+    codes, has_returns = np.frombuffer(data, np.uint8), b"\r" in data
+    lines = int(data.endswith(b"\r"))
+    for start in range(0, len(codes), _CACHED_BYTES):
+        part = codes[start : start + _CACHED_BYTES + 1]  # one byte more, to see what follows a carriage return
+        feeds = part == ord("\n")
+        lines += int(np.count_nonzero(feeds[:_CACHED_BYTES]))
+        if has_returns:
+            lines += int(np.count_nonzero((part[:-1] == ord("\r")) & ~feeds[1:]))
+    return lines
 
 
 def filled_lines(data: bytes) -> NDArray[np.intp]:
