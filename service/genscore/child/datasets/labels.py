@@ -35,7 +35,9 @@ class Labels:
         """One for each row."""
         if column.holds == "pictures":
             predicate = f"has pictures in {quoted(column.name)}, where one {self.noun} for each row belongs"
-            raise self.converter.file.refusal(predicate, "If they are masks, set task=per_position.")
+            file = self.converter.file
+            hint = "Masks cannot be randomized." if file.role == "dataset" else "For masks, set task=per_position."
+            raise file.refusal(predicate, hint)
         width = math.prod(column.shape)
         with self.converter.flat_cells(column) as flat:
             if width == 1:
