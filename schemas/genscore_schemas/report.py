@@ -222,6 +222,8 @@ class Report(Schema):
     holdout: Holdout
     metrics: Metrics = {}
     """By name. A metric that does not apply is absent."""
+    weight: str | None = None
+    """The column that weights the rows in `metrics`. The counts elsewhere are not weighted."""
     generalization: Generalization
     classification: Classification | None
     regression: Regression | None

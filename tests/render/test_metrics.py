@@ -18,6 +18,7 @@ from genscore import render
 from genscore.render import outline, pictures, plots, scales, tables
 from genscore.render.text import shortened
 from genscore.report.headline import headline
+from genscore.report.summary import summarize
 from genscore_schemas.metrics import AnswerScore
 from genscore_schemas.report import Report
 from tests.support.browser import new_tab
@@ -181,3 +182,9 @@ def test_names_that_differ_in_the_middle_show_the_difference_and_a_tooltip():
 
 def test_large_numbers_on_an_axis_are_short():
     assert list(scales.linear([0, 2_400_000]).ticks.values()) == ["0", "500k", "1M", "1.5M", "2M", "2.5M"]
+
+
+def test_weighted_metrics_are_called_so(rare):
+    weighted = rare.model_copy(update={"weight": "amount"})
+    assert [figure.label for figure in outline.key_figures(weighted)[2:4]] == ["ROC AUC, weighted", "Accuracy"]
+    assert "weighted by 'amount'" in summarize(weighted, [])

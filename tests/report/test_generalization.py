@@ -9,7 +9,7 @@ from scipy import stats
 
 from genscore.contract.measurement import ClassCount, Count
 from genscore.report.generalization import above_chance, generalization
-from genscore.statistics.association import fisher_greater
+from genscore.statistics.association import agreement_greater, fisher_greater
 from tests.support.measurements import classified, measured, regressed, scored
 
 
@@ -68,22 +68,41 @@ def test_fishers_p_value_is_scipys(cells):
     assert found == pytest.approx(expected, rel=1e-6, abs=1e-200)
 
 
+def is_above_chance(labels, predictions):
+    classes = [
+        ClassCount(
+            label=str(each),
+            rows=(labels == each).sum(),
+            predicted=(predictions == each).sum(),
+            correct=((labels == each) & (predictions == each)).sum(),
+        )
+        for each in range(max(*labels, *predictions) + 1)
+    ]
+    counts = scored().classes.model_copy(update={"classes": classes})
+    return above_chance(Count(rows=len(labels), correct=(labels == predictions).sum()), counts, 0.95)
+
+
 def test_guessing_among_many_classes_is_seldom_above_chance():
-    random, verdicts = np.random.default_rng(0), []
-    for _ in range(200):
-        labels, predictions = random.integers(20, size=(2, 2000))
-        classes = [
-            ClassCount(
-                label=str(each),
-                rows=(labels == each).sum(),
-                predicted=(predictions == each).sum(),
-                correct=((labels == each) & (predictions == each)).sum(),
-            )
-            for each in range(20)
-        ]
-        counts = scored().classes.model_copy(update={"classes": classes})
-        verdicts.append(above_chance(Count(rows=2000, correct=(labels == predictions).sum()), counts, 0.95))
-    assert np.mean(verdicts) <= 0.05
+    random = np.random.default_rng(0)
+    assert np.mean([is_above_chance(*random.integers(20, size=(2, 1000))) for _ in range(200)]) <= 0.05
+
+
+def test_one_class_that_is_right_by_luck_does_not_make_a_model_above_chance():
+    labels = np.arange(1000) % 10
+    assert not is_above_chance(labels, np.array([0, 2, 3, 4, 5, 6, 7, 8, 9, 1])[labels])
+
+
+def test_two_rare_classes_that_are_found_at_a_price_in_accuracy_are_above_chance():
+    labels = np.repeat([0, 1, 2], [2900, 50, 50])
+    predictions = np.repeat([0, 1, 2, 1, 0, 2, 0], [2700, 100, 100, 30, 20, 30, 20])
+    assert is_above_chance(labels, predictions)
+
+
+def test_the_agreement_test_has_the_mean_and_variance_of_every_shuffle():
+    labels, predictions = [0, 0, 0, 0, 1, 1, 2], [0, 0, 1, 1, 1, 2, 2]
+    agreeing = (np.array(list(itertools.permutations(predictions))) == labels).sum(axis=1)
+    expected = stats.norm.sf(5, agreeing.mean(), agreeing.std())
+    assert agreement_greater(5, [4, 2, 1], [2, 3, 2]) == pytest.approx(expected)
 
 
 def test_groups_can_take_a_lead_over_chance_away():

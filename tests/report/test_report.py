@@ -17,16 +17,9 @@ counts = st.integers(1, 10**9).flatmap(lambda rows: st.tuples(st.just(rows), st.
 def test_sections_that_do_not_apply_are_null():
     report = reported()
     absent = {name for name, section in report if section is None}
-    other_tasks = {"regression", "answers", "targets"}
-    assert absent == other_tasks | {
-        "train",
-        "validation",
-        "baseline",
-        "baseline_column",
-        "slices",
-        "weak_slices",
-        "gate",
-    }
+    of_other_tasks = {"regression", "answers", "targets"}
+    of_other_files = {"train", "validation", "baseline"}
+    assert absent == of_other_tasks | of_other_files | {"baseline_column", "weight", "slices", "weak_slices", "gate"}
     assert (report.task, report.findings, report.classification.top_k) == ("classification", [], None)
 
 

@@ -11,6 +11,7 @@ from genscore_schemas.gate import Check
 from genscore_schemas.interpretation import InputBinding
 from genscore_schemas.intervals import Interval
 from genscore_schemas.metrics import AnswerScore
+from genscore_schemas.options import GATE_OPTIONS
 from genscore_schemas.report import ClassScore, Comparison, Report, Score, Slice
 
 HEADLINES = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
@@ -113,7 +114,13 @@ def _metric_figure(report: Report, standing: Standing) -> Figure:
         note = "; ".join(filter(None, [note, limit_of(standing.key, standing.check.limit)]))
     elif note:
         note += f" at {'about ' if standing.approximate else ''}{given_percent(report.confidence)} confidence"
-    return Figure(capitalized(lead.title_of(standing.key)), standing.metric.spell(standing.value), note)
+    weighted = report.weight is not None and report.metrics.get(standing.key) is not None
+    weighted &= standing.check is None or standing.check.name not in GATE_OPTIONS  # those count rows
+    return Figure(
+        capitalized(lead.title_of(standing.key)) + (", weighted" if weighted else ""),
+        standing.metric.spell(standing.value),
+        note,
+    )
 
 
 def _other_set(report: Report, name: str, score: Score, more: str = "") -> Figure:
@@ -212,6 +219,7 @@ def decisions(report: Report) -> list[tuple[str, str]]:
         ("Threshold", "" if decided.threshold is None else f"{decided.threshold:g}"),
         ("Classes", series(decided.classes or [], _MOST_NAMES)),
         ("Positive class", (report.classification and report.classification.positive_class) or ""),
+        ("Weight", report.weight or ""),
         ("Batch size", f"{decided.batch_size:,}"),
     ]
     return [(topic, decision) for topic, decision in topics if decision]

@@ -45,14 +45,15 @@ class Plot:
 
 
 def checks(report: Report) -> list[Plot]:
-    """Each check that rests on a bound, with the bound that decided it. Those on the error are drawn with the error."""
+    """Each check that rests on a bound, with the bound that decided it. One on the error is drawn with the error."""
+    on_error = headline.error_standing(report).check
     drawn = []
     for check in outline.checks(report):
         found = headline.check_standing(report, check)
-        if found and found.deciding_bound is not None and check.name not in ("max_error", "min_accuracy"):
-            row = _row(check.name, _subject(check, found), found)
-            limit = _limit(found)
-            drawn.append(Plot([row], scales.of_metric(found.metric, _reached([row], limit)), limit))
+        if found is None or found.deciding_bound is None or (on_error and check.name == on_error.name):
+            continue
+        row, limit = _row(check.name, _subject(check, found), found), _limit(found)
+        drawn.append(Plot([row], scales.of_metric(found.metric, _reached([row], limit)), limit))
     return drawn[:_MOST_CHECKS]
 
 

@@ -128,6 +128,9 @@ def mistakes(report: Report, most: int) -> Table:
         "Label": [each.label for each in wrong],
         "Prediction": [each.prediction or "(none)" for each in wrong],
     }
+    if report.answers:  # such a row has no one label, and its prediction is given as the share that is right
+        del names["Label"]
+        names["Answers"] = names.pop("Prediction")
     columns = {heading: [cell or "" for cell in cells] for heading, cells in names.items() if any(cells)}
     text_columns = len(columns)
     if any(each.score is not None for each in wrong):

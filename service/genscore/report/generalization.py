@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from genscore.contract.measurement import ClassCount, ClassCounts, Count, Points, Scoring
-from genscore.statistics.association import fisher_greater
+from genscore.statistics.association import agreement_greater, fisher_greater
 from genscore.statistics.estimates import LOW, Rate, error, independent_rows
 from genscore.statistics.intervals import interval
 from genscore_schemas.options import Method
@@ -53,9 +53,13 @@ def above_chance(score: Count, counts: ClassCounts, confidence: float) -> bool:
     if Rate.right(score).bound(LOW, 1 - confidence, method) > majority_share(counts):
         return True
     present = [each for each in counts.classes if each.rows]
-    # With two classes the two tests are one and the same. With more, any one could succeed by luck.
-    risk = (1 - confidence) / (1 if len(present) <= 2 else len(present))
-    return any(_p_value_of_class(each, score) < risk for each in present)
+    if len(present) <= 2:  # the tests of the two classes are one and the same
+        return any(_p_value_of_class(each, score) < 1 - confidence for each in present)
+    # A net that has memorized random labels sends each cluster of rows to some class, now and then the right one.
+    # So one class is not enough: the right rows must also be more than chance gives in all.
+    labelled, predicted = [each.rows for each in counts.classes], [each.predicted for each in counts.classes]
+    in_all = agreement_greater(score.correct, labelled, predicted) < 1 - confidence
+    return in_all and any(_p_value_of_class(each, score) < (1 - confidence) / len(present) for each in present)
 
 
 def _p_value_of_class(count: ClassCount, score: Count) -> float:

@@ -56,15 +56,13 @@ def build_report(measurement: Measurement, options: Options, history: History | 
     findings = [remark.finding for remark in remarks]
     gate = stop_on_warnings(figures.gate, findings, options)
     report = figures.model_copy(update={"findings": findings, "gate": gate})
-    summary = summarize(report, remarks, weighted=options.weight is not None)
-    return with_bounded_text(report.model_copy(update={"summary": summary}))
+    return with_bounded_text(report.model_copy(update={"summary": summarize(report, remarks)}))
 
 
 def _figures(measurement: Measurement, options: Options, history: History) -> Report:
     """The report without its findings and summary, which are drawn from it."""
     holdout, confidence = measurement.holdout, options.confidence
     sums = measurement.sums or _NO_SUMS
-    metrics = sections.metrics_of(sums.holdout, options)
     baseline = _baseline(measurement.baseline) if measurement.baseline else None
     return Report(
         summary="",
@@ -74,7 +72,8 @@ def _figures(measurement: Measurement, options: Options, history: History) -> Re
         model=measurement.model,
         capacity=measurement.capacity,
         holdout=_holdout(measurement, confidence, history.uses),
-        metrics=metrics,
+        metrics=sections.metrics_of(sums.holdout, options),
+        weight=options.weight,
         generalization=generalization(holdout, measurement.points, measurement.capacity.mec_bits, confidence),
         classification=_classification(holdout.classes, sums, options) if holdout.classes else None,
         regression=_regression(holdout.residuals, holdout.rows, sums, options) if holdout.residuals else None,

@@ -14,7 +14,7 @@ from genscore_schemas.report import Report
 _MOST_CAVEATS = 3
 
 
-def summarize(report: Report, remarks: Sequence[Remark], weighted: bool) -> str:
+def summarize(report: Report, remarks: Sequence[Remark]) -> str:
     """Lead with the gate's verdict if there is one, and else with overfitting. Every warning is named or counted."""
     codes = {remark.finding.code for remark in remarks}
     caveats = list(dict.fromkeys(remark.caveat for remark in remarks if remark.caveat))
@@ -25,11 +25,11 @@ def summarize(report: Report, remarks: Sequence[Remark], weighted: bool) -> str:
 
     overfitting = _overfitting(report) if "overfit" in codes else None
     if report.gate:
-        result = _verdict(report, report.gate, weighted)
+        result = _verdict(report, report.gate)
         caveats = [overfitting, *caveats] if overfitting else caveats
     else:
         subject = f"{capitalized(overfitting)}: it" if overfitting else "The model"
-        result = f"{subject} {_score(report, weighted)}{_expectation(report)}"
+        result = f"{subject} {_score(report)}{_expectation(report)}"
 
     meaning = _meaning_of_g(report, codes)
     if not caveats:
@@ -37,13 +37,13 @@ def summarize(report: Report, remarks: Sequence[Remark], weighted: bool) -> str:
     return f"{result}. Take care: {'; '.join([*caveats, meaning])}."
 
 
-def _verdict(report: Report, gate: Gate, weighted: bool) -> str:
+def _verdict(report: Report, gate: Gate) -> str:
     if gate.verdict == "pass":
         assurance = ", which sets no limit on error"
         if any(check.bound is not None for check in gate.checks):
             approximate = any(check.guarantee == "approximate" for check in gate.checks)
             assurance = f" with {_confidence(report, approximate)}"
-        return f"The model passes the gate{assurance}: it {_score(report, weighted)}"
+        return f"The model passes the gate{assurance}: it {_score(report)}"
     deciding = [check for check in gate.checks if check.verdict == gate.verdict]
     # The one that is furthest from a pass says what it would take.
     first = max(deciding, key=lambda check: check.rows_needed or float("inf"))
@@ -63,7 +63,7 @@ def _task_standings(report: Report) -> list[Standing]:
     return [each for each in found if each and each.key != "error"]
 
 
-def _score(report: Report, weighted: bool) -> str:
+def _score(report: Report) -> str:
     """What the model did on the holdout, in the metrics that fit its task. It follows "the model"."""
     holdout, regression = report.holdout, report.regression
     rows, accuracy = counted(holdout.rows, "holdout row"), percent(holdout.accuracy)
@@ -72,7 +72,8 @@ def _score(report: Report, weighted: bool) -> str:
     if not standings:
         return f"is {right} on {accuracy} of {rows}"
     figures = joined([f"{each.metric.title} {each.metric.spell(each.value)}" for each in standings])
-    figures += ", weighted," if weighted else ""
+    if report.weight is not None:
+        figures += f", weighted by {quoted(report.weight)},"
     if rare and standings[0].key == "recall":
         return f"has {figures} for the class {quoted(rare.label)}, which is {rare.rows:,} of {rows}"
     if rare:

@@ -1,13 +1,14 @@
-"""Fisher's exact test of whether two yes-or-no facts about the same rows go together."""
+"""Tests of whether two facts about the same rows, such as the label and the prediction, go together."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import betaln, logsumexp
+from scipy.special import betaln, logsumexp, ndtr
 
 
 def fisher_greater(both: int, first: int, second: int, rows: int) -> float:
-    """The one-sided p-value: how often `both` rows or more would have both facts, if the facts were unrelated.
+    """Fisher's one-sided p-value: how often `both` rows or more would have both facts, if the facts were unrelated.
 
     `first` of the `rows` have one fact, and `second` have the other.
     """
@@ -21,6 +22,22 @@ def fisher_greater(both: int, first: int, second: int, rows: int) -> float:
     counts = np.arange(both, min(first, second, math.ceil(max(both, expected)) + reach) + 1)
     ways = _log_choose(first, counts) + _log_choose(rows - first, second - counts)
     return min(1.0, math.exp(logsumexp(ways - _log_choose(rows, np.array(second)))))
+
+
+def agreement_greater(agreeing: int, labelled: Sequence[int], predicted: Sequence[int]) -> float:
+    """About how often so many rows or more would agree, if the predictions were shuffled among the rows.
+
+    `labelled` and `predicted` count each class's rows. The mean and the variance are exact (Hoeffding, 1951), and the
+    tail is taken to be normal.
+    """
+    rows, classes = sum(labelled), list(zip(labelled, predicted, strict=True))
+    pairs = sum(labels * predictions for labels, predictions in classes)
+    triples = sum(labels * predictions * (labels + predictions) for labels, predictions in classes)
+    spread = pairs * rows**2 - triples * rows + pairs**2  # whole numbers, since the terms nearly cancel
+    if spread == 0:
+        return 1.0
+    deviation = math.sqrt(spread / (rows**2 * (rows - 1)))
+    return float(ndtr((pairs / rows - agreeing) / deviation))
 
 
 def _log_choose(total: int, chosen: np.ndarray) -> np.ndarray:
