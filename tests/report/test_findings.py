@@ -126,3 +126,10 @@ def test_repeats_and_overlap_are_worded_by_what_identifies_a_row():
     assert "500 of the 1,000 values of 'customer'" in repeats
     assert "holds the 'customer' of 10 holdout rows" in overlap
     assert all("with id" in each.message for each in reported(measurement).findings)
+
+
+def test_a_perfect_model_on_two_groups_is_not_told_that_it_is_fed_wrongly():
+    report = reported(measured(scored(140, 0, group_size=70), train=scored(100, 0)), group="camera")
+    (finding,) = report.findings
+    assert "worth only 2 independent rows" in finding.message
+    assert "too few groups" in report.summary

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from genscore.contract.measurement import Count, Measurement, Scoring
 from genscore.report.findings import Remark, info, warning
 from genscore.report.generalization import majority_share
-from genscore.report.score_findings import ranks_above_chance
+from genscore.report.score_findings import lead_lost_to_groups, ranks_above_chance
 from genscore.statistics.comparisons import exceeds
 from genscore.statistics.estimates import Rate, error, independent_rows
 from genscore.wording import counted, number, percent
@@ -33,7 +33,7 @@ def find(report: Report, measurement: Measurement) -> Iterator[Remark]:
 def _memorized_training_set(report: Report, train: Scoring) -> Iterator[Remark]:
     # No model is above chance on a holdout of one class.
     guessing = report.generalization.above_chance is False and report.holdout.majority_share != 1
-    if not guessing or train.classes is None or ranks_above_chance(report):
+    if not guessing or train.classes is None or ranks_above_chance(report) or lead_lost_to_groups(report):
         return
     # Where one class is rare, always saying no is 99% right without having memorized anything.
     error_of_guess = 1 - majority_share(train.classes)

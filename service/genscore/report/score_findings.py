@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from genscore.contract.measurement import Measurement, Scoring
 from genscore.errors import listed, quoted
 from genscore.report.findings import Remark, info, warning
+from genscore.statistics.estimates import LOW, Rate
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.report import Report
 
@@ -40,6 +41,14 @@ def ranks_above_chance(report: Report) -> bool:
     return auc is not None and auc.low is not None and auc.low > 0.5
 
 
+def lead_lost_to_groups(report: Report) -> bool:
+    """Whether the accuracy would clearly beat a guess, if the rows were not in so few groups."""
+    holdout = report.holdout
+    if holdout.effective_rows is None or holdout.majority_share is None:
+        return False
+    return Rate(holdout.accuracy, holdout.rows).bound(LOW, 1 - report.confidence, "exact") > holdout.majority_share
+
+
 def _classes_look_permuted(measurement: Measurement) -> Iterator[Remark]:
     better, holdout = measurement.relabelling, measurement.holdout
     if better:
@@ -59,6 +68,12 @@ def _not_above_chance(report: Report) -> Iterator[Remark]:
     comparison = f"The model is right on {percent(accuracy)} of the holdout, and always guessing the commonest label"
     if majority == 1:
         message = f"{comparison} on all of it, so this holdout cannot show that any model beats a guess."
+    elif lead_lost_to_groups(report):
+        message = (
+            f"{comparison} on {percent(majority)}. But its groups make the holdout worth only "
+            f"{number(report.holdout.effective_rows)} independent rows, on which that lead may be luck. "
+            "Add rows from more groups, and check that group names the right column."
+        )
     elif ranks_above_chance(report):
         message = (
             f"{comparison} on {percent(majority)}. Its scores do rank the rows better than chance (see roc_auc), so "

@@ -6,7 +6,7 @@ from genscore.errors import quoted
 from genscore.report import headline
 from genscore.report.findings import Remark
 from genscore.report.headline import Standing
-from genscore.report.score_findings import ranks_above_chance
+from genscore.report.score_findings import lead_lost_to_groups, ranks_above_chance
 from genscore.wording import capitalized, counted, joined, number, percent
 from genscore_schemas.gate import Gate
 from genscore_schemas.report import Report
@@ -139,6 +139,8 @@ def _guess(report: Report, codes: Collection[str]) -> str | None:
     """Why the score may be no more than a guess would earn."""
     if "single_class" in codes:
         return "no model can beat a guess on this holdout"
+    if "not_above_chance" in codes and lead_lost_to_groups(report):
+        return "the holdout has too few groups to show that the model beats a guess"
     if "not_above_chance" in codes:
         # A model that fits its training set here is being fed as it expects.
         advice = "" if "memorized_training_set" in codes else ", so check its column order, classes and scaling"
