@@ -19,7 +19,7 @@ from genscore.statistics.estimates import HIGH, LOW, clopper_pearson
 from genscore_schemas.report import WeakSlice
 
 _MOST_SLICES = 10
-_MOST_ROWS = 100_000
+_MOST_ROWS = 50_000
 _MOST_CELLS = 4_000_000
 _SEED = 0
 
