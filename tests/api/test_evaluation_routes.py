@@ -216,6 +216,12 @@ def test_capacity_takes_the_tree_rule_and_leaves_no_evaluation(service):
     assert listed(service, limit=1) == newest
 
 
+def test_folds_that_each_had_a_tolerance_of_their_own_are_not_averaged(service):
+    folds = [service.evaluation(model=sign_of(0), holdout=table(rows), task="regression")["id"] for rows in (10, 11)]
+    words = refusal(service.http.post("/v1/cross-validation", json={"evaluations": folds}), "tolerance_required")
+    assert folds[0] in words
+
+
 def test_the_calculators(service):
     bounds = service.http.get("/v1/bounds", params={"rows": 1000, "correct": 800, "min_accuracy": 0.7}).json()
     assert (bounds["error"], bounds["chance_below"]) == pytest.approx((0.2, 2.061e-9), rel=1e-3)

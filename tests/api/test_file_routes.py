@@ -1,9 +1,11 @@
 import random
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from tests.support.corpus import case
 from tests.support.samples import sign_of, table
-from tests.support.service import digest_of, refusal
+from tests.support.service import correct, digest_of, refusal
 
 
 def test_a_large_file_is_stored_once_under_its_sha256(service):
@@ -45,6 +47,20 @@ def test_a_digest_takes_the_name_that_follows_it(service):
     exported = case("mlp_dynamo")
     parts = [f"{service.store(path.read_bytes())}/{path.name}" for path in exported.model]
     assert service.report(**exported.fields | {"model": parts})["holdout"]["correct"] == exported.expected["correct"]
+
+
+def test_a_hugging_face_folder_and_its_images_go_by_digest_too(service):
+    folder = Path(__file__).parents[1] / "cases" / "hub" / "vit_listed_files"
+    model = [folder / name for name in ("config.json", "model.onnx", "preprocessor_config.json")]
+    with zipfile.ZipFile(folder / "holdout.zip") as pictures:
+        paths = pictures.read("test/metadata.csv")
+    sent = service.evaluation(model=model, holdout=paths, images=folder / "holdout.zip", image="file_name")
+    assert (sent["files"]["model"], sent["files"]["images"], correct(sent)) == ("model.onnx", "holdout.zip", 137)
+
+    digest, images = sent["report"]["model"]["digest"], digest_of((folder / "holdout.zip").read_bytes())
+    one_by_one = [digest_of(path.read_bytes()) for path in model]
+    again = service.report(model=digest, baseline=one_by_one, holdout=paths, images=images, image="file_name")
+    assert (again["holdout"]["correct"], again["baseline"]["digest"]) == (137, digest)
 
 
 def test_the_list_pages_through_the_projects_files(service):
