@@ -1,6 +1,6 @@
 """Every error, ours or the framework's, as application/problem+json."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -14,7 +14,12 @@ from genscore_schemas.problem import Problem
 MEDIA_TYPE = "application/problem+json"
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
-_REASONS = {"missing": "is missing", "extra_forbidden": "is not known", "json_invalid": "is not JSON"}
+_REASONS = {
+    "missing": "is missing",
+    "extra_forbidden": "is not known",
+    "json_invalid": "is not JSON",
+    "string_pattern_mismatch": "does not have the right form",
+}
 _MEANINGS = {
     401: "The service has tokens, and the request holds none of them, or a revoked one.",
     403: "The token's role does not allow this, or the request came from another site or by a foreign host name.",
@@ -44,7 +49,9 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        return respond(_invalid(error.errors()[0]).problem)
+        first = error.errors()[0]
+        place, *path = first["loc"]
+        return respond(invalid_input(place, path, first, "/docs shows what this route takes.").problem)
 
     @app.exception_handler(HTTPException)
     async def unroutable(request: Request, error: HTTPException) -> Response:
@@ -55,11 +62,11 @@ def install(app: FastAPI) -> None:
         return Response(status_code=499)  # nobody receives it; logs and metrics know this code from nginx
 
 
-def _invalid(error: Mapping[str, Any]) -> GenscoreError:
-    place, *path = error["loc"]
+def invalid_input(place: str, path: Sequence[object], error: Mapping[str, Any], hint: str) -> GenscoreError:
+    """The refusal of the value at `path` in a request's query or body. `error` is one of pydantic's."""
     name = quoted(".".join(map(str, path))) if path else "content"
     reason = _REASONS.get(error["type"]) or f"is {quoted(error['input'])}: {reason_of(error)}"
-    return GenscoreError("invalid_request", f"The {place}'s {name} {reason}.", "/docs shows what this route takes.")
+    return GenscoreError("invalid_request", f"The {place}'s {name} {reason}.", hint)
 
 
 def _unroutable(request: Request, error: HTTPException) -> GenscoreError:

@@ -25,9 +25,9 @@ class TokenRequest(Schema):
     model_config = ConfigDict(extra="forbid")
 
     name: str = Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$", examples=["release-bot"])
-    """Who holds it. The audit trail shows this name."""
+    """Who holds it, in one line. The audit trail shows this name."""
     project: ProjectName = Field(examples=["fraud"])
-    """The only project that it opens. A new name, of letters, digits and `._-`, makes a new project."""
+    """The only project that it opens, new or not: a letter or digit, then up to 62 of those or of `.`, `_`, `-`."""
     role: Role
     """A reader reads. A writer also submits and stores files. An admin also deletes and reads the audit trail."""
 

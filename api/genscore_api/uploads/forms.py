@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.requests import Request
 
@@ -16,6 +15,7 @@ from genscore.jobs.project import Project
 from genscore.options import LIST_OPTIONS, json_options
 from genscore.storage.files import UploadOrDigest
 from genscore.storage.uploads import Upload
+from genscore_api.problems import invalid_input
 from genscore_api.uploads.multipart import Part, file_name, read_parts
 from genscore_api.uploads.receiving import Receiver, body_of, whole_body
 from genscore_schemas.base import Schema
@@ -93,7 +93,11 @@ async def read_json(request: Request, schema: type[Body], example: str) -> Body:
     try:
         return schema.model_validate_json(await whole_body(request, 1, hint))
     except ValidationError as error:
-        raise RequestValidationError([{**each, "loc": ("body", *each["loc"])} for each in error.errors()]) from None
+        first = error.errors()[0]
+        for name, known in schema.model_fields.items():
+            if first["loc"][:1] == (name,) and known.description:
+                hint = f"Correct {name}. {known.description}"
+        raise invalid_input("body", first["loc"], first, hint) from None
 
 
 def refuse_query(request: Request, hint: str = "Send options as form fields: curl -F max_error=0.1.") -> None:

@@ -133,7 +133,7 @@ class ProjectFiles:
             raise GenscoreError(
                 "limit_exceeded",
                 f"The project {quoted(self._project)} may store {self._most_mb:,} MB of files. "
-                f"It holds {total:,} bytes, and this request would add {added:,}.",
+                f"It holds {total / MB:,.2f} MB, and this request would add {max(added / MB, 0.01):,.2f} MB.",
                 "Have an admin delete some of those that GET /v1/files lists, or raise GENSCORE_PROJECT_MB.",
                 status=413,
             )
@@ -164,4 +164,4 @@ def _needed() -> sa.Exists:
 
 def _not_held(digest: str) -> GenscoreError:
     shown = digest if DIGEST.fullmatch(digest) else quoted(digest)
-    return GenscoreError("not_found", f"The service holds no file {shown}.", "Send the file itself.")
+    return GenscoreError("not_found", f"The service holds no file {shown} for this project.", "Send the file itself.")

@@ -49,7 +49,9 @@ class Tokens:
             # PostgreSQL would refuse a NUL.
             row = connection.execute(delete).mappings().first() if token_id.isalnum() else None
             if row is None:
-                raise GenscoreError("not_found", f"There is no token {quoted(token_id)}.", "GET /v1/tokens lists them.")
+                raise GenscoreError(
+                    "not_found", f"No token has the id {quoted(token_id)}.", "GET /v1/tokens lists them."
+                )
             _audit(connection, operator, "token_revoked", Token.model_validate(row))
 
     def projects(self) -> list[str]:
