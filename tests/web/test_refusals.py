@@ -7,7 +7,7 @@ from genscore_api.web.fields import form_fields
 from genscore_api.web.refusals import MistakeError, refusal_of, typed_options
 from genscore_schemas.options import Options
 
-NOT_THE_FORMS_WORDS = ("curl", "CI variable", "Repeat the field", "unable to parse", "should be", "after validation")
+NOT_THE_FORMS_WORDS = ("curl", "CI variable", "Repeat ", "unable to parse", "should be", "after validation")
 
 
 def refused(roles=(), **typed):
@@ -34,6 +34,10 @@ def test_a_mistake_in_one_field_is_shown_beside_it(name, text, words):
     refusal = refused(["baseline"], label="y", **{name: text})
     assert words in refusal.detail
     assert (refusal.fields, refusal.beside_its_field) == ([name], True)
+
+
+def test_two_conditions_on_one_line_are_told_apart_in_the_forms_way():
+    assert refused(require="accuracy>=0.8, macro_f1>=0.8").hint.endswith("Write one condition on each line.")
 
 
 @pytest.mark.parametrize("name", Options.model_fields)

@@ -92,7 +92,7 @@ def ranking(
     return page(
         request,
         "ranked.html",
-        subject=project.evaluations.get(query.evaluation or ranked.recommended),
+        subject=project.evaluations.get(query.evaluation or ranked.entries[0].evaluation),
         query=query,
         **ranking_page.context(ranked, linked=True),
     )

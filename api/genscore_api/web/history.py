@@ -67,7 +67,7 @@ def history(request: Request, search: Annotated[Versions, Query()], project: The
 
 def _charts(newest_first: Sequence[Evaluation]) -> list[Chart]:
     """A team may change the metric that it gates on, and two metrics cannot share an axis."""
-    by_metric = defaultdict(list)
+    by_metric: dict[str, list[Version]] = defaultdict(list)
     for evaluation in newest_first:
         headline = evaluation.headline
         if headline and headline.value is not None:

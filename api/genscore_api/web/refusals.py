@@ -76,7 +76,8 @@ def typed_options(typed: Mapping[str, object], roles: Collection[str]) -> Option
     if causes == ["baseline_options"]:  # the options that it names are those within it
         mentioned = [name for name in mentioned if name in FORM.files]
     fields = list(dict.fromkeys([*causes, *mentioned]))
-    raise MistakeError(Refusal(problem.detail, problem.hint, fields, beside_its_field=len(fields) == 1))
+    hint = problem.hint.replace("Repeat require for each condition.", "Write one condition on each line.")
+    raise MistakeError(Refusal(problem.detail, hint, fields, beside_its_field=len(fields) == 1))
 
 
 def _baseline_values(typed: Mapping[str, object]) -> dict[str, object]:
