@@ -130,7 +130,7 @@ def _not_passed(result: Gate) -> GenscoreError:
     detail = " ".join(check.message for check in result.checks if check.verdict != "pass")
     if result.verdict == "fail":
         return GenscoreError("gate_failed", detail, "Do not ship this model. evaluation.report shows where it errs.")
-    hint = "The holdout cannot tell. Each check's rows_needed says how many rows would, if any number would."
+    hint = "Do not ship it yet. Where more holdout rows would settle a check, its rows_needed says how many."
     return GenscoreError("gate_inconclusive", detail, hint)
 
 
