@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -37,7 +38,7 @@ def evaluated(folder, last_step, inputs, labels, **options):
     """The model puts its one input through `last_step`."""
     nodes = [helper.make_node("MatMul", ["x", "w"], ["z"]), helper.make_node(last_step, ["z"], ["y"])]
     (folder / "model.onnx").write_bytes(model(nodes, 1, {"w": np.ones((1, 1), np.float32)}))
-    lines = (f"{value},{site},{label}\n" for value, site, label in zip(inputs, SITE, labels, strict=True))
+    lines = (f"{value},{site},{label}\n" for value, site, label in zip(inputs, SITE, labels, strict=False))
     (folder / "holdout.csv").write_text("x,site,label\n" + "".join(lines))
     return genscore.evaluate(folder / "model.onnx", folder / "holdout.csv", slice_by=["site"], **options)
 
@@ -188,3 +189,22 @@ def test_weighted_metrics_are_called_so(rare):
     weighted = rare.model_copy(update={"weight": "amount"})
     assert [figure.label for figure in outline.key_figures(weighted)[2:4]] == ["ROC AUC, weighted", "Accuracy"]
     assert "weighted by 'amount'" in summarize(weighted, [])
+
+
+@pytest.mark.parametrize(
+    ("last_step", "inputs", "labels", "options"),
+    [
+        ("Identity", ESTIMATE[:30], PRICE[:30], {"require": ["mae<=1 in each slice", "r2>=0.5"]}),
+        ("Identity", ["", *ESTIMATE[1:200]], PRICE[:200], {"require": ["rmse<=1"], "strict": True}),
+        ("Identity", [0.5] * 200, [0.5] * 200, {"task": "regression"}),
+        ("Sigmoid", [-9] * 300, [1] + [0] * 299, {"require": ["precision>=0.5", "recall[0]>=0.5 in each slice"]}),
+        ("Sigmoid", LOGIT[:200], [0] * 200, {"require": ["roc_auc>=0.5"]}),
+    ],
+    ids=["too few rows", "not finite", "all equal", "never positive", "one class"],
+)
+def test_every_view_copes_with_metrics_that_have_no_value_or_no_bound(tmp_path, last_step, inputs, labels, options):
+    report = evaluated(tmp_path, last_step, inputs, labels, **options)
+    assert headline(report).value is not None
+    for view in (render.html, render.markdown, render.junit):
+        # The table of mistakes shows a prediction that is no number as it is.
+        assert re.findall(r".{0,40}\b(?:None|inf|(?<!<td>)(?<!\| )nan)\b.{0,40}", view(report)) == []
