@@ -37,7 +37,8 @@ class Regression(Task):
     def decide(sample: Sample, options: Options) -> TaskPlan:
         output, shape = sample.reading.output.name, label_shape(sample.batch)
         if sample.result.shape[1:] != (shape or (1,)):
-            raise shapes_differ(output, sample.result, shape)
+            advice = "If these are class scores, leave out tolerance, task=regression and any regression metric. "
+            raise shapes_differ(output, sample.result, shape, advice)
         if sample.result.dtype.kind == "O":
             option = "task=regression" if options.tolerance is None else "tolerance"
             raise misfit(option, f"the output {quoted(output)} is text")

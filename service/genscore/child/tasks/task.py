@@ -110,11 +110,11 @@ def misfit(option: str, reason: str, hint: str | None = None) -> GenscoreError:
     return GenscoreError("invalid_request", f"{option} does not apply: {reason}.", hint)
 
 
-def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...]) -> GenscoreError:
+def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...], advice: str = "") -> GenscoreError:
     labels = f"the labels have the shape {list(label_shape)}" if label_shape else "each row has one label"
     return GenscoreError(
         "model_unsupported" if not label_shape else "input_mismatch",
         f"For each row, the model's output {quoted(output)} has the shape {list(result.shape[1:])}, but {labels}.",
         "Give a label for each tag, target, token or pixel, in one array or in several columns named by labels. "
-        "If the output is class scores, leave tolerance out. Detection and generation cannot be scored.",
+        f"{advice}Detection and generation cannot be scored.",
     )
