@@ -71,23 +71,11 @@ def limit_of(key: str, limit: float) -> str:
 
 def key_figures(report: Report) -> list[Figure]:
     """The metrics that the report leads with, each with one range; then the right rows, the capacity and G."""
-    holdout, capacity = report.holdout, report.capacity
+    capacity = report.capacity
     standings = lead.lead_standings(report)[:_MOST_LEAD_METRICS]
-    figures = [_metric_figure(report, each) for each in standings]
-    guessing = "" if holdout.majority_share is None else f"; guessing gets {percent(holdout.majority_share)}"
-    counts = f"{holdout.correct:,} of {holdout.rows:,}{guessing}"
-    if report.regression:
-        figures.append(
-            Figure(f"Within ±{number(report.regression.tolerance, 4)}", percent(holdout.accuracy, 2), counts)
-        )
-    elif report.classification is None:
-        figures.append(Figure("Rows wholly right", percent(holdout.accuracy, 2), counts))
-    elif any(each.key == "accuracy" for each in standings):
-        figures.append(Figure("Rows right", f"{holdout.correct:,}", f"of {holdout.rows:,}{guessing}"))
-    else:
-        figures.append(Figure("Accuracy", percent(holdout.accuracy, 2), counts))
     return [
-        *figures,
+        *(_metric_figure(report, each) for each in standings),
+        _right_rows(report, share_is_shown=any(each.key == "accuracy" for each in standings)),
         Figure("Capacity", counted(capacity.mec_bits, "bit"), counted(capacity.parameters, "parameter")),
         Figure("G", number(report.generalization.g), _note_on_g(report)),
     ]
@@ -114,13 +102,24 @@ def _metric_figure(report: Report, standing: Standing) -> Figure:
         note = "; ".join(filter(None, [note, limit_of(standing.key, standing.check.limit)]))
     elif note:
         note += f" at {'about ' if standing.approximate else ''}{given_percent(report.confidence)} confidence"
-    weighted = report.weight is not None and report.metrics.get(standing.key) is not None
-    weighted &= standing.check is None or standing.check.name not in GATE_OPTIONS  # those count rows
-    return Figure(
-        capitalized(lead.title_of(standing.key)) + (", weighted" if weighted else ""),
-        standing.metric.spell(standing.value),
-        note,
-    )
+    label = capitalized(lead.title_of(standing.key))
+    counts_rows = standing.key not in report.metrics or (standing.check and standing.check.name in GATE_OPTIONS)
+    if report.weight is not None and not counts_rows:
+        label += ", weighted"
+    return Figure(label, standing.metric.spell(standing.value), note)
+
+
+def _right_rows(report: Report, share_is_shown: bool) -> Figure:
+    holdout = report.holdout
+    note = f"of {holdout.rows:,}"
+    if holdout.majority_share is not None:
+        note += f"; guessing gets {percent(holdout.majority_share)}"
+    label = "Accuracy" if report.classification else "Rows wholly right"
+    if report.regression:
+        label = f"Within ±{number(report.regression.tolerance, 4)}"
+    elif share_is_shown:
+        return Figure("Rows right", f"{holdout.correct:,}", note)
+    return Figure(label, percent(holdout.accuracy, 2), f"{holdout.correct:,} {note}")
 
 
 def _other_set(report: Report, name: str, score: Score, more: str = "") -> Figure:
