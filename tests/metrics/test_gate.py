@@ -247,6 +247,12 @@ def test_messages(options, ending):
     assert check(with_everything(), **options).message.endswith(ending)
 
 
+def test_a_message_says_when_the_exact_method_needs_far_fewer_rows():
+    rows = math.ceil(math.log(0.05) / math.log(0.999))
+    message = check(measured(scored(899, 0)), max_error=0.001).message
+    assert message.endswith(f"on a holdout of 1,497,867 rows, or on {rows:,} with method=exact.")
+
+
 def test_a_message_stays_one_short_line_whatever_a_class_is_called():
     message = check(measured(classified({"a\nb" * 500: (5, 0), "c": (500, 0)})), min_recall=0.9).message
     assert "\n" not in message

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
+from genscore.child.tallies.sums import sum_metrics
 from genscore.errors import GenscoreError
 from genscore.metrics import METRICS
 from genscore.metrics.sections import curves_of, metrics_of
@@ -304,6 +305,15 @@ def test_repeats_put_a_close_pass_in_doubt():
     options = Options(require=[f"roc_auc>={AUC - 1.1 * margin(200)}", "roc_auc>=0.5"])
     measurement = measured(scored(2200, 200), points=(1100, 1000), sums=measurement_of(MODEL).sums)
     assert passed_on_repeats(decide(measurement, options), measurement, options) == options.require[:1]
+
+
+@pytest.mark.parametrize(("copied_class", "in_doubt"), [(1, True), (0, False)])
+def test_a_few_copies_put_a_pass_in_doubt_only_within_the_rare_class(copied_class, in_doubt):
+    options, identities = Options(require=[f"roc_auc>={AUC - 1.1 * margin(200)}"]), np.arange(2200, dtype=np.uint64)
+    identities[np.flatnonzero(copied_class == LABELS)[:101]] = 9999
+    sums = sum_metrics(MODEL, None, None, None, [], options, "classification", [(slice(None), identities)])
+    measurement = measured(scored(2200, 200), points=(2100, 1900), sums=sums)
+    assert bool(passed_on_repeats(decide(measurement, options), measurement, options)) == in_doubt
 
 
 def test_a_strict_gate_stops_at_warnings_that_are_not_accepted():

@@ -73,6 +73,8 @@ class Sums(Schema):
     slices: list[PartSums] = []
     """In the order of the measurement's slices."""
     positive_class: str | None = None
+    distinct_share: float = 1.0
+    """Of the rows of the class that conditions rest on. Copies of a rare class hardly show in the whole holdout."""
     curves: CurveSums | None = None
     answers: list[AnswerCount] | None = None
     targets: list[TargetScore] | None = None

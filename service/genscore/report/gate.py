@@ -53,12 +53,15 @@ def stop_on_warnings(gate: Gate | None, findings: Sequence[Finding], options: Op
 def passed_on_repeats(gate: Gate, measurement: Measurement, options: Options) -> list[str]:
     """The checks that passed, but might not if each repeated row counted once."""
     holdout, distinct = measurement.holdout, distinct_count(measurement.distinct_rows)
+    repeats = holdout.rows - distinct.rows
     once = measurement.model_copy(update={"holdout": holdout.model_copy(update=dict(distinct))})
 
     def passes_once(check: BoundCheck) -> bool:
         if check.name in ("max_error", "min_accuracy", "max_gap"):  # their counts without the repeats are known
             return _option_check(check.name, check.limit, once, options).result().verdict == "pass"
-        return check.passes_without(holdout.rows - distinct.rows)
+        if check.name in GATE_OPTIONS or measurement.sums is None:
+            return check.passes_without(repeats)
+        return check.passes_without(repeats, measurement.sums.distinct_share)
 
     passed = {check.name for check in gate.checks if check.verdict == "pass"}
     bounded = (check for check in _checks(measurement, options) if isinstance(check, BoundCheck))

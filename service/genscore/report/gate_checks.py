@@ -73,15 +73,15 @@ class BoundCheck:
     def doubted(self, doubt: str) -> Self:
         return replace(self, subjects=[replace(subject, doubt=doubt) for subject in self.subjects])
 
-    def passes_without(self, repeats: int) -> bool:
-        """Whether the same values would pass if each subject had that many fewer rows.
+    def passes_without(self, repeats: int, most_share: float = 1.0) -> bool:
+        """Whether the same values would pass if each subject had that many fewer rows, and at most that share of them.
 
         Repeats are counted only for the holdout as a whole, so any one class or slice might hold them all.
         """
         for subject, estimate in self._sound:
             # With `group`, the bounds of the gate options may already rest on fewer rows than would be left.
             counted_rows = subject.rows if self.holdout.effective_rows is None else estimate.rows
-            scale = min(1.0, max(1, subject.rows - repeats) / counted_rows)
+            scale = min(most_share, max(1, subject.rows - repeats) / counted_rows)
             if self._excess(self._worst_case(estimate, scale)) > 0:
                 return False
         return True
@@ -185,10 +185,14 @@ class BoundCheck:
         advice = "the same result would not pass on any number of rows"
         if rows_needed:
             advice = f"the same result would pass on a holdout of {counted(rows_needed, 'row')}"
-        if self.options.method == "hoeffding" and self.holdout.effective_rows is None:
-            exact = replace(self, options=self.options.model_copy(update={"method": "exact"})).verdict
-            if exact != "inconclusive":
-                return f"{advice}, and method=exact would {exact} it now"
+        if self.options.method == "exact" or self.holdout.effective_rows is not None:
+            return advice
+        exact = replace(self, options=self.options.model_copy(update={"method": "exact"}))
+        if exact.verdict != "inconclusive":
+            return f"{advice}, and method=exact would {exact.verdict} it now"
+        fewer = exact._rows_needed()
+        if rows_needed and fewer and fewer <= rows_needed / 2:
+            return f"{advice}, or on {fewer:,} with method=exact"
         return advice
 
 
