@@ -235,7 +235,8 @@ def test_rows_needed_against_a_baseline():
         ({"max_error": 0.17}, "would not pass on any number of rows, and method=exact would fail it now."),
         (
             {"max_error": 0.21},
-            "2.9 points over the limit of 21%; the same result would pass on a holdout of 14,979 rows.",
+            "over the limit of 21%; the same result would pass on a holdout of 14,979 rows, or on 4,555 with "
+            "method=exact.",
         ),
         ({"max_mec": 2}, "fails: the capacity is 3 bits, 1 over the limit of 2."),
         ({"min_g": 400}, "133 under the limit of 400; even a perfect score on this holdout gives only 333.3."),
