@@ -1,6 +1,6 @@
 """Raw sentences of mixed length through MiniLM, against the usual loop: python -m benchmarks.text [ROWS]
 
-It downloads Xenova/all-MiniLM-L6-v2 from Hugging Face, and gives it a random head of two classes.
+It needs huggingface_hub to download Xenova/all-MiniLM-L6-v2, and gives it a random head of two classes.
 """
 
 import os
@@ -73,7 +73,7 @@ def timed(work):
     return work(), time.perf_counter() - started
 
 
-def main(rows=2000):
+def main(rows=1024):
     with tempfile.TemporaryDirectory() as scratch:
         folder, holdout = Path(scratch) / "export", Path(scratch) / "holdout.csv"
         folder.mkdir()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.scoring import codes, csv, graph, node, score
+from tests.support.scoring import codes, csv, graph, node, refused, score
 
 ML = {"domain": "ai.onnx.ml"}
 
@@ -56,6 +56,12 @@ def test_a_few_unseen_categories_earn_only_a_note():
     report = score(place_among(["a", "b"]), csv(kind=["a", "b"] * 20 + ["c"], label=[0, 1] * 20 + [-1]), tolerance=0.1)
     assert "unknown_categories" not in codes(report)
     assert any("'kind'" in note for note in report.interpretation.notes)
+
+
+def test_an_encoder_that_refuses_unknown_categories_names_the_cell():
+    encoder = node("OneHotEncoder", ["x"], ["y"], cats_strings=["a", "b"], zeros=0, **ML)
+    model = graph([encoder], {"x": ("O", ["N"])}, {"y": ("f4", ["N", 2])})
+    assert "'B' in 'kind'" in refused("inference_failed", model, csv(kind=["a", "B"], label=[0, 1]))
 
 
 def test_each_column_of_a_wide_input_is_held_against_its_own_encoder():

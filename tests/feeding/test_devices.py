@@ -25,6 +25,15 @@ def test_cuda_is_refused_or_used_but_never_replaced_by_the_cpu():
             start()
 
 
+def test_operators_on_the_cpu_are_listed_by_onnxruntime(monkeypatch):
+    """With the CPU's provider in the place of CUDA's, every operator is left to the CPU."""
+    monkeypatch.setattr(devices, "CUDA", devices.CPU)
+    monkeypatch.setattr(devices, "_CUDA_SETTINGS", {})
+    tanh = onnx.load_from_string(model([node("Tanh", ["x"], ["y"])], 2, {}))
+    assert Session(tanh, Path(), "cuda").left_to_the_cpu == {"Tanh"}
+    start_cuda()
+
+
 @pytest.mark.parametrize(
     "message",
     [

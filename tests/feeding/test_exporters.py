@@ -12,7 +12,7 @@ from genscore.child.graph import metadata
 from genscore.child.graph.structure import MOST_NODES
 from genscore.errors import GenscoreError
 from tests.support.graphs import Builder, capacity_of, load
-from tests.support.scoring import csv, graph, node, passing_on, score
+from tests.support.scoring import codes, csv, graph, node, passing_on, score
 
 ML = {"domain": "ai.onnx.ml"}
 
@@ -44,8 +44,8 @@ def test_binary_trees_give_the_classes_that_they_list(classes):
 
 
 def test_a_dict_vectorizer_takes_numbers_texts_and_absent_keys():
-    records = [{"age": 3.0, "city": "Oslo"}, {"city": "a=b", "rooms": 2.0}, {"age": 1.0}, {"age": 2.0, "city": "Rome"}]
-    vectorizer = DictVectorizer(sparse=False).fit(records[:3])
+    records = [{"age": 3.0, "city": "Oslo"}, {"city": "a=b", "rooms": 2.0}, {"age": 1.0}, {"age": 2.0, "city": "nan"}]
+    vectorizer = DictVectorizer(sparse=False).fit(records)
     weights = np.float32(10 ** np.arange(len(vectorizer.feature_names_)))[:, None]
     nodes = [
         node("DictVectorizer", ["X"], ["variable"], string_vocabulary=vectorizer.feature_names_, **ML),
@@ -56,7 +56,8 @@ def test_a_dict_vectorizer_takes_numbers_texts_and_absent_keys():
     model.graph.input[0].type.CopyFrom(helper.make_map_type_proto(TensorProto.STRING, values))
     labels = (vectorizer.transform(records) @ weights).ravel()
     holdout = "".join(json.dumps({**record, "label": y}) + "\n" for record, y in zip(records, labels, strict=True))
-    assert score(model.SerializeToString(), holdout.encode(), tolerance=0.01).holdout.correct == 4
+    report = score(model.SerializeToString(), holdout.encode(), tolerance=0.01)
+    assert (report.holdout.correct, "unknown_categories" in codes(report)) == (4, False)
 
 
 @pytest.mark.parametrize("features", [{"Features": 2}, {"a": 1, "b": 1}], ids=str)

@@ -14,7 +14,7 @@ from genscore.child.feeding.processor import read_processor
 from genscore.child.graph.companions import Companions
 from genscore.contract.pixels import Pixels
 from genscore.errors import GenscoreError
-from tests.support.scoring import codes, graph, node, npz, score
+from tests.support.scoring import codes, csv, graph, node, npz, refused, score
 
 HUB = Path(__file__).parents[1] / "cases" / "hub"
 RANDOM = np.random.default_rng(0)
@@ -106,6 +106,10 @@ def test_an_option_wins_over_the_processor_and_the_rest_still_holds(tmp_path):
     report = score(files, holdout, size=[4, 6], std=1)
     assert report.holdout.correct == 60
     assert any("except where the request sets size, std" in note for note in report.interpretation.notes)
+
+
+def test_paths_without_their_pictures_ask_for_images():
+    assert "as images" in refused("input_mismatch", linear(3, 4, 6)[0], csv(path=["a.png"], label=[1]))
 
 
 def test_raw_arrays_beside_a_processor_earn_a_warning(tmp_path):

@@ -10,6 +10,8 @@ from genscore_schemas.finding import Finding
 
 Sizes = tuple[int, ...]
 TokenRole = Literal["ids", "mask", "types", "positions", "further ids", "other"]
+PADDED_ROLES: tuple[TokenRole, ...] = ("ids", "mask", "types", "positions")
+"""The ids, and the inputs that can be made from them."""
 TokenForm = Literal["text", "words", "lists", "array"]
 """What the dataset holds: sentences, lists of words, ids that still need padding or a mask, or the finished inputs."""
 
@@ -94,6 +96,11 @@ class Tokens(Schema):
     """A longer row is cut to `max_length`, and not refused."""
     embedding_rows: int | None
 
+    @property
+    def are_made_here(self) -> bool:
+        """By the model's tokenizer."""
+        return self.form in ("text", "words")
+
 
 class Feeding(Schema):
     """How a dataset's columns become the model's inputs."""
@@ -117,7 +124,7 @@ class Feeding(Schema):
     def is_padded_here(self, feed: Feed) -> bool:
         """Whether the input is one of those that are padded and cut for each batch."""
         pads = self.tokens is not None and self.tokens.form != "array"
-        return pads and feed.token_role in ("ids", "mask", "types", "positions")
+        return pads and feed.token_role in PADDED_ROLES
 
 
 class Batching(Schema):

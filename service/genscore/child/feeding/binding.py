@@ -14,12 +14,10 @@ from genscore.child.graph import hazards, lineage
 from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.graph.signature import Input
 from genscore.child.runtime.model import Model
-from genscore.contract.feeds import CodedColumn, Feed, Feeding, Fit, TokenForm, TokenRole, Tokens
+from genscore.contract.feeds import PADDED_ROLES, CodedColumn, Feed, Feeding, Fit, TokenForm, TokenRole, Tokens
 from genscore.errors import GenscoreError, listed, quoted
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
-
-_MADE_FROM_IDS = ("mask", "types", "positions")
 
 
 def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None = None) -> Feeding:
@@ -32,7 +30,7 @@ def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None 
     feeds = []
     for each in model.inputs:
         columns, role = assigned[each.name], roles.get(each.name)
-        if tokens and tokens.form != "array" and role in ("ids", *_MADE_FROM_IDS):
+        if tokens and tokens.form != "array" and role in PADDED_ROLES:
             feed = _feed(each, columns, Fit((tokens.max_length or max(row_shape(columns), default=1),)))
         elif columns == (dataset.image,):
             pictures = fit_pictures(columns[0], each, model, options)
@@ -65,9 +63,7 @@ def _assign(
     rest = tuple(column for column in features if not any(column in columns for columns in assigned.values()))
     waiting = [each for each in model.inputs if each.name not in assigned]
     if any(column.ragged for column in rest):  # the first row of a list of ids may be of any length
-        waiting = [
-            _of_any_length(each) if roles.get(each.name) in ("ids", *_MADE_FROM_IDS) else each for each in waiting
-        ]
+        waiting = [_of_any_length(each) if roles.get(each.name) in PADDED_ROLES else each for each in waiting]
     if waiting:
         rest = tuple(column for column in rest if loose(column.name) not in map(loose, model.dropped_inputs))
         by_name = model.has_named_inputs
@@ -89,11 +85,12 @@ def _text_and_masks(
     named = match_names(model.inputs, features)
     unclaimed = [column for column in features if column not in (*named.values(), *dataset.optional)]
     text = token_inputs.text_to_tokenize(model, ids, named.get(ids.name), unclaimed, dataset, options)
+    beside_ids = [name for name, role in roles.items() if role in PADDED_ROLES and name != ids.name]
     if text:
-        return {ids.name: text} | {name: () for name, role in roles.items() if role in _MADE_FROM_IDS}
+        return {ids.name: text} | dict.fromkeys(beside_ids, ())
     if sum(bool(column.shape) for column in unclaimed) > (ids.name not in named):
         return {}  # a further list may be one of these inputs under another name
-    return {name: () for name, role in roles.items() if role in _MADE_FROM_IDS and name not in named}
+    return {name: () for name in beside_ids if name not in named}
 
 
 def _picture_input(model: Model, pictures: Column) -> Input | None:

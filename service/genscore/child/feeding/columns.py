@@ -154,11 +154,11 @@ def mismatch(model_input: Input, columns: Columns, dataset: Dataset) -> Genscore
     else:
         has = f"the data has {_values(row_shape(columns))} in these feature columns: {_names(columns) or 'none'}"
     aside = f" Not counted: the label {listed([dataset.label.name, *dataset.unused])}."
-    return GenscoreError(
-        "input_mismatch",
-        f"The model's input {quoted(model_input.name)} takes {takes}, but {has}.{aside}",
-        "Leave extra columns out with ignore, list the model's columns in order in features, or add what is missing.",
-    )
+    hint = "Leave extra columns out with ignore, list the model's columns in order in features, or add what is missing."
+    if len(wanted) == 3 and any(column.holds == "text" for column in columns):
+        hint = f"If a column holds the paths of pictures, send those pictures as images. {hint}"
+    detail = f"The model's input {quoted(model_input.name)} takes {takes}, but {has}.{aside}"
+    return GenscoreError("input_mismatch", detail, hint)
 
 
 def _refuse_left_over(columns: Sequence[Column], inputs: Sequence[Input]) -> None:

@@ -89,6 +89,13 @@ class _Sums:
         return self._details[what].get(column, Counter()).total()
 
 
+def unknown_texts(counts: Counter[str]) -> list[str]:
+    """Some cells that match no category, each with its column."""
+    sums = _Sums(counts)
+    columns = sums.columns("unknown text")[:_MOST_EXAMPLES]
+    return [f"{listed(sums.details('unknown text', column))} in {quoted(column)}" for column in columns]
+
+
 def feeding_notes(feeding: Feeding, counts: Counter[str], rows: int) -> list[str]:
     sums, notes = _Sums(counts), list(feeding.notes)
     if feeding.tokens and counts[TRUNCATED]:

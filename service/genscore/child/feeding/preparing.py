@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Dataset, Tensor
-from genscore.child.feeding import observations, tokens
+from genscore.child.feeding import observations
 from genscore.child.feeding.categories import Vocabulary
 from genscore.child.feeding.images import pixel_steps
 from genscore.child.feeding.scaling import scaled
 from genscore.child.feeding.tokenizer import open_tokenizer
+from genscore.child.feeding.tokens import TokenBlock, from_ids, from_text, refuse_ids_past_the_table
 from genscore.child.graph.companions import Companions
-from genscore.contract.feeds import Feed, Feeding
+from genscore.contract.feeds import Feed, Feeding, Tokens
 from genscore_schemas.interpretation import InputBinding
 
 Arrays = Sequence[NDArray[Any]]
@@ -25,7 +26,7 @@ Arrays = Sequence[NDArray[Any]]
 class Prepared:
     inputs: list[NDArray[Any]]
     """`[rows, ...]` for each feed."""
-    token_block: tokens.TokenBlock | None
+    token_block: TokenBlock | None
     observed: Counter[str]
 
 
@@ -55,7 +56,7 @@ class Preparer:
             for feed in feeding.feeds
         }
         self._tokenizer = None
-        if feeding.tokens and feeding.tokens.form in ("text", "words"):
+        if feeding.tokens and feeding.tokens.are_made_here:
             self._tokenizer = open_tokenizer(companions)
             if feeding.tokens.max_length:
                 self._tokenizer.truncate_to(feeding.tokens.max_length)
@@ -74,18 +75,18 @@ class Preparer:
             observed[observations.TRUNCATED] = block.truncated_rows
         return Prepared(inputs, block, observed)
 
-    def _token_block(self, read: dict[str, NDArray[Any]]) -> tokens.TokenBlock | None:
+    def _token_block(self, read: dict[str, NDArray[Any]]) -> TokenBlock | None:
         feeding = self._feeding
         if feeding.tokens is None:
             return None
         ids = next(read[feed.input] for feed in feeding.feeds if feed.token_role == "ids")
         if self._tokenizer:
-            return tokens.from_text(ids, feeding.tokens, self._tokenizer)
+            return from_text(ids, feeding.tokens, self._tokenizer)
         if feeding.tokens.form == "array":
-            tokens.refuse_ids_past_the_table(ids, feeding.tokens)
+            refuse_ids_past_the_table(ids, feeding.tokens)
             return None
         feeds = [feed for feed in feeding.feeds if feed.columns and feeding.is_padded_here(feed)]
-        return tokens.from_ids({feed.token_role: read[feed.input] for feed in feeds if feed.token_role}, feeding.tokens)
+        return from_ids({feed.token_role: read[feed.input] for feed in feeds if feed.token_role}, feeding.tokens)
 
     def _respelled(self, feed: Feed, rows: NDArray[Any], observed: Counter[str]) -> NDArray[Any]:
         """Text as the graph's encoders spell it."""
@@ -108,10 +109,7 @@ def _described(feed: Feed, feeding: Feeding) -> InputBinding:
     shape: list[int | None] = list(feed.fit.shape)
     if feeding.tokens and feeding.is_padded_here(feed):
         shape = [feeding.tokens.fixed_length]
-        if not feed.columns:
-            steps.append("made from the token ids")
-        elif _is_tokenized(feed, feeding):
-            steps.append("tokenized")
+        steps += _token_steps(feed, feeding.tokens)
     if feed.fit.step:
         steps.append(feed.fit.step)
     if scaling := feed.scaling:
@@ -120,8 +118,20 @@ def _described(feed: Feed, feeding: Feeding) -> InputBinding:
     return InputBinding(name=feed.input, columns=feed.columns, type=element_type, shape=shape, steps=steps)
 
 
+def _token_steps(feed: Feed, tokens: Tokens) -> list[str]:
+    padding = tokens.padding
+    if feed.token_role == "mask" and not feed.columns and padding and tokens.is_padded:
+        return [f"made from the token ids, with the id {padding.id} taken for padding"]
+    if not feed.columns:
+        return ["made from the token ids"]
+    if feed.token_role != "ids" or padding is None:
+        return []
+    padded = f"padded on the {'left' if padding.is_left else 'right'} with the id {padding.id}, where needed"
+    return ["tokenized", padded] if tokens.are_made_here else [padded]
+
+
 def _is_tokenized(feed: Feed, feeding: Feeding) -> bool:
-    return feed.token_role == "ids" and feeding.tokens is not None and feeding.tokens.form in ("text", "words")
+    return feed.token_role == "ids" and feeding.tokens is not None and feeding.tokens.are_made_here
 
 
 def _fitted(rows: NDArray[Any], feed: Feed) -> NDArray[Any]:

@@ -91,6 +91,9 @@ def _vectorizer(graph: onnx.GraphProto, vocabulary: list[str], output: str, elem
             texts[key].append(text)
         else:
             numbers.append(feature)
+    for known_texts in texts.values():
+        if "" not in known_texts:
+            known_texts.append("")  # an absent key is no unknown text; its feature is dropped again below
     nodes, parts = [], []
     for key in [*numbers, *texts]:
         kind = TensorProto.STRING if key in texts else TensorProto.FLOAT

@@ -1,5 +1,6 @@
 """What a graph takes in, and roughly how much memory it needs for each row."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +44,10 @@ def model_inputs(graph: onnx.GraphProto) -> list[Input]:
 
 def reuses_weights_across_positions(graph: onnx.GraphProto) -> bool:
     return any(node.op_type in _POSITIONAL_OPERATORS for node in graph.node)
+
+
+def stored_values(graph: onnx.GraphProto) -> int:
+    return sum(math.prod(tensor.dims) for tensor in graph.initializer)
 
 
 def widest_layer(graph: onnx.GraphProto) -> int:

@@ -31,9 +31,12 @@ class _Budget:
 
 # One core is as fast on a small batch, which stays in its cache. A GPU is busy from about 64 pictures of 224 by 224.
 _BUDGETS: dict[Device, _Budget] = {
-    "cpu": _Budget(block_values=2**21, result_values=2**22, sorted_rows=256, batch_tokens=512),
+    "cpu": _Budget(block_values=2**21, result_values=2**22, sorted_rows=64, batch_tokens=128),
     "cuda": _Budget(block_values=2**29, result_values=2**25, sorted_rows=2048, batch_tokens=16384),
 }
+_SMALL_MODEL_WEIGHTS = 2**20
+_SMALL_MODEL_FACTOR = 16
+"""A small model is done with a batch of text so soon that the call itself would take most of the time."""
 _MOST_BLOCK_ROWS = 16384
 _MOST_BATCH_ROWS = 4096
 _FEATURE_MAPS = 32
@@ -119,8 +122,10 @@ def _free_batching(model: Model, feeding: Feeding, asked: int | None) -> Batchin
     """For a model that takes any number of rows. A size that was asked for gets its rows in the file's order."""
     budget = _BUDGETS[model.session.device]
     if feeding.tokens and feeding.tokens.form != "array" and not feeding.tokens.fixed_length:
-        rows = budget.sorted_rows
-        batching = Batching(batch_size=rows, block_rows=rows, batch_tokens=budget.batch_tokens)
+        is_small = signature.stored_values(model.proto.graph) < _SMALL_MODEL_WEIGHTS
+        factor = _SMALL_MODEL_FACTOR if is_small else 1
+        rows = min(factor * budget.sorted_rows, _MOST_BLOCK_ROWS)
+        batching = Batching(batch_size=rows, block_rows=rows, batch_tokens=factor * budget.batch_tokens)
     else:
         rows = min(_rows_within(budget.block_values, _values_per_row(model, feeding.feeds)), _MOST_BLOCK_ROWS)
         batching = Batching(batch_size=min(rows, _MOST_BATCH_ROWS), block_rows=rows)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.feeding.fingerprints import Hashes, input_hashes
-from genscore.child.feeding.observations import count_numbers
+from genscore.child.feeding.observations import count_numbers, unknown_texts
 from genscore.child.feeding.preparing import Arrays, Prepared, Preparer
 from genscore.child.graph.companions import Companions
 from genscore.child.runtime import lengths
@@ -46,7 +46,12 @@ class Runner:
     def infer(self, tensors: Arrays) -> Inferred:
         """Prepare and run one block, as it was read. Any thread may call this."""
         prepared = self._prepare(tensors)
-        results = self._run(prepared)
+        try:
+            results = self._run(prepared)
+        except GenscoreError as error:
+            if "Unknown Category" not in error.problem.detail or not unknown_texts(prepared.observed):
+                raise
+            raise _unknown_category(unknown_texts(prepared.observed)) from None
         answered = np.ones(len(results[0]), bool)
         for result in results:
             if self.feeding.may_hide_nan and result is not None and result.dtype.kind == "f":
@@ -140,6 +145,14 @@ def _joined(arrays: Arrays) -> NDArray[Any]:
             "Export it with the same number of labels, numbers or class scores for each row.",
         )
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _unknown_category(cells: Sequence[str]) -> GenscoreError:
+    return GenscoreError(
+        "inference_failed",
+        f"The model's encoder refuses categories that it does not know, such as {'; '.join(cells)}.",
+        "Spell them as in training, or export an encoder that ignores unknown categories.",
+    )
 
 
 def _not_one_result_per_row(name: str, result: NDArray[Any], rows: int) -> GenscoreError:
