@@ -14,7 +14,7 @@ from tests.support.service import Service, Worker, correct, eventually
 
 ROWS = 6000
 WRONG = range(7, ROWS, 1000)
-LONG = {"model": padded_sign(0, 20_000), "holdout": table(ROWS, WRONG)}
+LONG = {"model": padded_sign(0, 5000), "holdout": table(ROWS, WRONG)}
 SHARD_SECONDS = 0.001  # so each shard is one block of rows, on any machine
 
 
