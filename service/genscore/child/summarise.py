@@ -51,8 +51,10 @@ class Summariser:
         baseline_count, baseline = self._baseline()
         slices = read_slices(rows, plan.slice_columns)
         weights = rows.numbers("weight") if "weight" in rows else None
+        identities = rows.blocks("id_hash" if "id_hash" in rows else "input_hash")
+        columns = weights, self._groups, list(slices.values())
         summing = self._workers.submit(
-            sum_metrics, holdout, baseline, weights, self._groups, list(slices.values()), plan.options, plan.task.name
+            sum_metrics, holdout, baseline, *columns, plan.options, plan.task.name, identities
         )
         scoring = self._scoring("holdout", holdout, self._groups)
         predictions = Predictions(self._tasks["holdout"], rows, holdout)

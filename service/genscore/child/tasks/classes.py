@@ -213,10 +213,14 @@ class Classes:
 
     def _mismatch(self, classes: Sequence[str]) -> GenscoreError:
         labels = sorted({self.names[code] for code in self._labelled} | set(self.unknown))
-        regression = " For a regressor, set tolerance." if self._origin in ("single_score", "unlisted") else ""
+        other_way = ""
+        if self._origin in ("single_score", "unlisted"):
+            other_way = " For a regressor, set tolerance."
+        elif self._origin == "indices" and not any(map(is_number, labels)):
+            other_way = " For a Hugging Face export, send its config.json, whose id2label names them."
         return GenscoreError(
             "class_mismatch",
             f"The model's classes are {listed(classes)}, but the labels are {listed(labels)}.",
-            f"Set classes to the label that each of the model's classes stands for, in its order.{regression} "
+            f"Set classes to the label that each of the model's classes stands for, in its order.{other_way} "
             "If these are not the labels, set label.",
         )
