@@ -8,11 +8,12 @@ BIN := .venv/bin
 run: .venv/.for-running
 	$(BIN)/genscore serve $(ARGS)
 
+# Many tests wait for a server or a timeout, so there are more processes than a small machine has cores.
 test: .venv/.for-developing
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 test-slow: .venv/.for-developing
-	$(UV) pip install --quiet --python .venv huggingface_hub torch transformers
+	$(UV) pip install --quiet --python .venv torch transformers
 	$(BIN)/pytest -m slow $(ARGS)
 
 # The two builds of onnxruntime overwrite each other, so the GPU's gets an environment of its own.
