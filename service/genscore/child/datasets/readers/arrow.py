@@ -138,7 +138,7 @@ def _chunks(file: DatasetFile, columns: Sequence[Column], wanted: Wanted) -> Ite
     with file.parsing("Arrow"):
         done, share_done = 0, 0.0
         for batch, share in _joined(file, wanted.names):
-            step = block_rows(batch.nbytes // batch.num_rows, columns, wanted)
+            step = block_rows(batch.get_total_buffer_size() // batch.num_rows, columns, wanted)
             for start in range(0, batch.num_rows, step):
                 rows = batch.slice(start, step)
                 reached = share_done + (share - share_done) * (start + len(rows)) / batch.num_rows
@@ -152,7 +152,7 @@ def _joined(file: DatasetFile, names: list[str]) -> Iterator[tuple[pa.RecordBatc
     size = 0
     for batch, share in _record_batches(file):
         waiting.append(batch.select(names))
-        size += waiting[-1].nbytes
+        size += waiting[-1].get_total_buffer_size()
         if size >= limits.BLOCK_BYTES:
             yield (waiting[0] if len(waiting) == 1 else pa.concat_batches(waiting)), share
             waiting, size = [], 0

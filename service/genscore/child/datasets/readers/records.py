@@ -107,6 +107,7 @@ class _Lines:
             names = set(table.schema.names)
             if names.issuperset(wanted.names) and all(map(self._may_be_skipped, names - self.keys)):
                 table = table.select(wanted.names)
+                table.validate(full=True)  # pyarrow 21 lets text through that is not UTF-8
                 if table.num_rows and "timestamp[" not in str(table.schema.types):
                     return table.combine_chunks().to_batches()[0]
         return None
