@@ -1,6 +1,6 @@
 """Pictures a second on a GPU, against bare CUDA and against the CPU: python -m benchmarks.gpu [PICTURES]
 
-It needs the GPU build that docs/gpu.md describes. The model is ResNet-18 with random weights.
+It needs the GPU build that docs/gpu.md describes. The model is ResNet-50 with random weights.
 """
 
 import os
@@ -36,7 +36,7 @@ def main(count=8192):
     files, pixels = workloads.jpegs(count)
     with tempfile.TemporaryDirectory() as scratch:
         model, arrays, pictures = (Path(scratch) / name for name in ("model.onnx", "holdout.npz", "holdout.zip"))
-        model.write_bytes(workloads.resnet18())
+        model.write_bytes(workloads.resnet(50))
         labels, seconds = bare_cuda(model, pixels)
         print(f"Bare CUDA: {count / seconds:,.0f} pictures a second")
         np.savez(arrays, x=pixels, y=labels)

@@ -79,7 +79,7 @@ def forest(service, folder):
 
 
 def resnet(service, folder):
-    model, (files, x) = saved(folder / "resnet.onnx", workloads.resnet18()), workloads.jpegs(500)
+    model, (files, x) = saved(folder / "resnet.onnx", workloads.resnet(18)), workloads.jpegs(500)
     labels = workloads.noisy(sides.bare_predictor(model, 8)(x), 1000, np.random.default_rng(0))
     np.savez(folder / "images.npz", x=x, y=labels)
     workloads.write_class_folders(folder / "images.zip", files, labels)

@@ -49,8 +49,8 @@ def as_table(x, labels):
     return pa.table({**{f"f{number}": column for number, column in enumerate(x.T)}, "label": labels})
 
 
-def resnet18():
-    """The architecture, with BatchNorm folded and random weights: time does not depend on training."""
+def resnet(depth):
+    """Of 18 or 50 layers, with BatchNorm folded and random weights: time does not depend on training."""
     random, nodes, constants = np.random.default_rng(0), [], {}
 
     def add(operator, *inputs, **attributes):
@@ -67,11 +67,20 @@ def resnet18():
         return add("Conv", x, kernel, weight(outputs), strides=[stride] * 2, pads=[size // 2] * 4)
 
     x = add("MaxPool", add("Relu", conv("x", 3, 64, 7, 2)), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    for inputs, outputs in itertools.pairwise([64, 64, 64, 128, 128, 256, 256, 512, 512]):
-        stride = outputs // inputs
-        body = conv(add("Relu", conv(x, inputs, outputs, 3, stride)), outputs, outputs, 3, 1)
-        x = add("Relu", add("Add", body, x if stride == 1 else conv(x, inputs, outputs, 1, stride)))
-    scores = add("Gemm", add("Flatten", add("GlobalAveragePool", x)), weight(1000, 512), weight(1000), transB=1)
+    inputs = 64
+    for width, blocks in zip((64, 128, 256, 512), {18: (2, 2, 2, 2), 50: (3, 4, 6, 3)}[depth], strict=True):
+        for block in range(blocks):
+            stride = 2 if block == 0 and width > 64 else 1
+            if depth == 18:
+                outputs = width
+                body = conv(add("Relu", conv(x, inputs, width, 3, stride)), width, width, 3, 1)
+            else:
+                outputs = 4 * width
+                narrowed = add("Relu", conv(x, inputs, width, 1, 1))
+                body = conv(add("Relu", conv(narrowed, width, width, 3, stride)), width, outputs, 1, 1)
+            x = add("Relu", add("Add", body, x if inputs == outputs else conv(x, inputs, outputs, 1, stride)))
+            inputs = outputs
+    scores = add("Gemm", add("Flatten", add("GlobalAveragePool", x)), weight(1000, inputs), weight(1000), transB=1)
     return graph(nodes, {"x": ("f4", ["N", 3, 224, 224])}, {scores: ("f4", ["N", 1000])}, constants)
 
 

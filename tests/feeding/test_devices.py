@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from benchmarks.workloads import resnet18
+from benchmarks.workloads import resnet
 from genscore.child.runtime import devices
 from genscore.child.runtime.session import Session, start_cuda
 from genscore.errors import GenscoreError
@@ -50,7 +50,7 @@ def test_a_full_gpu_is_told_from_other_failures(message):
 
 @pytest.mark.gpu
 def test_a_gpu_gives_the_answers_of_the_cpu_but_for_near_ties():
-    network, x = resnet18(), np.random.default_rng(0).random((256, 3, 224, 224), "f4")
+    network, x = resnet(50), np.random.default_rng(0).random((256, 3, 224, 224), "f4")
     (scores,) = onnxruntime.InferenceSession(network, providers=[devices.CPU]).run(None, {"x": x})
     second, best = np.sort(scores)[:, -2:].T
     clear = best - second > 1e-4 * np.abs(best)

@@ -5,6 +5,12 @@ import pytest
 from tests.support.corpus import NAMES, case
 from tests.support.scoring import codes, refused, score
 
+DOUBTS_OF_THE_INPUT = {
+    *("threshold_doubtful", "outputs_disagree", "training_mode", "unknown_labels", "classes_look_permuted"),
+    *("errors_in_runs", "independent_scores", "layout_doubtful", "pixels_not_prepared"),
+    *("unknown_categories", "category_codes", "missing_values_not_routed"),
+}
+
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_source_frameworks_count(name):
@@ -12,7 +18,7 @@ def test_the_source_frameworks_count(name):
     assert (report.task, report.holdout.rows) == (expected["task"], expected["rows"])
     assert abs(report.holdout.correct - expected["correct"]) <= expected.get("slack", 0)
     assert ("batch_dependent" in codes(report)) == (name == "mlp_int8_dynamic")
-    assert not codes(report) & {"threshold_doubtful", "outputs_disagree", "training_mode", "unknown_labels"}
+    assert not codes(report) & DOUBTS_OF_THE_INPUT
     if report.regression:
         assert (report.regression.mae, report.regression.rmse) == pytest.approx(
             (expected["mae"], expected["rmse"]), rel=1e-3

@@ -121,7 +121,8 @@ def _meaning_of_g(report: Report, codes: Collection[str]) -> str:
     if "holdout_too_small_for_g" in codes:
         return f"G ({g}) cannot exceed 1 on so few holdout rows"
     majority = report.holdout.majority_share
-    if majority is not None and (report.holdout.accuracy <= majority or headline.rare_class(report)):
+    hides_a_rare_class = majority is not None and majority > 0.5 and headline.rare_class(report)
+    if majority is not None and (report.holdout.accuracy <= majority or hides_a_rare_class):
         return f"G ({g}) says little here, because always guessing the commonest label is {percent(majority)} right"
     seen = report.train.overlap_rows if report.train else 0
     if result.reading == "generalizing" and seen >= result.correct_points - report.capacity.mec_bits:
