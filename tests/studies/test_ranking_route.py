@@ -1,5 +1,8 @@
+import io
 import math
 import re
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,6 +62,20 @@ def test_only_evaluations_on_the_same_terms_are_compared(service):
     assert [evaluations(ask(service, holdout, **query).json()) for query in queries] == [[each] for each in made[:4]]
     assert "tolerance '2.0'" in refusal(ask(service, holdout, tolerance=3), "not_found", 404)
     refusal(ask(service, holdout, lable="other"), "invalid_request")
+
+
+def test_one_table_with_other_pictures_or_another_ignore_label_is_another_test(service):
+    folder = Path(__file__).parents[1] / "cases" / "hub" / "vit_listed_files"
+    vit = [folder / name for name in ("config.json", "model.onnx", "preprocessor_config.json")]
+    pictures, mixed_up = folder / "holdout.zip", io.BytesIO()
+    with zipfile.ZipFile(pictures) as original, zipfile.ZipFile(mixed_up, "w") as copy:
+        holdout = b"\n".join(original.read("test/metadata.csv").splitlines()[:21])
+        names = [name for name in original.namelist() if not name.endswith((".csv", "/"))]
+        for name, other in zip(names, reversed(names), strict=True):
+            copy.writestr(name, original.read(other))
+    ways = [{"images": pictures}, {"images": pictures, "ignore_label": 255}, {"images": mixed_up.getvalue()}]
+    made = [service.evaluation(model=vit, holdout=holdout, image="file_name", **way)["id"] for way in ways]
+    assert [ask(service, holdout, evaluation=each).json()["left_out"] for each in made] == [2, 2, 2]
 
 
 def test_intervals_have_the_rankings_confidence_and_respect_groups(service):

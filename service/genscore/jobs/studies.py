@@ -15,7 +15,8 @@ def ranking(evaluations: Evaluations, holdout: str, query: RankingQuery) -> Hold
     for job in evaluations.scored_on(holdout):
         report, options = job.result_as(Report), Options.model_validate(job.options)
         file_name = name_of(job.files["model"])
-        contenders.append(contender(job.id, report, options, query.confidence, file_name, job.created_at))
+        images = job.files["images"][0].digest if "images" in job.files else None
+        contenders.append(contender(job.id, report, options, query.confidence, file_name, job.created_at, images))
     return rank_holdout(holdout, contenders, query, evaluations.predictions)
 
 

@@ -32,6 +32,9 @@ class Contender:
     entry: RankingEntry
     terms: Terms
     holdout: str
+    images: str | None
+    """The digest of the pictures that the holdout's paths lead into."""
+    ignore_label: str
     rows: int
     standings: dict[str, Standing]
     """Every metric that it can be ranked on, with those that fit the task first."""
@@ -46,6 +49,7 @@ def contender(
     confidence: float,
     file_name: str | None = None,
     created_at: datetime | None = None,
+    images: str | None = None,
 ) -> Contender:
     intervals = error_interval(_counted(report), confidence)
     entry = RankingEntry(
@@ -70,8 +74,17 @@ def contender(
     )
     standings = _standings(report)
     standings["error"] = Standing("error", entry.error, intervals.hoeffding.low, intervals.hoeffding.high)
-    stored = stored_rows(evaluation, report, options)
-    return Contender(entry, terms, report.holdout.digest, report.holdout.rows, standings, options.weight, stored)
+    return Contender(
+        entry=entry,
+        terms=terms,
+        holdout=report.holdout.digest,
+        images=images,
+        ignore_label=options.ignore_label,
+        rows=report.holdout.rows,
+        standings=standings,
+        weight=options.weight,
+        stored=stored_rows(evaluation, report, options),
+    )
 
 
 def rank_holdout(
@@ -182,6 +195,9 @@ def _reference(holdout: str, contenders: Sequence[Contender], query: RankingQuer
 def _comparable(contender: Contender, reference: Contender, metric: str) -> bool:
     """The error counts rows, but the other metrics also depend on the weights and on which class is positive."""
     if contender.terms != reference.terms or metric not in contender.standings:
+        return False
+    # The same table is another test with other pictures, or with other labels left unscored.
+    if (contender.images, contender.ignore_label) != (reference.images, reference.ignore_label):
         return False
     same_class = contender.stored.positive_class == reference.stored.positive_class
     return metric == "error" or (contender.weight == reference.weight and same_class)
