@@ -34,6 +34,18 @@ def test_the_choice_rests_on_which_rows_are_wrong_not_on_how_many(service, small
         assert chosen == (small if p_value > 1 - confidence else large)
 
 
+@pytest.mark.parametrize("lost", [0, 1], ids=["the small model's", "the best model's"])
+def test_a_model_whose_predictions_are_missing_is_compared_by_the_interval(service, lost):
+    """Ten rows to none is clear when paired, but 15% is within Hoeffding's 9.6 points of 10%."""
+    holdout = table(200, range(20), range(30), start=77_000 + 1000 * lost)
+    made = [service.evaluation(model=each, holdout=holdout)["id"] for each in (sign_of(1), padded_sign(0, 4))]
+    before = ask(service, holdout).json()
+    (file,) = service.data.rglob(f"outputs/{made[lost]}")
+    file.unlink()
+    after = ask(service, holdout).json()
+    assert [(each["recommended"], each["paired"]) for each in (before, after)] == [(made[1], True), (made[0], False)]
+
+
 def test_a_models_latest_evaluation_stands_for_it_until_it_is_deleted(service):
     holdout = table(100, range(10), start=72_000)
     old = service.evaluation(model=sign_of(0), holdout=holdout)["id"]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
+from genscore.errors import GenscoreError
 from genscore.metrics import METRICS, sections
 from genscore.metrics.sums import sum_part
 from genscore.metrics.sums.rows import Classified, Regressed
@@ -59,8 +60,10 @@ class Rival:
         self._best, self._metric, self._predictions, self._confidence = best, metric, predictions, confidence
         self._table = self._read(best)
 
-    def clearly_beats(self, other: StoredRows) -> bool:
-        table = self._read(other)
+    def clearly_beats(self, other: StoredRows) -> bool | None:
+        """None if the predictions of either are missing."""
+        if self._table is None or (table := self._read(other)) is None:
+            return None
         if self._metric in _FROM_RIGHT_ROWS:
             own, others = self._table["correct"], table["correct"]
             lost, gained = (pc.sum(pc.and_not(*pair)).as_py() for pair in ((own, others), (others, own)))
@@ -78,10 +81,18 @@ class Rival:
             return change.high is not None and change.high < 0
         return change.low is not None and change.low > 0
 
-    def _read(self, stored: StoredRows) -> pa.Table:
+    def _read(self, stored: StoredRows) -> pa.Table | None:
+        """An evaluation of release 1.0.0 may have no file, and any may be deleted at this very moment."""
         columns = ["correct"] if self._metric in _FROM_RIGHT_ROWS else ["correct", "label", "prediction", "score"]
-        with self._predictions(stored.evaluation) as path, parquet.ParquetFile(path, pre_buffer=False) as file:
-            return file.read([name for name in columns if name in file.schema_arrow.names])
+        try:
+            with self._predictions(stored.evaluation) as path, parquet.ParquetFile(path, pre_buffer=False) as file:
+                return file.read([name for name in columns if name in file.schema_arrow.names])
+        except FileNotFoundError:
+            return None
+        except GenscoreError as error:
+            if error.problem.code != "not_found":
+                raise
+            return None
 
 
 def _regressed(table: pa.Table) -> Regressed:

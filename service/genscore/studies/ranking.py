@@ -99,7 +99,8 @@ def rank_holdout(
     compared = {
         each.entry.evaluation: each for each in (reference, *contenders) if _comparable(each, reference, metric)
     }
-    paired = all(metric in each.stored.metrics for each in compared.values())
+    can_pair = all(metric in each.stored.metrics for each in compared.values())
+    unpaired: set[str] = set()
 
     @cache
     def rival(evaluation: str) -> Rival:
@@ -108,15 +109,22 @@ def rank_holdout(
     def clearly_worse(entry: RankingEntry, best: RankingEntry) -> bool:
         if math.isclose(value_of(entry), value_of(best), rel_tol=_ROUNDING):
             return False
-        if not paired:
-            return not _overlap(entry.value, entry.value, best)
+        outside = not _overlap(entry.value, entry.value, best)
+        if not can_pair:
+            return outside
         # On very few rows a paired bound is the metric's whole range, though the strict intervals may lie apart.
-        apart = metric != "error" and not _overlap(entry.low, entry.high, best)
-        return apart or rival(best.evaluation).clearly_beats(compared[entry.evaluation].stored)
+        if metric != "error" and not _overlap(entry.low, entry.high, best):
+            return True
+        beaten = rival(best.evaluation).clearly_beats(compared[entry.evaluation].stored)
+        if beaten is None:
+            unpaired.add(entry.evaluation)
+            return outside
+        return beaten
 
     entries = [_entry(each, metric) for each in compared.values()]
+    ranked = occam_ranking(entries, clearly_worse, headline.metric_of(metric).higher_is_better)
     return HoldoutRanking(
-        **dict(occam_ranking(entries, clearly_worse, headline.metric_of(metric).higher_is_better)),
+        **dict(ranked),
         holdout=reference.holdout,
         rows=reference.rows,
         confidence=query.confidence,
@@ -124,7 +132,7 @@ def rank_holdout(
         left_out=len(contenders) - len(compared),
         metric=metric,
         metrics=list(reference.standings),
-        paired=paired,
+        paired=can_pair and not unpaired,
         marked=query.evaluation,
     )
 
