@@ -45,7 +45,7 @@ class Project:
         """Refuse a request that would find the queue full, before it sends its files."""
         with self._store.database.transaction() as connection:
             has_room = self._has_room(connection)
-        if not has_room and not self._earlier(idempotency_key):
+        if not has_room and not self.earlier(idempotency_key):
             raise self._busy()
 
     def submit(self, kind: str, sources: Sources, options: Schema, idempotency_key: str | None = None) -> Job:
@@ -69,7 +69,7 @@ class Project:
             "options": options.model_dump_json(exclude_unset=True),
         }
         # The second look finds a twin that was accepted at the same moment.
-        job = self._earlier(idempotency_key) or self._add(columns, sources, files) or self._earlier(idempotency_key)
+        job = self.earlier(idempotency_key) or self._add(columns, sources, files) or self.earlier(idempotency_key)
         if job is None:
             raise self._busy()
         if job.fingerprint != fingerprint:
@@ -108,7 +108,8 @@ class Project:
     def _has_room(self, connection: sa.Connection) -> bool:
         return self._store.jobs.queued(connection, self.name) < self.settings.max_queued
 
-    def _earlier(self, key: str | None) -> Job | None:
+    def earlier(self, key: str | None) -> Job | None:
+        """The job that was accepted with this idempotency key, if any."""
         return self._store.jobs.with_key(self._stored_key(key)) if key else None
 
     def _stored_key(self, key: str) -> str:
