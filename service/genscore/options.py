@@ -129,6 +129,8 @@ def _refuse_unknown_or_empty(name: str, value: object) -> None:
             f"There is no option {quoted(name)}.",
             suggestion(name.lower(), Options.model_fields) or f"The options are {', '.join(Options.model_fields)}.",
         )
+    if name == "require" and value == [""]:  # it would read as no conditions, and so pass
+        value = ""
     if name not in _MAY_BE_EMPTY and (value is None or (isinstance(value, str) and not value.strip())):
         raise GenscoreError(
             "invalid_request", f"{name} is empty.", "Give it a value or leave it out. Is a CI variable unset?"

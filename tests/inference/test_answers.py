@@ -55,8 +55,8 @@ def test_pixels(seed, class_axis, has_argmax):
 
 
 def test_a_single_score_for_each_pixel_is_cut():
-    x = np.float32([[[[1, -1], [-1, 1]]], [[[1, 1], [np.nan, -1]]]])
-    report = score(passing(1, 2, 2), npz(x=x, y=[[[1, 0], [0, 1]], [[1, 0], [0, 0]]]))
+    x = np.float32([[[[1, 1], [-1, 1]]], [[[1, 1], [np.nan, -1]]]])
+    report = score(passing(1, 2, 2), npz(x=x, y=[[[1, 1], [0, 1]], [[1, 0], [0, 0]]]))
     assert (report.holdout.correct, values(report, "answer_accuracy")) == (1, [(1 + 2 / 4) / 2])
     assert "non_finite_output" in codes(report)
 
@@ -88,6 +88,8 @@ def test_rows_whose_every_label_is_ignored_are_told_of():
     ("shape", "labels", "options", "code", "words"),
     [
         ((3, 4, 5), np.zeros((2, 8, 10), int), {}, "input_mismatch", ["[3, 4, 5]", "[8, 10]"]),
+        ((4, 5, 3), np.eye(3)[np.zeros((2, 4, 5), int)], {}, "input_mismatch", ["one-hot", "argmax"]),
+        ((2,), np.zeros((2, 2)), {"tolerance": 1, "ignore_label": -999}, "invalid_request", ["ignore_label"]),
         ((3, 3), np.zeros((2, 3), int), {}, "input_mismatch", ["first axis or its last"]),
         ((3, 4, 5), np.full((2, 4, 5), 255), {}, "class_mismatch", ["'255'", "ignore_label"]),
         ((84, 100), np.zeros(2, int), {}, "model_unsupported", ["[84, 100]", "Detection"]),
@@ -115,3 +117,11 @@ def test_lists_of_ids_need_a_label_for_each():
 
     assert score(tagger, rows([0, 1, 1], [0], [0, -100, 1, 0])).holdout.correct == 2
     assert "2 labels, but the model gives 3" in refused("input_mismatch", tagger, rows([0, 1], [0], [0, 0, 1, 0]))
+
+
+def test_a_column_of_predictions_beside_labels_of_several_axes():
+    x = np.arange(12, dtype="f4").reshape(2, 3, 2)
+    report = score(passing(3, 2), npz(x=x, y=x, old=x + 2), tolerance=1, baseline_column="old")
+    assert report.metrics["mae"].baseline.value == 2
+    masks = npz(x=x, y=np.zeros((2, 3), int), old=np.zeros((2, 3), int))
+    assert "baseline as a model" in refused("invalid_request", passing(3, 2), masks, baseline_column="old")

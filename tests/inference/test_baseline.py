@@ -97,3 +97,13 @@ def test_columns_of_predictions_and_scores_stand_in_for_a_baseline():
 )
 def test_a_baseline_column_that_would_lose_rows_in_silence(old, code, words):
     assert words in refused(code, SIGMOID, csv(x=[-1, 1], old=old, label=[0, 1]), baseline_column="old")
+
+
+def test_a_regression_baseline_that_is_no_closer_than_the_mean_is_doubted():
+    holdout = csv(x=range(50), old=np.log1p(range(50)), label=range(50))
+    assert "baseline_not_above_chance" in codes(score(passing_on(1), holdout, task="regression", baseline_column="old"))
+
+
+def test_a_class_that_only_the_baselines_column_predicts_is_no_unknown_label():
+    holdout = csv(x=[-1, 1], old=["no", "retired"], label=["no", "yes"])
+    assert "unknown_labels" not in codes(score(SIGMOID, holdout, classes=["no", "yes"], baseline_column="old"))

@@ -127,3 +127,16 @@ def test_positions_in_a_datasets_own_list_of_names(names, correct):
         pa.table({"a": [1, 1, 0], "b": [0, 0, 1], "label": [1, 1, 0]}, metadata=metadata), file := io.BytesIO()
     )
     assert score(with_names(passing_on(2), ["OWL", "ANT"]), file.getvalue()).holdout.correct == correct
+
+
+def test_the_relabelling_is_spelled_like_the_labels():
+    model, predicted = with_names(passing_on(2), ["neg", "pos"]), np.arange(200) % 2
+    holdout = npz(x=one_hot(predicted, 2), y=1 - predicted)
+    assert '["1","0"]' in message(score(model, holdout), "classes_look_permuted")
+
+
+def test_positions_cannot_fit_two_models_that_order_their_classes_differently():
+    model, baseline = (with_names(passing_on(3), names) for names in (["cat", "fox", "owl"], ["cat", "owl", "fox"]))
+    holdout = npz(x=one_hot([0, 1, 2], 3), y=[0, 1, 2])
+    assert '"classes": [0, 2, 1]' in refused("class_mismatch", model, holdout, baseline=baseline)
+    assert score(model, holdout, baseline=baseline, baseline_options={"classes": [0, 2, 1]}).baseline.correct == 1

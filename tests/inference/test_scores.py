@@ -105,3 +105,53 @@ def test_top_k_accuracy():
     labels, logits = RANDOM.integers(5, size=300), RANDOM.normal(size=(300, 5)).astype("f4")
     report = score(passing_on(5), npz(x=logits, y=labels), top_k=2)
     assert values(report, "top_k_accuracy") == pytest.approx([metrics.top_k_accuracy_score(labels, logits, k=2)])
+
+
+@pytest.mark.parametrize(
+    ("model", "x"),
+    [(after("Sigmoid", 1), LOGITS), (after("Softmax", 2), np.c_[0 * LOGITS, LOGITS])],
+    ids=["one", "two"],
+)
+def test_a_threshold_cuts_the_score_of_the_positive_class_that_is_named(model, x):
+    report = score(model, npz(x=x, y=LABELS), positive_class=0, threshold=0.1)
+    assert values(report, "recall") == pytest.approx([metrics.recall_score(LABELS == 0, expit(-LOGITS) > 0.1)])
+
+
+def test_a_baselines_score_column_points_the_way_of_its_predictions():
+    names = np.array(["fraud", "ok"])
+    holdout = csv(x=LOGITS, old=names[(LOGITS > 0) * 1], p_fraud=expit(-LOGITS), label=names[LABELS])
+    fields = {"classes": ["fraud", "ok"], "baseline_column": "old", "baseline_score_column": "p_fraud"}
+    baseline = score(passing_on(1), holdout, **fields).metrics["roc_auc"].baseline
+    assert baseline.value == pytest.approx(metrics.roc_auc_score(LABELS, LOGITS))
+    assert "lower" in refused("invalid_request", passing_on(1), holdout, **fields, positive_class="ok")
+
+
+def test_a_softmax_whose_tail_is_rounded_away_is_not_separate_sigmoids():
+    nodes = [node("Softmax", ["x"], ["p"]), node("QuantizeLinear", ["p", "step", "zero"], ["y"])]
+    constants = {"step": np.float32(1 / 256), "zero": np.uint8(0)}
+    model = graph(nodes, {"x": ("f4", ["N", 600])}, {"y": ("u1", ["N", 600])}, constants)
+    labels = np.arange(50) % 3
+    report = score(model, npz(x=6 * np.eye(600)[labels], y=labels))
+    severities = {finding.code: finding.severity for finding in report.findings}
+    assert ("independent_scores" in severities, "log_loss" in report.metrics) == (False, True)
+    assert severities["missing_classes"] == "info"
+
+
+def test_margins_that_do_not_rank_the_classes_give_no_top_k():
+    settings = {"classlabels_ints": [0, 1, 2], "coefficients": np.eye(3).ravel().tolist(), "intercepts": [0.0] * 3}
+    classifier = node("LinearClassifier", ["x"], ["label", "s"], domain="ai.onnx.ml", **settings)
+    outputs = {"label": ("i8", ["N"]), "m": ("f4", ["N", 3])}
+    model = graph([classifier, node("Neg", ["s"], ["m"])], {"x": ("f4", ["N", 3])}, outputs)
+    holdout = npz(x=np.eye(3), y=range(3))
+    assert "roc_auc" not in score(model, holdout).metrics
+    assert "top_k" in refused("invalid_request", model, holdout, top_k=2)
+
+
+def test_an_infinite_logit_is_a_certainty():
+    x = np.where(np.eye(3), np.inf, 0)
+    assert values(score(passing_on(3), npz(x=x, y=range(3))), "roc_auc") == [1]
+
+
+@pytest.mark.parametrize("require", [[""], [" "], ["accuracy>=0.1", ""]], ids=str)
+def test_an_empty_condition_is_never_dropped(require):
+    refused("invalid_request", passing_on(1), npz(x=LOGITS, y=LABELS), require=require, max_mec=10)

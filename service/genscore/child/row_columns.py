@@ -1,5 +1,6 @@
 """A column of some rows, as numbers, as numbered texts or as Arrow's own array."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,8 +62,8 @@ def to_arrow(values: Any) -> pa.Array:
         return pa.DictionaryArray.from_arrays(indices, pa.array(values.values, pa.string()), safe=False)
     if not isinstance(values, np.ndarray):
         return values
-    if values.ndim == 2:
-        return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
+    if values.ndim > 1:
+        return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), math.prod(values.shape[1:]))
     return pa.array(values, pa.string() if values.dtype.kind == "O" else None)
 
 

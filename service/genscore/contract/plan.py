@@ -36,6 +36,8 @@ class TaskPlan(Schema):
     """The label that each of those stands for. For an unlisted model, only the classes that are spelled alike."""
     class_origin: ClassOrigin = "unlisted"
     positive_class: str | None = None
+    cuts_first_class: bool = False
+    """The threshold is for the score of the first class, since that is the positive one."""
     gives_probabilities: bool = False
     """Whether the output that is read does, and so whether a threshold for probabilities suits it."""
     score_scale: ScoreScale | None = None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from genscore.contract.history import History, Use
-from genscore.contract.measurement import BaselineCount, Count, Measurement
+from genscore.contract.measurement import BaselineCount, Count, Measurement, Scoring
 from genscore.report.findings import Remark, warning
 from genscore.report.generalization import above_chance
 from genscore.statistics.comparisons import exceeds, mcnemar
@@ -79,20 +79,28 @@ def _doubtful_baseline(report: Report, baseline: BaselineCount, measurement: Mea
             "The baseline is the same file as the model, so comparing them shows nothing. "
             "Send the model that is in production as baseline.",
         )
-    elif (
-        scoring.classes
-        and report.generalization.above_chance
-        and not above_chance(score, scoring.classes, report.confidence)
-    ):
+    elif _only_the_model_beats_a_guess(report, scoring, score):
         cause = "It may expect other columns, classes or scaling than the model: give those as baseline_options."
         if baseline.column is not None:
             cause = "Check that baseline_column names its predictions, in the order of the rows."
+        right = percent(score.correct / score.rows)
+        fact = f"is right on {right} of the holdout, which is not clearly better than a guess"
+        if scoring.residuals:
+            fact = "is no closer than always guessing the mean"
         yield warning(
             "baseline_not_above_chance",
             "the baseline is no better than a guess, so beating it proves little",
-            f"The baseline is right on {percent(score.correct / score.rows)} of the holdout, which is not clearly "
-            f"better than a guess, so beating it proves little. {cause}",
+            f"The baseline {fact}, so beating it proves little. {cause}",
         )
+
+
+def _only_the_model_beats_a_guess(report: Report, baseline: Scoring, score: Count) -> bool:
+    if baseline.classes:
+        return bool(report.generalization.above_chance) and not above_chance(score, baseline.classes, report.confidence)
+    residuals, model_r2 = baseline.residuals, report.regression.r2 if report.regression else None
+    if residuals is None or residuals.squared_error is None or residuals.label_spread is None or model_r2 is None:
+        return False
+    return model_r2 > 0 and residuals.squared_error >= residuals.label_spread
 
 
 def _p_value_ignores_groups(baseline: BaselineCount, holdout: Count, confidence: float) -> Iterator[Remark]:

@@ -15,6 +15,8 @@ from genscore_schemas.report import Report
 _NOTABLE_REPEATS = 0.05
 _LOWEST_USUAL_CONFIDENCE = 0.8
 _ADVICE_ON_ID = "If they are different cases that look alike, name the column that tells them apart with id."
+_MANY_CLASSES = 100
+"""Of so many, it is ordinary for a holdout to have only some."""
 
 
 def find(report: Report, measurement: Measurement, options: Options) -> Iterator[Remark]:
@@ -116,11 +118,13 @@ def _absent_classes(report: Report, options: Options) -> Iterator[Remark]:
     elif absent:
         lack = f"the holdout has no rows of {counted(len(absent), 'class', 'classes')} of the model"
         unchecked = ", which min_recall therefore did not check" if options.min_recall is not None else ""
-        yield warning(
-            "missing_classes",
-            lack + unchecked,
-            f"{lack.capitalize()}{unchecked}: {listed(absent)}. The report says nothing of how well it finds them.",
+        message = (
+            f"{lack.capitalize()}{unchecked}: {listed(absent)}. The report says nothing of how well it finds them."
         )
+        if len(report.classification.classes) >= _MANY_CLASSES and not unchecked:
+            yield info("missing_classes", message)
+        else:
+            yield warning("missing_classes", lack + unchecked, message)
 
 
 def _too_small_for_g(report: Report) -> Iterator[Remark]:

@@ -36,6 +36,7 @@ class Output:
     decided_from: str | None
     """For a label, the tensor of scores behind it."""
     is_probability: bool
+    is_softmax: bool
     is_highest_score: bool
     """Beside a label, this is the confidence in whichever class won, and not the score of any one class."""
     quantized_with: list[str]
@@ -60,12 +61,14 @@ class _Tracer:
     def output(self, name: str) -> Output:
         tensor, node = self._made_by(name, _CONVERSIONS)
         decided_from = self._decided_from(tensor, node)
+        _, selected_from = self._made_by(name, _CONVERSIONS | _SELECTIONS)
         return Output(
             name=name,
             is_label=decided_from is not None,
             classes=self._classes(name, node),
             decided_from=decided_from or None,
-            is_probability=_gives_probabilities(self._made_by(name, _CONVERSIONS | _SELECTIONS)[1]),
+            is_probability=_gives_probabilities(selected_from),
+            is_softmax=selected_from.op_type.endswith("Softmax") and _gives_probabilities(selected_from),
             is_highest_score=node.op_type in ("ReduceMax", "TopK") and decided_from is None,
             quantized_with=_scale_and_zero_point(self._made_by(name, _RESHAPES)[1]),
             from_regressor=node.op_type in _REGRESSORS and not _gives_probabilities(node),

@@ -13,7 +13,7 @@ _MOST_CLASSES_IN_A_MATRIX = 50
 _MOST_CONFUSED = 20
 
 
-def class_counts(outcomes: Outcomes, groups: NDArray[np.int32] | None, unknown_labels: list[str]) -> ClassCounts:
+def class_counts(outcomes: Outcomes, groups: NDArray[np.int32] | None, unknown: list[str]) -> ClassCounts:
     names = outcomes.class_names or ()
     counts = counts_by_code(outcomes.labels, len(names), outcomes.correct, groups)
     # Only the pairs that occur are counted: a full matrix would take gigabytes for 20,000 classes.
@@ -27,16 +27,18 @@ def class_counts(outcomes: Outcomes, groups: NDArray[np.int32] | None, unknown_l
         matrix = np.diag([count.correct for count in counts])
         matrix[labels, predictions] = rows
         confusion = matrix.tolist()
+    classes = [
+        ClassCount(label=name, predicted=count.correct + wrongly, **dict(count))
+        for name, wrongly, count in zip(names, wrongly_predicted, counts, strict=True)
+    ]
     return ClassCounts(
-        classes=[
-            ClassCount(label=name, predicted=count.correct + wrongly, **dict(count))
-            for name, wrongly, count in zip(names, wrongly_predicted, counts, strict=True)
-        ],
+        classes=classes,
         confusion=confusion,
         most_confused=[
             Mistake(label=names[labels[pair]], prediction=names[predictions[pair]], rows=rows[pair])
             for pair in np.argsort(-rows, kind="stable")[:_MOST_CONFUSED]
         ],
         top_k_correct=None if outcomes.in_top_k is None else np.count_nonzero(outcomes.in_top_k),
-        unknown_labels=unknown_labels,
+        # A baseline's column may predict a label that the model lacks, or a class that is no label.
+        unknown_labels=[each.label for each in classes if each.label in unknown and each.rows and not each.predicted],
     )

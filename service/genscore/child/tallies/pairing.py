@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 
 from genscore.child.outcomes import AnswerCells, Answers, Outcomes, Scores
 from genscore.child.row_columns import recoded
+from genscore.child.tasks.classes import loose_key
 from genscore.child.tasks.scores import for_the_other_class
+from genscore.errors import GenscoreError, listed
 
 
 def aligned(baseline: Outcomes, model: Outcomes) -> Outcomes:
     """The baseline's outcomes with its classes numbered like the model's."""
     if baseline.class_names is None or model.class_names is None:
         return baseline
+    _refuse_another_order(baseline, model)
     codes = _codes_in_model(baseline, model)
     names = [*model.class_names]
     names += [name for name, code in zip(baseline.class_names, codes, strict=True) if code >= len(model.class_names)]
@@ -23,6 +26,20 @@ def aligned(baseline: Outcomes, model: Outcomes) -> Outcomes:
         return replace(alike, answers=_renumbered(baseline.answers, codes))
     scores = _scores_for(model, baseline, codes.tolist())
     return replace(alike, labels=model.labels, predictions=recoded(baseline.predictions, codes), scores=scores)
+
+
+def _refuse_another_order(baseline: Outcomes, model: Outcomes) -> None:
+    """Labels that are positions cannot fit two models that name the same classes in different orders."""
+    own, others = ([loose_key(name) for name in each.class_names or ()] for each in (model, baseline))
+    by_position = list(baseline.class_spellings) == list(model.class_spellings)
+    if by_position and own != others and sorted(map(str, own)) == sorted(map(str, others)):
+        raise GenscoreError(
+            "class_mismatch",
+            f"The labels are positions, but the baseline orders its classes as {listed(baseline.class_names or ())} "
+            f"and the model as {listed(model.class_names or ())}.",
+            "Give the labels by their names. Or, if they follow the model and are not tags, set baseline_options to "
+            f'{{"classes": {[own.index(key) for key in others]}}}.',
+        )
 
 
 def _codes_in_model(baseline: Outcomes, model: Outcomes) -> NDArray[np.int32]:

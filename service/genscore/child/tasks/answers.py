@@ -12,10 +12,11 @@ from genscore.child.feeding.fingerprints import Hashes, combined
 from genscore.child.outcomes import AnswerCells, Answers, Outcomes
 from genscore.child.row_columns import Columns, to_numpy
 from genscore.child.scored_rows import ScoredRows
-from genscore.child.tasks.task import Sample, Task
+from genscore.child.tasks.task import Sample, Task, misfit
 from genscore.errors import GenscoreError
 from genscore.wording import counted
 from genscore_schemas.finding import Finding
+from genscore_schemas.options import Options
 
 _FEW_EMPTY_ROWS = 0.01
 
@@ -37,6 +38,14 @@ def answer_names(sample: Sample, count: int) -> list[str]:
     if len(sample.model.class_names or ()) == count:
         return list(sample.model.class_names or ())
     return [str(position) for position in range(count)]
+
+
+def refuse_options_of_one_answer(options: Options, reason: str) -> None:
+    for option in ("top_k", "min_recall", "positive_class"):
+        if getattr(options, option) is not None:
+            raise misfit(option, reason, f"Leave {option} out.")
+    if options.baseline_column:
+        raise misfit("baseline_column", reason, "Send the baseline as a model.")
 
 
 def answer_columns(labels: NDArray[np.integer], predictions: NDArray[np.integer], class_hashes: Hashes) -> Columns:

@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Dataset
-from genscore.child.outcomes import Outcomes, Scores
+from genscore.child.outcomes import Outcomes
 from genscore.child.row_columns import NO_ANSWER, Columns, recoded
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.classification import class_counts
-from genscore.child.tallies.relabelling import better_classes
 from genscore.child.tasks import decoding
 from genscore.child.tasks.class_names import positive_class, unlisted_order
 from genscore.child.tasks.classes import Classes, is_whole_number, look_alikes, loose_key
 from genscore.child.tasks.classifier_outputs import plan_classification
-from genscore.child.tasks.scores import are_shares, read_scores, score_columns
-from genscore.child.tasks.task import Task
+from genscore.child.tasks.relabelling import better_classes
+from genscore.child.tasks.scores import binary_score, column_scores, read_scores, score_columns
+from genscore.child.tasks.task import Task, misfit
 from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
 from genscore.errors import prefixed
@@ -89,6 +89,8 @@ class Classification(Task):
         positive = positive_class(classes, self.plan.positive_class)
         has_scores = classes.known or len(classes.names) == 2
         scores = read_scores(rows, self.plan, predictions, 1 if positive is None else positive) if has_scores else None
+        if self.plan.top_k and self.plan.score_scale and scores is None:
+            raise misfit("top_k", "the model's highest score often names another class than its label")
         return Outcomes(
             labels,
             predictions,
@@ -107,8 +109,7 @@ class Classification(Task):
         predictions = recoded(column.codes, classes.encode_other_predictions(column.values))
         scores = None
         if "baseline_score" in rows:
-            values = rows.numbers("baseline_score")
-            scores = Scores("probability" if are_shares(values) else "margin", values)
+            scores = column_scores(rows.numbers("baseline_score"), predictions, holdout)
         return replace(
             holdout,
             predictions=predictions,
@@ -121,9 +122,7 @@ class Classification(Task):
         )
 
     def counts(self, outcomes: Outcomes, groups: NDArray[np.int32] | None) -> dict[str, Any]:
-        names = outcomes.class_names or ()
-        unknown = [name for name in self._classes.unknown if name in names]
-        return {"classes": class_counts(outcomes, groups, unknown)}
+        return {"classes": class_counts(outcomes, groups, self._classes.unknown)}
 
     def relabelling(self, outcomes: Outcomes) -> Relabelling | None:
         return better_classes(outcomes, self._renamable(outcomes))
@@ -158,6 +157,9 @@ class Classification(Task):
             return Categories(own.codes, names if plan.own_classes else own.values)
         if plan.threshold is None:
             return Categories(decoding.by_highest_score(result), names)
+        if plan.cuts_first_class and plan.score_scale:
+            is_first = decoding.by_threshold(binary_score(plan.score_scale, result, 0)[:, None], plan.threshold)
+            return Categories(recoded(is_first, [1, 0]), names)
         return Categories(decoding.by_threshold(result, plan.threshold), names)
 
     def _among_namesakes(self, labels: Categories, scores: NDArray[Any]) -> Categories:

@@ -5,10 +5,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from genscore.child.tasks import decoding
-from genscore.child.tasks.class_names import name_classes
-from genscore.child.tasks.classes import positions
+from genscore.child.tasks.class_names import name_classes, positive_class
+from genscore.child.tasks.classes import Classes, positions
 from genscore.child.tasks.scores import are_probabilities, are_shares, score_scale
-from genscore.child.tasks.task import Sample, misfit, shapes_differ
+from genscore.child.tasks.task import Sample, misfit, refuse_ignore_label, shapes_differ
 from genscore.contract.plan import TaskPlan
 from genscore.errors import quoted
 from genscore.options import tolerance_required
@@ -23,6 +23,7 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
         raise shapes_differ(reading.output.name, result, ())
     if is_regressor:
         raise tolerance_required("The model is a regressor.")
+    refuse_ignore_label(options)
     if reading.is_label:
         own, threshold = _classes_of_label(sample, options), None
         rule = "the label that the model puts out"
@@ -37,6 +38,10 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
     if origin == "indices" and not reading.is_label and result.shape[1] == 1 and not _asks_for_classes(options):
         origin = "single_score"
     scale = score_scale(sample, len(own) if own else 2, options)
+    cuts_first_class = False
+    if options.threshold is not None and options.positive_class:
+        cuts_first_class = positive_class(Classes(classes, origin), options.positive_class) == 0
+        rule = f"the positive class where its score is above {threshold:g}"
     findings = _doubts(sample, threshold, options)
     if findings:  # they say that the scores may not be what they were taken for
         scale = scale and "margin"
@@ -53,6 +58,7 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
         classes=classes,
         class_origin=origin,
         positive_class=options.positive_class,
+        cuts_first_class=cuts_first_class,
         gives_probabilities=not reading.is_label and (reading.output.is_probability or are_shares(result)),
         score_scale=scale,
         separate_cut=_separate_cut(sample),
@@ -66,7 +72,7 @@ def _separate_cut(sample: Sample) -> float | None:
     if sample.reading.is_label or sample.result.shape[1] == 1 or are_probabilities(sample.result):
         return None
     if sample.reading.output.is_probability:
-        return 0.5
+        return None if sample.reading.output.is_softmax else 0.5
     return 0.0 if sample.model.problem_type == "multi_label_classification" else None
 
 

@@ -18,6 +18,7 @@ from genscore.child.tasks.answers import (
     cell_column,
     has_label_array,
     label_shape,
+    refuse_options_of_one_answer,
 )
 from genscore.child.tasks.class_names import name_classes
 from genscore.child.tasks.classes import loose_key, positions
@@ -52,9 +53,7 @@ class Multilabel(SeveralAnswers):
             raise tolerance_required("The model is a regressor.")
         if result.ndim > 2 or result.shape[1:] != (shape or (1,)):
             raise shapes_differ(reading.output.name, result, shape)
-        for option in ("top_k", "min_recall", "positive_class"):
-            if getattr(options, option) is not None:
-                raise misfit(option, "a row can have several tags", f"Leave {option} out.")
+        refuse_options_of_one_answer(options, "a row can have several tags")
         if result.dtype.kind == "O" or (reading.is_label and not np.isin(result, (0, 1)).all()):
             raise misfit("multilabel", f"{quoted(reading.output.name)} holds neither scores nor 0 and 1", _CHOOSE)
         threshold = options.threshold

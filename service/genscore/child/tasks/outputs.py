@@ -20,6 +20,7 @@ class Reading:
     """The classes that the graph lists."""
     ends_in_probabilities: bool
     """Whether the scores, read or beside the label, come from a sigmoid or a softmax."""
+    ends_in_softmax: bool
 
     @property
     def tensors(self) -> list[str]:
@@ -54,6 +55,7 @@ def choose_output(model: Model, options: Options, numeric: bool) -> Reading:
         second=second,
         classes=[str(name) for name in classes] if classes else None,
         ends_in_probabilities=any(each.is_probability for each in tensors if each.name == scores_name),
+        ends_in_softmax=any(each.is_softmax for each in tensors if each.name == scores_name),
     )
 
 

@@ -13,7 +13,14 @@ from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.digests import spelling_hashes
 from genscore.child.tasks import decoding
-from genscore.child.tasks.answers import SeveralAnswers, answer_columns, cell_column, has_label_array, label_shape
+from genscore.child.tasks.answers import (
+    SeveralAnswers,
+    answer_columns,
+    cell_column,
+    has_label_array,
+    label_shape,
+    refuse_options_of_one_answer,
+)
 from genscore.child.tasks.class_names import name_classes
 from genscore.child.tasks.classes import Classes, loose_key, positions
 from genscore.child.tasks.classifier_outputs import default_threshold, threshold_doubts
@@ -45,9 +52,7 @@ class PerPosition(SeveralAnswers):
         has_positions = sample.is_per_token or max(sample.result.ndim, 0 if scores is None else scores.ndim) > 2
         if not has_positions and options.task is None:
             return None  # scores for each class, against one-hot labels
-        for option in ("top_k", "min_recall", "positive_class"):
-            if getattr(options, option) is not None:
-                raise misfit(option, "the model gives a class for each token or pixel", f"Leave {option} out.")
+        refuse_options_of_one_answer(options, "the model gives a class for each token or pixel")
         class_axis = _class_axis(sample)
         threshold, rule = None, "at each position, the class with the highest score"
         if reading.is_label:
@@ -150,6 +155,7 @@ def _class_axis(sample: Sample) -> int | None:
     if sample.is_per_token and len(labels) <= 1:
         return 2 if result.ndim == 3 else None
     if shape == labels:
+        _refuse_one_hot(sample.batch)
         return None
     axes = [axis for axis, rest in ((1, shape[1:]), (len(shape), shape[:-1])) if rest == labels]
     if not axes or not labels or sample.reading.is_label:
@@ -162,6 +168,21 @@ def _class_axis(sample: Sample) -> int | None:
             "Export the model with an ArgMax over its classes, or pad the rows to another length.",
         )
     return axes[0]
+
+
+def _refuse_one_hot(batch: Batch) -> None:
+    """Read as a yes or no for each class at each position, they would make any model look nearly always right."""
+    labels, shape = batch.labels, label_shape(batch)
+    assert isinstance(labels, Categories)
+    is_one = np.array([loose_key(value) == 1 for value in labels.values])[labels.codes].reshape(-1, *shape)
+    for axis in (-1, 1) if len(shape) > 1 else ():
+        ones = is_one.sum(axis=axis)
+        if ones.max() == 1 and (len(shape) > 2 or ones.mean() > 0.25):  # padding may be all zeros
+            raise GenscoreError(
+                "input_mismatch",
+                f"The labels have the shape {list(shape)} of the model's scores, and are one-hot.",
+                f"Give the class of each token or pixel, as labels.argmax(axis={axis}) does.",
+            )
 
 
 def _own_classes(sample: Sample, class_axis: int | None, options: Options) -> list[str]:

@@ -13,7 +13,7 @@ from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.answers import answer_names, has_label_array, label_shape
-from genscore.child.tasks.task import Sample, Task, misfit, shapes_differ
+from genscore.child.tasks.task import Sample, Task, misfit, refuse_ignore_label, shapes_differ
 from genscore.contract.measurement import Residuals
 from genscore.contract.plan import TaskPlan
 from genscore.errors import quoted
@@ -42,6 +42,7 @@ class Regression(Task):
         if sample.result.dtype.kind == "O":
             option = "task=regression" if options.tolerance is None else "tolerance"
             raise misfit(option, f"the output {quoted(output)} is text")
+        refuse_ignore_label(options)
         return TaskPlan(
             name="regression",
             prediction="the numbers themselves" if shape else "the number itself",

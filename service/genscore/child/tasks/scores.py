@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.outcomes import Scores
+from genscore.child.outcomes import Outcomes, Scores
 from genscore.child.row_columns import NO_ANSWER, Columns
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.task import Sample
 from genscore.contract.plan import TaskPlan
+from genscore.errors import GenscoreError
 from genscore_schemas.metrics import ScoreScale
 from genscore_schemas.options import Options
 
@@ -29,7 +30,7 @@ def score_scale(sample: Sample, classes: int, options: Options) -> ScoreScale | 
         return None
     if scores.shape[1] != classes and (scores.shape[1], classes) != (1, 2):
         return None
-    if scores.shape[1] > 1 and are_probabilities(scores):
+    if reading.ends_in_softmax or (scores.shape[1] > 1 and are_probabilities(scores)):
         return "probability"
     if reading.ends_in_probabilities:
         return "probability" if scores.shape[1] == 1 else "margin"  # separate sigmoids only rank the classes
@@ -55,7 +56,7 @@ def score_columns(
     """The columns that `read_scores` needs. `kept` is the class whose scores to keep as `score`."""
     scores = scores.astype(np.promote_types(scores.dtype, np.float32), copy=False)
     if scores.shape[1] <= 2:
-        return {"score": _binary_score(scale, scores, kept)}
+        return {"score": binary_score(scale, scores, kept)}
     if scale == "logit":
         scores = _softmax(scores)
     scores = np.where((predicted == NO_ANSWER)[:, None], np.nan, scores)
@@ -89,12 +90,31 @@ def read_scores(rows: ScoredRows, plan: TaskPlan, predictions: NDArray[np.int32]
     )
 
 
+def column_scores(values: NDArray[np.floating], predictions: NDArray[np.int32], model: Outcomes) -> Scores | None:
+    """The scores in `baseline_score_column`. Read upside down, they would make any baseline easy to beat."""
+    positive = model.positive_class
+    if positive is None and (model.own_classes or len(model.class_spellings)) != 2:
+        return None
+    scores = Scores("probability" if are_shares(values) else "margin", values)
+    kept = 1 if positive is None else positive
+    shows_direction = 0 < np.count_nonzero(predictions == kept) < len(predictions)
+    if positive is None and shows_direction:
+        return for_the_other_class(scores) if _point_away(scores, predictions, kept) else scores
+    hint = "Give the scores of the positive class, and name that class in positive_class."
+    if positive is None:
+        raise GenscoreError("invalid_request", "It is not clear whose scores baseline_score_column holds.", hint)
+    if shows_direction and _point_away(scores, predictions, kept):
+        detail = "The scores in baseline_score_column are lower where baseline_column predicts the positive class."
+        raise GenscoreError("invalid_request", detail, hint)
+    return scores
+
+
 def for_the_other_class(scores: Scores) -> Scores:
     assert scores.positive is not None
     return replace(scores, positive=_opposite(scores.scale, scores.positive))
 
 
-def _binary_score(scale: ScoreScale, scores: NDArray[np.floating], kept: int | None) -> NDArray[np.floating]:
+def binary_score(scale: ScoreScale, scores: NDArray[np.floating], kept: int | None) -> NDArray[np.floating]:
     """A logit stays one, since a sigmoid would round the most confident rows into ties."""
     kept = 1 if kept is None else kept
     if scores.shape[1] == 1:
@@ -134,6 +154,7 @@ def _opposite(scale: ScoreScale, values: NDArray[np.floating]) -> NDArray[np.flo
 
 def _softmax(logits: NDArray[np.floating]) -> NDArray[np.float64]:
     """In double precision, or confident rows would be rounded into ties."""
-    with np.errstate(invalid="ignore"):
+    logits = np.minimum(logits, np.finfo(logits.dtype).max)  # infinity less itself would be NaN
+    with np.errstate(invalid="ignore", over="ignore"):
         powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
         return np.asarray(powers / powers.sum(axis=1, keepdims=True))

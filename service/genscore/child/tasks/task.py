@@ -82,7 +82,7 @@ class Task(ABC):
 
     def column_outcomes(self, rows: ScoredRows, holdout: Outcomes) -> Outcomes:
         """As `outcomes`, for the predictions in the baseline's column. Call it after the holdout's `outcomes`."""
-        raise misfit("baseline_column", "a row has several answers", "Send the baseline as a model.")
+        raise NotImplementedError("A task that takes no baseline_column refuses it when it decides.")
 
     def counts(self, outcomes: Outcomes, groups: NDArray[np.int32] | None) -> dict[str, Any]:
         """The fields of a `Scoring` that only this task has."""
@@ -108,6 +108,14 @@ class Task(ABC):
 def misfit(option: str, reason: str, hint: str | None = None) -> GenscoreError:
     hint = hint or f"Leave {option} out, or choose another output."
     return GenscoreError("invalid_request", f"{option} does not apply: {reason}.", hint)
+
+
+def refuse_ignore_label(options: Options) -> None:
+    """For a task that scores every label. Passed over in silence, the marker would be scored as a real one."""
+    if options.ignore_label != Options.model_fields["ignore_label"].default:
+        raise misfit(
+            "ignore_label", "it is for tags, tokens and pixels", "Leave it out, and remove the unlabelled rows."
+        )
 
 
 def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...], advice: str = "") -> GenscoreError:

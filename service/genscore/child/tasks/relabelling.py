@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from genscore.child.outcomes import Outcomes
 from genscore.child.row_columns import recoded
+from genscore.child.tasks.classes import loose_key
 from genscore.contract.measurement import Relabelling
 
 _MOST_ROWS = 50_000
@@ -32,7 +33,7 @@ def better_classes(outcomes: Outcomes, renamable: Sequence[int]) -> Relabelling 
         return None
     best = _best_labels(labels, predictions, renamable, len(outcomes.class_names))
     correct = np.count_nonzero(recoded(outcomes.predictions, best) == outcomes.labels)
-    return Relabelling(classes=[outcomes.class_names[code] for code in best[renamable]], correct=correct)
+    return Relabelling(classes=[_as_label(outcomes, code) for code in best[renamable]], correct=correct)
 
 
 def _best_labels(
@@ -62,3 +63,10 @@ def _is_far_better(labels: NDArray[np.int32], before: NDArray[np.int32], after: 
     class_rows = np.bincount(labels)[labels]
     recall_gain = (gained / class_rows).sum() - (lost / class_rows).sum()
     return bool(is_sure and is_large and recall_gain > _LEAST_RECALL_GAIN)
+
+
+def _as_label(outcomes: Outcomes, code: int) -> str:
+    """A class as the dataset spells it: by its name, unless the labels are positions."""
+    assert outcomes.class_names
+    name, spelling = outcomes.class_names[code], outcomes.class_spellings[code]
+    return name if spelling in (name, loose_key(name)) else str(spelling)
