@@ -2,9 +2,16 @@
 
 import re
 import subprocess
+import uuid
 
 import pytest
 
+from genscore.settings import Settings
+from genscore.storage.attempts import Attempt
+from genscore.storage.database import Database
+from genscore.storage.jobs import Job
+from genscore.storage.tables import jobs
+from genscore.storage.turns import longest_wait, take_turn
 from tests.support.samples import sign_of, table
 from tests.support.service import ASYNC, COMMAND, Service, Worker, digest_of, environment, eventually, refusal
 
@@ -35,6 +42,70 @@ def test_projects_take_turns_and_the_wait_shows_in_the_metrics(api, tmp_path):
         eventually(lambda: len(worker.logged("Job succeeded")) == len(projects))
         assert "".join(projects[entry["evaluation_id"]] for entry in worker.logged("Job started")) == "abcabaa"
     assert oldest_wait(api) == 0
+
+
+class Line:
+    """Real turns in a real database, served as DBOS serves them: by priority, and then by age."""
+
+    def __init__(self, database):
+        self.database, self._waiting = database, []
+
+    def join(self, project, for_shard=False):
+        row = {"id": uuid.uuid4().hex, "project": project, "status": "running" if for_shard else "queued"}
+        rest = {"kind": "evaluation", "attempts": 0, "fingerprint": "", "created_at": 1, "files": "{}", "options": "{}"}
+        with self.database.transaction(synced=False) as connection:
+            job = Job.model_validate(
+                connection.execute(jobs.insert().values(row | rest).returning(jobs)).mappings().one()
+            )
+            self._waiting.append((take_turn(connection, job, "cpu", for_shard=for_shard), job.id))
+        return job.id
+
+    def delete(self, identifier):
+        self._waiting = [entry for entry in self._waiting if entry[1] != identifier]
+        with self.database.transaction(synced=False) as connection:
+            connection.execute(jobs.delete().where(jobs.c.id == identifier))
+
+    def jobs_before(self, identifier):
+        """Serve until this one starts, while the project of each job that starts sends another."""
+        for count in range(200):
+            first = min(self._waiting, key=lambda entry: entry[0])
+            self._waiting.remove(first)
+            job = Attempt(self.database, first[1]).start()
+            if job.id == identifier:
+                return count
+            self.join(job.project)
+        pytest.fail("it never started")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def line(request, tmp_path):
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    database = Database(Settings(data_dir=tmp_path, database_url=url))
+    database.migrate()
+    yield Line(database)
+    database.close()
+
+
+def test_gates_sent_back_to_back_do_not_stop_a_shard(line):
+    shard = line.join("a", for_shard=True)
+    assert 0 < longest_wait(line.database) < 600
+    line.join("a")
+    assert line.jobs_before(shard) in (29, 30)
+
+
+def test_projects_that_keep_one_job_waiting_do_not_stop_anothers_second(line):
+    line.join("a")
+    second = line.join("a")
+    for project in "bcd":
+        line.join(project)
+    assert line.jobs_before(second) == 4
+
+
+def test_a_project_does_not_pay_in_full_for_a_flood_that_it_deleted(line):
+    line.join("b")
+    for identifier in [line.join("a") for _ in range(60)]:
+        line.delete(identifier)
+    assert line.jobs_before(line.join("a")) <= 31
 
 
 def test_a_gpu_that_no_worker_has_is_refused_and_nothing_is_kept(api):

@@ -21,6 +21,7 @@ jobs = sa.Table(
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("lease", sa.Text),  # only the attempt that holds it may change the job
     sa.Column("turn", sa.Integer, index=True),  # its place in the queue, while any of it waits
+    sa.Column("queued_at", sa.Double),  # when it got that place
     sa.Column("device", sa.Text, nullable=False, server_default="cpu"),
     sa.Column("idempotency_key", sa.Text, unique=True),
     sa.Column("fingerprint", sa.Text, nullable=False),
@@ -75,6 +76,16 @@ shards = sa.Table(
     sa.Column("lease", sa.Text),
     sa.Column("rows", sa.BigInteger, nullable=False),
     sa.Column("seconds", sa.Double),
+)
+
+# The earliest place in the queue that each project's next job, or next shard, can get.
+turns = sa.Table(
+    "turns",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("device", sa.Text, primary_key=True),
+    sa.Column("for_shard", sa.Boolean, primary_key=True),
+    sa.Column("next_turn", sa.Integer, nullable=False),
 )
 
 # One row for each stored blob, whichever projects hold it. A claim is a request that is about to rely on it.

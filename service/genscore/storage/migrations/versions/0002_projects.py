@@ -28,6 +28,7 @@ def _extend_jobs() -> None:
     op.add_column("jobs", _text("project", server_default="default"))
     op.add_column("jobs", _text("device", server_default="cpu"))
     op.add_column("jobs", sa.Column("turn", sa.Integer, index=True))
+    op.add_column("jobs", sa.Column("queued_at", sa.Double))
     for name in ("token", "lease", "verdict", "search"):
         op.add_column("jobs", sa.Column(name, sa.Text))
     op.create_index("ix_jobs_project_kind_number", "jobs", ["project", "kind", "number"])
@@ -73,6 +74,13 @@ def _add_teams() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table("locks", _key("name"))
+    op.create_table(
+        "turns",
+        _key("project"),
+        _key("device"),
+        sa.Column("for_shard", sa.Boolean, primary_key=True),
+        sa.Column("next_turn", sa.Integer, nullable=False),
+    )
 
 
 def _give_files_to_projects() -> None:
