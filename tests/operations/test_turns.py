@@ -1,8 +1,11 @@
 """Who goes next, and who is refused for want of a worker."""
 
 import re
+import sqlite3
 import subprocess
+import sys
 import uuid
+from contextlib import closing
 
 import pytest
 
@@ -119,3 +122,23 @@ def test_a_worker_whose_gpu_does_not_work_refuses_to_start(tmp_path):
     settings = environment(tmp_path, device="cuda", CUDA_VISIBLE_DEVICES="-1")
     result = subprocess.run([COMMAND, "worker"], env=settings, capture_output=True, text=True, timeout=120)
     assert (result.returncode != 0, "docs/gpu.md" in result.stderr, "Traceback" in result.stderr) == (True, True, False)
+
+
+START_A_GPU_WORKERS_QUEUE = """
+from genscore.jobs.queue import Queue
+from genscore.settings import Settings
+from genscore.storage.database import Database
+
+settings = Settings(device="cuda", slots=16)
+queue = Queue(Database(settings), "gpu", settings)
+queue.start(print)
+queue.stop(0)
+"""
+
+
+def test_a_gpu_worker_leaves_the_cpu_workers_their_limit(tmp_path):
+    with Service(tmp_path, slots=1) as service:
+        subprocess.run([sys.executable, "-c", START_A_GPU_WORKERS_QUEUE], env=service.environment, check=True)
+        with closing(sqlite3.connect(service.data / "genscore.sqlite")) as database:
+            limits = dict(database.execute("SELECT name, worker_concurrency FROM queues"))
+    assert (limits["jobs"], limits["jobs.cuda"]) == (1, 16)

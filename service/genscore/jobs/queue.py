@@ -43,6 +43,7 @@ def run_step(name: str, action: Callable[[], str | None]) -> str | None:
 class Queue:
     def __init__(self, database: Database, process: str, settings: Settings) -> None:
         self._database, self._process, self._slots = database, process, settings.slots
+        self._device = settings.device
         self._job_queues = {_QUEUES["cpu"], _QUEUES[settings.device]} if settings.slots else set()
         self._serializer = DBOSPortableJSONSerializer()  # the default is pickle
         self._wakers = ThreadPoolExecutor(max(1, 2 * settings.slots), "queue")
@@ -94,7 +95,8 @@ class Queue:
         with rights_checked(), outage_of("database", *FAILURES):
             DBOS.launch()
             for name in self._job_queues:
-                DBOS.register_queue(name, worker_concurrency=self._slots, on_conflict="always_update")
+                if self._sets_limit_of(name):
+                    DBOS.register_queue(name, worker_concurrency=self._slots, on_conflict="always_update")
             for name in self._background:
                 DBOS.register_queue(name, partition_concurrency=1, on_conflict="always_update")
 
@@ -166,6 +168,13 @@ class Queue:
                 name=name, status="SUCCESS", completed_before=before.isoformat(), limit=500, load_input=False
             ):
                 DBOS.delete_workflows([workflow.workflow_id for workflow in done])
+
+    def _sets_limit_of(self, queue: str) -> bool:
+        """A queue has one limit for all its workers. A GPU worker leaves the CPU's to the CPU workers, if any live."""
+        if queue == _QUEUES[self._device]:
+            return True
+        with self._database.transaction() as connection:
+            return not serves(connection, "cpu")
 
     def _enqueue(self, connection: sa.Connection, options: EnqueueOptions, *arguments: str | int) -> None:
         self._client.enqueue_in_transaction(connection, {**options, "app_version": _VERSION}, *arguments)
