@@ -76,7 +76,7 @@ services:
   store:
     image: chrislusf/seaweedfs:4.18
     network_mode: none
-    entrypoint: [sh, -c, "sh /import-seaweedfs.sh /data /store && chown -R 10001 /store"]
+    entrypoint: [sh, -c, "sh /import-seaweedfs.sh /data /store && chown 10001 /store"]
     volumes: ["s3:/data", "store:/store", "./docker/import-seaweedfs.sh:/import-seaweedfs.sh:ro"]
 
 volumes:

@@ -22,13 +22,29 @@ fetch() {
     exit 1
 }
 
+# weed shell exits with 0 after an error too. So a list counts only if it has as many names as its last line says.
+list() {
+    for _ in $(seq 5); do
+        listing=$(echo "fs.ls -l /$1" | weed shell -master="127.0.0.1:$master" -filer="127.0.0.1:$filer") || listing=
+        count=$(echo "$listing" | grep -cE '[0-9a-f]{32,64}$') || true
+        if echo "$listing" | grep -qE "(^|> )total $count\$"; then
+            echo "$listing" | grep -oE '[0-9a-f]{32,64}$' || true
+            return
+        fi
+        sleep 1
+    done
+    echo "SeaweedFS does not list all of /$1." >&2
+    exit 1
+}
+
 fetch "" /dev/null
 for folder in files outputs; do
     mkdir -p "$store/$folder"
-    names=$(echo "fs.ls /buckets/genscore/$folder" | weed shell -master="127.0.0.1:$master" -filer="127.0.0.1:$filer")
-    for name in $(echo "$names" | grep -oE '[0-9a-f]{32,64}'); do
+    names=$(list "buckets/genscore/$folder")
+    for name in $names; do
         fetch "buckets/genscore/$folder/$name" "$store/$folder/$name"
     done
 done
+chown -R "${STORE_OWNER:-10001}" "$store"
 sync -f "$store"
 touch "$store/imported"

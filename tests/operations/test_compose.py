@@ -65,16 +65,14 @@ def port_with_grpc():
     return free_port() - 10_000
 
 
-def import_seaweedfs(old, store):
+def import_seaweedfs(old, store, weed=None):
     """Run the script as Compose does, but on free ports."""
     ports = {"MASTER_PORT": str(port_with_grpc()), "FILER_PORT": str(port_with_grpc())}
     flags = [f"-volume.port={free_port()}", f"-volume.port.grpc={free_port()}", "-filer.localSocket=filer.sock"]
-    path = f"{Path(program('weed')).parent}{os.pathsep}{os.environ['PATH']}"
+    path = f"{Path(weed or program('weed')).parent}{os.pathsep}{os.environ['PATH']}"
     script = COMPOSE_FILE.parent / "docker" / "import-seaweedfs.sh"
-    result = subprocess.run(
-        ["sh", script, old, store, *flags], env={"PATH": path, **ports}, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr[-3000:]
+    variables = {"PATH": path, "STORE_OWNER": str(os.getuid()), **ports}
+    subprocess.run(["sh", script, old, store, *flags], env=variables, check=True)
 
 
 def test_the_files_of_the_first_releases_store_are_copied_once(tmp_path):
@@ -87,6 +85,13 @@ def test_the_files_of_the_first_releases_store_are_copied_once(tmp_path):
     with S3(old) as s3:
         for key, content in blobs.items():
             s3.client(f"s3://{BUCKET}").put(key, content, use_multipart=False)
+    loses_a_line = tmp_path / "weed"
+    real = program("weed")
+    loses_a_line.write_text(f'#!/bin/sh\n[ "$1" = shell ] || exec "{real}" "$@"\n"{real}" "$@" | grep -v bbbbbbbb\n')
+    loses_a_line.chmod(0o755)
+    with pytest.raises(subprocess.CalledProcessError):
+        import_seaweedfs(old, store, loses_a_line)
+    assert not (store / "imported").exists()
     import_seaweedfs(old, store)
     assert {str(path.relative_to(store)): path.read_bytes() for path in store.glob("*/*")} == blobs
     (store / "outputs" / ("c" * 32)).unlink()
