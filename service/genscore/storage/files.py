@@ -3,6 +3,8 @@
 A blob's row in `contents` is its lock. Whoever removes a blob holds the row until the blob is gone, and removes only
 one that no project holds and no request has claimed. A request claims its uploads before it looks whether their
 blobs exist. So no request and no accepted job can lose a file, and a refused request leaves none behind.
+
+The exception is a remover that stalls until PostgreSQL ends its transaction: see docs/deployment.md.
 """
 
 import time
