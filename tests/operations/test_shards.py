@@ -132,3 +132,18 @@ def test_the_time_limit_is_for_all_shards_together(tmp_path):
         problem = service.finished(identifier)["problem"]
         assert (problem["code"], "limit of 5 s" in problem["detail"]) == ("limit_exceeded", True)
         assert shards("Job advanced", identifier, service)
+
+
+@pytest.fixture(scope="module")
+def four_slots(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("four-slots"), slots=4, shard_seconds=SHARD_SECONDS) as running:
+        eventually(lambda: running.logged("Sandbox ready"))
+        yield running
+
+
+def test_shards_that_run_side_by_side_count_once(four_slots):
+    started = time.monotonic()
+    identifier = four_slots.accepted(**LONG)
+    spent = four_slots.finished(identifier)["report"]["runtime"]["seconds"]
+    assert 0 < spent < time.monotonic() - started
+    assert_right(four_slots, identifier)

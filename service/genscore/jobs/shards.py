@@ -32,7 +32,7 @@ def continue_evaluation(work: Work, attempt: ShardAttempt) -> None:
     if attempt.number < len(standing.shards):
         started = time.monotonic()
         evaluation.score_shard(*_request(work), standing.plans, standing.shards[attempt.number], work.output, control)
-        seconds = time.monotonic() - started
+        seconds = standing.seconds_spent + time.monotonic() - started
         work.commit(lambda: attempt.record_scored(job, seconds), rows_key(job.id, attempt.number))
         return
     with ExitStack() as stack:

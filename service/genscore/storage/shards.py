@@ -50,7 +50,10 @@ class Standing:
     plans: Plans
     shards: list[Shard]
     seconds_spent: float
-    """By planning and the finished shards."""
+    """By planning and the longest chain of finished shards that ran one after another.
+
+    Shards that ran side by side count once, since they may have shared their cores. No two clocks have to agree.
+    """
 
 
 class ShardAttempt(Attempt):
@@ -83,7 +86,7 @@ class ShardAttempt(Attempt):
         return Standing(
             plans=Plans.model_validate(json.loads(planned.plans)),
             shards=[Shard.model_validate_json(row.shard) for row in rows if row.shard],
-            seconds_spent=planned.seconds + sum(row.seconds or 0 for row in rows),
+            seconds_spent=max(row.seconds or planned.seconds for row in rows),
         )
 
     def hand_back(self) -> None:
@@ -97,7 +100,10 @@ class ShardAttempt(Attempt):
             self._change_job(connection, progress=_progress(self._rows(connection)).model_dump_json())
 
     def record_scored(self, job: Job, seconds: float) -> None:
-        """End the attempt, once the shard's rows are stored. The last shard to end queues the summary."""
+        """End the attempt, once the shard's rows are stored. The last shard to end queues the summary.
+
+        `seconds` is what the evaluation had spent when this shard started, plus the shard's own time.
+        """
         with self.fenced() as connection:
             self._change_shard(connection, seconds=seconds)
             rows = self._rows(connection)

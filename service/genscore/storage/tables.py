@@ -75,7 +75,7 @@ shards = sa.Table(
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("lease", sa.Text),
     sa.Column("rows", sa.BigInteger, nullable=False),
-    sa.Column("seconds", sa.Double),
+    sa.Column("seconds", sa.Double),  # what the evaluation had spent by the end of this shard
 )
 
 # The earliest place in the queue that each project's next job, or next shard, can get.
