@@ -8,6 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from genscore.contract.plan import Shard
+from genscore.jobs.shards import divide
 from tests.support.s3 import S3
 from tests.support.samples import padded_sign, sign_of, table
 from tests.support.service import Service, Worker, correct, eventually
@@ -147,3 +149,23 @@ def test_shards_that_run_side_by_side_count_once(four_slots):
     spent = four_slots.finished(identifier)["report"]["runtime"]["seconds"]
     assert 0 < spent < time.monotonic() - started
     assert_right(four_slots, identifier)
+
+
+@pytest.mark.parametrize(
+    ("stop", "rows", "parts", "expected"),
+    [
+        (200, 100, 1, [(100, 200, 100)]),
+        (200, 100, 3, [(100, 140, 40), (140, 180, 40), (180, 200, 20)]),
+        (None, 25, 16, [(100, 110, 10), (110, 120, 10), (120, None, 5)]),
+    ],
+)
+def test_a_shard_is_divided_at_blocks_and_an_open_end_stays_open(stop, rows, parts, expected):
+    divided = divide(Shard(stage="holdout", start=100, stop=stop, rows=rows), parts, block_rows=10)
+    assert [(shard.start, shard.stop, shard.rows) for shard in divided] == expected
+
+
+def test_divided_shards_score_every_row_once(tmp_path):
+    with Service(tmp_path, slots=4, shard_seconds=0.2) as service:
+        identifier = service.accepted(model=padded_sign(0, 20_000), holdout=LONG["holdout"])
+        assert_right(service, identifier)
+        assert shards("Job advanced", identifier, service)

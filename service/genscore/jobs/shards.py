@@ -1,17 +1,22 @@
 """The evaluation job: one child if it is short; else a plan, shards that any workers score, and a summary."""
 
+import math
 import time
 from contextlib import ExitStack
 from dataclasses import replace
 
 from genscore import evaluation
 from genscore.contract.measurement import Measurement
+from genscore.contract.plan import Shard, Split
 from genscore.files import EvaluationFiles
 from genscore.jobs.work import Work
 from genscore.storage.attempts import Conclusion
 from genscore.storage.shards import ShardAttempt, record_split, rows_key
 from genscore.storage.uses import record_use
 from genscore_schemas.options import Options
+
+_MOST_SHARDS = 500
+"""Dividing stops here, since the summary holds every shard's file open."""
 
 
 def start_evaluation(work: Work) -> None:
@@ -22,7 +27,8 @@ def start_evaluation(work: Work) -> None:
         _report(work, outcome)
     else:
         seconds = time.monotonic() - started
-        work.commit(lambda: record_split(work.attempt, work.job, outcome, seconds, work.queue.add_shard))
+        split = _for_slots(outcome, work.settings.slots)
+        work.commit(lambda: record_split(work.attempt, work.job, split, seconds, work.queue.add_shard))
 
 
 def continue_evaluation(work: Work, attempt: ShardAttempt) -> None:
@@ -48,6 +54,26 @@ def continue_evaluation(work: Work, attempt: ShardAttempt) -> None:
             EvaluationFiles.by_role(work.files), standing.plans, scored, work.output, control
         )
     _report(work, measurement)
+
+
+def _for_slots(split: Split, slots: int) -> Split:
+    """Shorter shards. The child timed itself on all cores, but shards that fill the slots have to share them."""
+    parts = max(1, min(slots, _MOST_SHARDS // len(split.shards)))
+    shards = []
+    for shard in split.shards:
+        shards += divide(shard, parts, split.plans.stages[shard.stage].batching.block_rows)
+    return Split(plans=split.plans, shards=shards)
+
+
+def divide(shard: Shard, parts: int, block_rows: int) -> list[Shard]:
+    """The same rows, as at most so many shards of whole blocks."""
+    size = math.ceil(shard.rows / parts / block_rows) * block_rows
+    end = shard.start + shard.rows
+    *starts, last = range(shard.start, end, size)
+    return [
+        *(Shard(stage=shard.stage, start=start, stop=start + size, rows=size) for start in starts),
+        Shard(stage=shard.stage, start=last, stop=shard.stop, rows=end - last),
+    ]
 
 
 def _request(work: Work) -> tuple[EvaluationFiles, Options]:
