@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from tests.support.mlflow import Model
-from tests.support.samples import sign_of
+from tests.support.samples import sign_of, table
 from tests.support.service import eventually
 
 HUB_FOLDER = Path(__file__).resolve().parents[1] / "cases" / "hub" / "bert_sentences"
@@ -98,6 +98,23 @@ def test_the_champion_keeps_the_options_that_it_was_judged_with(gated, hooked, m
     model.set_policy(options=policy["options"] | swapped | {"baseline_options": swapped})
     second = model.judged(model.register(uri))
     assert (second["verdict"], second["error"], model.aliases()) == ("fail", "0.2", {"champion": 1})
+    assert "version 1, is right on 98%" in second["summary"]
+
+
+@pytest.mark.parametrize(("then", "now"), [([], ["note"]), (["old"], ["note"])], ids=["added", "replaced"])
+def test_the_champion_follows_the_policy_to_a_holdout_with_other_columns(gated, hooked, policy, good, worse, then, now):
+    def ignoring(columns):
+        holdout = table(2000, range(40), range(400), **dict.fromkeys(columns, lambda row: row % 7))
+        return {
+            "holdout": hooked.store(holdout),
+            "options": policy["options"] | ({"ignore": columns} if columns else {}),
+        }
+
+    model = gated(**ignoring(then))
+    assert model.judged(model.register(good))["verdict"] == "pass"
+    model.set_policy(**ignoring(now))
+    second = model.judged(model.register(worse))
+    assert (second["verdict"], model.aliases()) == ("fail", {"champion": 1})
     assert "version 1, is right on 98%" in second["summary"]
 
 

@@ -11,6 +11,7 @@ from genscore.storage.uploads import Upload
 from genscore_api.mlflow.outcomes import EVALUATION_TAG
 from genscore_api.mlflow.policy import Policy
 from genscore_schemas.options import BASELINE_OPTIONS, Options
+from genscore_schemas.report import Report
 
 
 def with_baselines_own(
@@ -34,7 +35,23 @@ def with_baselines_own(
         return options
     own = {name: value for name, value in judged_with.items() if name in BASELINE_OPTIONS}
     own.setdefault("ignore", [])  # or it would lose the columns that only its challenger leaves out
+    if job and job.files["holdout"][0].digest != holdout:
+        own = _for_another_holdout(own, job.result_as(Report), options.ignore)
     return options.model_copy(update={"baseline_options": own})
+
+
+def _for_another_holdout(own: dict[str, Any], report: Report, now_ignored: list[str]) -> dict[str, Any]:
+    """The baseline's `ignore` was written for other columns than this holdout may have."""
+    carried = {name: value for name, value in own.items() if name != "ignore"}
+    if own.get("features"):
+        return carried  # it then inherits the policy's ignore, less those features
+    fed = list(dict.fromkeys(column for each in report.interpretation.inputs for column in each.columns))
+    if fed and set(own["ignore"]) - set(now_ignored):
+        # Such a column is either gone, and cannot be named, or is a feature of the challenger alone.
+        return carried | {"features": fed}
+    # Without a column of its own, the baseline could be fed a new one in its place.
+    kept = {column.strip().casefold() for column in fed}
+    return carried | {"ignore": [name for name in now_ignored if name.strip().casefold() not in kept]}
 
 
 def _judging_of(evaluations: Evaluations, tags: Mapping[str, str]) -> Job | None:
