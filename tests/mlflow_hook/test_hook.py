@@ -1,5 +1,6 @@
 """Deliveries made by hand: forged, stale, repeated and malformed."""
 
+import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from genscore.errors import GenscoreError
 from genscore.settings import load_settings
 from tests.support.mlflow import SECRET, Model, created, signed
+from tests.support.samples import sign_of
 from tests.support.service import Service, eventually, refusal
 
 HOOK = "/v1/hooks/mlflow"
@@ -44,6 +46,18 @@ def test_a_delivery_that_is_not_fresh_from_mlflow_is_refused(hooked, headers):
     body = created("forged")
     refusal(deliver(hooked, body, headers(body)), "unauthorized", 401)
     assert not hooked.logged("Delivery accepted", model="forged")
+
+
+def test_a_delivery_goes_on_with_the_evaluation_that_was_accepted_under_its_key(mlflow, hooked, policy, holdout, good):
+    """As after a crash just past the submission, when the options would now come out differently."""
+    model = Model(mlflow, **policy)
+    body = created(model.name, model.register(good))
+    headers = signed(body)
+    key = {"Idempotency-Key": hashlib.sha256(f"1 {headers['X-MLflow-Delivery-Id']}".encode()).hexdigest()}
+    accepted = hooked.post("/v1/evaluations", key, model=sign_of(0), holdout=holdout, max_error=0.3).json()
+    assert deliver(hooked, body, headers).status_code == 202
+    tags = model.judged(1)
+    assert (tags["verdict"], tags.get("evaluation")) == ("pass", accepted["id"])
 
 
 def test_a_repeated_delivery_is_handled_once_even_after_a_restart(mlflow, hooked, front, policy, good):

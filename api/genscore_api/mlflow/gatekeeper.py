@@ -105,6 +105,9 @@ class _Gatekeeper:
                 self._registry.delete_tag(version, key)
 
     def _submit(self, delivery: _Delivery, listing: Listing) -> Outcome:
+        # After a crash the baseline's options may come out differently, and the same key would then be refused.
+        if accepted := self._project.earlier(delivery.key):
+            return Outcome(verdict="pending", evaluation=accepted.id)
         policy = read_policy(delivery.version, listing)
         self._check_files(policy)
         self._project.check_room(delivery.key)
