@@ -58,6 +58,8 @@ def prefixed(prefix: str) -> Iterator[None]:
 
 def reason_of(error: Mapping[str, Any]) -> str:
     """Why pydantic refused a value, as the end of a sentence. `error` is one of a `ValidationError`'s `errors()`."""
+    if error["type"] == "string_pattern_mismatch":  # its own message is the regular expression
+        return "it does not have the right form"
     message: str = error["msg"]
     return message.removeprefix("Value error, ").replace("Input", "it", 1)
 

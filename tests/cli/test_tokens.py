@@ -50,7 +50,7 @@ def test_an_operator_names_the_project(genscore, guarded, server, monkeypatch):
     ("arguments", "words"),
     [
         (["token", "create", "ci", "--role", "owner"], "'reader', 'writer' or 'admin'"),
-        (["token", "create", "ci", "--role", "reader", "--project", "a b"], "letters, digits"),
+        (["token", "create", "ci", "--role", "reader", "--project", "a b"], "a letter or digit"),
         (["token", "create", "ci", "--role", "reader", "--project", ""], "--project is empty"),
         ([*EVALUATE, "--project", "ünïcode"], "cannot be the name of a project"),
     ],

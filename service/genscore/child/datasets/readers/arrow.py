@@ -111,7 +111,8 @@ def _record_batches(file: DatasetFile) -> Generator[tuple[pa.RecordBatch, float]
             batches = ((reader.get_batch(index), (index + 1) / count) for index in range(count))
         elif mapped.read_at(len(_END_OF_STREAM), max(mapped.size() - len(_END_OF_STREAM), 0)) == _END_OF_STREAM:
             mapped.seek(0)
-            batches = ((batch, mapped.tell() / mapped.size()) for batch in pa.ipc.open_stream(mapped))
+            end = mapped.size() - len(_END_OF_STREAM)
+            batches = ((batch, mapped.tell() / end) for batch in pa.ipc.open_stream(mapped))
         else:
             raise ValueError("the mark that ends a stream is missing")
         for batch, share in batches:
