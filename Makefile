@@ -2,15 +2,21 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+# Many tests wait for a server or a timeout, so there are more processes than a small machine has cores.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+# These start and kill whole clusters, MLflow servers and browsers, which takes most of the time.
+SERVICE_TESTS := tests/operations tests/mlflow_hook tests/web
 
-.PHONY: run test test-slow gpu test-gpu lint format wheel bench
+.PHONY: run test test-services test-slow gpu test-gpu lint format wheel bench
 
 run: .venv/.for-running
 	$(BIN)/genscore serve $(ARGS)
 
-# Many tests wait for a server or a timeout, so there are more processes than a small machine has cores.
 test: .venv/.for-developing
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(PYTEST) $(addprefix --ignore=,$(SERVICE_TESTS)) $(ARGS)
+
+test-services: .venv/.for-developing
+	$(PYTEST) $(SERVICE_TESTS) $(ARGS)
 
 test-slow: .venv/.for-developing
 	$(UV) pip install --quiet --python .venv torch transformers
@@ -39,6 +45,9 @@ wheel: $(UV)
 
 bench: .venv/.for-developing .tools/mlflow/.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+ifndef ARGS
+	for each in text masks reading 'slices speed' workers; do $(BIN)/python -m benchmarks.$$each || exit; done
+endif
 
 $(UV):
 	$(PYTHON) -m venv .tools
