@@ -9,7 +9,6 @@ from contextlib import ExitStack
 import pytest
 
 from genscore.contract.plan import Shard
-from genscore.jobs.shards import divide
 from tests.support.s3 import S3
 from tests.support.samples import padded_sign, sign_of, table
 from tests.support.service import Service, Worker, correct, eventually
@@ -160,7 +159,7 @@ def test_shards_that_run_side_by_side_count_once(four_slots):
     ],
 )
 def test_a_shard_is_divided_at_blocks_and_an_open_end_stays_open(stop, rows, parts, expected):
-    divided = divide(Shard(stage="holdout", start=100, stop=stop, rows=rows), parts, block_rows=10)
+    divided = Shard(stage="holdout", start=100, stop=stop, rows=rows).divided(parts, block_rows=10)
     assert [(shard.start, shard.stop, shard.rows) for shard in divided] == expected
 
 

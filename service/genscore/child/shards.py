@@ -50,19 +50,8 @@ def score_or_split(
     if not is_long:
         return []
     each = min(limit, max(_SHORTEST_SHARE * limit, sum(seconds.values()) / _FEWEST_SHARDS))
-    return [
-        shard
-        for stage, scorer in scorers.items()
-        for shard in cut(stage, rows[stage], math.ceil(seconds[stage] / each), scorer.plan.batching.block_rows)
-    ]
-
-
-def cut(stage: Stage, rows: int, shards: int, block_rows: int) -> list[Shard]:
-    """At most so many shards of whole blocks."""
-    size = math.ceil(rows / shards / block_rows) * block_rows
-    return [
-        Shard(
-            stage=stage, start=start, stop=start + size if start + size < rows else None, rows=min(size, rows - start)
-        )
-        for start in range(0, rows, size)
-    ]
+    shards = []
+    for stage, scorer in scorers.items():
+        whole = Shard(stage=stage, start=0, stop=None, rows=rows[stage])
+        shards += whole.divided(math.ceil(seconds[stage] / each), scorer.plan.batching.block_rows)
+    return shards

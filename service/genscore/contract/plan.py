@@ -1,5 +1,6 @@
 """Every decision about an evaluation, made once, before any row is scored."""
 
+import math
 from typing import Literal
 
 from genscore.contract.feeds import Batching, Feeding
@@ -96,6 +97,16 @@ class Shard(Schema):
     """None for the last, since a text file's rows are only estimated."""
     rows: int
     """How many it is expected to hold."""
+
+    def divided(self, parts: int, block_rows: int) -> list["Shard"]:
+        """The same rows, as at most so many shards of whole blocks."""
+        size = math.ceil(self.rows / parts / block_rows) * block_rows
+        end = self.start + self.rows
+        *starts, last = range(self.start, end, size)
+        return [
+            *(Shard(stage=self.stage, start=start, stop=start + size, rows=size) for start in starts),
+            Shard(stage=self.stage, start=last, stop=self.stop, rows=end - last),
+        ]
 
 
 class Split(Schema):

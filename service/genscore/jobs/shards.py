@@ -1,13 +1,12 @@
 """The evaluation job: one child if it is short; else a plan, shards that any workers score, and a summary."""
 
-import math
 import time
 from contextlib import ExitStack
 from dataclasses import replace
 
 from genscore import evaluation
 from genscore.contract.measurement import Measurement
-from genscore.contract.plan import Shard, Split
+from genscore.contract.plan import Split
 from genscore.files import EvaluationFiles
 from genscore.jobs.work import Work
 from genscore.storage.attempts import Conclusion
@@ -61,19 +60,8 @@ def _for_slots(split: Split, slots: int) -> Split:
     parts = max(1, min(slots, _MOST_SHARDS // len(split.shards)))
     shards = []
     for shard in split.shards:
-        shards += divide(shard, parts, split.plans.stages[shard.stage].batching.block_rows)
+        shards += shard.divided(parts, split.plans.stages[shard.stage].batching.block_rows)
     return Split(plans=split.plans, shards=shards)
-
-
-def divide(shard: Shard, parts: int, block_rows: int) -> list[Shard]:
-    """The same rows, as at most so many shards of whole blocks."""
-    size = math.ceil(shard.rows / parts / block_rows) * block_rows
-    end = shard.start + shard.rows
-    *starts, last = range(shard.start, end, size)
-    return [
-        *(Shard(stage=shard.stage, start=start, stop=start + size, rows=size) for start in starts),
-        Shard(stage=shard.stage, start=last, stop=shard.stop, rows=end - last),
-    ]
 
 
 def _request(work: Work) -> tuple[EvaluationFiles, Options]:
