@@ -40,6 +40,7 @@ jobs = sa.Table(
     sa.Column("result", sa.Text),
     sa.Index("ix_jobs_kind_number", "kind", "number"),
     sa.Index("ix_jobs_project_kind_number", "project", "kind", "number"),
+    sa.Index("ix_jobs_project_status", "project", "status"),  # or counting a project's queue would read all its jobs
     sqlite_autoincrement=True,
 )
 

@@ -32,6 +32,7 @@ def _extend_jobs() -> None:
     for name in ("token", "lease", "verdict", "search"):
         op.add_column("jobs", sa.Column(name, sa.Text))
     op.create_index("ix_jobs_project_kind_number", "jobs", ["project", "kind", "number"])
+    op.create_index("ix_jobs_project_status", "jobs", ["project", "status"])
     op.create_table(
         "job_tags",
         sa.Column("job", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
