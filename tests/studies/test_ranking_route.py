@@ -12,6 +12,7 @@ from sklearn import metrics
 
 from tests.support.browser import chromium, new_tab
 from tests.support.samples import mlp, model, padded_sign, sign_of, table
+from tests.support.scoring import graph, node, npz
 from tests.support.service import digest_of, refusal
 
 
@@ -76,7 +77,7 @@ def test_only_evaluations_on_the_same_terms_are_compared(service):
     refusal(ask(service, holdout, lable="other"), "invalid_request")
 
 
-def test_one_table_with_other_pictures_or_another_ignore_label_is_another_test(service):
+def test_one_table_with_other_pictures_is_another_test(service):
     folder = Path(__file__).parents[1] / "cases" / "hub" / "vit_listed_files"
     vit = [folder / name for name in ("config.json", "model.onnx", "preprocessor_config.json")]
     pictures, mixed_up = folder / "holdout.zip", io.BytesIO()
@@ -85,9 +86,17 @@ def test_one_table_with_other_pictures_or_another_ignore_label_is_another_test(s
         names = [name for name in original.namelist() if not name.endswith((".csv", "/"))]
         for name, other in zip(names, reversed(names), strict=True):
             copy.writestr(name, original.read(other))
-    ways = [{"images": pictures}, {"images": pictures, "ignore_label": 255}, {"images": mixed_up.getvalue()}]
+    ways = [{"images": pictures}, {"images": mixed_up.getvalue()}]
     made = [service.evaluation(model=vit, holdout=holdout, image="file_name", **way)["id"] for way in ways]
-    assert [ask(service, holdout, evaluation=each).json()["left_out"] for each in made] == [2, 2, 2]
+    assert [ask(service, holdout, evaluation=each).json()["left_out"] for each in made] == [1, 1]
+
+
+def test_masks_with_another_ignore_label_are_another_test(service):
+    shape = ("f4", ["N", 3, 2])
+    tagger = graph([node("Identity", ["x"], ["y"])], {"x": shape}, {"y": shape})
+    holdout = npz(x=np.random.default_rng(0).normal(size=(5, 3, 2)), y=[[0, 1, 1]] * 5)
+    made = [service.evaluation(model=tagger, holdout=holdout, ignore_label=label)["id"] for label in (0, 1)]
+    assert [ask(service, holdout, evaluation=each).json()["left_out"] for each in made] == [1, 1]
 
 
 def test_intervals_have_the_rankings_confidence_and_respect_groups(service):
