@@ -48,6 +48,12 @@ def are_the_same_classes(names: Sequence[str], others: Sequence[str]) -> bool:
     return bool(keys and other_keys) and (keys <= other_keys or other_keys <= keys)
 
 
+def are_reordered(names: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether two lists name the same classes, but in different orders."""
+    keys, other_keys = list(map(loose_key, names)), list(map(loose_key, others))
+    return keys != other_keys and set(keys) == set(other_keys)
+
+
 def unlisted_order(predictions: Sequence[str], classes: Sequence[str]) -> list[str]:
     """What a model that lists no classes calls each of `classes`, to judge by all the labels that it put out."""
     count = len(classes)
@@ -86,14 +92,12 @@ def _renamed(own: list[str] | None, classes: list[str]) -> list[str]:
         raise GenscoreError("class_mismatch", f"classes has {len(classes)} labels for {len(own)} classes.", _HINT)
     if repeated := [name for name, times in Counter(classes).items() if times > 1]:
         raise GenscoreError("invalid_request", f"classes names a label twice: {listed(repeated)}.", _HINT)
-    if own is not None and not all(map(is_whole_number, own)):
-        own_keys, keys = list(map(loose_key, own)), list(map(loose_key, classes))
-        if keys != own_keys and set(keys) == set(own_keys):
-            raise GenscoreError(
-                "class_mismatch",
-                f"The model names its classes {listed(own)}, and classes puts them in another order.",
-                "Leave classes out: the model's own order is used.",
-            )
+    if own is not None and not all(map(is_whole_number, own)) and are_reordered(classes, own):
+        raise GenscoreError(
+            "class_mismatch",
+            f"The model names its classes {listed(own)}, and classes puts them in another order.",
+            "Leave classes out: the model's own order is used.",
+        )
     return classes
 
 

@@ -20,7 +20,7 @@ from genscore.child.tasks.answers import (
     label_shape,
     refuse_options_of_one_answer,
 )
-from genscore.child.tasks.class_names import name_classes
+from genscore.child.tasks.class_names import are_reordered, name_classes
 from genscore.child.tasks.classes import loose_key, positions
 from genscore.child.tasks.classifier_outputs import default_threshold, threshold_doubts
 from genscore.child.tasks.scores import are_shares
@@ -102,8 +102,7 @@ def _tags(sample: Sample, options: Options) -> list[str]:
     if options.classes:
         return name_classes(positions(count), sample, options).classes
     tags, own = answer_names(sample, count), sample.model.class_names or []
-    keys, own_keys = list(map(loose_key, tags)), list(map(loose_key, own))
-    if keys != own_keys and set(keys) == set(own_keys):
+    if are_reordered(tags, own):
         raise GenscoreError(
             "class_mismatch",
             f"The model's tags are {listed(own)}, and labels puts them in another order.",
