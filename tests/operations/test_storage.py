@@ -10,6 +10,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from pydantic_core import to_json
 
+from genscore.contract.history import Sketch
+from genscore.contract.sums import MetricSums, PartSums, Sums
 from genscore.errors import GenscoreError
 from genscore.files import model_digest
 from genscore.settings import Settings
@@ -19,7 +21,7 @@ from genscore.storage.tables import contents, metadata, uses
 from genscore.storage.uses import latest_options, record_use
 from genscore_schemas.intervals import SampleSize
 from genscore_schemas.paging import PageQuery
-from tests.support.measurements import measured, paired, scored
+from tests.support.measurements import measured, paired, regressed, scored
 from tests.support.service import digest_of
 
 
@@ -146,6 +148,33 @@ def test_each_tolerance_keeps_its_own_count_in_the_history_but_is_no_new_use(sto
         assert use(store, asked, "champion", holdout=scored(1000, wrong)).uses == 1
     history = use(store, job, baseline=paired(scored(), 0, 0, digest=digest_of(b"champion")))
     assert [(each.options["tolerance"], each.correct) for each in history.baseline] == [(5, 900), (1, 600)]
+
+
+def sketched(first):
+    """The fields of a holdout of 100 rows, whose hashes are the largest there are."""
+    hashes = [2**64 - 1 - (row << 20) for row in range(first, first + 100)]
+    sketch = Sketch(kind="points", rows=100, hashes=sorted(hashes))
+    return {"file": f"file {first}", "rows": f"rows {first}", "sketches": [sketch]}
+
+
+def test_near_copies_under_contention_count_together_but_only_within_a_project(store):
+    job = add_job(store, graph=b"graph")
+    with ThreadPoolExecutor(8) as threads:
+        counts = threads.map(lambda first: use(store, job, str(first), **sketched(first)).uses, range(10))
+        assert sorted(counts) == list(range(1, 11))
+    assert use(store, add_job(store, "ads", graph=b"graph"), **sketched(10)).uses == 1
+
+
+def test_a_baselines_history_has_its_unweighted_scores_on_near_copies(store):
+    job = add_job(store, graph=b"graph")
+    weighted = job.model_copy(update={"options": {"weight": "w"}})
+    for asked, first, value in [(job, 0, 0.7), (job, 1, 0.8), (weighted, 1, 0.5), (weighted, 2, 0.5)]:
+        sums = Sums(holdout=PartSums(rows=1000, metrics={"roc_auc": MetricSums(value=value)}))
+        use(store, asked, "champion", sums=sums, **sketched(first))
+    use(store, job, "champion", "as a regressor", holdout=regressed(1000, absolute=500), **sketched(50))
+    history = use(store, job, baseline=paired(scored(), 0, 0, digest=digest_of(b"champion")), **sketched(3))
+    found = [(each.same_rows, each.roc_auc, each.mae) for each in history.baseline]
+    assert found == [(False, None, 0.5), (True, None, None), (True, 0.8, None), (True, 0.7, None)]
 
 
 def test_expiry_spares_recent_files_and_those_of_an_unfinished_job(store):

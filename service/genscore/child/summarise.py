@@ -22,6 +22,7 @@ from genscore.child.tallies.counts import effective_size
 from genscore.child.tallies.pairing import aligned
 from genscore.child.tallies.points import count_distinct, count_overlap
 from genscore.child.tallies.runs import find_runs, is_sorted
+from genscore.child.tallies.sketches import sketch_ids, sketch_points
 from genscore.child.tallies.slices import count_slices, read_groups, read_slices
 from genscore.child.tallies.sums import changed_rows, sum_metrics
 from genscore.child.tasks import open_task
@@ -63,6 +64,10 @@ class Summariser:
         sums = summing.result()  # before the hashes are read, so that the two do not take their memory together
         hashes = digests.point_hashes(rows, holdout)
         rows_digest = digests.rows_digest(hashes)
+        points, ids = count_distinct(hashes, holdout.correct, self._groups, self._workers), self._ids()
+        sketches = [sketch_points(hashes, points.distinct)]
+        if ids and (by_id := sketch_ids(rows, holdout, ids.distinct)):
+            sketches.append(by_id)
         train, description_bits = self._train()
         return Measurement(
             task=plan.task.name,
@@ -71,11 +76,12 @@ class Summariser:
             input_width=plan.feeding.width,
             holdout_digest=self._planner.files.holdout.digest,
             rows_digest=rows_digest,
+            sketches=sketches,
             reading=digests.reading_digest(plan),
             trial=digests.trial_digest(plan, rows_digest),
             holdout=scoring,
-            points=count_distinct(hashes, holdout.correct, self._groups, self._workers),
-            ids=self._ids(),
+            points=points,
+            ids=ids,
             slices=count_slices(slices, holdout.correct, self._groups),
             train=train,
             overlap_rows=count_overlap(rows, self._rows["train"]) if train else None,

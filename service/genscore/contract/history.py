@@ -1,8 +1,26 @@
 """What a service remembers of earlier evaluations, as far as a new report depends on it."""
 
-from typing import Any
+from typing import Any, Literal
 
 from genscore_schemas.base import Digest, Schema
+
+SAME_SHARE = 0.9
+"""Two holdouts are one if they share this much of the larger one's rows."""
+SKETCH_HASHES = 4096
+"""Near `SAME_SHARE`, a sample of this many rows gives a standard error of half a point."""
+LABEL_BITS = 8
+
+
+class Sketch(Schema):
+    """A sample of a holdout's rows. It is drawn by their hashes, so another holdout's sample has the same rows."""
+
+    kind: Literal["points", "ids"]
+    """A row is known by its (input, label) pair, or by its id. An id's hash ends in `LABEL_BITS` of its label's."""
+    rows: int
+    hashes: list[int]
+    """The lowest `SKETCH_HASHES`, in order."""
+    counts: list[int] | None = None
+    """If most rows are copies of others: how many rows fall into each of some equal ranges of hashes."""
 
 
 class Use(Schema):
@@ -13,9 +31,12 @@ class Use(Schema):
     options: dict[str, Any]
     """As the request set them."""
     same_rows: bool
-    """Whether it was scored on the holdout at hand."""
+    """Whether it was scored on the holdout at hand, or on one that shares `SAME_SHARE` of its rows."""
     rows: int
     correct: int
+    roc_auc: float | None = None
+    mae: float | None = None
+    """Both are without weights, and None where the task has none or a release before 2.0.0 scored it."""
 
 
 class History(Schema):

@@ -1,5 +1,6 @@
 """What the sandboxed child counted. Pure functions turn it into the report."""
 
+from genscore.contract.history import Sketch
 from genscore.contract.sums import Sums
 from genscore_schemas.base import Digest, Schema
 from genscore_schemas.capacity import Capacity
@@ -106,6 +107,7 @@ class Measurement(Schema):
     holdout_digest: Digest
     rows_digest: Digest | None = None
     """Of the values fed and the labels: the same for the same rows in any order and any file format."""
+    sketches: list[Sketch] = []
     reading: Digest | None = None
     """How the model was fed and read, by the names of its columns."""
     trial: Digest | None = None

@@ -9,6 +9,9 @@ metadata = sa.MetaData()
 
 _SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
+# One random id, which marks the file store as this database's. A backup keeps it.
+identity = sa.Table("identity", metadata, sa.Column("id", sa.Text, primary_key=True))
+
 jobs = sa.Table(
     "jobs",
     metadata,
@@ -98,6 +101,15 @@ contents = sa.Table(
     sa.Column("claimed_at", sa.Double, nullable=False),
 )
 
+# One row for each time that a blob was given up. They stay, so that no blob's key is ever used again.
+erasures = sa.Table(
+    "erasures",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("generation", sa.Integer, primary_key=True),
+    sa.Column("is_done", sa.Boolean, nullable=False, index=True),
+)
+
 project_files = sa.Table(
     "project_files",
     metadata,
@@ -139,6 +151,39 @@ uses = sa.Table(
     sa.Column("rows", sa.BigInteger),
     sa.Column("options", sa.Text),
     sa.Column("used_at", sa.Double, nullable=False),
+    sa.Column("counts_as", sa.Text),  # the trial that this one repeats on a near copy of its rows
+    sa.Column("roc_auc", sa.Double),
+    sa.Column("mae", sa.Double),
+)
+
+sketches = sa.Table(
+    "sketches",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("rows_digest", sa.Text, primary_key=True),
+    sa.Column("rows", sa.BigInteger, nullable=False),
+    sa.Column("counts", sa.Text, nullable=False),
+    sa.Column("hashes", sa.LargeBinary, nullable=False),
+)
+
+# The first few hashes of each sketch, by which others find it.
+sketch_keys = sa.Table(
+    "sketch_keys",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("key", sa.BigInteger, primary_key=True),
+    sa.Column("rows_digest", sa.Text, primary_key=True),
+)
+
+# The pairs of holdouts that share enough rows to be one, in both orders.
+near_copies = sa.Table(
+    "near_copies",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("rows_digest", sa.Text, primary_key=True),
+    sa.Column("other", sa.Text, primary_key=True),
 )
 
 tokens = sa.Table(

@@ -1,7 +1,8 @@
 """The models, and the ways of reading them, that each project has scored on each holdout.
 
 A holdout is known by its file's digest and by a digest of its rows. Uses that share either are of the same holdout,
-so neither saving the rows in another format nor reading the file in another way starts the count again.
+so neither saving the rows in another format nor reading the file in another way starts the count again. Nor does
+dropping or adding a few rows: the uses of a holdout's near copies count as its own.
 """
 
 import json
@@ -17,21 +18,26 @@ from genscore.contract.measurement import Measurement
 from genscore.storage.database import upsert
 from genscore.storage.jobs import Job
 from genscore.storage.queries import lock
+from genscore.storage.sketches import near_copies_of, record_sketch
 from genscore.storage.tables import uses
 
 _UNKNOWN = ""
 """The rows' digest, the trial and the reading of a use from storage format 1, which kept none of them."""
 _NOT_COUNTED = -1
 """The right rows of such a use, if its report had been deleted."""
+_COUNTED_TRIAL = sa.func.coalesce(uses.c.counts_as, uses.c.trial)
 
 
 def record_use(connection: sa.Connection, job: Job, measurement: Measurement) -> History:
-    """Count this evaluation as a use of its holdout. Evaluations of the same rows take turns."""
+    """Count this evaluation as a use of its holdout. A project's evaluations take turns, since any may share rows."""
     holdout, rows_digest = measurement.holdout_digest, measurement.rows_digest
     assert rows_digest, "the child digests every holdout that it scores"
-    lock(connection, f"uses {job.project} {rows_digest}")
-    digests = _all_digests(connection, job.project, {holdout, rows_digest})
-    baseline = _uses_of_baseline(connection, job, measurement, digests)
+    lock(connection, f"uses {job.project}")
+    for sketch in measurement.sketches:
+        record_sketch(connection, job.project, rows_digest, sketch)
+    digests = _with_near_copies(connection, job.project, {holdout, rows_digest})
+    near_copies = near_copies_of(connection, job.project, {rows_digest})
+    baseline = _uses_of_baseline(connection, job, measurement, digests, {rows_digest, *near_copies})
     key = {
         "project": job.project,
         "holdout": holdout,
@@ -41,8 +47,9 @@ def record_use(connection: sa.Connection, job: Job, measurement: Measurement) ->
         "reading": measurement.reading,
         "correct": measurement.holdout.correct,
     }
-    latest = {"options": json.dumps(job.options), "used_at": time.time()}
-    insert = upsert(connection, uses).values(**key, **latest, rows=measurement.holdout.rows)
+    latest = {"options": json.dumps(job.options), "used_at": time.time(), **_scores(job, measurement)}
+    counts_as = _repeated_trial(connection, job.project, measurement, near_copies)
+    insert = upsert(connection, uses).values(**key, **latest, rows=measurement.holdout.rows, counts_as=counts_as)
     connection.execute(insert.on_conflict_do_update(index_elements=list(key), set_=latest))
     return History(uses=_count(connection, job.project, digests), baseline=baseline)
 
@@ -53,6 +60,35 @@ def latest_options(connection: sa.Connection, project: str, model: str, holdout:
     found = _uses_of(connection, project, model)
     on_holdout = [use for use in found if use.holdout in digests]
     return json.loads((on_holdout or found)[0].options) if found else None
+
+
+def _scores(job: Job, measurement: Measurement) -> dict[str, float]:
+    """Those that this evaluation knows without weights. The others stay as an earlier one left them."""
+    scores, sums, residuals = {}, measurement.sums, measurement.holdout.residuals
+    roc_auc = sums.holdout.metrics.get("roc_auc") if sums else None
+    if roc_auc and roc_auc.value is not None and job.options.get("weight") is None:
+        scores["roc_auc"] = roc_auc.value
+    if residuals and residuals.absolute_error is not None:
+        scores["mae"] = residuals.absolute_error / measurement.holdout.rows
+    return scores
+
+
+def _repeated_trial(
+    connection: sa.Connection, project: str, measurement: Measurement, near_copies: Collection[str]
+) -> str | None:
+    """A trial's digest covers its rows. But the same model, read in the same way, is no new use on a near copy."""
+    is_same = uses.c.trial == measurement.trial
+    is_repeated = (uses.c.reading == measurement.reading) & uses.c.rows_digest.in_(near_copies)
+    of_model = (uses.c.project == project) & (uses.c.model == measurement.model.digest)
+    query = sa.select(_COUNTED_TRIAL).where(of_model, is_same | is_repeated)
+    return connection.scalar(query.order_by(is_same.desc(), _COUNTED_TRIAL).limit(1))
+
+
+def _with_near_copies(connection: sa.Connection, project: str, digests: set[str]) -> set[str]:
+    """All digests of a holdout and of its near copies."""
+    own = _all_digests(connection, project, digests)
+    near_copies = near_copies_of(connection, project, own) - own
+    return own | _all_digests(connection, project, near_copies) if near_copies else own
 
 
 def _all_digests(connection: sa.Connection, project: str, digests: set[str]) -> set[str]:
@@ -68,7 +104,7 @@ def _all_digests(connection: sa.Connection, project: str, digests: set[str]) -> 
 
 def _count(connection: sa.Connection, project: str, digests: Collection[str]) -> int:
     """The distinct trials of each model on the holdout with these digests. No further use can lower this."""
-    columns = sa.select(uses.c.model, uses.c.trial, uses.c.correct)
+    columns = sa.select(uses.c.model, _COUNTED_TRIAL.label("trial"), uses.c.correct)
     results: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     for use in connection.execute(columns.where(uses.c.project == project, uses.c.holdout.in_(digests))):
         results[use.model, use.trial].add(use.correct)
@@ -89,15 +125,17 @@ def _uses_of(connection: sa.Connection, project: str, model: str) -> list[sa.Row
 
 
 def _uses_of_baseline(
-    connection: sa.Connection, job: Job, measurement: Measurement, digests: Collection[str]
+    connection: sa.Connection, job: Job, measurement: Measurement, digests: Collection[str], rows: Collection[str]
 ) -> list[Use]:
+    """`digests` are all of the holdout's, whatever its labels. `rows` are those of its rows with these labels."""
     if measurement.baseline is None or measurement.baseline.digest is None:
         return []
-    latest: dict[tuple[str, int | None], Use] = {}
+    latest: dict[tuple[object, ...], Use] = {}
     for row in _uses_of(connection, job.project, measurement.baseline.digest):
         options = json.loads(row.options)
         same_labels = all(options.get(name) == job.options.get(name) for name in ("label", "labels"))
-        same_rows = row.rows_digest == measurement.rows_digest or (row.holdout in digests and same_labels)
-        use = Use(reading=row.reading or None, options=options, same_rows=same_rows, rows=row.rows, correct=row.correct)
-        latest.setdefault((row.reading or row.options, row.correct if same_rows else None), use)
+        same_rows = row.rows_digest in rows or (row.holdout in digests and same_labels)
+        results = {"rows": row.rows, "correct": row.correct, "roc_auc": row.roc_auc, "mae": row.mae}
+        use = Use(reading=row.reading or None, options=options, same_rows=same_rows, **results)
+        latest.setdefault((row.reading or row.options, *(results.values() if same_rows else ())), use)
     return list(latest.values())

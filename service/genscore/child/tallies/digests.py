@@ -5,9 +5,11 @@ import json
 import zlib
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from genscore.child.feeding.fingerprints import Hashes, combined
 from genscore.child.outcomes import Outcomes
@@ -26,16 +28,20 @@ def point_hashes(rows: ScoredRows, outcomes: Outcomes) -> Hashes:
     points = np.empty(len(rows), np.uint64)
     by_class = spelling_hashes(outcomes.class_spellings)
     for place, hashes in rows.blocks("input_hash"):
-        labels = outcomes.labels[place]
-        if labels.dtype.kind == "i":
-            labels = by_class.take(labels)
-        elif labels.dtype.kind == "f":
-            with np.errstate(over="ignore"):  # one format keeps more digits than another; adding 0 turns -0 into 0
-                labels = (labels.astype(np.float32) + 0).view(np.uint32)
-        for column in labels.reshape(len(labels), -1).T:
-            hashes = combined(hashes, column)
-        points[place] = hashes
+        points[place] = labelled(hashes, outcomes.labels[place], by_class)
     return points
+
+
+def labelled(hashes: Hashes, labels: NDArray[Any], by_class: Hashes) -> Hashes:
+    """The rows' hashes with their labels mixed in. `by_class` holds the hashes of the classes' spellings."""
+    if labels.dtype.kind == "i":
+        labels = by_class.take(labels)
+    elif labels.dtype.kind == "f":
+        with np.errstate(over="ignore"):  # one format keeps more digits than another; adding 0 turns -0 into 0
+            labels = (labels.astype(np.float32) + 0).view(np.uint32)
+    for column in labels.reshape(len(labels), -1).T:
+        hashes = combined(hashes, column)
+    return hashes
 
 
 def rows_digest(points: Hashes) -> str:

@@ -1,0 +1,104 @@
+"""Which of a project's holdouts share most of their rows, as told by their sketches.
+
+A sketch is compared with others once, when it is first seen, and only with those that an index finds.
+"""
+
+import json
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from scipy.special import chdtr
+
+from genscore.contract.history import LABEL_BITS, SAME_SHARE, SKETCH_HASHES, Sketch
+from genscore.storage.database import upsert
+from genscore.storage.tables import near_copies, sketch_keys, sketches
+
+Hashes = NDArray[np.uint64]
+
+_KEYS = 12
+"""Holdouts that are one share 9 in 11 of all their rows, so about one pair in a billion shares none of this many."""
+_COINCIDENCE = 0.001
+_STORED = np.dtype("<u8")
+_LABEL = np.uint64(2**LABEL_BITS - 1)
+
+
+def record_sketch(connection: sa.Connection, project: str, rows_digest: str, sketch: Sketch) -> None:
+    """Keep the sketch of these rows, and note the holdouts that are one with them."""
+    hashes = np.array(sketch.hashes, _STORED)
+    owner = {"project": project, "kind": sketch.kind, "rows_digest": rows_digest}
+    content = {"rows": sketch.rows, "hashes": hashes.tobytes(), "counts": json.dumps(sketch.counts)}
+    insert = upsert(connection, sketches).values(**owner, **content).on_conflict_do_nothing()
+    if connection.scalar(insert.returning(sketches.c.rows)) is None:
+        return
+    keys = {value >> LABEL_BITS for value in sketch.hashes[:_KEYS]}
+    links = [
+        {"project": project, "rows_digest": one, "other": other}
+        for found in _matches(connection, project, sketch, keys)
+        for one, other in ((rows_digest, found), (found, rows_digest))
+    ]
+    if links:
+        connection.execute(upsert(connection, near_copies).on_conflict_do_nothing(), links)
+    connection.execute(sketch_keys.insert(), [{**owner, "key": key} for key in keys])
+
+
+def near_copies_of(connection: sa.Connection, project: str, digests: Collection[str]) -> set[str]:
+    """The digests of the rows that are one with any of these.
+
+    Their own near copies are not among them, or a window that moves on a little each day would never be fresh.
+    """
+    of_these = (near_copies.c.project == project) & near_copies.c.rows_digest.in_(digests)
+    return set(connection.scalars(sa.select(near_copies.c.other).where(of_these)))
+
+
+def _matches(connection: sa.Connection, project: str, sketch: Sketch, keys: Collection[int]) -> Iterator[str]:
+    with_a_key = sa.select(sketch_keys.c.rows_digest).where(
+        sketch_keys.c.project == project, sketch_keys.c.kind == sketch.kind, sketch_keys.c.key.in_(keys)
+    )
+    of_its_kind = (sketches.c.project == project) & (sketches.c.kind == sketch.kind)
+    candidates = sa.select(sketches.c.rows_digest, sketches.c.rows, sketches.c.counts).where(
+        of_its_kind, sketches.c.rows_digest.in_(with_a_key)
+    )
+    ours = np.array(sketch.hashes, np.uint64)
+    for other in connection.execute(candidates).all():
+        fewer, more = sorted([sketch.rows, other.rows])
+        if fewer / more < SAME_SHARE or _could_be_two_samples(sketch.counts, json.loads(other.counts)):
+            continue
+        stored = sa.select(sketches.c.hashes).where(of_its_kind, sketches.c.rows_digest == other.rows_digest)
+        theirs = np.frombuffer(connection.execute(stored).scalar_one(), _STORED)
+        smaller, larger = (ours, theirs) if sketch.rows == fewer else (theirs, ours)
+        shares_enough = _rows_in_both(smaller, larger, fewer) / more >= SAME_SHARE
+        if shares_enough and (sketch.kind == "points" or _labels_follow_ids(ours, theirs)):
+            yield other.rows_digest
+
+
+def _rows_in_both(smaller: Hashes, larger: Hashes, smaller_rows: int) -> float:
+    """Exact if the sketches hold all rows, or if one holdout holds all of the other's."""
+    # Past the end of a full sketch, nothing is known of its holdout.
+    sample = smaller[smaller <= larger[-1]] if len(larger) == SKETCH_HASHES else smaller
+    return smaller_rows * int(np.isin(sample, larger).sum()) / max(1, len(sample))
+
+
+def _could_be_two_samples(counts: list[int] | None, other_counts: list[int] | None) -> bool:
+    """Where rows take few values, independent samples share most of them too. But their counts differ by chance.
+
+    A near copy's differ only in one direction, or too little for chance: the lower tail of Pearson's test.
+    """
+    if counts is None or other_counts is None:
+        return False
+    table = np.array([counts, other_counts], float)
+    if (table[0] <= table[1]).all() or (table[0] >= table[1]).all():
+        return False
+    table = table[:, table.any(axis=0)]
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    statistic, freedom = ((table - expected) ** 2 / expected).sum(), table.shape[1] - 1
+    return bool(chdtr(freedom, statistic) > _COINCIDENCE)
+
+
+def _labels_follow_ids(ours: Hashes, theirs: Hashes) -> bool:
+    """Whether Cohen's kappa is at least a half. Where a class is rare, new labels for the same ids mostly agree too."""
+    _, here, there = np.intersect1d(ours & ~_LABEL, theirs & ~_LABEL, return_indices=True)
+    labels = (np.array([ours[here], theirs[there]]) & _LABEL).astype(np.intp)
+    our_shares, their_shares = (np.bincount(each, minlength=2**LABEL_BITS) / len(each) for each in labels)
+    return bool(np.mean(labels[0] != labels[1]) <= (1 - our_shares @ their_shares) / 2)
