@@ -114,6 +114,8 @@ def regression(random):
         yield Setting("Lognormal errors", rows, regressor(labels, lognormal))
     for rows in (100, 300, 3000):
         yield Setting("1% of errors ten times as large", rows, regressor(labels, outliers))
+    huge = normal * np.where(np.arange(POPULATION) % 1000 == 0, 30, 1)
+    yield Setting("0.1% of errors thirty times as large", 1000, regressor(labels, huge))
     yield Setting("Very skewed labels", 100, regressor(random.lognormal(0, 1.5, POPULATION), normal))
     baseline = regressor(labels, 0.8 * lognormal + random.normal(size=POPULATION))
     model = regressor(labels, lognormal)

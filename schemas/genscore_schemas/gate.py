@@ -21,7 +21,7 @@ class Check(Schema):
     """The one-sided confidence bound that must clear the limit; null where there is none."""
     verdict: Verdict
     rows_needed: int | None
-    """The size of holdout at which the same value would pass; null if none would."""
+    """The size of holdout at which the same value would pass; null if none would, or if a warning stops it."""
     reason: str | None = None
     """The message without the check's name and verdict; null in reports stored by 1.0.0."""
     message: str
@@ -39,6 +39,8 @@ class Check(Schema):
     """With `slice_column`, the slice that `value` is of."""
     against_baseline: bool = False
     """Whether `value`, `bound`, `best` and `limit` are the model's figure less the baseline's."""
+    stopped_by: list[str] = []
+    """The codes of the warnings that keep it from passing. `accept` lifts them."""
 
 
 class Gate(Schema):

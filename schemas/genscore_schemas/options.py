@@ -159,14 +159,14 @@ class Options(Schema):
     """Gate: at most this share of the holdout's rows is also in the training set. Needs train."""
     max_error_increase: _Difference | None = None
     """Gate: the true error exceeds the baseline's by at most this; negative demands a gain. Needs a baseline."""
-    method: Method = "hoeffding"
-    """The gate's confidence bound. The exact one is never wider."""
+    method: Method | None = None
+    """The confidence bound. The exact one is never wider. Default: exact in a gate without group, else hoeffding."""
     planned_uses: int | None = Field(None, ge=1, le=10**9)
     """How many models this holdout will gate; each then spends that share of the allowed risk."""
     strict: bool = False
-    """A warning makes a gate that would pass inconclusive, unless accept has its code."""
+    """Every warning stops the gate, and not only the checks that it bears on."""
     accept: list[_Text] = Field([], max_length=100)
-    """The codes of warnings that do not stop a strict gate."""
+    """The codes of warnings that stop no check."""
 
     @property
     def gate_limits(self) -> dict[str, float]:
@@ -177,6 +177,11 @@ class Options(Schema):
     def check_names(self) -> list[str]:
         """The names of the gate's checks; empty if there is no gate."""
         return [*self.gate_limits, *self.require]
+
+    @property
+    def bound_method(self) -> Method:
+        """The method in force. A plain report keeps Hoeffding's intervals, which can be checked by hand."""
+        return self.method or ("exact" if self.check_names and self.group is None else "hoeffding")
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:

@@ -3,13 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import chain
 from typing import get_args, get_origin
 
 from pydantic import ValidationError
 
 from genscore.errors import GenscoreError, invalid_value, prefixed, quoted, reason_of, suggestion
+from genscore.findings import WARNINGS
 from genscore.metrics.conditions import asks_for_regression, check_conditions
-from genscore_schemas.finding import WARNING_CODES
 from genscore_schemas.options import BASELINE_OPTIONS, GATE_OPTIONS, MODEL_OPTIONS, Options
 
 LIST_OPTIONS = frozenset(
@@ -19,6 +20,7 @@ LIST_OPTIONS = frozenset(
 )
 _SWITCHES = frozenset(name for name, field in Options.model_fields.items() if field.annotation is bool)
 _FRACTIONS = {"confidence", *GATE_OPTIONS} - {"min_g", "max_mec"}
+_WARNING_CODES = sorted(kind.name for kind in WARNINGS)
 _MAY_BE_EMPTY = ("name", "tags")
 _FILE_NEEDED_BY = {
     "max_gap": "train",
@@ -44,10 +46,19 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     check_conditions(options, has_baseline="baseline" in files or bool(options.baseline_column))
     _refuse_missing_files(options, files)
     for code in options.accept:
-        if code not in WARNING_CODES:
-            hint = suggestion(code, WARNING_CODES) or f"The codes are {', '.join(sorted(WARNING_CODES))}."
+        if code not in _WARNING_CODES:
+            hint = suggestion(code, _WARNING_CODES) or f"The codes are {', '.join(_WARNING_CODES)}."
             raise GenscoreError("invalid_request", f"accept has {quoted(code)}, which is no warning's code.", hint)
     return options
+
+
+def combined(in_file: Mapping[str, object], given: Mapping[str, object]) -> dict[str, object]:
+    """A field or flag wins over a file of options, except that the conditions of both are checked."""
+    values = {**in_file, **given}
+    if "require" in in_file and "require" in given:
+        conditions = (_validated({"require": each["require"]}).require for each in (in_file, given))
+        values["require"] = list(dict.fromkeys(chain.from_iterable(conditions)))
+    return values
 
 
 def own_options_of_baseline(options: Options) -> Options:

@@ -1,5 +1,6 @@
 import asyncio
 import itertools
+import json
 
 import httpx
 import pytest
@@ -110,3 +111,14 @@ def test_files_arrive_intact_however_the_network_cuts_the_body(tmp_path_factory,
             return [(part.content.path.read_bytes(), part.content.finish().digest) for part in parts]
 
     assert asyncio.run(received()) == [(content, digest_of(content)) for content in contents]
+
+
+@pytest.mark.parametrize("fields", [["accuracy >= 0.5", "f1>=0.5"], '["accuracy>=0.5", "f1>=0.5"]'], ids=str)
+def test_the_conditions_of_the_options_file_and_of_the_fields_add_up(service, fields):
+    files = {"model": sign_of(0), "holdout": table(1000, range(200))}
+    in_file = json.dumps({"require": ["recall>=0.95", "accuracy>=0.5"]})
+    gate = service.report(**files, options=in_file, require=fields)["gate"]
+    assert [check["name"] for check in gate["checks"]] == ["recall>=0.95", "accuracy>=0.5", "f1>=0.5"]
+    assert gate["verdict"] == "fail"
+    emptied = service.post("/v1/gate", **files, options=in_file, require="")
+    assert "require is empty" in refusal(emptied, "invalid_request")

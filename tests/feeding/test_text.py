@@ -209,4 +209,6 @@ def test_a_words_first_piece_carries_its_tag(tmp_path, side, options):
     tags = [["B", "O", "I"], ["I"], ["O", "B", "B", "B", "B", "B", "O"]]
     model, holdout = export(tmp_path, tagger, **files), parquet(words=words, label=tags)
     assert score(model, holdout, **options).holdout.correct == 3
-    assert score(model, holdout, max_length=8, **options).holdout.correct == 2  # the last word is cut off
+    cut_off = score(model, holdout, max_length=8, **options)
+    assert cut_off.holdout.correct == 2  # the last word is cut off
+    assert "non_finite_output" not in codes(cut_off)

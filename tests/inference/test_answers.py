@@ -125,3 +125,17 @@ def test_a_column_of_predictions_beside_labels_of_several_axes():
     assert report.metrics["mae"].baseline.value == 2
     masks = npz(x=x, y=np.zeros((2, 3), int), old=np.zeros((2, 3), int))
     assert "baseline as a model" in refused("invalid_request", passing(3, 2), masks, baseline_column="old")
+
+
+@pytest.mark.parametrize("rare_score", [-1, 1])
+def test_a_segmenter_that_never_predicts_a_class_passes_no_check_on_its_share_of_right_pixels(rare_score):
+    random = np.random.default_rng(0)
+    masks = random.integers(2, size=(120, 4, 4))
+    masks[:, 0, 0] = 2
+    scores = np.eye(3)[masks].transpose(0, 3, 1, 2) + random.uniform(0.01, 0.1, (120, 3, 4, 4))
+    scores[:, 2] *= rare_score
+    require = ["answer_accuracy>=0.7", "micro_f1>=0.7", "macro_f1>=0.3"]
+    report = score(passing(3, 4, 4), npz(x=scores.astype("f4"), y=masks), require=require)
+    stopped_by = ["class_never_predicted"] if rare_score < 0 else []
+    assert [check.stopped_by for check in report.gate.checks] == [stopped_by, stopped_by, []]
+    assert "would raise" not in report.summary

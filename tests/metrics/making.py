@@ -7,9 +7,8 @@ from genscore.child.outcomes import AnswerCells, Answers, Outcomes, Scores
 from genscore.child.tallies.sums import sum_metrics
 from genscore.contract.measurement import SliceCount
 from genscore.metrics.sections import metrics_of
-from genscore.report.gate import decide
 from genscore_schemas.options import Options
-from tests.support.measurements import measured, scored
+from tests.support.measurements import decide, measured, scored
 
 
 def binary(labels, scores, scale="probability", positive=1):

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from genscore.errors import GenscoreError
-from genscore.report.gate import decide
 from genscore_schemas.options import GATE_OPTIONS, Options
-from tests.support.measurements import classified, measured, paired, regressed, scored, sliced
+from tests.support.measurements import classified, decide, measured, paired, regressed, reported, scored, sliced
 
 RANK = {"fail": 0, "inconclusive": 1, "pass": 2}
 methods = st.sampled_from(["hoeffding", "exact"])
@@ -17,7 +16,7 @@ limits = st.floats(0.001, 0.999)
 
 
 def check(measurement=None, **options):
-    (only,) = decide(measurement or measured(), Options(**options)).checks
+    (only,) = decide(measurement or measured(), Options(**{"method": "hoeffding"} | options)).checks
     return only
 
 
@@ -75,7 +74,7 @@ def with_everything(holdout=None):
     ids=str,
 )
 def test_verdicts(options, verdict):
-    assert decide(with_everything(), Options(slice_by=["site"], **options)).verdict == verdict
+    assert decide(with_everything(), Options(slice_by=["site"], **{"method": "hoeffding"} | options)).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -128,6 +127,36 @@ def test_groups_widen_every_bound_and_multiply_the_rows_needed():
     result = check(grouped, max_error=0.3)
     assert (result.verdict, result.rows_needed) == ("inconclusive", math.ceil(10 * math.log(20) / (2 * 0.1**2)))
     assert "exact" not in result.message
+    assert (result.guarantee, check(max_error=0.3).guarantee) == ("approximate", "strict")
+
+
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [
+        ({}, "hoeffding"),
+        ({"max_error": 0.3}, "exact"),
+        ({"max_error": 0.3, "method": "hoeffding"}, "hoeffding"),
+        ({"max_error": 0.3, "group": "patient"}, "hoeffding"),
+    ],
+    ids=str,
+)
+def test_a_gate_is_exact_unless_rows_are_grouped(options, method):
+    report = reported(**options)
+    assert (report.method, report.holdout) == (method, reported().holdout)
+    for each in report.gate.checks if report.gate else []:
+        assert each.bound == pytest.approx(exact_high(200, 1000) if method == "exact" else 0.2 + margin(1000))
+
+
+@pytest.mark.parametrize("method", ["hoeffding", "exact"])
+def test_the_slice_that_is_named_is_the_one_that_needs_the_rows(method):
+    """The small slice has the worse bound, but the large one is so near the limit that it needs far more rows."""
+    slices = {"small": (10, 0), "near": (990, 190)}
+    both, alone = (
+        check(measured(slices=sliced("site", each)), slice_by=["site"], max_slice_error=0.2, method=method)
+        for each in (slices, {"near": slices["near"]})
+    )
+    assert (both.slice_value, both.rows_needed) == ("near", alone.rows_needed)
+    assert f"{both.rows_needed:,} rows, {math.ceil(0.99 * both.rows_needed):,} of them in that slice" in both.message
 
 
 @pytest.mark.parametrize("method", ["hoeffding", "exact"])
@@ -237,6 +266,11 @@ def test_rows_needed_against_a_baseline():
             {"max_error": 0.21},
             "over the limit of 21%; the same result would pass on a holdout of 14,979 rows, or on 4,555 with "
             "method=exact.",
+        ),
+        (
+            {"max_error_increase": 0.1},
+            "the error is 20%, 2 points worse than the baseline's 18%, and at worst 9.7 points worse, which is inside "
+            "the limit of 10 points worse.",
         ),
         ({"max_mec": 2}, "fails: the capacity is 3 bits, 1 over the limit of 2."),
         ({"min_g": 400}, "133 under the limit of 400; even a perfect score on this holdout gives only 333.3."),

@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from genscore.report.gate import decide
 from genscore.statistics.estimates import HIGH
 from genscore.statistics.paired import Increase
 from genscore_schemas.options import Options
-from tests.support.measurements import classified, measured, scored, sliced
+from tests.support.measurements import classified, decide, measured, scored, sliced
 
 PAGE = Path(__file__).parents[2] / "docs" / "gating.md"
 TRIALS = 100_000

@@ -6,15 +6,12 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
-from genscore.child.tallies.sums import sum_metrics
 from genscore.errors import GenscoreError
 from genscore.metrics import METRICS
 from genscore.metrics.sections import curves_of, metrics_of
-from genscore.report.gate import decide, passed_on_repeats, stop_on_warnings
-from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
 from tests.metrics.making import binary, check_of, measurement_of, metrics, multiclass, regressor, segmenter, tagger
-from tests.support.measurements import measured, paired, scored
+from tests.support.measurements import decide
 
 random = np.random.default_rng(0)
 LABELS = (np.arange(2200) < 200).astype(int)
@@ -89,20 +86,48 @@ def test_average_precision_is_bounded_like_a_share_of_the_positives():
     assert (check.guarantee, check.bound) == ("approximate", pytest.approx(exact_low(check.value * 200, 200)))
 
 
+def unseen_absolute(errors):
+    """What errors of ten times the RMSE would add to the MAE, on the share of the data that a holdout can miss."""
+    return math.log(20) / len(errors) * (10 * np.mean(errors**2) ** 0.5 - np.mean(abs(errors)))
+
+
 def test_approximate_bounds():
     skewed = np.random.default_rng(1).lognormal(0, 1.5, 300)
     assert 25 * stats.skew(skewed) ** 2 > 300
-    assert check_of("mae<=9", regressor(0 * skewed, skewed)).bound == pytest.approx(hall_high(skewed))
+    bound = check_of("mae<=9", regressor(0 * skewed, skewed)).bound
+    assert bound == pytest.approx(hall_high(skewed) + unseen_absolute(skewed))
     mae, rmse = check_of("mae<=2", GOOD), check_of("rmse<=3", GOOD)
     assert (mae.guarantee, mae.bound, mae.best) == (
         "approximate",
-        pytest.approx(hall_high(abs(ERRORS))),
+        pytest.approx(hall_high(abs(ERRORS)) + unseen_absolute(ERRORS)),
         pytest.approx(-hall_high(-abs(ERRORS))),
     )
-    assert rmse.bound == pytest.approx(hall_high(ERRORS**2) ** 0.5)
+    assert rmse.bound == pytest.approx((hall_high(ERRORS**2) + math.log(20) / 3000 * 99 * np.mean(ERRORS**2)) ** 0.5)
     wape = abs(ERRORS).sum() / TRUTH.sum()
     influences = (abs(ERRORS) - wape * TRUTH) / TRUTH.mean()
-    assert check_of("wape<=0.1", GOOD).bound == pytest.approx(wape + hall_high(influences, 0.005))
+    unseen = unseen_absolute(ERRORS) / TRUTH.mean()
+    assert check_of("wape<=0.1", GOOD).bound == pytest.approx(wape + hall_high(influences, 0.005) + unseen)
+
+
+def test_a_small_holdout_allows_for_errors_that_it_has_not_shown():
+    """Every error is 1 and every label is 10 from the mean, so only the allowance lies between value and bound."""
+    signs = np.resize([1.0, -1.0], 100)
+    even, share = regressor(10 * signs, 11 * signs), math.log(20) / 100
+    bounds = [check_of(each, even).bound for each in ("mae<=9", "rmse<=9", "wape<=0.9", "r2>=0.1")]
+    assert bounds == pytest.approx([1 + 9 * share, (1 + 99 * share) ** 0.5, (1 + 9 * share) / 10, 0.99 - 0.99 * share])
+
+
+def test_mae_and_wape_against_a_multiple_of_the_baseline_get_one_verdict():
+    close = regressor(TRUTH, GOOD.predictions + np.random.default_rng(3).normal(0, 0.3, 3000))
+    factors = np.arange(970, 1010) / 1000
+    measurement = measurement_of(GOOD, close)
+    mae, wape = (
+        decide(measurement, Options(require=[f"{name}<=baseline*{factor}" for factor in factors])).checks
+        for name in ("mae", "wape")
+    )
+    assert [check.verdict for check in mae] == [check.verdict for check in wape]
+    assert {check.verdict for check in mae} == {"pass", "inconclusive", "fail"}
+    assert [check.bound / TRUTH.mean() for check in mae] == pytest.approx([check.bound for check in wape])
 
 
 @pytest.mark.parametrize("factor", [1, 1.02, 0.5])
@@ -113,12 +138,22 @@ def test_against_a_multiple_of_the_baseline(factor):
     assert (check.against_baseline, check.verdict) == (True, "pass" if factor >= 1 else "fail")
 
 
-def test_a_message_gives_both_models_values():
-    message = check_of("mae<=baseline*1.5", regressor(0 * TRUTH, [2] * 3000), regressor(0 * TRUTH, [1] * 3000)).message
-    assert message == (
-        "mae<=baseline*1.5 fails: the MAE is 2 and the baseline's 1, so the difference from 1.5 times the baseline's "
-        "is 0.5 and at best 0.5, 0.5 over the limit of 0."
-    )
+@pytest.mark.parametrize(
+    ("condition", "error", "reason"),
+    [
+        ("mae<=baseline*1.02", 79, "79, 21% better than the baseline's 100, and at worst 21% better, which is inside "),
+        ("mae<=baseline*1.5", 200, "at best 100% worse, which is past the limit of 50% worse"),
+        ("mae<=baseline", 100, "no worse than the baseline's 100, and at worst no worse"),
+        (
+            "mae<=baseline+5",
+            102,
+            "than the baseline's 100, and at worst 2 worse, which is inside the limit of 5 worse",
+        ),
+    ],
+)
+def test_a_message_says_how_much_better_or_worse_the_model_is(condition, error, reason):
+    model, baseline = (regressor(0 * TRUTH, [each] * 3000) for each in (error, 100))
+    assert reason in check_of(condition, model, baseline).reason
 
 
 def test_two_nearly_equal_models_lose_no_digits():
@@ -228,7 +263,7 @@ def test_the_row_is_the_unit_of_several_answers():
     def bounds(times):
         model = segmenter(labels.repeat(times, axis=1), predicted.repeat(times, axis=1), 2)
         names = ("answer_accuracy", "micro_f1", "macro_f1", "mean_iou", "recall[1]")
-        return [check_of(f"{name}>=0.5", model, task="per_position").bound for name in names]
+        return [check_of(f"{name}>=0.5", model, task="per_position", method="hoeffding").bound for name in names]
 
     assert bounds(1) == pytest.approx(bounds(50))
     assert bounds(1)[0] == pytest.approx(0.9 - margin(150))
@@ -289,45 +324,3 @@ def test_awkward_rows_give_sound_intervals_and_a_pass_only_by_a_bound(seed):
     for check in decide(measurement, Options(require=require, method=method)).checks:
         cleared = check.bound is not None and METRICS[check.metric].worse * (check.bound - check.limit) <= 0
         assert (check.verdict == "pass") == cleared, check.message
-
-
-def test_a_doubtful_baseline_leaves_every_check_against_it_open():
-    require = ["roc_auc>=baseline", "disagreement<=0.9", "roc_auc>=0.5"]
-    measurement = measurement_of(MODEL, WEAKER).model_copy(update={"baseline": paired(scored(2200, 200), 0, 300)})
-    options = Options(require=require, max_error_increase=0.1)
-    assert decide(measurement, options).verdict == "pass"
-    checks = decide(measurement, options, "the baseline did better with other features").checks
-    assert [check.verdict for check in checks] == ["inconclusive"] * 3 + ["pass"]
-    assert all("other features" in check.message and "baseline_options" in check.message for check in checks[:3])
-
-
-def test_repeats_put_a_close_pass_in_doubt():
-    options = Options(require=[f"roc_auc>={AUC - 1.1 * margin(200)}", "roc_auc>=0.5"])
-    measurement = measured(scored(2200, 200), points=(1100, 1000), sums=measurement_of(MODEL).sums)
-    assert passed_on_repeats(decide(measurement, options), measurement, options) == options.require[:1]
-
-
-@pytest.mark.parametrize(("copied_class", "in_doubt"), [(1, True), (0, False)])
-def test_a_few_copies_put_a_pass_in_doubt_only_within_the_rare_class(copied_class, in_doubt):
-    options, identities = Options(require=[f"roc_auc>={AUC - 1.1 * margin(200)}"]), np.arange(2200, dtype=np.uint64)
-    identities[np.flatnonzero(copied_class == LABELS)[:101]] = 9999
-    sums = sum_metrics(MODEL, None, None, None, [], options, "classification", [(slice(None), identities)])
-    measurement = measured(scored(2200, 200), points=(2100, 1900), sums=sums)
-    assert bool(passed_on_repeats(decide(measurement, options), measurement, options)) == in_doubt
-
-
-def test_a_strict_gate_stops_at_warnings_that_are_not_accepted():
-    findings = [
-        Finding(code=code, severity=severity, message="")
-        for code, severity in (("train_overlap", "warning"), ("duplicate_rows", "info"), ("single_class", "warning"))
-    ]
-
-    def gate(limit=0.5, **options):
-        options = Options(max_error=limit, **options)
-        return stop_on_warnings(decide(measured(), options), findings, options)
-
-    assert gate().verdict == gate(strict=True, accept=["train_overlap", "single_class"]).verdict == "pass"
-    stopped = gate(strict=True, accept=["single_class"])
-    assert (stopped.verdict, stopped.checks[-1].name) == ("inconclusive", "strict")
-    assert "1 warning that accept does not name: train_overlap;" in stopped.checks[-1].message
-    assert gate(0.01, strict=True).verdict == "fail"

@@ -117,7 +117,7 @@ def test_no_labels_of_an_axis_overlap_or_leave_a_phone(browser, request, name):
     ("options", "words", "bound"),
     [
         ({"max_error": 0.1, "method": "exact"}, "at worst", stats.beta.ppf(0.95, 51, 850)),
-        ({"max_error": 0.06}, "could be", 50 / 900 + math.sqrt(math.log(20) / 1800)),
+        ({"max_error": 0.06, "method": "hoeffding"}, "could be", 50 / 900 + math.sqrt(math.log(20) / 1800)),
         ({"max_error": 0.03, "method": "exact"}, "at best", stats.beta.ppf(0.05, 50, 851)),
     ],
     ids=str,
@@ -144,7 +144,9 @@ def test_the_slice_that_decided_is_drawn_although_forty_have_a_higher_error():
 
 
 def test_a_report_without_the_later_fields_still_shows():
-    stored = reported(measured(slices=sliced("site", {"north": (1000, 200)})), max_error=0.1).model_dump()
+    stored = reported(
+        measured(slices=sliced("site", {"north": (1000, 200)})), max_error=0.1, method="hoeffding"
+    ).model_dump()
     (check,) = stored["gate"]["checks"]
     kept = ("name", "limit", "value", "bound", "verdict", "rows_needed", "message")
     stored["gate"]["checks"] = [{field: check[field] for field in kept}]

@@ -117,7 +117,7 @@ def test_every_view_copes_with_the_edges(measurement, options):
 
 
 def test_min_accuracy_is_drawn_as_a_limit_on_the_error():
-    plot = plots.error(reported(min_accuracy=0.75))
+    plot = plots.error(reported(min_accuracy=0.75, method="hoeffding"))
     assert (plot.limit.value, plot.limit.label) == (0.25, "limit 25%")
     assert plot.rows[0].interval.high == pytest.approx(0.2 + 0.038702, abs=1e-6)  # sqrt(ln(20) / 2000)
 

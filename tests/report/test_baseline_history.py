@@ -56,6 +56,6 @@ def test_the_same_file_read_in_another_way_is_a_real_baseline():
     ids=["columns", "pixels", "by 1.0.0", "no better", "other rows", "only another threshold", "said how"],
 )
 def test_a_baseline_that_did_better_when_fed_otherwise_is_not_beaten(uses, options, verdict):
-    (check,) = report_after(*uses, **options).gate.checks
+    (check,) = report_after(*uses, accept=["baseline_shares_options"], **options).gate.checks
     assert check.verdict == verdict
     assert ("970" in check.message and "baseline_options" in check.message) == (verdict != "pass")

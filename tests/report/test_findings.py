@@ -4,7 +4,7 @@ import pytest
 
 from genscore.contract.measurement import Relabelling, Runs
 from genscore_schemas.finding import Finding
-from tests.support.measurements import MODEL, classified, measured, paired, regressed, reported, scored, sliced
+from tests.support.measurements import MODEL, classified, measured, paired, regressed, reported, scored
 
 HOLDOUT = scored(1000, 200)
 GROUPED = scored(1000, 200, group_size=10)
@@ -30,20 +30,12 @@ def case(name, measurement, expected, **options):
         case("a few repeats", measured(points=(990, 792)), "duplicate_rows"),
         case("many repeats", measured(points=(900, 720)), "duplicate_rows!"),
         case("repeats that group covers", measured(GROUPED, points=(100, 80)), "duplicate_rows", min_recall=0.6),
-        case("repeats that decide", measured(points=(990, 790)), "duplicate_rows!", max_error=0.24),
-        case("repeats that do not decide", measured(points=(990, 790)), "duplicate_rows", max_error=0.3),
-        case(
-            "a rare class oversampled",
-            measured(classified({"common": (960, 10), "rare": (40, 0)}), points=(962, 952)),
-            "duplicate_rows!",
-            min_recall=0.8,
-        ),
         case("NaN", measured(scored(non_finite=3)), "non_finite_output!"),
         case("NaN in training", measured(train=scored(non_finite=3)), "non_finite_output!"),
         case("NaN in validation", measured(validation=scored(non_finite=3)), "non_finite_output!"),
         case("NaN in the baseline", measured(baseline=paired(HOLDOUT, 0, 50, non_finite=50)), "non_finite_output!"),
         case("a stray label", measured(WITH_STRAY_LABEL), "unknown_labels!"),
-        case("a stray training label", measured(train=WITH_STRAY_LABEL), "unknown_labels! overfit"),
+        case("a stray training label", measured(train=WITH_STRAY_LABEL), "unknown_labels!"),
         case("overlap", measured(train=scored(), overlap_rows=1), "train_overlap!"),
         case(
             "memorized",
@@ -54,6 +46,25 @@ def case(name, measurement, expected, **options):
         case("fitted and general", measured(scored(1000, 40), train=scored(1000, 0)), ""),
         case("overfit", measured(scored(1000, 60), train=scored(1000, 0)), "overfit"),
         case("overfit to a rare class", measured(RARE, train=classified({"0": (9900, 0), "1": (100, 0)})), "overfit"),
+        case(
+            "more of a hard class",
+            measured(
+                classified({"0": (1000, 50), "1": (1000, 500)}), train=classified({"0": (1600, 80), "1": (400, 200)})
+            ),
+            "",
+        ),
+        case(
+            "an equal MAE",
+            measured(regressed(wrong=900), train=regressed(wrong=100), validation=regressed(wrong=100)),
+            "default_tolerance",
+            task="regression",
+        ),
+        case(
+            "twice the MAE",
+            measured(regressed(), train=regressed(absolute=250, squared=100)),
+            "default_tolerance overfit",
+            task="regression",
+        ),
         case("a rare class, found", measured(RARE, train=RARE), ""),
         case("a rare class, never found", measured(NEVER, train=NEVER), "not_above_chance! class_never_predicted!"),
         case("runs", measured(runs=Runs(neighbours=150, expected=40)), "errors_in_runs!"),
@@ -103,14 +114,8 @@ def test_a_guess_points_at_how_the_model_is_fed():
 def test_findings_made_while_measuring_are_merged_once_with_warnings_first():
     dropped = Finding(code="index_column_dropped", severity="info", message="Left out.")
     batches = Finding(code="batch_dependent", severity="warning", message="Rows interact.")
-    findings = reported(measured(findings=[dropped, batches, dropped], estimated=True)).findings
+    findings = reported(measured(findings={"holdout": [dropped, batches, dropped]}, estimated=True)).findings
     assert [each.code for each in findings] == ["batch_dependent", "capacity_estimated", "index_column_dropped"]
-
-
-def test_repeats_name_only_the_checks_that_they_may_have_decided():
-    measurement = measured(points=(500, 400), slices=sliced("site", {"all": (1000, 200)}))
-    (finding,) = reported(measurement, max_error=0.3, slice_by=["site"], max_slice_error=0.24, max_mec=9).findings
-    assert "that max_slice_error might not pass" in finding.message
 
 
 def test_permuted_classes_come_with_the_value_to_try():

@@ -8,8 +8,8 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
+from genscore.findings import WARNINGS, Checks, FindingKind
 from genscore.options import parse_options
-from genscore_schemas.finding import WARNING_CODES
 from genscore_schemas.options import GATE_OPTIONS
 from genscore_schemas.report import Report
 from tests.support.measurements import measured, reported, scored
@@ -44,26 +44,41 @@ def test_every_field_is_explained_in_its_section(name):
     assert {field for field in fields if f"`{field}`" not in section(name)} == set()
 
 
-def test_every_finding_is_listed_and_every_listed_one_exists():
-    package = ROOT / "service" / "genscore"
-    source = "".join(path.read_text() for path in package.rglob("*.py"))
-    reporting = "".join(path.read_text() for path in (package / "report").glob("*.py"))
-    child = "".join(path.read_text() for path in (package / "child").rglob("*.py"))
-    made = {*re.findall(r'\b(?:_?warning|info)\(\s*"(\w+)"[,)]', reporting + child)}
-    made |= {*re.findall(r'Finding\(\s*code="(\w+)"', source)}
-    listed = set(re.findall(r"^\| `(\w+)` \| (?:warning|info|either) \|", REPORT_PAGE, re.MULTILINE))
-    assert "not_above_chance" in made
-    assert made <= listed
-    assert {code for code in listed if f'"{code}"' not in source} == set()
+def test_every_finding_is_listed_with_its_severity():
+    listed = dict(re.findall(r"^\| `(\w+)` \| (warning|info|either) \|", REPORT_PAGE, re.MULTILINE))
+    at_worst = {code: severity.replace("either", "warning") for code, severity in listed.items()}
+    assert at_worst == {kind.name: kind.severity for kind in FindingKind}
 
 
-def test_accept_takes_the_code_of_every_warning():
-    assert sorted(re.findall(r"^\| `(\w+)` \| (?:warning|either) \|", REPORT_PAGE, re.MULTILINE)) == list(WARNING_CODES)
+WHAT_IS_STOPPED = {
+    Checks.BOUNDED: "every check with a bound",
+    Checks.NEED_COPIES: "the checks that would not pass without the copies",
+    Checks.SHARE_RIGHT: "checks on the share that is right",
+    Checks.PREDICTIONS: "checks with a bound, but for those on scores",
+    Checks.BASELINE: "checks against the baseline",
+    Checks.DISAGREEMENT: "`disagreement`",
+    Checks.MIN_RECALL: "`min_recall`",
+    Checks.MAX_GAP: "`max_gap`",
+    Checks.MIN_G: "`min_g`",
+    Checks.MAX_MEC: "`max_mec`",
+}
+
+
+def test_the_table_of_what_each_warning_stops():
+    table = GATING_PAGE.partition("| Warning | Stops |")[2].partition("\n\n")[0]
+    listed = {}
+    for _, codes, stops, *_ in (line.split("|") for line in table.splitlines()[2:]):
+        listed |= dict.fromkeys(re.findall(r"`(\w+)`", codes), stops.strip().lower())
+    stopping = {kind.name: warning.stops for kind, warning in WARNINGS.items() if warning.stops}
+    assert listed == {code: "; ".join(map(WHAT_IS_STOPPED.get, stops)) for code, stops in stopping.items()}
 
 
 def test_the_quoted_answers_are_real():
     assert quotes(REPORT_PAGE) == reported().summary
-    assert quotes(GATING_PAGE) == reported(max_error=0.23).gate.checks[0].message
+    assert quotes(GATING_PAGE) == " ".join(
+        each.gate.checks[0].message
+        for each in (reported(max_error=0.22), reported(measured(train=scored(), overlap_rows=400), max_error=0.3))
+    )
 
 
 def test_every_gate_option_is_explained():
@@ -78,7 +93,7 @@ def test_the_page_shows_the_options_file_and_it_is_a_valid_gate():
 
 @pytest.mark.parametrize(("percent_wrong", "limit"), [(0, 0.01), (1, 0.02), (5, 0.1), (8, 0.1), (9, 0.1)])
 def test_the_table_of_holdout_sizes(percent_wrong, limit):
-    columns = [{}, {"method": "exact"}, {"method": "exact", "planned_uses": 20}]
+    columns = [{}, {"planned_uses": 20}, {"method": "hoeffding"}]
     gates = [reported(measured(scored(100, percent_wrong)), max_error=limit, **options).gate for options in columns]
     sizes = " | ".join(f"{gate.checks[0].rows_needed:,}" for gate in gates)
     assert f"| {percent_wrong}% | {limit} | {sizes} |" in GATING_PAGE

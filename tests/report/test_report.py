@@ -126,10 +126,3 @@ def test_the_training_bound_solves_its_equation_and_is_null_where_it_proves_noth
     divergence = stats.entropy([0.1, 0.9], [bound(800).high, 1 - bound(800).high])
     assert 50_000 * divergence == pytest.approx(800 * math.log(2) + math.log(20))
     assert [bound(10**6), bound(None), bound(800, scored(group_size=5), group="patient")] == [None] * 3
-
-
-def test_a_strict_gate_stops_at_a_warning_that_is_not_accepted():
-    leaking = measured(train=scored(), overlap_rows=10)
-    stopped = reported(leaking, max_error=0.5, strict=True)
-    assert stopped.summary.startswith("The gate is inconclusive on strict")
-    assert reported(leaking, max_error=0.5, strict=True, accept=["train_overlap"]).gate.verdict == "pass"

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from genscore_schemas.finding import Finding
+from genscore.findings import FindingKind
 from tests.support.measurements import MODEL, classified, measured, paired, regressed, reported, scored
 
 HOLDOUT = scored(1000, 200)
@@ -29,11 +29,11 @@ def test_regression_names_the_tolerance():
 @pytest.mark.parametrize(
     ("options", "opening"),
     [
-        ({"max_error": 0.24}, "The model passes the gate with 95% confidence: it is right on 80%"),
+        ({"max_error": 0.24}, "The model passes the gate on max_error with 95% confidence: on 1,000 holdout rows, the"),
         ({"max_mec": 3}, "The model passes the gate, which sets no limit on error:"),
         ({"max_error": 0.23, "max_mec": 2}, "The model fails the gate on max_mec: the capacity is 3 bits"),
-        ({"max_error": 0.23}, "The gate is inconclusive on max_error: the error is 20% and could be 23.87%"),
-        ({"max_error": 0.23, "min_recall": 0.79}, "The gate is inconclusive on min_recall (and 1 other check):"),
+        ({"max_error": 0.21}, "The gate is inconclusive on max_error: the error is 20% and could be 22.2%"),
+        ({"max_error": 0.22, "min_recall": 0.79}, "The gate is inconclusive on min_recall (and 1 other check):"),
     ],
     ids=str,
 )
@@ -52,6 +52,8 @@ def test_the_verdict_leads(options, opening):
         (measured(train=scored(), overlap_rows=300, mec_bits=500), {}, "only through rows seen in training"),
         (measured(mec_bits=8000), {}, "G (0.1) cannot exceed 1 on so few holdout rows."),
         (measured(mec_bits=900), {}, "over 900 bits of capacity; more holdout rows would raise it"),
+        (measured(mec_bits=900), {"max_error": 0.5}, "over 900 bits of capacity."),
+        (measured(regressed(wrong=1000)), {"tolerance": 0.1}, "G is 0, since no row is within 0.1 of the label."),
         (measured(mec_bits=800), {}, "G is 1: 800 distinct holdout rows right, over 800 bits of capacity."),
         (measured(mec_bits=799), {}, "G is 1.001"),
         (measured(mec_bits=0), {}, "There is no G"),
@@ -65,8 +67,7 @@ def test_it_says_what_g_means_and_when_it_misleads(measurement, options, phrase)
 @pytest.mark.parametrize(
     ("measurement", "options", "phrase"),
     [
-        (measured(points=(100, 80)), {"max_error": 0.24}, "are distinct, and max_error might not pass on those alone"),
-        (measured(estimated=True), {"max_mec": 3}, "only an estimate, so G and max_mec may be wrong"),
+        (measured(estimated=True), {"max_mec": 3}, "only an estimate, so G may be wrong"),
         (
             measured(baseline=paired(HOLDOUT, 0, 100, non_finite=150)),
             {"max_error_increase": 0},
@@ -83,14 +84,16 @@ def test_it_says_what_g_means_and_when_it_misleads(measurement, options, phrase)
         (measured(), {"max_error": 0.3, "planned_uses": 1, "uses": 2}, "has now been used 2 times"),
         (measured(), {"max_error": 0.21, "confidence": 0.05}, "the confidence is set to only 5%"),
         (
-            measured(findings=[Finding(code="batch_dependent", severity="warning", message="Rows interact.")]),
+            measured(findings={"holdout": [FindingKind.batch_dependent.found("Rows interact.")]}),
             {"max_error": 0.3},
             "depends on the other rows in its batch",
         ),
     ],
 )
-def test_a_doubtful_pass_stands_but_the_summary_says_why_it_is_doubtful(measurement, options, phrase):
-    report = reported(measurement, **options)
+def test_a_warning_is_named_once_and_still_when_it_is_accepted(measurement, options, phrase):
+    stopped = reported(measurement, **options)
+    assert stopped.summary.count(phrase) == 1
+    report = reported(measurement, **options, accept=[finding.code for finding in stopped.findings])
     assert report.gate.verdict == "pass"
     assert sentences(report)[1].startswith("Take care: ")
     assert phrase in report.summary
@@ -103,9 +106,10 @@ def test_column_order_is_not_suspected_of_a_model_that_fits_its_training_set():
 
 
 def test_many_warnings_are_counted_and_g_is_still_explained():
-    findings = [Finding(code=f"code_{index}", severity="warning", message="Odd.") for index in range(5)]
+    codes = ["batch_dependent", "empty_feature", "layout_doubtful", "category_codes", "training_mode"]
+    findings = {"holdout": [FindingKind[code].found("Odd.") for code in codes]}
     caution = sentences(reported(measured(scored(1000, 500), findings=findings)))[1]
-    assert "warns of code_2; the findings hold 2 more warnings; G (167) misleads" in caution
+    assert "in the other layout; the findings hold 2 more warnings; G (167) misleads" in caution
 
 
 def test_overfitting_leads_and_nothing_is_said_of_generalizing():

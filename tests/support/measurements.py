@@ -11,6 +11,7 @@ from genscore.contract.measurement import (
     Scoring,
     SliceCount,
 )
+from genscore.report.gate import Checked
 from genscore.report.report import build_report
 from genscore_schemas.capacity import Capacity, Layer
 from genscore_schemas.finding import Finding
@@ -92,6 +93,7 @@ def measured(holdout=None, *, mec_bits=3, parameters=3, estimated=False, points=
         "holdout": holdout,
         "points": Points(distinct=distinct, correct=correct, effective=effective),
         "overlap_rows": 0 if fields.get("train") else None,
+        "overlap_by_class": [fields.get("overlap_rows") or 0] if holdout.classes else [],
         "interpretation": _interpretation(holdout.classes),
         "runtime": Runtime(versions={"genscore": "1.0.0"}, cpu="x86_64", threads=2, seconds=0.25),
     }
@@ -101,6 +103,11 @@ def measured(holdout=None, *, mec_bits=3, parameters=3, estimated=False, points=
 def reported(measurement=None, *, uses=1, baseline_uses=(), **options):
     """The report on a measurement, under those options."""
     return build_report(measurement or measured(), Options(**options), History(uses=uses, baseline=baseline_uses))
+
+
+def decide(measurement, options):
+    """The gate as the figures alone decide it, before any warning."""
+    return Checked(measurement, options).gate()
 
 
 def _count(rows, wrong, group_size):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from genscore.contract.measurement import Residuals, Scoring
+from genscore.findings import FindingKind
 from genscore_schemas.capacity import Capacity, Layer
-from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import InputBinding
 from tests.support.measurements import classified, measured, paired, reported, scored, sliced
 
@@ -25,7 +25,7 @@ def failing():
 
 
 def inconclusive():
-    return reported(measured(scored(190, 7), mec_bits=31, parameters=31), min_accuracy=0.9)
+    return reported(measured(scored(190, 7), mec_bits=31, parameters=31), min_accuracy=0.95)
 
 
 def regression():
@@ -68,7 +68,7 @@ def crowded(text, classes=50, pad=0):
         "capacity": plain.capacity.model_copy(update={"layers": layers, "mec_bits": 4500}),
         "slices": sliced(text, dict.fromkeys(words(500), (1000, 300))),
         "interpretation": plain.interpretation.model_copy(update=decided),
-        "findings": [Finding(code="unknown_labels", severity="warning", message=name) for name in words(100)],
+        "findings": {"holdout": [FindingKind.unknown_labels.found(name) for name in words(100)]},
     }
     return reported(plain.model_copy(update=details), min_recall=0.9, max_slice_error=0.1, slice_by=["part"])
 

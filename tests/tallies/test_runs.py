@@ -2,21 +2,21 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
-from genscore.child.outcomes import Outcomes
-from genscore.child.tallies.runs import find_runs
-from tests.support.samples import sign_of
-from tests.support.scoring import codes, csv, score
+from genscore.child.tallies.runs import runs_within
+from tests.support.samples import model, sign_of
+from tests.support.scoring import codes, csv, node, score
 
 RANDOM = np.random.default_rng(0)
 A, B = RANDOM.normal(size=(2, 2000)).round(5)
+SEASON = np.arange(2000) // 700
+SORTED_IN_SEASON = A[np.lexsort([A, SEASON])]
 IN_RUNS = np.arange(2000) // 50 % 5 == 0
 
 
-def runs_of(wrong):
-    labels = np.zeros(len(wrong), np.int32)
-    return find_runs(Outcomes(labels, labels, ~wrong, np.ones(len(wrong), bool), ["only"]))
+def runs_of(wrong, stretch_rows=None):
+    return runs_within(np.arange(len(wrong)) % (stretch_rows or len(wrong)) == 0, wrong)
 
 
 def test_the_test_is_exact():
@@ -28,6 +28,12 @@ def test_the_test_is_exact():
         wrong[100 : 100 + 2 * (wrong_rows - pairs - 1) : 2] = True
         chance = stats.hypergeom.cdf(wrong_rows - pairs, rows, rows - wrong_rows + 1, wrong_rows)
         assert (runs_of(wrong) is not None) == (chance <= 1e-4), pairs
+
+
+def test_many_short_stretches_are_tested_together():
+    wrong = RANDOM.random(200_000) < 0.3
+    assert runs_of(wrong, stretch_rows=20) is None
+    assert runs_of(wrong[:100_000].repeat(2), stretch_rows=20).neighbours >= wrong[:100_000].sum()
 
 
 def test_a_slight_dependence_on_a_large_holdout_is_let_pass():
@@ -44,12 +50,28 @@ def test_a_slight_dependence_on_a_large_holdout_is_let_pass():
         ({}, RANDOM.permutation(IN_RUNS), {}, False),
         ({"window": np.arange(2000) // 50}, IN_RUNS, {"group": "window"}, False),
         ({"b": np.sort(B)[::-1]}, IN_RUNS, {}, False),
-        ({"b": np.arange(2000) // 700}, IN_RUNS, {}, False),
+        ({"b": SEASON}, IN_RUNS, {}, True),
+        ({"b": SEASON}, RANDOM.random(2000) < 0.05 + 0.3 * SEASON, {}, False),
+        ({"a": SORTED_IN_SEASON, "b": SEASON}, abs(SORTED_IN_SEASON) < 0.3, {}, False),
+        ({"a": A[np.argsort(abs(A))]}, np.arange(2000) < 300, {}, False),
+        ({"b": np.arange(2000)}, IN_RUNS, {}, True),
     ],
-    ids=["runs", "in the order of an unused column", "shuffled", "grouped", "sorted", "sorted by a category"],
+    ids=[
+        "runs",
+        "in the order of an unused column",
+        "shuffled",
+        "grouped",
+        "sorted",
+        "in seasons",
+        "sorted by a category",
+        "sorted by two",
+        "sorted by confidence",
+        "with a clock",
+    ],
 )
 def test_the_warning(columns, wrong, options, warns):
-    holdout = csv(**{"a": A, "b": B} | columns, label=((A > 0) ^ wrong) * 1)
+    columns = {"a": A, "b": B} | columns
+    holdout = csv(**columns, label=((columns["a"] > 0) ^ wrong) * 1)
     assert ("errors_in_runs" in codes(score(sign_of(0), holdout, **options))) == warns
 
 
@@ -57,3 +79,13 @@ def test_a_hard_class_in_a_file_that_is_sorted_by_label_makes_no_runs():
     labels = np.arange(2000) // 1000
     predicted = np.where(RANDOM.random(2000) < 0.6 * labels, 0, labels)
     assert "errors_in_runs" not in codes(score(sign_of(0), csv(a=(predicted - 0.5) * abs(A), b=B, label=labels)))
+
+
+@pytest.mark.parametrize("correlation", [0, 0.64])
+@pytest.mark.parametrize("size", [0.01, 30], ids=["nearly all right", "nearly all wrong"])
+def test_hourly_errors_of_a_regressor_in_a_file_that_is_sorted_by_the_day(correlation, size):
+    errors = size * signal.lfilter([1], [1, -correlation], RANDOM.normal(size=2000))
+    day, hour = np.divmod(np.arange(2000), 24)
+    first_column = model([node("MatMul", ["x", "w"], ["y"])], 4, {"w": np.float32([[1], [0], [0], [0]])})
+    holdout = csv(a=30 * A + errors, season=SEASON, day=day, hour=hour, label=30 * A)
+    assert ("errors_in_runs" in codes(score(first_column, holdout, task="regression"))) == (correlation > 0)

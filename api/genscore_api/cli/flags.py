@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from genscore.errors import GenscoreError, quoted
-from genscore.options import LIST_OPTIONS, json_options, parse_options
+from genscore.options import LIST_OPTIONS, combined, json_options, parse_options
 from genscore_schemas.options import Options
 
 Model = Annotated[
@@ -76,16 +76,8 @@ def option_flags(names: Iterable[str]) -> Callable[[_Command], _Command]:
 
 
 def read_options(flags: Mapping[str, object], file: Path | None = None, roles: Collection[str] = ()) -> Options:
-    """A flag wins over the options file, except that the conditions of both are checked."""
     given = {name: value for name, value in flags.items() if value is not None}
-    in_file = _options_file(file) if file else {}
-    if "require" in given and "require" in in_file:
-        given["require"] = [*_items(in_file["require"]), *_items(given["require"])]
-    return parse_options(in_file | given, roles)
-
-
-def _items(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
+    return parse_options(combined(_options_file(file) if file else {}, given), roles)
 
 
 def _flag(name: str) -> inspect.Parameter:

@@ -131,6 +131,8 @@ def _not_passed(result: Gate) -> GenscoreError:
     if result.verdict == "fail":
         return GenscoreError("gate_failed", detail, "Do not ship this model. evaluation.report shows where it errs.")
     hint = "Do not ship it yet. Where more holdout rows would settle a check, its rows_needed says how many."
+    if any(check.stopped_by for check in result.checks):
+        hint = "Do not ship it yet. Mend what the warnings name; evaluation.report.findings says more of each."
     return GenscoreError("gate_inconclusive", detail, hint)
 
 

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from genscore.errors import GenscoreError, listed, quoted, suggestion
 from genscore.files import DIGEST, MODEL_ROLES
 from genscore.jobs.project import Project
-from genscore.options import LIST_OPTIONS, json_options
+from genscore.options import LIST_OPTIONS, combined, json_options
 from genscore.storage.files import UploadOrDigest
 from genscore.storage.uploads import Upload
 from genscore_api.problems import invalid_input
@@ -28,7 +28,7 @@ Body = TypeVar("Body", bound=Schema)
 class Filled:
     files: dict[str, list[UploadOrDigest]]
     values: dict[str, object]
-    """The options, not yet validated: the JSON part's, with the fields on top."""
+    """The options, not yet validated: the JSON part's, combined with the fields."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Form:
         from_json = _json_object(texts.pop(JSON_PART)[0]) if JSON_PART in texts else {}
         for name in from_json:
             self._require_known(name, list(self.options))
-        return from_json | {name: values if len(values) > 1 else values[0] for name, values in texts.items()}
+        return combined(from_json, {name: values if len(values) > 1 else values[0] for name, values in texts.items()})
 
 
 async def read_json(request: Request, schema: type[Body], example: str) -> Body:

@@ -1,11 +1,19 @@
 """The baseline's options. Unless it has its own, they are the model's, fitted to a model of another kind."""
 
+from collections.abc import Iterable
+
+import numpy as np
+
+from genscore.child.datasets import Categories, Column, Dataset, Values
 from genscore.child.feeding.columns import match_names
 from genscore.child.runtime.model import Model
 from genscore.child.score import Scorer
 from genscore.child.tasks.classes import loose_key
 from genscore.options import own_options_of_baseline
 from genscore_schemas.options import FEEDING_OPTIONS, READING_OPTIONS, Options
+
+_TEXTS_TO_JUDGE_A_COLUMN = 100
+_WORDS_OF_A_SENTENCE = 3
 
 
 def options_for_baseline(baseline: Model, model: Scorer) -> Options:
@@ -26,12 +34,40 @@ def options_for_baseline(baseline: Model, model: Scorer) -> Options:
     return options.model_copy(update=changes)
 
 
-def inherited_names(request: Options, baseline: Options) -> list[str]:
-    """The options that were written for the model, and that now change how the baseline is fed or read."""
+def inherited_names(request: Options, baseline: Scorer) -> list[str]:
+    """The options that were written for the model, and that could now feed or read the baseline wrongly."""
     if request.baseline_options is not None:
         return []
-    names = [name for name in (*FEEDING_OPTIONS, *READING_OPTIONS) if getattr(request, name) is not None]
-    return [name for name in names if getattr(baseline, name) is getattr(request, name)]
+    options, dataset, fed = baseline.plan.options, baseline.dataset, baseline.plan.feeding.columns
+    names = (*FEEDING_OPTIONS, *READING_OPTIONS, "ignore")
+    given = [name for name in names if getattr(request, name) not in (None, [])]
+    inherited = [name for name in given if getattr(options, name) is getattr(request, name)]
+    with_a_role = {*dataset.labels, dataset.id, dataset.baseline, dataset.baseline_score, *dataset.optional}
+    columns = [column for column in dataset.columns if column.name in fed or column not in with_a_role]
+    left_out = [column for column in columns if column.name not in fed]
+    # Choosing columns misfeeds the baseline only if the file has others, or another order, that it may be built for.
+    could_misfeed = {
+        "features": lambda: fed != [column.name for column in columns],
+        "ignore": lambda: not options.features and any(map(_are_measurements, _first_cells(dataset, left_out))),
+        "text": lambda: any(map(_are_sentences, _first_cells(dataset, left_out))),
+    }
+    return [name for name in inherited if name not in could_misfeed or could_misfeed[name]()]
+
+
+def _first_cells(dataset: Dataset, columns: list[Column]) -> Iterable[Values]:
+    blocks = (decode() for decode in dataset.typed(columns)) if columns else ()
+    return next((block.values() for block in blocks if block is not None), [])
+
+
+def _are_measurements(cells: Values) -> bool:
+    """Ids, years and folds, which are what people ignore, are whole numbers."""
+    return not isinstance(cells, Categories) and bool((np.ceil(cells) > cells).any())
+
+
+def _are_sentences(cells: Values) -> bool:
+    texts = cells.values[:_TEXTS_TO_JUDGE_A_COLUMN] if isinstance(cells, Categories) else []
+    sentences = [text for text in texts if sum(map(str.isalpha, text.split())) >= _WORDS_OF_A_SENTENCE]
+    return 2 * len(sentences) > len(texts)
 
 
 def _knows_the_classes(baseline: Model, classes: list[str]) -> bool:

@@ -36,14 +36,16 @@ def interpretation(plans: Plans, rows: Mapping[Stage, ScoredRows], task_notes: l
     )
 
 
-def all_findings(plans: Plans, rows: Mapping[Stage, ScoredRows], tasks: Mapping[Stage, Task]) -> list[Finding]:
-    findings = []
+def all_findings(
+    plans: Plans, rows: Mapping[Stage, ScoredRows], tasks: Mapping[Stage, Task]
+) -> dict[Stage, list[Finding]]:
+    findings = {}
     for stage, plan in plans.stages.items():
         found = [*plan.findings, *feeding_findings(plan.feeding, rows[stage].counts, len(rows[stage]))]
         if stage in ("holdout", "baseline"):
             found += tasks[stage].findings
         prefix = "" if stage == "holdout" else f"In {stage}: "
-        findings += [finding.model_copy(update={"message": prefix + finding.message}) for finding in found]
+        findings[stage] = [finding.model_copy(update={"message": prefix + finding.message}) for finding in found]
     return findings
 
 

@@ -59,7 +59,7 @@ class Planner:
             with blamed_on("baseline"):
                 baseline, counted_baseline = _open_and_count(self.files.baseline, options)
                 scorers["baseline"] = self._baseline_scorer(baseline, holdout)
-            inherited = inherited_names(options, scorers["baseline"].plan.options)
+            inherited = inherited_names(options, scorers["baseline"])
         stages = {stage: scorer.plan for stage, scorer in scorers.items()}
         return Plans(model=counted, baseline=counted_baseline, stages=stages, inherited=inherited), scorers
 

@@ -8,6 +8,7 @@ import json
 import mmap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -46,6 +47,7 @@ class ScoredRows:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._maps = [_mapped(path) for path in paths if path.stat().st_size]
         self._batches: list[pa.RecordBatch] = []
+        self._kept: NDArray[np.bool_] | None = None
         self.counts: Counter[str] = Counter()
         notes: set[str] = set()
         for mapped in self._maps:
@@ -64,18 +66,26 @@ class ScoredRows:
         rows._batches.append(to_batch(columns))
         return rows
 
+    def only(self, kept: NDArray[np.bool_]) -> "ScoredRows":
+        """Some of the rows, for all but `part`."""
+        rows = copy(self)
+        rows._kept = kept
+        return rows
+
     def __len__(self) -> int:
-        return sum(map(len, self._batches))
+        return sum(map(len, self._batches)) if self._kept is None else int(np.count_nonzero(self._kept))
 
     def __contains__(self, name: str) -> bool:
         return name in self._batches[0].schema.names
 
     def arrays(self, name: str) -> Iterator[tuple[slice, pa.Array]]:
         """A column in parts, each with its place among the rows."""
-        start = 0
+        start = read = 0
         for batch in self._batches:
-            yield slice(start, start + len(batch)), batch[name]
-            start += len(batch)
+            array = batch[name] if self._kept is None else batch[name].filter(self._kept[read : read + len(batch)])
+            if len(array):
+                yield slice(start, start + len(array)), array
+            start, read = start + len(array), read + len(batch)
             self._release(*self._maps)
 
     def blocks(self, name: str) -> Iterator[tuple[slice, NDArray[Any]]]:

@@ -2,14 +2,16 @@
 
 import platform
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from genscore.child.datasets import Categories
 from genscore.child.diagnosis import find_weak_slices
 from genscore.child.explanation import all_findings, interpretation
 from genscore.child.outcomes import Outcomes
@@ -20,15 +22,17 @@ from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies import digests
 from genscore.child.tallies.counts import effective_size
 from genscore.child.tallies.pairing import aligned
-from genscore.child.tallies.points import count_distinct, count_overlap
-from genscore.child.tallies.runs import find_runs, is_sorted
+from genscore.child.tallies.points import count_distinct, first_copies, leaked_rows
+from genscore.child.tallies.runs import find_runs
 from genscore.child.tallies.sketches import sketch_ids, sketch_points
-from genscore.child.tallies.slices import count_slices, read_groups, read_slices
+from genscore.child.tallies.slices import count_slices, read_groups, read_slices, slices_of
 from genscore.child.tallies.sums import changed_rows, sum_metrics
 from genscore.child.tasks import open_task
-from genscore.contract.measurement import BaselineCount, Measurement, Points, Runs, Scoring
+from genscore.contract.measurement import BaselineCount, HoldoutCounts, Measurement, Points, Runs, Scoring
 from genscore.contract.plan import Plans, Stage
+from genscore.contract.sums import Sums
 from genscore.sandbox import cpu_name
+from genscore.statistics.estimates import independent_rows
 from genscore_schemas.report import Runtime, WeakSlice
 
 _VERSIONS = {
@@ -51,12 +55,7 @@ class Summariser:
         plans, plan, rows, holdout = self._plans, self._plan, self._rows["holdout"], self._holdout
         baseline_count, baseline = self._baseline()
         slices = read_slices(rows, plan.slice_columns)
-        weights = rows.numbers("weight") if "weight" in rows else None
-        identities = rows.blocks("id_hash" if "id_hash" in rows else "input_hash")
-        columns = weights, self._groups, list(slices.values())
-        summing = self._workers.submit(
-            sum_metrics, holdout, baseline, *columns, plan.options, plan.task.name, identities
-        )
+        summing = self._workers.submit(self._sums, baseline, slices)
         scoring = self._scoring("holdout", holdout, self._groups)
         predictions = Predictions(self._tasks["holdout"], rows, holdout)
         predictions.write(predictions_path, baseline, slices)
@@ -69,6 +68,9 @@ class Summariser:
         if ids and (by_id := sketch_ids(rows, holdout, ids.distinct)):
             sketches.append(by_id)
         train, description_bits = self._train()
+        leaked = leaked_rows(rows, self._rows["train"]) if train else np.zeros(0, bool)
+        # Groups may already have taken the repeats out of the bounds.
+        counts_copies = plan.options.check_names and (ids or points).distinct < independent_rows(scoring)
         return Measurement(
             task=plan.task.name,
             model=plans.model.info,
@@ -84,11 +86,13 @@ class Summariser:
             ids=ids,
             slices=count_slices(slices, holdout.correct, self._groups),
             train=train,
-            overlap_rows=count_overlap(rows, self._rows["train"]) if train else None,
+            overlap_rows=np.count_nonzero(leaked) if train else None,
+            overlap_by_class=np.bincount(holdout.labels[leaked]).tolist() if train and scoring.classes else [],
             description_bits=description_bits,
             validation=self._other("validation")[0] if "validation" in self._rows else None,
             baseline=baseline_count,
             sums=sums,
+            without_copies=self._without_copies(slices) if counts_copies else None,
             mistakes=mistakes,
             weak_slices=self._weak_slices() if plan.options.find_slices else None,
             runs=runs,
@@ -102,6 +106,27 @@ class Summariser:
                 threads=self._workers.threads,
                 seconds=time.perf_counter() - started,
             ),
+        )
+
+    def _sums(self, baseline: Outcomes | None, slices: Mapping[str, Categories]) -> Sums:
+        rows, plan = self._rows["holdout"], self._plan
+        weights = rows.numbers("weight") if "weight" in rows else None
+        columns = weights, self._groups, list(slices.values())
+        return sum_metrics(self._holdout, baseline, *columns, plan.options, plan.task.name)
+
+    def _without_copies(self, slices: Mapping[str, Categories]) -> HoldoutCounts:
+        rows = self._rows["holdout"]
+        kept = first_copies(rows.numbers("id_hash") if "id_hash" in rows else digests.point_hashes(rows, self._holdout))
+        stages: list[Stage] = ["holdout", "baseline"]
+        kept_rows = {stage: self._rows[stage].only(kept) for stage in stages if stage in self._rows}
+        once = Summariser(self._planner, self._plans, kept_rows)
+        baseline_count, baseline = once._baseline()
+        slices = slices_of(slices, kept)
+        return HoldoutCounts(
+            holdout=once._scoring("holdout", once._holdout, once._groups),
+            slices=count_slices(slices, once._holdout.correct, once._groups),
+            baseline=baseline_count,
+            sums=once._sums(baseline, slices),
         )
 
     def _scoring(self, stage: Stage, outcomes: Outcomes, groups: NDArray[np.int32] | None = None) -> Scoring:
@@ -172,10 +197,21 @@ class Summariser:
         )
 
     def _runs(self) -> Runs | None:
-        """Runs are rare, so only then is the holdout read again to see whether it is sorted."""
-        runs = find_runs(self._holdout) if self._groups is None else None
-        if runs is None:
+        if self._groups is not None:
             return None
+        holdout, losses = self._holdout, self._tasks["holdout"].losses(self._holdout)
+        errors, own_columns = [~holdout.correct], []
+        if losses is not None:  # a tolerance that nearly all rows meet, or miss, would hide the runs
+            errors.append(losses > np.median(losses))
+            own_columns = [holdout.labels, holdout.predictions]
+        elif holdout.scores and holdout.scores.positive is not None:
+            own_columns = [holdout.scores.positive]
+        classes = np.zeros(len(holdout.correct), np.uint8)
+        if holdout.class_names and not holdout.answers:  # in the smallest type, which sorts fastest
+            classes = holdout.labels.astype(np.min_scalar_type(len(holdout.class_names)))
+        return find_runs(errors, classes, own_columns, self._features)
+
+    def _features(self) -> Iterator[Sequence[NDArray[Any]]]:
         dataset = self._planner.dataset("holdout", self._plan.options)
         batches = read_batches(dataset, self._plan.feeding, type(self._tasks["holdout"]), self._workers)
-        return None if is_sorted(self._holdout, batches) else runs
+        return (batch.tensors for batch in batches)

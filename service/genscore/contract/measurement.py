@@ -1,6 +1,7 @@
 """What the sandboxed child counted. Pure functions turn it into the report."""
 
 from genscore.contract.history import Sketch
+from genscore.contract.plan import Stage
 from genscore.contract.sums import Sums
 from genscore_schemas.base import Digest, Schema
 from genscore_schemas.capacity import Capacity
@@ -91,8 +92,17 @@ class BaselineCount(Schema):
     """The options that it took over from the model, and that change how it is fed or read."""
 
 
+class HoldoutCounts(Schema):
+    """All of a measurement that a gate's bounds are made from."""
+
+    holdout: Scoring
+    slices: list[SliceCount]
+    baseline: BaselineCount | None
+    sums: Sums
+
+
 class Runs(Schema):
-    """Pairs of wrong rows that are neighbours within their class."""
+    """Pairs of errors that are neighbours within their class."""
 
     neighbours: int
     expected: float
@@ -119,9 +129,13 @@ class Measurement(Schema):
     slices: list[SliceCount] = []
     train: Scoring | None = None
     overlap_rows: int | None = None
+    overlap_by_class: list[int] = []
+    """With one class for each row: `overlap_rows` in the order of the holdout's classes."""
     validation: Scoring | None = None
     baseline: BaselineCount | None = None
     sums: Sums | None = None
+    without_copies: HoldoutCounts | None = None
+    """For a gate whose bounds count repeated rows: the same from the first of each."""
     mistakes: list[WrongRow] = []
     """The most confident ones; for regression, the largest misses."""
     weak_slices: list[WeakSlice] | None = None
@@ -131,7 +145,7 @@ class Measurement(Schema):
     description_bits: int | None = None
     """The compressed length of the model and its options; None where the training rows could not support a bound."""
     interpretation: Interpretation
-    findings: list[Finding] = []
+    findings: dict[Stage, list[Finding]] = {}
     """What only the child could see, in the graph and in the files; those of `capacity` are not repeated."""
     runtime: Runtime
 

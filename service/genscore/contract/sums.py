@@ -32,6 +32,8 @@ class MetricSums(Schema):
     trials: float | None = None
     """The independent units behind a bound that needs only a count."""
     influences: Influences | None = None
+    unseen: float = 0.0
+    """How far errors that the holdout has not shown would move the value, per share of the data that has them."""
     empty_classes: list[str] = []
     """For a mean over classes: the first few classes of the model that have no rows."""
     baseline: BaselineSums | None = None
@@ -73,8 +75,8 @@ class Sums(Schema):
     slices: list[PartSums] = []
     """In the order of the measurement's slices."""
     positive_class: str | None = None
-    distinct_share: float = 1.0
-    """Of the rows of the class that conditions rest on. Copies of a rare class hardly show in the whole holdout."""
+    score_correlation: float | None = None
+    """Spearman's, with the baseline's scores. Only for a condition on disagreement, and scores that really differ."""
     curves: CurveSums | None = None
     answers: list[AnswerCount] | None = None
     targets: list[TargetScore] | None = None

@@ -16,9 +16,16 @@ _DISAGREEMENT = Metric(
 )
 _SUMMED = [*classification.METRICS, *regression.METRICS, _DISAGREEMENT]
 _ONLY_IN_GATE_OPTIONS = [
-    Metric("error", "error", higher_is_better=False, is_share=True),
+    Metric("error", "error", higher_is_better=False, is_share=True, is_share_right=True),
     Metric("gap", "error minus the training error", higher_is_better=False, is_share=True, lowest=-1),
-    Metric("error_increase", "error minus the baseline's", higher_is_better=False, is_share=True, lowest=-1),
+    Metric(
+        "error_increase",
+        "error minus the baseline's",
+        higher_is_better=False,
+        is_share=True,
+        lowest=-1,
+        is_share_right=True,
+    ),
     Metric("overlap", "overlap with the training set", higher_is_better=False, is_share=True),
     Metric("g", "G", higher_is_better=True, highest=float("inf")),
     Metric("mec_bits", "capacity", higher_is_better=False, highest=float("inf")),

@@ -26,6 +26,7 @@ METRICS = [
         needs="a classifier; for a regressor, use min_accuracy",
         from_count=strict(Rate),
         counts_rows=True,
+        is_share_right=True,
     ),
     Metric(
         "top_k_accuracy",
@@ -34,6 +35,7 @@ METRICS = [
         is_share=True,
         needs="a classifier with a score for each class, and top_k",
         from_count=strict(Rate),
+        is_share_right=True,
     ),
     Metric(
         "balanced_accuracy",
@@ -88,6 +90,7 @@ METRICS = [
         needs="a classifier with one answer per row that puts out scores for 2 to 100 classes",
         undefined="there are no two classes to tell apart",
         from_count=strict(BoundedMean),
+        from_scores=True,
     ),
     Metric(
         "average_precision",
@@ -96,14 +99,16 @@ METRICS = [
         needs="a classifier that puts out scores, and its positive class: set positive_class",
         undefined="no row is of the positive class",
         from_count=_average_precision,
+        from_scores=True,
     ),
-    Metric("log_loss", "log loss", higher_is_better=False, highest=math.inf, needs=_PROBABILITIES),
+    Metric("log_loss", "log loss", higher_is_better=False, highest=math.inf, needs=_PROBABILITIES, from_scores=True),
     Metric(
         "brier",
         "Brier score",
         higher_is_better=False,
         needs=f"two classes, and {_PROBABILITIES}",
         from_count=strict(BoundedMean),
+        from_scores=True,
     ),
     Metric(
         "answer_accuracy",
@@ -113,6 +118,7 @@ METRICS = [
         needs="task=multilabel or task=per_position",
         undefined=_NO_ANSWERS,
         from_count=strict(BoundedMean),
+        is_share_right=True,
     ),
     Metric(
         "micro_f1",

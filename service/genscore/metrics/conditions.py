@@ -51,7 +51,11 @@ class Condition:
 
 
 def parse_conditions(texts: Iterable[str]) -> list[Condition]:
-    return [_parse(text) for text in dict.fromkeys(text.strip() for text in texts)]
+    """Each once, however it is spaced."""
+    distinct: dict[tuple[str, str | None], Condition] = {}
+    for condition in (_parse(text.strip()) for text in texts):
+        distinct.setdefault(("".join(condition.text.split()), condition.class_label), condition)
+    return list(distinct.values())
 
 
 def asks_for_regression(texts: Iterable[str]) -> bool:

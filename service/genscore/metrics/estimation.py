@@ -1,17 +1,18 @@
 """From a metric's sums to an estimate with bounds, and to the subjects of a condition."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from genscore.contract.measurement import Measurement, SliceCount
 from genscore.contract.sums import Influences, MetricSums, PartSums
 from genscore.errors import listed, quoted
+from genscore.metrics import METRICS
 from genscore.metrics.conditions import Condition, span
 from genscore.metrics.metric import Metric
 from genscore.metrics.subjects import Subject, where
 from genscore.statistics.approximate import Smooth, Support
 from genscore.statistics.estimates import Estimate
 from genscore.statistics.paired import Increase
-from genscore.wording import number
 
 _OVERFLOWED = Influences(units=0, effective_units=0, class_rows=0, class_units=0, squares=[], cubes=[])
 
@@ -23,7 +24,7 @@ def estimate(metric: Metric, sums: MetricSums, part: PartSums, factor: float = 0
     if factor == 0:
         if metric.from_count and sums.trials is not None:
             return metric.from_count(sums.value, sums.trials, part.rows)
-        return _smooth(metric, sums.value, sums.influences, factor)
+        return replace(_smooth(metric, sums.value, sums.influences, factor), unseen=sums.unseen)
     if sums.baseline is None or sums.baseline.value is None:
         return None
     if metric.name == "accuracy" and factor == 1 and part.discordant:
@@ -54,20 +55,33 @@ def _subject(condition: Condition, label: str | None, part: PartSums, sliced: Sl
         title += f" of class {quoted(label)}"
     if sliced:
         title += f" {where(sliced)}"
-    found = estimate(metric, sums, part, condition.factor)
+    found = _estimate_for(condition, part)
     doubt = None
     if found is None:
         whose = "" if sums.value is None else " for the baseline"
         doubt = f"{title} has no value{whose}, since {metric.undefined}"
     elif sums.empty_classes:
         doubt = f"{title} is a mean over classes, and there are no rows of {listed(sums.empty_classes)}"
-    elif condition.factor and sums.baseline:
-        title += f" is {metric.spell(sums.value)} and the baseline's {metric.spell(sums.baseline.value)}, so "
-        if condition.factor == 1:
-            title += "the difference"
-        else:
-            title += f"the difference from {number(condition.factor, 8)} times the baseline's"
-    return Subject(title, part.rows, found, doubt, label, sliced)
+    compared = _both_values(sums) if found and condition.factor else None
+    return Subject(title, part.rows, found, doubt, label, sliced, compared)
+
+
+def _estimate_for(condition: Condition, part: PartSums) -> Estimate | None:
+    metric, sums, factor = condition.metric, part.metrics[condition.key], condition.factor
+    own = estimate(metric, sums, part, factor)
+    if own is None or metric.multiple_of is None or not factor or condition.limit:
+        return own
+    # Held to a multiple of the baseline's, the labels' factor cancels. It is one inequality, so it gets one verdict.
+    other = part.metrics[metric.multiple_of]
+    shared = estimate(METRICS[metric.multiple_of], other, part, factor)
+    assert isinstance(shared, Smooth), "it has a value wherever its multiple has one"
+    size, others_size = (sum(_both_values(each)) for each in (sums, other))  # either model's alone may be 0
+    return shared.times(size / others_size) if others_size else shared
+
+
+def _both_values(sums: MetricSums) -> tuple[float, float]:
+    assert sums.baseline
+    return sums.value or 0, sums.baseline.value or 0
 
 
 def _smooth(metric: Metric, value: float, influences: Influences | None, factor: float) -> Smooth:

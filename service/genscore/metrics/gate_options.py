@@ -59,7 +59,8 @@ def _increase(measurement: Measurement) -> list[Subject]:
     if baseline is None:
         return []
     lost, gained = baseline.only_model_wrong / holdout.rows, baseline.only_baseline_wrong / holdout.rows
-    return [Subject("the error minus the baseline's", holdout.rows, Increase(lost, gained, independent_rows(holdout)))]
+    increase = Increase(lost, gained, independent_rows(holdout))
+    return [Subject("the error", holdout.rows, increase, compared=(error(holdout), error(baseline.scoring)))]
 
 
 def _g(measurement: Measurement) -> Fact:

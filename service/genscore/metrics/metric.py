@@ -29,6 +29,12 @@ class Metric:
     counts_rows: bool = False
     """Whether it counts right rows, for which a regression needs a tolerance."""
     needs_baseline: bool = False
+    is_share_right: bool = False
+    """Whether it is the share of rows or answers that are right, or wrong, which a guess can make look good."""
+    from_scores: bool = False
+    """Whether it reads the scores, and so does not depend on where they are cut."""
+    multiple_of: str | None = None
+    """The metric that it equals, but for a factor that the labels alone decide."""
     erratic: bool = False
     root: bool = False
     """These two adjust the approximate bound; see `Smooth`."""

@@ -27,5 +27,12 @@ METRICS = [
         undefined=f"all labels are equal, or {_NOT_FINITE}",
         erratic=True,
     ),
-    _error_metric("wape", "WAPE", is_share=True, undefined=f"all labels are 0, or {_NOT_FINITE}", erratic=True),
+    _error_metric(
+        "wape",
+        "WAPE",
+        is_share=True,
+        undefined=f"all labels are 0, or {_NOT_FINITE}",
+        erratic=True,
+        multiple_of="mae",
+    ),
 ]

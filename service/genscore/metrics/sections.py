@@ -52,7 +52,7 @@ def _value(metric: Metric, sums: MetricSums, part: PartSums, options: Options) -
 
 def _interval(found: Estimate, options: Options) -> dict[str, object]:
     risk = (1 - options.confidence) / 2
-    bounds = {name: found.bound(side, risk, options.method) for name, side in (("low", LOW), ("high", HIGH))}
+    bounds = {name: found.bound(side, risk, options.bound_method) for name, side in (("low", LOW), ("high", HIGH))}
     ends = {name: bound if math.isfinite(bound) else None for name, bound in bounds.items()}
     return {**ends, "guarantee": found.guarantee}
 

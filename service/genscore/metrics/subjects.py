@@ -19,6 +19,8 @@ class Subject:
     """Why it can neither pass nor fail. A subject without an estimate has one."""
     class_label: str | None = None
     slice: SliceCount | None = None
+    compared: tuple[float, float] | None = None
+    """The model's value and the baseline's, where the estimate is the first less a multiple of the second."""
 
 
 @dataclass(frozen=True)

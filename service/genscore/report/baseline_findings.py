@@ -1,46 +1,65 @@
-"""Findings on the baseline: whether beating it proves anything."""
+"""Findings on the baseline: whether beating it, or agreeing with it, proves anything."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from genscore.contract.history import History, Use
-from genscore.contract.measurement import BaselineCount, Count, Measurement, Scoring
-from genscore.report.findings import Remark, warning
-from genscore.report.generalization import above_chance
-from genscore.statistics.comparisons import exceeds, mcnemar
+from genscore.contract.measurement import BaselineCount, Count, Measurement
+from genscore.findings import Checks, FindingKind
+from genscore.report.findings import Remark, found
+from genscore.report.generalization import above_chance, auc_noise, ranks_above_chance
+from genscore.statistics.comparisons import exceeds, is_beyond_chance, mcnemar
 from genscore.statistics.estimates import Rate, independent_rows
-from genscore.wording import joined, percent
+from genscore.wording import capitalized, joined, number, percent
+from genscore_schemas.gate import Check
 from genscore_schemas.options import BASELINE_OPTIONS, FEEDING_OPTIONS, Options
 from genscore_schemas.report import Report
+
+_LEAST_SCORE_CORRELATION = 0.95
+_CONFIDENCE_IN_HISTORY = 0.95
 
 
 def find(report: Report, measurement: Measurement, options: Options, history: History) -> Iterator[Remark]:
     baseline = measurement.baseline
     if baseline:
+        yield from _did_better(report, baseline, options, history)
         yield from _shares_options(baseline, options, history)
         yield from _doubtful_baseline(report, baseline, measurement)
+        yield from _scores_differ(measurement, report.gate.checks if report.gate else [])
         yield from _p_value_ignores_groups(baseline, measurement.holdout, report.confidence)
 
 
-def known_to_do_better(measurement: Measurement, options: Options, history: History) -> str | None:
-    """A clause that says so, if the baseline has done clearly better on this holdout when it was fed otherwise.
-
-    With `baseline_options`, the request has said how production feeds it, and that stands.
-    """
-    baseline = measurement.baseline
-    if baseline is None or options.baseline_options is not None:
-        return None
-    now = baseline.scoring
+def _did_better(report: Report, baseline: BaselineCount, options: Options, history: History) -> Iterator[Remark]:
+    if options.baseline_options is not None:  # the request has said how production feeds it, and that stands
+        return
     for use in sorted(history.baseline, key=lambda use: -use.correct):
-        comparable = use.same_rows and use.options.get("tolerance") == options.tolerance
         differing = _differing(use, options, (*FEEDING_OPTIONS, "ignore"))
-        if not comparable or not differing or _read_alike(use, baseline, options):
+        if not use.same_rows or not differing or _read_alike(use, baseline, options):
             continue
-        if exceeds(Rate(1 - now.correct / now.rows, now.rows), Rate(1 - use.correct / use.rows, use.rows), 0.95):
-            return (
-                f"the baseline got {use.correct:,} of these rows right with other values of {joined(differing)}, "
-                f"and gets {now.correct:,} now"
-            )
+        if figures := _then_and_now(use, report, baseline, options):
+            then, now = figures
+            cause = f"the baseline had {then} on these rows with other values of {joined(differing)}, and has {now} now"
+            message = f"{capitalized(cause)}. Fed like this, it is too easy to beat. Send its own baseline_options."
+            yield found(FindingKind.baseline_did_better, message, cause)
+            return
+
+
+def _then_and_now(use: Use, report: Report, baseline: BaselineCount, options: Options) -> tuple[str, str] | None:
+    """The baseline's two figures, if the earlier is clearly better. On a rare class, counts of right rows hide that."""
+    now = baseline.scoring
+    auc, mae, rmse = (None if options.weight else _baselines(report, name) for name in ("roc_auc", "mae", "rmse"))
+    if use.roc_auc is not None and auc is not None:
+        is_better = is_beyond_chance(use.roc_auc - auc, auc_noise(report), _CONFIDENCE_IN_HISTORY)
+        return (f"a ROC AUC of {number(use.roc_auc)}", number(auc)) if is_better else None
+    if use.mae is not None and mae is not None and rmse is not None:
+        noise = math.sqrt(max(0.0, (rmse - mae) * (rmse + mae)) / now.rows)
+        is_better = is_beyond_chance(mae - use.mae, noise, _CONFIDENCE_IN_HISTORY)
+        return (f"an MAE of {number(use.mae)}", number(mae)) if is_better else None
+    wrong_then = Rate(1 - use.correct / use.rows, use.rows)
+    is_better = exceeds(Rate(1 - now.correct / now.rows, now.rows), wrong_then, _CONFIDENCE_IN_HISTORY)
+    if is_better and use.options.get("tolerance") == options.tolerance:
+        return f"{use.correct:,} right", f"{now.correct:,}"
     return None
 
 
@@ -48,11 +67,12 @@ def _shares_options(baseline: BaselineCount, options: Options, history: History)
     if not baseline.inherited or any(_read_alike(use, baseline, options) for use in history.baseline):
         return
     names = joined(baseline.inherited)
-    yield warning(
-        "baseline_shares_options",
-        f"the baseline was given the model's {names}, which may not be its own",
+    yield found(
+        FindingKind.baseline_shares_options,
         f"The baseline was given the model's {names}. If it was built for others, it looks worse than it is and is "
         "too easy to beat. Send its own as baseline_options, even if they are the same.",
+        cause=f"the baseline was given the model's {names}, which may not be its own",
+        stops=Checks.BASELINE_PREDICTIONS if baseline.inherited == ["threshold"] else Checks.BASELINE,
     )
 
 
@@ -69,46 +89,66 @@ def _differing(use: Use, options: Options, names: Iterable[str]) -> list[str]:
 
 
 def _doubtful_baseline(report: Report, baseline: BaselineCount, measurement: Measurement) -> Iterator[Remark]:
-    scoring = baseline.scoring
-    score = Count(rows=scoring.rows, correct=scoring.correct, effective_rows=measurement.holdout.effective_rows)
-    # The same file with options of its own, such as another threshold, is a real comparison.
-    if baseline.digest == report.model.digest and not baseline.changed:
-        yield warning(
-            "baseline_is_model",
-            "the baseline is the same file as the model",
+    # The same file with options of its own, such as another threshold or other columns, is a real comparison.
+    auc = report.metrics.get("roc_auc")
+    scores_differently = auc and auc.baseline and auc.baseline.change
+    if baseline.digest == report.model.digest and not baseline.changed and not scores_differently:
+        yield found(
+            FindingKind.baseline_is_model,
             "The baseline is the same file as the model, so comparing them shows nothing. "
             "Send the model that is in production as baseline.",
         )
-    elif _only_the_model_beats_a_guess(report, scoring, score):
-        cause = "It may expect other columns, classes or scaling than the model: give those as baseline_options."
+    elif fault := _no_better_than_a_guess(report, baseline, measurement):
+        advice = "It may expect other columns, classes or scaling than the model: give those as baseline_options."
         if baseline.column is not None:
-            cause = "Check that baseline_column names its predictions, in the order of the rows."
+            advice = "Check that its columns hold its own answers, in the order of the rows."
+        message = f"The baseline {fault}, so beating it proves little. {advice}"
+        yield found(FindingKind.baseline_not_above_chance, message)
+
+
+def _no_better_than_a_guess(report: Report, baseline: BaselineCount, measurement: Measurement) -> str | None:
+    """What shows that of the baseline, unless the model is no better: then the holdout may be at fault."""
+    scoring, holdout = baseline.scoring, measurement.holdout
+    if scoring.classes:
+        if not report.generalization.above_chance and not ranks_above_chance(report):
+            return None
+        if (auc := _baselines(report, "roc_auc")) is not None:
+            is_above = is_beyond_chance(auc - 0.5, auc_noise(report), report.confidence)
+            return None if is_above else f"has a ROC AUC of {number(auc)}, which is not clearly better than a guess"
+        score = Count(rows=scoring.rows, correct=scoring.correct, effective_rows=holdout.effective_rows)
+        if not report.generalization.above_chance or above_chance(score, scoring.classes, report.confidence):
+            return None
         right = percent(score.correct / score.rows)
-        fact = f"is right on {right} of the holdout, which is not clearly better than a guess"
-        if scoring.residuals:
-            fact = "is no closer than always guessing the mean"
-        yield warning(
-            "baseline_not_above_chance",
-            "the baseline is no better than a guess, so beating it proves little",
-            f"The baseline {fact}, so beating it proves little. {cause}",
-        )
-
-
-def _only_the_model_beats_a_guess(report: Report, baseline: Scoring, score: Count) -> bool:
-    if baseline.classes:
-        return bool(report.generalization.above_chance) and not above_chance(score, baseline.classes, report.confidence)
-    residuals, model_r2 = baseline.residuals, report.regression.r2 if report.regression else None
+        return f"is right on {right} of the holdout, which is not clearly better than a guess"
+    residuals, model_r2 = scoring.residuals, report.regression.r2 if report.regression else None
     if residuals is None or residuals.squared_error is None or residuals.label_spread is None or model_r2 is None:
-        return False
-    return model_r2 > 0 and residuals.squared_error >= residuals.label_spread
+        return None
+    is_a_guess = model_r2 > 0 and residuals.squared_error >= residuals.label_spread
+    return "is no closer than always guessing the mean" if is_a_guess else None
+
+
+def _baselines(report: Report, metric: str) -> float | None:
+    value = report.metrics.get(metric)
+    return value.baseline.value if value and value.baseline else None
+
+
+def _scores_differ(measurement: Measurement, checks: Sequence[Check]) -> Iterator[Remark]:
+    correlation = measurement.sums.score_correlation if measurement.sums else None
+    rests_on_disagreement = {check.metric for check in checks if check.guarantee} == {"disagreement"}
+    if rests_on_disagreement and correlation is not None and correlation < _LEAST_SCORE_CORRELATION:
+        yield found(
+            FindingKind.scores_differ,
+            f"The model's scores order the rows differently from the baseline's: Spearman's correlation is "
+            f"{number(correlation)}. Their predictions can agree all the same, as they do where a class is rare, but "
+            "they would not at another threshold. If this is an export, it does not compute what the original does.",
+        )
 
 
 def _p_value_ignores_groups(baseline: BaselineCount, holdout: Count, confidence: float) -> Iterator[Remark]:
     p_value = mcnemar(baseline.only_model_wrong, baseline.only_baseline_wrong)
     if independent_rows(holdout) < holdout.rows and p_value < 1 - confidence:
-        yield warning(
-            "p_value_ignores_groups",
-            "the difference from the baseline is less certain than its p-value says",
+        yield found(
+            FindingKind.p_value_ignores_groups,
             "McNemar's test takes the rows to be independent, so with groups the baseline's p_value is too small. "
             "The gate's checks do allow for them.",
         )

@@ -1,45 +1,44 @@
-"""A finding, together with the few words that stand for it in the summary."""
+"""A finding of this evaluation, with the few words that stand for it and the checks that it stops."""
 
 from dataclasses import dataclass
 
+from genscore.contract.plan import Stage
+from genscore.findings import NO_CHECKS, WARNINGS, Checks, FindingKind
 from genscore_schemas.finding import Finding
 
-# For the warnings that the child makes while it measures.
-_CAVEATS = {
-    "batch_dependent": "a row's prediction depends on the other rows in its batch, or on chance",
-    "training_mode": "the model was exported in training mode",
-    "threshold_doubtful": "the model's score may have been cut at the wrong threshold",
-    "outputs_disagree": "the output that was scored disagrees with the model's own label",
-    "empty_feature": "a feature column has no value in any row",
-    "nan_input_hidden": "some rows lack a feature, which the model may not have been built for",
-    "independent_scores": "the model's scores look like separate tags, which need task=multilabel",
-    "rows_without_answers": "some rows have no scored answer, and so count as right",
-    "unknown_categories": "many cells match none of the model's categories",
-    "missing_values_not_routed": "the exported trees do not route missing values",
-    "category_codes": "the trees learned a column's codes, but were given its values",
-    "layout_doubtful": "the pixels may be in the other layout",
-    "pixels_not_prepared": "the arrays look like pixels that have not been prepared",
-    "column_order_differs": "the files disagree on the order of the columns",
+# A fault that counts against the model on the holdout flatters it wherever it handicaps what the model is held to.
+_FLATTERED_BY_A_FAULT_IN: dict[Stage, Checks] = {
+    "baseline": Checks.BASELINE,
+    "train": Checks.MAX_GAP,
+    "validation": NO_CHECKS,
 }
 
 
 @dataclass(frozen=True)
 class Remark:
+    kind: FindingKind
     finding: Finding
-    caveat: str | None = None
-    """A clause for the summary. None for a finding that can wait, or that the summary words by itself."""
+    cause: str | None = None
+    """A clause for a check's message and the summary. None for a finding that can wait."""
+    stops: Checks = NO_CHECKS
 
 
-def warning(code: str, caveat: str | None, message: str) -> Remark:
-    return Remark(Finding(code=code, severity="warning", message=message), caveat)
+def found(kind: FindingKind, message: str, cause: str | None = None, stops: Checks | None = None) -> Remark:
+    """`cause` and `stops` stand in for the table's, where this evaluation can be more exact."""
+    if kind not in WARNINGS:
+        return Remark(kind, kind.found(message), cause)
+    warning = WARNINGS[kind]
+    return Remark(kind, kind.found(message), cause or warning.cause, warning.stops if stops is None else stops)
 
 
-def info(code: str, message: str) -> Remark:
-    return Remark(Finding(code=code, severity="info", message=message))
+def found_in(stage: Stage, kind: FindingKind, message: str, cause: str | None = None) -> Remark:
+    """A finding on how one stage was fed or read."""
+    if stage == "holdout" or kind not in WARNINGS:
+        return found(kind, message, cause)
+    cause = cause or f"in {stage}, {WARNINGS[kind].cause}"
+    return found(kind, message, cause, stops=_FLATTERED_BY_A_FAULT_IN[stage])
 
 
-def from_child(finding: Finding) -> Remark:
-    """Add the caveat to a finding that the child made. The summary words an estimated capacity along with G."""
-    if finding.severity == "info" or finding.code == "capacity_estimated":
-        return Remark(finding)
-    return Remark(finding, _CAVEATS.get(finding.code, f"the report warns of {finding.code}"))
+def harmless(kind: FindingKind, message: str) -> Remark:
+    """A warning's situation, on too small a scale to mislead."""
+    return Remark(kind, Finding(code=kind.name, severity="info", message=message))

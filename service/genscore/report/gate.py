@@ -1,76 +1,111 @@
-"""The gate: each limit held against its metric, and the verdict of them all."""
+"""The gate: each limit held against its metric, the warnings that stop a pass, and the verdict of them all."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from genscore.contract.measurement import Measurement
 from genscore.errors import GenscoreError
+from genscore.findings import WARNINGS, Checks
 from genscore.metrics import METRICS
 from genscore.metrics.conditions import parse_conditions, require_tolerance
 from genscore.metrics.estimation import subjects_of
 from genscore.metrics.gate_options import GATE_OPTIONS
+from genscore.metrics.metric import Metric
 from genscore.metrics.subjects import Fact
+from genscore.report.findings import Remark
 from genscore.report.gate_checks import BoundCheck, FactCheck, worded
-from genscore.report.generalization import distinct_count
 from genscore.wording import counted
-from genscore_schemas.finding import Finding
 from genscore_schemas.gate import Check, Gate
-from genscore_schemas.options import Method, Options
+from genscore_schemas.options import Options
 
 _WORST_FIRST = ("fail", "inconclusive", "pass")
 
 
-def decide(measurement: Measurement, options: Options, baseline_doubt: str | None = None) -> Gate | None:
-    """The gate's verdict, or None if no check is set.
+class Checked:
+    """The checks of a request, as the measured figures alone decide them.
 
-    `baseline_doubt` is a clause that says why the baseline seems wrongly fed. It leaves every check against the
-    baseline inconclusive. Raises `invalid_request` for a check that the measurement cannot answer.
+    Raises `invalid_request` for a check that the measurement cannot answer.
     """
-    if measurement.holdout.residuals:
-        require_tolerance(options)
-    checks = []
-    for check in _checks(measurement, options):
-        if baseline_doubt and isinstance(check, BoundCheck) and check.needs_baseline:
-            check = check.doubted(f"{baseline_doubt}; say in baseline_options how the baseline is to be fed")
-        checks.append(check.result())
-    return _gate(checks, options.method) if checks else None
+
+    def __init__(self, measurement: Measurement, options: Options) -> None:
+        if measurement.holdout.residuals:
+            require_tolerance(options)
+        self._measurement, self._options = measurement, options
+        self.checks = [check.result() for check in _checks(measurement, options)]
+        self.need_copies = self._need_copies()
+        """The names of those that pass, but would not if each repeated row counted once."""
+
+    def gate(self, remarks: Sequence[Remark] = ()) -> Gate | None:
+        """The verdict, once the warnings that `accept` does not name have had their say. None without a check."""
+        if not self.checks:
+            return None
+        options = self._options
+        warnings = [each for each in remarks if each.finding.severity == "warning"]
+        warnings = [each for each in warnings if each.finding.code not in options.accept]
+        checks = [self._unless_stopped(check, warnings) for check in self.checks]
+        if options.strict and warnings:
+            checks.append(_strict_check(warnings))
+        verdict = min((check.verdict for check in checks), key=_WORST_FIRST.index)
+        return Gate(verdict=verdict, method=options.bound_method, checks=checks)
+
+    def _need_copies(self) -> list[str]:
+        measurement = self._measurement
+        if measurement.without_copies is None:
+            return []
+        once = measurement.model_copy(update=dict(measurement.without_copies))
+        passed = {check.name for check in self.checks if check.verdict == "pass"}
+        bounded = (check for check in _checks(once, self._options) if isinstance(check, BoundCheck))
+        return [check.name for check in bounded if check.name in passed and check.verdict != "pass"]
+
+    def _unless_stopped(self, check: Check, warnings: Sequence[Remark]) -> Check:
+        if check.verdict != "pass":
+            return check
+        kinds = self._kinds_of(check)
+        stopping = [warning for warning in warnings if warning.stops & kinds]
+        if not stopping:
+            return check
+        codes = list(dict.fromkeys(warning.finding.code for warning in stopping))
+        objections = dict.fromkeys(map(_objection, stopping))
+        lifting = f"if {'that does' if len(codes) == 1 else 'they do'} no harm, add {', '.join(codes)} to accept"
+        reason = f"{check.reason}, but {'; and '.join(objections)}; or, {lifting}"
+        figures = check.model_dump(exclude={"name", "verdict", "reason", "message", "rows_needed", "stopped_by"})
+        return worded(check.name, "inconclusive", reason, stopped_by=codes, **figures)
+
+    def _kinds_of(self, check: Check) -> Checks:
+        assert check.metric
+        metric = METRICS[check.metric]
+        is_bounded = check.guarantee is not None
+        needs_baseline = check.against_baseline or metric.needs_baseline
+        holds = {
+            Checks.BOUNDED: is_bounded,
+            Checks.NEED_COPIES: check.name in self.need_copies,
+            Checks.SHARE_RIGHT: self._is_share_right(metric),
+            Checks.PREDICTIONS: is_bounded and not metric.from_scores,
+            Checks.BASELINE: needs_baseline,
+            Checks.BASELINE_PREDICTIONS: needs_baseline and not metric.from_scores,
+            Checks.DISAGREEMENT: metric.needs_baseline,
+            Checks.MIN_RECALL: check.name == "min_recall",
+            Checks.MAX_GAP: check.name == "max_gap",
+            Checks.MIN_G: check.name == "min_g",
+            Checks.MAX_MEC: check.name == "max_mec",
+        }
+        return Checks(sum(kind.value for kind, applies in holds.items() if applies))
+
+    def _is_share_right(self, metric: Metric) -> bool:
+        # Where each answer is one class, every miss is also a false alarm, so micro F1 is the share that is right.
+        return metric.is_share_right or (metric.name == "micro_f1" and self._measurement.task == "per_position")
 
 
-def stop_on_warnings(gate: Gate | None, findings: Sequence[Finding], options: Options) -> Gate | None:
-    """With `strict`, add an inconclusive check if there are warnings that `accept` does not name."""
-    warnings = dict.fromkeys(finding.code for finding in findings if finding.severity == "warning")
-    codes = [code for code in warnings if code not in options.accept]
-    if gate is None or not options.strict or not codes:
-        return gate
+def _objection(warning: Remark) -> str:
+    return f"{warning.cause} ({warning.finding.code}): {WARNINGS[warning.kind].remedy}"
+
+
+def _strict_check(warnings: Sequence[Remark]) -> Check:
+    codes = list(dict.fromkeys(warning.finding.code for warning in warnings))
     reason = (
         f"the report has {counted(len(codes), 'warning')} that accept does not name: {', '.join(codes)}; "
         "mend the cause, or add the code to accept"
     )
-    check = worded("strict", "inconclusive", reason, limit=0, value=len(codes))
-    return _gate([*gate.checks, check], gate.method)
-
-
-def passed_on_repeats(gate: Gate, measurement: Measurement, options: Options) -> list[str]:
-    """The checks that passed, but might not if each repeated row counted once."""
-    holdout, distinct = measurement.holdout, distinct_count(measurement.distinct_rows)
-    repeats = holdout.rows - distinct.rows
-    once = measurement.model_copy(update={"holdout": holdout.model_copy(update=dict(distinct))})
-
-    def passes_once(check: BoundCheck) -> bool:
-        if check.name in ("max_error", "min_accuracy", "max_gap"):  # their counts without the repeats are known
-            return _option_check(check.name, check.limit, once, options).result().verdict == "pass"
-        if check.name in GATE_OPTIONS or measurement.sums is None:
-            return check.passes_without(repeats)
-        return check.passes_without(repeats, measurement.sums.distinct_share)
-
-    passed = {check.name for check in gate.checks if check.verdict == "pass"}
-    bounded = (check for check in _checks(measurement, options) if isinstance(check, BoundCheck))
-    return [check.name for check in bounded if check.name in passed and not passes_once(check)]
-
-
-def _gate(checks: list[Check], method: Method) -> Gate:
-    verdict = min((check.verdict for check in checks), key=_WORST_FIRST.index)
-    return Gate(verdict=verdict, method=method, checks=checks)
+    return worded("strict", "inconclusive", reason, limit=0, value=len(codes), stopped_by=codes)
 
 
 def _checks(measurement: Measurement, options: Options) -> Iterator[BoundCheck | FactCheck]:
@@ -78,8 +113,8 @@ def _checks(measurement: Measurement, options: Options) -> Iterator[BoundCheck |
         yield _option_check(name, limit, measurement, options)
     for condition in parse_conditions(options.require):
         subjects = subjects_of(condition, measurement)
-        check = BoundCheck(condition.text, condition.metric, condition.limit, subjects, measurement.holdout, options)
-        yield replace(check, against_baseline=condition.factor > 0)
+        metric, limit = condition.metric, condition.limit
+        yield BoundCheck(condition.text, metric, limit, subjects, measurement.holdout, options, condition.factor)
 
 
 def _option_check(name: str, limit: float, measurement: Measurement, options: Options) -> BoundCheck | FactCheck:
@@ -90,5 +125,5 @@ def _option_check(name: str, limit: float, measurement: Measurement, options: Op
     if not found:
         hint = f"Send {option.needs}, or leave {name} out."
         raise GenscoreError("invalid_request", f"{name} needs {option.needs}.", hint)
-    against_baseline = name == "max_error_increase"
-    return BoundCheck(name, metric, limit, found, measurement.holdout, options, against_baseline)
+    factor = 1 if name == "max_error_increase" else 0
+    return BoundCheck(name, metric, limit, found, measurement.holdout, options, factor)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 from genscore.contract.measurement import Count
 from genscore.metrics.metric import Metric
@@ -13,7 +13,8 @@ from genscore.metrics.subjects import Fact, Subject
 from genscore.statistics.estimates import MOST_ROWS, Estimate, opposite
 from genscore.wording import counted, number, percent, points
 from genscore_schemas.gate import Check, Verdict
-from genscore_schemas.options import Options
+from genscore_schemas.metrics import Guarantee
+from genscore_schemas.options import Method, Options
 
 _VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 
@@ -55,11 +56,8 @@ class BoundCheck:
     subjects: Sequence[Subject]
     holdout: Count
     options: Options
-    against_baseline: bool = False
-
-    @property
-    def needs_baseline(self) -> bool:
-        return self.against_baseline or self.metric.needs_baseline
+    factor: float = 0
+    """The multiple of the baseline's value that each estimate has had subtracted."""
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -70,46 +68,38 @@ class BoundCheck:
             return "pass"
         return "inconclusive"
 
-    def doubted(self, doubt: str) -> Self:
-        return replace(self, subjects=[replace(subject, doubt=doubt) for subject in self.subjects])
-
-    def passes_without(self, repeats: int, most_share: float = 1.0) -> bool:
-        """Whether the same values would pass if each subject had that many fewer rows, and at most that share of them.
-
-        Repeats are counted only for the holdout as a whole, so any one class or slice might hold them all.
-        """
-        for subject, estimate in self._sound:
-            # With `group`, the bounds of the gate options may already rest on fewer rows than would be left.
-            counted_rows = subject.rows if self.holdout.effective_rows is None else estimate.rows
-            scale = min(most_share, max(1, subject.rows - repeats) / counted_rows)
-            if self._excess(self._worst_case(estimate, scale)) > 0:
-                return False
-        return True
-
     def result(self) -> Check:
-        subject = self._deciding_subject()
+        neediest, rows_needed = self._rows_needed()
+        subject = self._deciding_subject(neediest)
         estimate = subject.estimate
         figures: dict[str, object] = {
             "limit": self.limit,
             "value": estimate.value if estimate else None,
             "metric": self.metric.name,
-            "guarantee": estimate.guarantee if estimate else None,
+            "guarantee": self._guarantee(estimate) if estimate else None,
             "class_label": subject.class_label,
             "slice_column": subject.slice.column if subject.slice else None,
             "slice_value": subject.slice.value if subject.slice else None,
-            "against_baseline": self.against_baseline,
+            "against_baseline": self.factor > 0,
         }
         if subject.doubt or estimate is None:
             return worded(self.name, self.verdict, subject.doubt or "", **figures)
-        rows_needed = self._rows_needed()
         bounds = {"bound": self._worst_case(estimate), "best": self._best_case(estimate)}
         figures |= {name: bound for name, bound in bounds.items() if math.isfinite(bound)}
         reason = self._reason(subject, estimate, rows_needed)
         return worded(self.name, self.verdict, reason, rows_needed=rows_needed, **figures)
 
     @property
+    def _method(self) -> Method:
+        return self.options.bound_method
+
+    @property
     def _risk(self) -> float:
         return (1 - self.options.confidence) / (self.options.planned_uses or 1)
+
+    def _guarantee(self, estimate: Estimate) -> Guarantee:
+        # A few large groups that are badly wrong can be missing from a holdout, and no bound on its groups shows that.
+        return estimate.guarantee if self.holdout.effective_rows is None else "approximate"
 
     @cached_property
     def _sound(self) -> list[tuple[Subject, Estimate]]:
@@ -128,24 +118,26 @@ class BoundCheck:
         """How far a value is on the wrong side of the limit."""
         return self.metric.worse * (value - self.limit)
 
-    def _worst_case(self, estimate: Estimate, scale: float = 1.0) -> float:
+    def _worst_case(self, estimate: Estimate) -> float:
         # A pass needs every subject to clear the limit, so one bad subject slips through with no more than the risk.
-        return estimate.bound(self.metric.worse, self._risk, self.options.method, scale)
+        return estimate.bound(self.metric.worse, self._risk, self._method)
 
     def _best_case(self, estimate: Estimate) -> float:
         # Any one subject can fail the check, so they share the risk.
-        return estimate.bound(opposite(self.metric.worse), self._risk / len(self.subjects), self.options.method)
+        return estimate.bound(opposite(self.metric.worse), self._risk / len(self.subjects), self._method)
 
     def _clears(self, estimate: Estimate, rows: int) -> bool:
-        return estimate.clears(self.limit, self.metric.worse, self._risk, self.options.method, rows / self.holdout.rows)
+        return estimate.clears(self.limit, self.metric.worse, self._risk, self._method, rows / self.holdout.rows)
 
-    def _deciding_subject(self) -> Subject:
-        """The one whose bound is worst; but first one in doubt or past the limit, which more rows would not mend."""
+    def _deciding_subject(self, neediest: Subject | None) -> Subject:
+        """One that more rows would not mend; else the one that needs most rows; else the one whose bound is worst."""
         if self._past_limit:
             return max(self._past_limit, key=lambda pair: self._excess(self._best_case(pair[1])))[0]
         for subject in self.subjects:
             if subject.doubt:
                 return subject
+        if neediest and self.verdict == "inconclusive":
+            return neediest
 
         def badness(pair: tuple[Subject, Estimate]) -> tuple[bool, float, float]:
             excess = self._excess(pair[1].value)
@@ -153,44 +145,76 @@ class BoundCheck:
 
         return max(self._sound, key=badness)[0]
 
-    def _rows_needed(self) -> int | None:
-        """The smallest holdout that would pass with the same values, classes, slices and sizes of group."""
-        estimates = [estimate for _, estimate in self._sound]
-        if any(self._excess(estimate.value) >= 0 for estimate in estimates):
-            return None
+    def _rows_needed(self) -> tuple[Subject | None, int | None]:
+        """The smallest holdout that would pass with the same values and proportions, and the subject that needs it."""
+        if any(self._excess(estimate.value) >= 0 for _, estimate in self._sound):
+            return None, None
         # An exact bound can be jagged, so a few rows less might pass where these do not. That would be no advice.
-        rows = 1 if self.verdict == "pass" else self.holdout.rows + 1
+        rows = 1 if self.verdict == "pass" else self.holdout.rows
+        neediest = None
         # With the likely neediest subject first, most others take one look instead of a search.
-        for estimate in sorted(estimates, key=lambda each: -math.sqrt(each.rows) * self._excess(each.value)):
+        for subject, estimate in sorted(self._sound, key=lambda pair: self._room(pair[1])):
             clears = partial(self._clears, estimate)
-            too_few = rows - 1
+            if clears(rows):
+                continue
+            neediest, too_few = subject, rows
             while not clears(rows):
                 if rows == MOST_ROWS:
-                    return None
+                    return subject, None
                 too_few, rows = rows, min(16 * rows, MOST_ROWS)
             rows = bisect_left(range(rows), True, lo=too_few + 1, key=clears)
-        return min(rows, self.holdout.rows) if self.verdict == "pass" else rows
+        return neediest, min(rows, self.holdout.rows) if self.verdict == "pass" else rows
+
+    def _room(self, estimate: Estimate) -> float:
+        return -math.sqrt(estimate.rows) * self._excess(estimate.value)
 
     def _reason(self, subject: Subject, estimate: Estimate, rows_needed: int | None) -> str:
-        measured = f"{subject.title} is {self.metric.spell(estimate.value)}"
-        if estimate.shortage:
-            return f"{measured}, but its approximate bound needs {estimate.shortage}; {self._way_out(rows_needed)}"
         bound = self._best_case(estimate) if self.verdict == "fail" else self._worst_case(estimate)
-        standing = f"{self.metric.spell(bound)}, {_against_limit(self.metric, bound, self.limit)}"
-        if self.verdict == "inconclusive":
-            return f"{measured} and could be {standing}; {self._way_out(rows_needed)}"
-        return f"{measured} and at {'worst' if self.verdict == 'pass' else 'best'} {standing}"
+        if subject.compared is None:
+            value = self.metric.spell(estimate.value)
+            case = f"{self.metric.spell(bound)}, {_against_limit(self.metric, bound, self.limit)}"
+        else:
+            value, case = self._compared(*subject.compared, bound)
+        measured = f"{subject.title} is {value}"
+        if self.verdict != "inconclusive":
+            return f"{measured} and at {'worst' if self.verdict == 'pass' else 'best'} {case}"
+        way_out = self._way_out(subject, rows_needed)
+        if estimate.shortage:
+            return f"{measured.removesuffix(',')}, but its approximate bound needs {estimate.shortage}; {way_out}"
+        return f"{measured} and could be {case}; {way_out}"
 
-    def _way_out(self, rows_needed: int | None) -> str:
+    def _compared(self, own: float, baseline: float, bound: float) -> tuple[str, str]:
+        """The value and its bound in words, as changes from the baseline's."""
+        metric = self.metric
+        # A limit with no amount is a ratio. So is a loss's, since its unit is the label's.
+        is_ratio = baseline > 0 and self.limit == 0 and (self.factor != 1 or math.isinf(metric.highest))
+
+        def change(difference: float) -> str:
+            size = points(difference) if metric.is_share else number(abs(difference))
+            if is_ratio:
+                size = f"{number(100 * abs(difference) / baseline, 2)}%"
+            return f"{size} {'worse' if metric.worse * difference > 0 else 'better'}" if difference else "no worse"
+
+        slack = (self.factor - 1) * baseline
+        side = "inside" if self._excess(bound) <= 0 else "past"
+        return (
+            f"{metric.spell(own)}, {change(own - baseline)} than the baseline's {metric.spell(baseline)},",
+            f"{change(bound + slack)}, which is {side} the limit of {change(self.limit + slack)}",
+        )
+
+    def _way_out(self, subject: Subject, rows_needed: int | None) -> str:
         advice = "the same result would not pass on any number of rows"
         if rows_needed:
             advice = f"the same result would pass on a holdout of {counted(rows_needed, 'row')}"
-        if self.options.method == "exact" or self.holdout.effective_rows is not None:
+        if rows_needed and subject.rows < self.holdout.rows:
+            own_rows = math.ceil(rows_needed * subject.rows / self.holdout.rows)
+            advice += f", {own_rows:,} of them in that {'slice' if subject.slice else 'class'}"
+        if self._method == "exact" or self.holdout.effective_rows is not None:
             return advice
         exact = replace(self, options=self.options.model_copy(update={"method": "exact"}))
         if exact.verdict != "inconclusive":
             return f"{advice}, and method=exact would {exact.verdict} it now"
-        fewer = exact._rows_needed()
+        _, fewer = exact._rows_needed()
         if rows_needed and fewer and fewer <= rows_needed / 2:
             return f"{advice}, or on {fewer:,} with method=exact"
         return advice

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from genscore.contract.measurement import ClassCount, ClassCounts, Count, Points, Scoring
 from genscore.statistics.association import agreement_greater, fisher_greater
+from genscore.statistics.comparisons import is_beyond_chance
 from genscore.statistics.estimates import LOW, Rate, error, independent_rows
 from genscore.statistics.intervals import interval
 from genscore_schemas.options import Method
-from genscore_schemas.report import Generalization, Reading
+from genscore_schemas.report import Generalization, Reading, Report
 
 
 def generalization(holdout: Scoring, points: Points, mec_bits: int, confidence: float) -> Generalization:
@@ -60,6 +61,22 @@ def above_chance(score: Count, counts: ClassCounts, confidence: float) -> bool:
     labelled, predicted = [each.rows for each in counts.classes], [each.predicted for each in counts.classes]
     in_all = agreement_greater(score.correct, labelled, predicted) < 1 - confidence
     return in_all and any(_p_value_of_class(each, score) < (1 - confidence) / len(present) for each in present)
+
+
+def ranks_above_chance(report: Report) -> bool:
+    """Whether the scores clearly put the right class higher, whatever predictions are made of them."""
+    auc = report.metrics.get("roc_auc")
+    return auc is not None and is_beyond_chance(auc.value - 0.5, auc_noise(report), report.confidence)
+
+
+def auc_noise(report: Report) -> float:
+    """The standard deviation of the ROC AUC of scores that know nothing, after Mann and Whitney."""
+    assert report.classification, "only a classifier has a ROC AUC"
+    rows, known = independent_rows(report.holdout), len(report.interpretation.classes or ())
+    shares = [each.rows / report.holdout.rows for each in report.classification.classes[: known or None] if each.rows]
+    variance = sum((rows + 1) / (12 * rows**2 * share * (1 - share)) for share in shares)
+    # It is a mean over the classes. Two classes' AUCs are one and the same, and more classes' are less alike.
+    return math.sqrt(2 * variance) / len(shares)
 
 
 def _p_value_of_class(count: ClassCount, score: Count) -> float:

@@ -1,21 +1,24 @@
 """The report's sections."""
 
 import math
+from collections.abc import Iterator
 from itertools import zip_longest
 
 from genscore.contract.history import History
 from genscore.contract.measurement import BaselineCount, ClassCounts, Count, Measurement, Residuals, Scoring, SliceCount
 from genscore.contract.sums import PartSums, Sums
+from genscore.findings import FindingKind
 from genscore.metrics import sections
 from genscore.report import baseline_findings, comparison_findings, holdout_findings, score_findings
-from genscore.report.findings import from_child
-from genscore.report.gate import decide, stop_on_warnings
+from genscore.report.findings import Remark, found, found_in
+from genscore.report.gate import Checked
 from genscore.report.generalization import generalization, label_entropy, majority_share
 from genscore.report.long_text import with_bounded_text
 from genscore.report.summary import summarize
 from genscore.statistics.comparisons import mcnemar
 from genscore.statistics.estimates import error, occam_bound
 from genscore.statistics.intervals import error_interval
+from genscore_schemas.gate import Gate
 from genscore_schemas.metrics import TrainBound
 from genscore_schemas.options import Options
 from genscore_schemas.report import (
@@ -44,22 +47,30 @@ def build_report(measurement: Measurement, options: Options, history: History | 
     Raises `invalid_request` for a gate check that the measurement cannot answer.
     """
     history = history or History()
-    figures = _figures(measurement, options, history)
+    checked = Checked(measurement, options)
+    figures = _figures(measurement, options, history.uses, checked.gate())
     remarks = [
-        *holdout_findings.find(figures, measurement, options),
+        *holdout_findings.find(figures, measurement, options, checked.need_copies),
         *score_findings.find(figures, measurement),
         *comparison_findings.find(figures, measurement),
         *baseline_findings.find(figures, measurement, options, history),
-        *map(from_child, dict.fromkeys([*measurement.findings, *measurement.capacity.findings])),
+        *_seen_by_the_child(measurement),
     ]
     remarks.sort(key=lambda remark: remark.finding.severity != "warning")
     findings = [remark.finding for remark in remarks]
-    gate = stop_on_warnings(figures.gate, findings, options)
-    report = figures.model_copy(update={"findings": findings, "gate": gate})
+    report = figures.model_copy(update={"findings": findings, "gate": checked.gate(remarks)})
     return with_bounded_text(report.model_copy(update={"summary": summarize(report, remarks)}))
 
 
-def _figures(measurement: Measurement, options: Options, history: History) -> Report:
+def _seen_by_the_child(measurement: Measurement) -> Iterator[Remark]:
+    for stage, findings in measurement.findings.items():
+        for finding in dict.fromkeys(findings):
+            yield found_in(stage, FindingKind[finding.code], finding.message)
+    for finding in measurement.capacity.findings:
+        yield found(FindingKind[finding.code], finding.message)
+
+
+def _figures(measurement: Measurement, options: Options, uses: int, gate: Gate | None) -> Report:
     """The report without its findings and summary, which are drawn from it."""
     holdout, confidence = measurement.holdout, options.confidence
     sums = measurement.sums or _NO_SUMS
@@ -68,10 +79,10 @@ def _figures(measurement: Measurement, options: Options, history: History) -> Re
         summary="",
         task=measurement.task,
         confidence=confidence,
-        method=options.method,
+        method=options.bound_method,
         model=measurement.model,
         capacity=measurement.capacity,
-        holdout=_holdout(measurement, confidence, history.uses),
+        holdout=_holdout(measurement, confidence, uses),
         metrics=sections.metrics_of(sums.holdout, options),
         weight=options.weight,
         generalization=generalization(holdout, measurement.points, measurement.capacity.mec_bits, confidence),
@@ -86,7 +97,7 @@ def _figures(measurement: Measurement, options: Options, history: History) -> Re
         slices=[_slice(*pair, options) for pair in zip_longest(measurement.slices, sums.slices)] or None,
         weak_slices=measurement.weak_slices,
         mistakes=measurement.mistakes,
-        gate=decide(measurement, options, baseline_findings.known_to_do_better(measurement, options, history)),
+        gate=gate,
         interpretation=measurement.interpretation,
         findings=[],
         runtime=measurement.runtime,

@@ -2,11 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from genscore.contract.measurement import Measurement, Scoring
+from genscore.contract.plan import Stage
 from genscore.errors import listed, quoted
-from genscore.report.findings import Remark, info, warning
+from genscore.findings import FindingKind
+from genscore.report.findings import Remark, found, found_in
+from genscore.report.generalization import ranks_above_chance
 from genscore.statistics.estimates import LOW, Rate
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.report import Report
@@ -17,28 +20,34 @@ _FEEDING_ADVICE = (
 )
 # Fewer rows of a class can all be missed by bad luck.
 _ROWS_TO_EXPECT_A_PREDICTION = 10
+# For each stage: whose answers they are, on which rows, and what it does that they count as wrong.
+_UNSCORABLE: dict[Stage, tuple[str, str, str]] = {
+    "holdout": ("the model", "holdout", ""),
+    "baseline": ("the baseline", "holdout", ", which makes it easier to beat"),
+    "train": ("the model", "training", ", which makes the gap look smaller"),
+    "validation": ("the model", "validation", ", which makes the gap look smaller"),
+}
 
 
 def find(report: Report, measurement: Measurement) -> Iterator[Remark]:
+    holdout = measurement.holdout
+    ranks_well = ranks_above_chance(report)
+    never_predicted = list(_class_never_predicted(report, holdout, ranks_well))
     yield from _classes_look_permuted(measurement)
-    yield from _not_above_chance(report)
+    if not (ranks_well and never_predicted):  # such a model is no guess, and the other warning says what is wrong
+        yield from _not_above_chance(report, ranks_well)
     yield from _no_better_than_mean(report)
-    yield from _wide_tolerance(report, measurement.holdout)
+    yield from _wide_tolerance(report, holdout)
     yield from _default_tolerance(report)
-    yield from _unscorable_rows(measurement.holdout, "the model", "holdout", "")
+    yield from _unscorable_rows(holdout, "holdout")
     if measurement.baseline:
-        baseline = measurement.baseline.scoring
-        yield from _unscorable_rows(baseline, "the baseline", "holdout", ", which makes it easier to beat")
-    for role, scoring in (("training", measurement.train), ("validation", measurement.validation)):
-        if scoring:
-            yield from _unscorable_rows(scoring, "the model", role, ", which makes the gap look smaller")
-    yield from _class_never_predicted(measurement.holdout)
-
-
-def ranks_above_chance(report: Report) -> bool:
-    """Whether the scores clearly put the right class higher, whatever predictions are made of them."""
-    auc = report.metrics.get("roc_auc")
-    return auc is not None and auc.low is not None and auc.low > 0.5
+        # Rows whose label neither can predict are wrong for both, and so favour neither.
+        yield from _unscorable_rows(measurement.baseline.scoring, "baseline", _unknown_labels(holdout))
+    if measurement.train:
+        yield from _unscorable_rows(measurement.train, "train")
+    if measurement.validation:
+        yield from _unscorable_rows(measurement.validation, "validation")
+    yield from never_predicted
 
 
 def lead_lost_to_groups(report: Report) -> bool:
@@ -52,16 +61,15 @@ def lead_lost_to_groups(report: Report) -> bool:
 def _classes_look_permuted(measurement: Measurement) -> Iterator[Remark]:
     better, holdout = measurement.relabelling, measurement.holdout
     if better:
-        yield warning(
-            "classes_look_permuted",
-            "the model's classes seem to stand for other labels than they were matched with",
+        yield found(
+            FindingKind.classes_look_permuted,
             f"The model gets {holdout.correct:,} of {holdout.rows:,} rows right, but would get {better.correct:,} if "
             "its classes stood for other labels. Check their order in training, and if it agrees, set "
             f"classes={json.dumps(better.classes, ensure_ascii=False, separators=(',', ':'))}",
         )
 
 
-def _not_above_chance(report: Report) -> Iterator[Remark]:
+def _not_above_chance(report: Report, ranks_well: bool) -> Iterator[Remark]:
     accuracy, majority = report.holdout.accuracy, report.holdout.majority_share
     if majority is None or report.generalization.above_chance:
         return
@@ -74,7 +82,7 @@ def _not_above_chance(report: Report) -> Iterator[Remark]:
             f"{number(report.holdout.effective_rows)} independent rows, on which that lead may be luck. "
             "Add rows from more groups, and check that group names the right column."
         )
-    elif ranks_above_chance(report):
+    elif ranks_well:
         message = (
             f"{comparison} on {percent(majority)}. Its scores do rank the rows better than chance (see roc_auc), so "
             "the fault is in how they become predictions: with two classes, try another threshold."
@@ -82,14 +90,13 @@ def _not_above_chance(report: Report) -> Iterator[Remark]:
     else:
         luck = "; on so few rows, that lead may be luck" if accuracy > majority else ""
         message = f"{comparison} on {percent(majority)}{luck}. {_FEEDING_ADVICE}"
-    yield warning("not_above_chance", None, message)
+    yield found(FindingKind.not_above_chance, message)
 
 
 def _no_better_than_mean(report: Report) -> Iterator[Remark]:
     if report.regression and report.regression.r2 is not None and report.regression.r2 <= 0:
-        yield warning(
-            "no_better_than_mean",
-            None,
+        yield found(
+            FindingKind.no_better_than_mean,
             f"R² is {number(report.regression.r2)}: always guessing the mean label would be at least as close. "
             "If the model did better in training, check the order of the columns (features), the scaling of the "
             "inputs, and whether it predicts the label in another unit, such as its logarithm.",
@@ -104,9 +111,8 @@ def _wide_tolerance(report: Report, holdout: Scoring) -> Iterator[Remark]:
     deviation = math.sqrt(holdout.residuals.label_spread / holdout.rows)
     # By Chebyshev's inequality, at least three quarters of any labels are within two deviations of their mean.
     if report.regression.tolerance >= 2 * deviation:
-        yield warning(
-            "wide_tolerance",
-            None,
+        yield found(
+            FindingKind.wide_tolerance,
             f"The tolerance, {number(report.regression.tolerance)}, is at least twice the labels' standard deviation, "
             f"{number(deviation)}, so always guessing the mean would be right on 75% of the rows or more. "
             "Check that the tolerance is in the label's unit.",
@@ -115,47 +121,54 @@ def _wide_tolerance(report: Report, holdout: Scoring) -> Iterator[Remark]:
 
 def _default_tolerance(report: Report) -> Iterator[Remark]:
     if report.regression and report.regression.default_tolerance:
-        yield info(
-            "default_tolerance",
+        yield found(
+            FindingKind.default_tolerance,
             f"No tolerance was given, so the error and G count a row as right within "
             f"{number(report.regression.tolerance)} of its label, a tenth of the labels' standard deviation. "
             "MAE, RMSE and R² do not depend on that.",
         )
 
 
-def _unscorable_rows(scoring: Scoring, who: str, role: str, effect: str) -> Iterator[Remark]:
+def _unscorable_rows(scoring: Scoring, stage: Stage, except_labels: Collection[str] = ()) -> Iterator[Remark]:
+    who, role, effect = _UNSCORABLE[stage]
     if scoring.non_finite_rows:
-        fact = f"{who} gives NaN or infinity for {counted(scoring.non_finite_rows, f'{role} row')}"
-        yield warning(
-            "non_finite_output",
-            fact + effect,
-            f"{capitalized(fact)} of {scoring.rows:,}. Such rows count as wrong{effect}. "
+        fault = f"{who} gives NaN or infinity for {counted(scoring.non_finite_rows, f'{role} row')}"
+        yield found_in(
+            stage,
+            FindingKind.non_finite_output,
+            f"{capitalized(fault)} of {scoring.rows:,}. Such rows count as wrong{effect}. "
             "Look for missing values in the data, and for inputs far outside the range of the training set.",
+            cause=fault + effect,
         )
-    unknown = scoring.classes.unknown_labels if scoring.classes else []
-    if unknown:
-        yield warning(
-            "unknown_labels",
-            f"some {role} rows have labels that {who} cannot predict{effect}",
+    if unknown := [label for label in _unknown_labels(scoring) if label not in except_labels]:
+        yield found_in(
+            stage,
+            FindingKind.unknown_labels,
             f"Some {role} rows have a label that is none of {who}'s classes: {listed(unknown)}. Such rows count as "
             f"wrong{effect}. If these are its classes under other names, list the names in its order with classes.",
+            cause=f"some {role} rows have labels that {who} cannot predict{effect}",
         )
 
 
-def _class_never_predicted(holdout: Scoring) -> Iterator[Remark]:
-    if not holdout.classes:
-        return
-    unknown = set(holdout.classes.unknown_labels)
+def _unknown_labels(scoring: Scoring) -> list[str]:
+    return scoring.classes.unknown_labels if scoring.classes else []
+
+
+def _class_never_predicted(report: Report, holdout: Scoring, ranks_well: bool) -> Iterator[Remark]:
+    classes = holdout.classes.classes if holdout.classes else report.answers or []
+    unknown = set(_unknown_labels(holdout))
     missed = [
         each.label
-        for each in holdout.classes.classes
+        for each in classes
         if each.rows >= _ROWS_TO_EXPECT_A_PREDICTION and not each.predicted and each.label not in unknown
     ]
-    if missed:
-        which = f"class {quoted(missed[0])}" if len(missed) == 1 else f"{len(missed):,} of its classes"
-        yield warning(
-            "class_never_predicted",
-            f"the model never predicts {which}",
-            f"The model never predicts {listed(missed)}, though the holdout has such rows. Overall accuracy can hide "
-            "this: see balanced_accuracy, and gate on min_recall if every class matters.",
-        )
+    if not missed:
+        return
+    which = f"class {quoted(missed[0])}" if len(missed) == 1 else f"{len(missed):,} of its classes"
+    message = (
+        f"The model never predicts {listed(missed)}, though the holdout has such rows. The share that is right can "
+        "hide this: see macro_f1, and gate on the recall of each class that matters."
+    )
+    if ranks_well:
+        message += " Its scores do rank the rows better than chance (see roc_auc), so another threshold may help."
+    yield found(FindingKind.class_never_predicted, message, cause=f"the model never predicts {which}")

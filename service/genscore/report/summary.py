@@ -3,35 +3,35 @@
 from collections.abc import Collection, Sequence
 
 from genscore.errors import quoted
+from genscore.findings import WARNINGS, FindingKind
 from genscore.report import headline
 from genscore.report.findings import Remark
+from genscore.report.generalization import ranks_above_chance
 from genscore.report.headline import Standing
-from genscore.report.score_findings import lead_lost_to_groups, ranks_above_chance
+from genscore.report.score_findings import lead_lost_to_groups
 from genscore.wording import capitalized, counted, joined, number, percent
 from genscore_schemas.gate import Gate
 from genscore_schemas.report import Report
 
 _MOST_CAVEATS = 3
+_TOLD_WITH_G = (FindingKind.not_above_chance, FindingKind.no_better_than_mean, FindingKind.wide_tolerance)
 
 
 def summarize(report: Report, remarks: Sequence[Remark]) -> str:
     """Lead with the gate's verdict if there is one, and else with overfitting. Every warning is named or counted."""
-    codes = {remark.finding.code for remark in remarks}
-    caveats = list(dict.fromkeys(remark.caveat for remark in remarks if remark.caveat))
-    if report.capacity.basis == "estimated":
-        caveats.insert(0, _estimated_capacity(report))
-    if len(caveats) > _MOST_CAVEATS:
-        caveats[_MOST_CAVEATS:] = [f"the findings hold {counted(len(caveats) - _MOST_CAVEATS, 'more warning')}"]
-
-    overfitting = _overfitting(report) if "overfit" in codes else None
+    kinds = {remark.kind for remark in remarks}
+    overfitting = next((remark.cause for remark in remarks if remark.kind is FindingKind.overfit), None)
     if report.gate:
         result = _verdict(report, report.gate)
-        caveats = [overfitting, *caveats] if overfitting else caveats
     else:
         subject = f"{capitalized(overfitting)}: it" if overfitting else "The model"
         result = f"{subject} {_score(report)}{_expectation(report)}"
 
-    meaning = _meaning_of_g(report, codes)
+    causes = [overfitting, *(remark.cause for remark in remarks if remark.kind not in _TOLD_WITH_G)]
+    caveats = [cause for cause in dict.fromkeys(causes) if cause and cause[1:] not in result]
+    if len(caveats) > _MOST_CAVEATS:
+        caveats[_MOST_CAVEATS:] = [f"the findings hold {counted(len(caveats) - _MOST_CAVEATS, 'more warning')}"]
+    meaning = _meaning_of_g(report, kinds)
     if not caveats:
         return f"{result}. {capitalized(meaning)}."
     return f"{result}. Take care: {'; '.join([*caveats, meaning])}."
@@ -39,23 +39,26 @@ def summarize(report: Report, remarks: Sequence[Remark]) -> str:
 
 def _verdict(report: Report, gate: Gate) -> str:
     if gate.verdict == "pass":
-        assurance = ", which sets no limit on error"
-        if any(check.bound is not None for check in gate.checks):
-            approximate = any(check.guarantee == "approximate" for check in gate.checks)
-            assurance = f" with {_confidence(report, approximate)}"
-        return f"The model passes the gate{assurance}: it {_score(report)}"
+        return _pass(report, gate)
     deciding = [check for check in gate.checks if check.verdict == gate.verdict]
     # The one that is furthest from a pass says what it would take.
     first = max(deciding, key=lambda check: check.rows_needed or float("inf"))
-    others = f" (and {counted(len(deciding) - 1, 'other check')})" if len(deciding) > 1 else ""
     opening = "The model fails the gate" if gate.verdict == "fail" else "The gate is inconclusive"
-    return f"{opening} on {first.name}{others}: {first.reason}"
+    return f"{opening} on {first.name}{_and_others(len(deciding) - 1)}: {first.reason}"
 
 
-def _overfitting(report: Report) -> str:
-    assert report.train, "only a training set shows it"
-    errors = f"{percent(report.train.error)} error in training, {percent(report.holdout.error)} on the holdout"
-    return f"the model overfits ({errors})"
+def _pass(report: Report, gate: Gate) -> str:
+    bounded = [check for check in gate.checks if check.guarantee]
+    if not bounded:
+        return f"The model passes the gate, which sets no limit on error: it {_score(report)}"
+    confidence = _confidence(report, approximate=any(check.guarantee == "approximate" for check in bounded))
+    rows = counted(report.holdout.rows, "holdout row")
+    others = _and_others(len(gate.checks) - 1)
+    return f"The model passes the gate on {bounded[0].name}{others} with {confidence}: on {rows}, {bounded[0].reason}"
+
+
+def _and_others(checks: int) -> str:
+    return f" (and {counted(checks, 'other check')})" if checks else ""
 
 
 def _task_standings(report: Report) -> list[Standing]:
@@ -89,7 +92,8 @@ def _expectation(report: Report) -> str:
     lead = next(iter(_task_standings(report)), None)
     if lead is None:
         error = headline.error_range(report, report.holdout.error_interval)
-        expected, approximate = f"{percent(1 - error.high)} to {percent(1 - error.low)}", False
+        is_grouped = report.holdout.effective_rows is not None
+        expected, approximate = f"{percent(1 - error.high)} to {percent(1 - error.low)}", is_grouped
     elif lead.low is None or lead.high is None or (lead.low, lead.high) == (lead.metric.lowest, lead.metric.highest):
         return f"; the holdout is too small to say what {lead.metric.title} to expect on new data"
     else:
@@ -102,23 +106,19 @@ def _confidence(report: Report, approximate: bool) -> str:
     return f"{'about ' if approximate else ''}{percent(report.confidence, 6)} confidence"
 
 
-def _estimated_capacity(report: Report) -> str:
-    checks = [check.name for check in report.gate.checks] if report.gate else []
-    resting = ["G", *(name for name in checks if name in ("min_g", "max_mec"))]
-    return f"the capacity is only an estimate, so {' and '.join(resting)} may be wrong"
-
-
-def _meaning_of_g(report: Report, codes: Collection[str]) -> str:
+def _meaning_of_g(report: Report, kinds: Collection[FindingKind]) -> str:
     """G counts right rows against bits. That alone shows neither learning nor memorizing, so it claims neither."""
     result, bits = report.generalization, counted(report.capacity.mec_bits, "bit")
-    guess = _guess(report, codes)
+    guess = _guess(report, kinds)
     if result.g is None:
         return "there is no G, since no capacity was found in the model" + (f", and {guess}" if guess else "")
     # Three digits would show a G just beside 1 as 1.
     g = number(result.g, 3 if abs(result.g - 1) > 0.01 else 9)
     if guess:
         return f"G ({g}) misleads here, because {guess}"
-    if "holdout_too_small_for_g" in codes:
+    if not result.correct_points:
+        return f"G is 0, since no row is {_right(report)}"
+    if FindingKind.holdout_too_small_for_g in kinds:
         return f"G ({g}) cannot exceed 1 on so few holdout rows"
     majority = report.holdout.majority_share
     hides_a_rare_class = majority is not None and majority > 0.5 and headline.rare_class(report)
@@ -127,30 +127,33 @@ def _meaning_of_g(report: Report, codes: Collection[str]) -> str:
     seen = report.train.overlap_rows if report.train else 0
     if result.reading == "generalizing" and seen >= result.correct_points - report.capacity.mec_bits:
         return f"G ({g}) misleads here, because it may exceed 1 only through rows seen in training"
-    right = "right"
+    points = counted(result.correct_points, "distinct holdout row")
+    meaning = f"G is {g}: {points} {_right(report)}, over {bits} of capacity"
+    # Few masks or sentences are ever wholly right, and a gate's reader has come for the verdict.
+    wants_advice = result.reading == "needs_more_data" and not report.gate and not report.answers
+    return f"{meaning}; more holdout rows would raise it" if wants_advice else meaning
+
+
+def _right(report: Report) -> str:
     if report.regression:
-        right = f"within {number(report.regression.tolerance)} of the label"
-    elif report.classification is None:
-        right = "with every answer right"
-    meaning = f"G is {g}: {counted(result.correct_points, 'distinct holdout row')} {right}, over {bits} of capacity"
-    return f"{meaning}; more holdout rows would raise it" if result.reading == "needs_more_data" else meaning
+        return f"within {number(report.regression.tolerance)} of the label"
+    return "right" if report.classification else "wholly right"
 
 
-def _guess(report: Report, codes: Collection[str]) -> str | None:
+def _guess(report: Report, kinds: Collection[FindingKind]) -> str | None:
     """Why the score may be no more than a guess would earn."""
-    if "single_class" in codes:
+    if FindingKind.single_class in kinds:
         return "no model can beat a guess on this holdout"
-    if "not_above_chance" in codes and lead_lost_to_groups(report):
+    if FindingKind.not_above_chance in kinds and lead_lost_to_groups(report):
         return "the holdout has too few groups to show that the model beats a guess"
-    if "not_above_chance" in codes:
+    if FindingKind.not_above_chance in kinds:
         # A model that fits its training set here is being fed as it expects.
-        advice = "" if "memorized_training_set" in codes else ", so check its column order, classes and scaling"
+        is_fed_rightly = FindingKind.memorized_training_set in kinds
+        advice = "" if is_fed_rightly else ", so check its column order, classes and scaling"
         if ranks_above_chance(report):
             advice = ", though its scores rank the rows well enough for another threshold to help"
-        majority = percent(report.holdout.majority_share or 0)
-        return f"the model is not clearly better than always guessing the commonest label ({majority}){advice}"
-    if "no_better_than_mean" in codes:
-        return "the model is no closer than always guessing the mean, so check its column order and scaling"
-    if "wide_tolerance" in codes:
-        return "the tolerance is so wide that always guessing the mean would be right on most rows"
-    return None
+        return f"{WARNINGS[FindingKind.not_above_chance].cause} ({percent(report.holdout.majority_share)}){advice}"
+    if FindingKind.no_better_than_mean in kinds:
+        warning = WARNINGS[FindingKind.no_better_than_mean]
+        return f"{warning.cause}, so {warning.remedy}"
+    return WARNINGS[FindingKind.wide_tolerance].cause if FindingKind.wide_tolerance in kinds else None

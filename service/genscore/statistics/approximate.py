@@ -1,7 +1,8 @@
 """Bounds for the metrics that have no strict one. They hold only roughly, and not at all on few rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from genscore.statistics.estimates import HIGH, Estimate, Side, clopper_pearson
 from genscore_schemas.options import Method
@@ -69,6 +70,13 @@ class Smooth(_Approximate):
     """Whether the bound is known to need a tenth of the risk, whatever the skewness."""
     root: bool = False
     """Whether the value is the root of a mean, which is then bounded in its place."""
+    unseen: float = 0.0
+    """For a loss without an upper end: how far it moves, per share of the data, if that share has very large errors."""
+
+    def times(self, factor: float) -> Self:
+        """The estimate of a positive multiple of a value without ends."""
+        squares, cubes = self.squares * factor * factor, self.cubes * factor * factor * factor
+        return replace(self, measured=self.measured * factor, squares=squares, cubes=cubes)
 
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
         if self.support.shortage(scale):
@@ -76,6 +84,9 @@ class Smooth(_Approximate):
         margin = self._margin(side, risk, scale)
         if self.class_units is not None:
             margin = max(margin, math.log(1 / risk) / (self.class_units * scale))
+        if side * self.unseen > 0:
+            unseen_share = math.log(1 / risk) / (self.support.effective_units * scale)
+            margin += unseen_share * abs(self.unseen)
         bound = self.value + side * margin
         if self.root:  # the square moves 2 * value times as far as the root
             bound = math.sqrt(self.value) * math.sqrt(max(0.0, self.value + 2 * side * margin))

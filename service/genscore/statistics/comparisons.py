@@ -1,8 +1,8 @@
-"""Tests of whether two errors differ by more than chance explains."""
+"""Tests of whether two figures differ by more than chance explains."""
 
 import math
 
-from scipy.special import betainc, ndtr
+from scipy.special import betainc, ndtri
 
 from genscore.statistics.estimates import Rate
 
@@ -24,4 +24,9 @@ def exceeds(higher: Rate, lower: Rate, confidence: float) -> bool:
     if lead <= 0:
         return False
     pooled = (higher.share * higher.rows + lower.share * lower.rows) / (higher.rows + lower.rows)
-    return 2 * float(ndtr(-lead / math.sqrt(pooled * (1 - pooled) * weight))) < 1 - confidence
+    return is_beyond_chance(lead, math.sqrt(pooled * (1 - pooled) * weight), confidence)
+
+
+def is_beyond_chance(lead: float, standard_error: float, confidence: float) -> bool:
+    """Whether a lead is positive by the two-sided normal test."""
+    return lead > standard_error * -float(ndtri((1 - confidence) / 2))

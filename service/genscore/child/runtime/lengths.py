@@ -59,7 +59,7 @@ def answers(result: NDArray[Any], feeding: Feeding, block: TokenBlock, rows: Row
     if picked.dtype.kind != "f":
         picked = picked.astype(np.int64)
     picked[positions == PAST_THE_END] = 0
-    picked[positions == CUT_OFF] = np.nan if picked.dtype.kind == "f" else -1
+    picked[positions == CUT_OFF] = -np.inf if picked.dtype.kind == "f" else -1
     return picked[:, :, 0] if picked.shape[2:] == (1,) else picked
 
 

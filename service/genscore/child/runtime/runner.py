@@ -20,7 +20,7 @@ Results = tuple[NDArray[Any], NDArray[Any] | None]
 """Each output as `[rows, ...]`, without its axes of size 1, but at least as `[rows, 1]`.
 
 One with a result for each token has them for the block's longest row, or for the first piece of each word. It has
-zeros past a row's end, and NaN, or -1 among integers, for a word or an id that was cut off.
+zeros past a row's end, and minus infinity, or -1 among integers, for a word or an id that was cut off.
 """
 
 

@@ -20,8 +20,7 @@ def count_distinct(
     words |= is_correct
     effective = None
     if groups is not None:
-        _, first_copies = np.unique(words | _CORRECT, return_index=True)
-        effective = effective_size(groups[first_copies])
+        effective = effective_size(groups[first_copies(words | _CORRECT)])
     _sort(words, workers)  # which puts a point's wrong copies first
     distinct, correct = 1, int(words[0] & _CORRECT)
     for start in range(1, len(words), _STEP):
@@ -32,16 +31,23 @@ def count_distinct(
     return Points(distinct=distinct, correct=correct, effective=effective)
 
 
-def count_overlap(holdout: ScoredRows, train: ScoredRows) -> int:
+def first_copies(hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    is_first = np.zeros(len(hashes), bool)
+    is_first[np.unique(hashes, return_index=True)[1]] = True
+    return is_first
+
+
+def leaked_rows(holdout: ScoredRows, train: ScoredRows) -> NDArray[np.bool_]:
     """Holdout rows whose id, or else input, is also in the training set. That is larger, and so is read in parts."""
     column = "id_hash" if "id_hash" in holdout else "input_hash"
-    inputs, copies = np.unique(holdout.numbers(column), return_counts=True)
+    own = holdout.numbers(column)
+    inputs = np.sort(own)
     in_train = np.zeros(len(inputs), bool)
     for _, block in train.blocks(column):
         hashes = np.sort(block)
         places = np.searchsorted(inputs, hashes).clip(max=len(inputs) - 1)
         in_train[places[inputs[places] == hashes]] = True
-    return int(copies[in_train].sum())
+    return np.isin(own, inputs[in_train])
 
 
 def _sort(words: NDArray[np.uint64], workers: Workers) -> None:

@@ -30,6 +30,15 @@ def read_slices(rows: ScoredRows, columns: Sequence[str]) -> dict[str, Categorie
     return slices
 
 
+def slices_of(slices: Mapping[str, Categories], rows: NDArray[np.bool_]) -> dict[str, Categories]:
+    """The slices of some rows, without those that none of them is in."""
+    kept = {}
+    for column, cells in slices.items():
+        used, codes = np.unique(cells.codes[rows], return_inverse=True)
+        kept[column] = Categories(codes, [cells.values[code] for code in used.tolist()])
+    return kept
+
+
 def count_slices(
     slices: Mapping[str, Categories], correct: NDArray[np.bool_], groups: NDArray[np.int32] | None
 ) -> list[SliceCount]:

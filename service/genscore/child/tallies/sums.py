@@ -1,6 +1,6 @@
 """The metrics' sums for the holdout and its slices, from the outcomes that a task gives."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -16,6 +16,7 @@ from genscore.contract.sums import AnswerCount, Sums
 from genscore.errors import listed, quoted
 from genscore.metrics.conditions import Condition, parse_conditions
 from genscore.metrics.sums import ModelRows, sum_part, sum_with_curves
+from genscore.metrics.sums.agreement import score_correlation
 from genscore.metrics.sums.rows import Answered, Cells, Classified, ClassScores, ClassTotals, Floats, Regressed
 from genscore_schemas.metrics import TargetScore
 from genscore_schemas.options import Options, Task
@@ -32,12 +33,8 @@ def sum_metrics(
     slices: Sequence[Categories],
     options: Options,
     task: Task,
-    identities: Iterable[tuple[slice, NDArray[np.uint64]]] = (),
 ) -> Sums:
-    """`slices` has a column for each of `slice_by`, with its values in the order of the measurement's slices.
-
-    `identities` has, in blocks, the hashes by which repeated rows are known. It is read only for a condition.
-    """
+    """`slices` has a column for each of `slice_by`, with its values in the order of the measurement's slices."""
 
     def rows_of(outcomes: Outcomes) -> ModelRows:
         rows = _rows(outcomes, are_tags=task == "multilabel", keep_scores=bool(slices))
@@ -53,14 +50,15 @@ def sum_metrics(
         for code in range(len(column.values)):
             members = np.flatnonzero(column.codes == code)
             parts.append(sum_part(rows.take(members), None if other is None else other.take(members), named))
-    positive, distinct_share = model.positive_class, 1.0
-    if options.require and isinstance(rows, Classified) and groups is None:
-        distinct_share = _distinct_share(rows, named.values(), identities)
+    positive, correlation = model.positive_class, None
+    limits_disagreement = any(each.metric.needs_baseline for each in parse_conditions(options.require))
+    if limits_disagreement and isinstance(rows, Classified) and isinstance(other, Classified):
+        correlation = score_correlation(rows, other)
     return Sums(
         holdout=holdout,
         slices=parts,
         positive_class=None if positive is None else classes[positive],
-        distinct_share=distinct_share,
+        score_correlation=correlation,
         curves=curves,
         answers=_answer_counts(rows) if isinstance(rows, Answered) else None,
         targets=_target_scores(rows, model.target_names or []) if isinstance(rows, Regressed) else None,
@@ -133,26 +131,6 @@ def _class_number(condition: Condition, classes: Sequence[str]) -> int:
         fault = "could be more than one class" if matches else "is no class"
         raise condition.refusal(f"names {quoted(label)}, which {fault}", f"The classes are {listed(classes)}.")
     return matches[0]
-
-
-def _distinct_share(
-    rows: Classified, named: Iterable[int], identities: Iterable[tuple[slice, NDArray[np.uint64]]]
-) -> float:
-    """The lowest share of distinct rows in the rarest class, the positive class and the classes that are `named`."""
-    sizes = replace(rows, weights=None).totals.labelled
-    rarest = int(np.where(sizes > 0, sizes, np.inf).argmin())
-    found: dict[int, list[NDArray[np.uint64]]] = {
-        number: [] for number in (rarest, rows.positive, *named) if number is not None and sizes[number]
-    }
-    for place, hashes in identities:
-        for number, blocks in found.items():
-            blocks.append(hashes[rows.labels[place] == number])
-    shares = [1.0]
-    for blocks in filter(None, found.values()):
-        hashes = np.concatenate(blocks)
-        hashes.sort()
-        shares.append((1 + np.count_nonzero(hashes[1:] != hashes[:-1])) / len(hashes))
-    return float(min(shares))
 
 
 def _answer_counts(rows: Answered) -> list[AnswerCount]:

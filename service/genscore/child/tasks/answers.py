@@ -14,8 +14,8 @@ from genscore.child.row_columns import Columns, to_numpy
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.task import Sample, Task, misfit
 from genscore.errors import GenscoreError
+from genscore.findings import FindingKind
 from genscore.wording import counted
-from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
 
 _FEW_EMPTY_ROWS = 0.01
@@ -48,7 +48,9 @@ def refuse_options_of_one_answer(options: Options, reason: str) -> None:
         raise misfit("baseline_column", reason, "Send the baseline as a model.")
 
 
-def answer_columns(labels: NDArray[np.integer], predictions: NDArray[np.integer], class_hashes: Hashes) -> Columns:
+def answer_columns(
+    labels: NDArray[np.integer], predictions: NDArray[np.integer], is_nan: NDArray[np.bool_], class_hashes: Hashes
+) -> Columns:
     """The columns that all these tasks keep, from classes as `[rows, answers]`. A negative label is not scored."""
     scored = labels >= 0
     places = np.arange(1, labels.shape[1] + 1, dtype=np.uint64)
@@ -61,7 +63,7 @@ def answer_columns(labels: NDArray[np.integer], predictions: NDArray[np.integer]
     return {
         "label": row_hashes(labels),
         "prediction": row_hashes(predictions),
-        "answered": ~(scored & (predictions < 0)).any(axis=1),
+        "answered": ~(scored & is_nan).any(axis=1),
         "scored": scored.sum(axis=1, dtype=np.int32),
         "right": (scored & (labels == predictions)).sum(axis=1, dtype=np.int32),
     }
@@ -87,14 +89,16 @@ class SeveralAnswers(Task):
         assert outcomes.answers
         return 1 - outcomes.answers.right[wrong_rows] / outcomes.answers.scored[wrong_rows]
 
-    def _outcomes(self, rows: ScoredRows, names: Sequence[str], spellings: Sequence[Hashable]) -> Outcomes:
+    def _outcomes(
+        self, rows: ScoredRows, holdout: Outcomes | None, names: Sequence[str], spellings: Sequence[Hashable]
+    ) -> Outcomes:
         def cells() -> Iterator[AnswerCells]:
             for place, column in rows.arrays("cells"):
                 row = np.repeat(np.arange(place.start, place.stop), np.diff(to_numpy(column.offsets)) // 4)
                 yield AnswerCells(row, *to_numpy(column.flatten()).reshape(-1, 4).T)
 
         answers = Answers(rows.numbers("scored"), rows.numbers("right"), cells)
-        self._tell_of_empty_rows(answers.scored)
+        self._tell_of_empty_rows(answers.scored, is_holdout=holdout is None)
         return Outcomes(
             rows.numbers("label"),
             rows.numbers("prediction"),
@@ -106,7 +110,7 @@ class SeveralAnswers(Task):
             answers=answers,
         )
 
-    def _tell_of_empty_rows(self, scored: NDArray[np.int32]) -> None:
+    def _tell_of_empty_rows(self, scored: NDArray[np.int32], is_holdout: bool) -> None:
         empty = int(np.count_nonzero(scored == 0))
         if empty == len(scored):
             detail = f"Every label is {self.plan.ignore_label}, the ignore_label, so there is nothing to score."
@@ -115,8 +119,7 @@ class SeveralAnswers(Task):
             f"In {counted(empty, 'row')} every label is ignored. With no answer wrong, they count as correct rows, "
             "but not in the metrics of answers."
         )
-        if empty > _FEW_EMPTY_ROWS * len(scored):
-            finding = Finding(code="rows_without_answers", severity="warning", message=f"{message} Remove them.")
-            self.findings.append(finding)
+        if is_holdout and empty > _FEW_EMPTY_ROWS * len(scored):  # they say nothing of how a baseline is read
+            self.findings.append(FindingKind.rows_without_answers.found(f"{message} Remove them."))
         elif empty:
             self.notes.append(message)

@@ -91,10 +91,10 @@ class Multilabel(SeveralAnswers):
         predictions = decoding.by_threshold(results[0].reshape(-1, 1), self.plan.threshold).reshape(labels.shape)
         labelled, predicted = labels == 1, (predictions == 1) & (labels != NO_ANSWER)
         cells = cell_column(labelled & predicted, labelled, predicted)
-        return answer_columns(labels, predictions, _NO_AND_YES) | {"cells": cells}
+        return answer_columns(labels, predictions, predictions == NO_ANSWER, _NO_AND_YES) | {"cells": cells}
 
     def outcomes(self, rows: ScoredRows, holdout: Outcomes | None) -> Outcomes:
-        return self._outcomes(rows, self.plan.classes, range(len(self.plan.classes)))
+        return self._outcomes(rows, holdout, self.plan.classes, range(len(self.plan.classes)))
 
 
 def _tags(sample: Sample, options: Options) -> list[str]:

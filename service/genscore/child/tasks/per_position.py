@@ -88,9 +88,13 @@ class PerPosition(SeveralAnswers):
 
     def judge(self, results: Results, labels: NDArray[np.int32]) -> Columns:
         predictions = self._predict(*results)
+        is_nan = predictions == NO_ANSWER
         if self.plan.is_per_token:
+            is_cut_off = _cut_off(results[0], self.plan.reads_label)
+            predictions[is_cut_off] = NO_ANSWER
             width = max(labels.shape[1], predictions.shape[1])
             labels, predictions = padded(labels, width), padded(predictions, width)
+            is_nan = np.pad(is_nan & ~is_cut_off, [(0, 0), (0, width - is_nan.shape[1])])
             _refuse_other_lengths(labels, results[0])
         elif labels.shape[1] < predictions.shape[1] or (labels[:, predictions.shape[1] :] != NO_ANSWER).any():
             raise _lengths_differ(labels.shape[1], predictions.shape[1])
@@ -103,7 +107,7 @@ class PerPosition(SeveralAnswers):
 
         hits = count(labels, scored & (labels == predictions))
         cells = cell_column(hits, count(labels, scored), count(predictions, scored & (predictions >= 0)))
-        return answer_columns(labels, predictions, spelling_hashes(self._classes.spellings)) | {
+        return answer_columns(labels, predictions, is_nan, spelling_hashes(self._classes.spellings)) | {
             "cells": cells,
             "by_position": np.full(len(labels), self._classes.has_positional_labels),
         }
@@ -111,7 +115,7 @@ class PerPosition(SeveralAnswers):
     def outcomes(self, rows: ScoredRows, holdout: Outcomes | None) -> Outcomes:
         self._classes.has_positional_labels = bool(rows.numbers("by_position").any())
         self.notes += self._classes.notes
-        return self._outcomes(rows, self._classes.names, self._classes.spellings)
+        return self._outcomes(rows, holdout, self._classes.names, self._classes.spellings)
 
     def _code(self, labels: Categories, value: str, batch: Batch) -> int:
         """A label that is no class is refused: one stray value in a mask would make its whole row wrong."""
@@ -146,6 +150,12 @@ class PerPosition(SeveralAnswers):
             is_nan = np.isnan(np.take_along_axis(result, best, plan.class_axis))
             codes = np.where(is_nan, NO_ANSWER, best).astype(np.int32)
         return codes.reshape(len(result), -1)
+
+
+def _cut_off(result: NDArray[Any], are_labels: bool) -> NDArray[np.bool_]:
+    """The words or tokens that lie past the model's limit. They count as wrong, but the model gave no NaN for them."""
+    is_marked = result == (NO_ANSWER if are_labels else -np.inf)
+    return np.asarray(is_marked.reshape(*result.shape[:2], -1).all(axis=2))
 
 
 def _class_axis(sample: Sample) -> int | None:

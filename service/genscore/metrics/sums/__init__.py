@@ -89,6 +89,7 @@ def _metric_sums(key: str, rows: ModelRows, statistic: Statistic | None, others:
         value=statistic.value,
         trials=statistic.trials if is_counted else None,
         influences=None if is_counted else sum_influences(rows, statistic),
+        unseen=statistic.unseen,
         empty_classes=[names[number] for number in statistic.empty_classes[:_EMPTY_CLASSES_NAMED]],
         baseline=baseline,
     )

@@ -1,21 +1,35 @@
 """The metrics of a regressor's errors. They pool the targets, except that R² is their mean."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from genscore.metrics.sums.rows import Floats, Regressed
 from genscore.metrics.sums.statistic import Statistic, Statistics, changed, mean, ratio
 
+_UNSEEN_ERROR = 10
+"""In RMSEs: how large the errors that a holdout has not shown are taken to be. The bounds rest on this assumption."""
+
 
 def of_errors(rows: Regressed) -> Statistics:
+    mae, rmse, r2 = mean(rows, _absolute_errors), _rmse(rows), _r2(rows)
+    wape = ratio(rows, lambda block: (_absolute_errors(block), np.abs(block.labels).mean(axis=1)))
+    if mae is None or mae.value == 0:
+        return {"mae": mae, "rmse": rmse, "r2": r2, "wape": wape}
+    # How many times its own value each would gain, if all errors were of that size.
+    absolute_gain = _UNSEEN_ERROR * (rmse or mae).value / mae.value - 1
+    squared_gain = _UNSEEN_ERROR**2 - 1
     return {
-        "mae": mean(rows, _absolute_errors),
-        "rmse": _rmse(rows),
-        "r2": _r2(rows),
-        "wape": ratio(rows, lambda block: (_absolute_errors(block), np.abs(block.labels).mean(axis=1))),
+        "mae": _allowing(mae, lambda value: absolute_gain * value),
+        "rmse": _allowing(rmse, lambda value: squared_gain * value / 2),  # a root moves half as fast as its square
+        "r2": _allowing(r2, lambda value: -squared_gain * (1 - value)),
+        "wape": _allowing(wape, lambda value: absolute_gain * value),
     }
+
+
+def _allowing(statistic: Statistic | None, unseen: Callable[[float], float]) -> Statistic | None:
+    return statistic and changed(statistic, unseen=float(np.nan_to_num(unseen(statistic.value))))
 
 
 def _absolute_errors(rows: Regressed) -> Floats:

@@ -104,7 +104,7 @@ def _average_precision(rows: Classified, ranking: Ranking) -> Statistic | None:
     )
 
 
-def _probabilities(scores: Scores, scale: ScoreScale | None) -> Floats:
+def probabilities(scores: Scores, scale: ScoreScale | None) -> Floats:
     doubles = scores.astype(np.float64)
     return np.asarray(1 / (1 + np.exp(-doubles)) if scale == "logit" else doubles.clip(0, 1))
 
@@ -115,7 +115,7 @@ def _label_probabilities(rows: Classified) -> Floats:
         found = rows.label_probabilities.astype(np.float64)
     else:
         assert rows.scores is not None
-        found = np.abs((rows.labels != _scored_class(rows)) - _probabilities(rows.scores, rows.scale))
+        found = np.abs((rows.labels != _scored_class(rows)) - probabilities(rows.scores, rows.scale))
         found[rows.labels > 1] = 0
     return np.fmax(found, 0)
 
@@ -149,7 +149,7 @@ def _calibration(rows: Classified, ranking: Ranking, scale: ScoreScale) -> list[
         count, predicted, weights = 0, 0.0, []
         for kind, (start, stop) in zip(kinds, pair, strict=True):
             count += stop - start
-            predicted += kind.weighted_sum(partial(_probabilities, scale=scale), slice(start, stop))
+            predicted += kind.weighted_sum(partial(probabilities, scale=scale), slice(start, stop))
             weights.append(kind.weight_of_first(stop) - kind.weight_of_first(start))
         if weight := sum(weights):
             observed = weights[0] / weight

@@ -26,6 +26,8 @@ class Statistic:
     mean_of: int = 1
     empty_classes: Sequence[int] = ()
     """For a mean over classes: how many it has, and which classes of the model have no rows."""
+    unseen: float = 0.0
+    """For a regressor: how fast the value changes with the share of the data that has very large errors."""
 
 
 Statistics = dict[str, Statistic | None]
