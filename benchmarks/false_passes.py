@@ -123,6 +123,9 @@ def regression(random):
     yield Setting("Lognormal errors, against a baseline", 1000, model, baseline)
 
 
+FAMILIES = rare_class, grouped_rows, five_classes, positions, regression
+
+
 def estimates(model, baseline):
     """Of each metric; with a baseline, of its change."""
     part = sum_part(model, baseline)
@@ -139,7 +142,8 @@ def draw(setting, random):
     return setting.model.take(chosen), None if setting.baseline is None else setting.baseline.take(chosen)
 
 
-def table_row(setting, trials, random):
+def simulate(setting, trials, random):
+    """By metric and risk, the share of holdouts that pass; and each metric's guarantee."""
     truths = {name: found.value for name, found in estimates(setting.model, setting.baseline).items()}
     passes, guarantees = Counter(), {}
     for _ in range(trials):
@@ -151,12 +155,18 @@ def table_row(setting, trials, random):
                 if not found.clears(truths[name], METRICS[name].worse, risk, "exact", scale=1):
                     break
                 passes[name, risk] += 1
+    rates = {name: {risk: passes[name, risk] / trials for risk in (RISK, PLANNED_RISK)} for name in truths}
+    return rates, guarantees
+
+
+def table_row(setting, trials, random):
+    shares, guarantees = simulate(setting, trials, random)
 
     def rates(guarantee):
-        names = [name for name in truths if guarantees.get(name) == guarantee]
-        return ", ".join(f"`{name}` {passes[name, RISK] / trials:.1%}" for name in names)
+        names = [name for name in shares if guarantees.get(name) == guarantee]
+        return ", ".join(f"`{name}` {shares[name][RISK]:.1%}" for name in names)
 
-    planned = max(passes[name, PLANNED_RISK] for name in truths) / trials
+    planned = max(share[PLANNED_RISK] for share in shares.values())
     return f"| {setting.title} | {setting.rows:,} | {rates('strict')} | {rates('approximate')} | {planned:.2%} |"
 
 
@@ -165,7 +175,7 @@ def main():
     parser.add_argument("--trials", type=int, default=2000)
     trials = parser.parse_args().trials
     print("| Data | Rows | Strict | Approximate | Worst at 0.25% |\n|---|---|---|---|---|")
-    for seed, family in enumerate((rare_class, grouped_rows, five_classes, positions, regression)):
+    for seed, family in enumerate(FAMILIES):
         random = np.random.default_rng(seed)
         for setting in list(family(random)):
             print(table_row(setting, trials, random), flush=True)

@@ -53,7 +53,7 @@ def test_a_slight_dependence_on_a_large_holdout_is_let_pass():
         ({"b": SEASON}, IN_RUNS, {}, True),
         ({"b": SEASON}, RANDOM.random(2000) < 0.05 + 0.3 * SEASON, {}, False),
         ({"a": SORTED_IN_SEASON, "b": SEASON}, abs(SORTED_IN_SEASON) < 0.3, {}, False),
-        ({"a": A[np.argsort(abs(A))]}, np.arange(2000) < 300, {}, False),
+        ({"b": np.where((A > 0) ^ IN_RUNS, 1, -1) * np.sort(abs(B))}, IN_RUNS, {}, False),
         ({"b": np.arange(2000)}, IN_RUNS, {}, True),
     ],
     ids=[
@@ -65,7 +65,7 @@ def test_a_slight_dependence_on_a_large_holdout_is_let_pass():
         "in seasons",
         "sorted by a category",
         "sorted by two",
-        "sorted by confidence",
+        "each class its own way",
         "with a clock",
     ],
 )
