@@ -33,10 +33,9 @@ def test_probabilities_without_a_sigmoid_get_a_warning_until_threshold_is_set():
     assert (settled.holdout.correct, "threshold_doubtful" in codes(settled)) == (4, False)
 
 
-def test_threshold_cuts_the_second_of_two_probabilities_but_not_two_logits():
+def test_threshold_cuts_the_second_of_two_probabilities():
     holdout = csv(a=[0.9, 0.7, 0.2], b=[0.1, 0.3, 0.8], label=[0, 1, 1])
     assert score(passing_on(2), holdout, threshold=0.25).holdout.correct == 3
-    assert "threshold" in refused("invalid_request", passing_on(2), table(4), threshold=0.25)
 
 
 def test_threshold_overrides_a_classifiers_own_label():
@@ -156,7 +155,7 @@ def test_the_top_position_is_a_label_and_its_score_is_not_one_to_cut():
     model = graph([node("TopK", ["x", "k"], list(outputs))], TWO_SCORES, outputs, {"k": [1]})
     holdout = csv(a=[0.9, 0.2, 1], b=[0.1, 0.8, ""], label=[0, 1, 0])
     assert score(model, holdout).holdout.correct == 2
-    assert "threshold" in refused("invalid_request", model, holdout, threshold=0.5)
+    assert score(model, holdout, threshold=0.9).holdout.correct == 1
 
 
 def test_labels_from_one_are_refused_for_a_model_that_counts_from_zero_without_saying_so():

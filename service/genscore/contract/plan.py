@@ -3,6 +3,8 @@
 import math
 from typing import Literal
 
+from pydantic import AliasChoices, Field
+
 from genscore.contract.feeds import Batching, Feeding
 from genscore_schemas.base import Schema
 from genscore_schemas.capacity import Capacity
@@ -27,7 +29,9 @@ class TaskPlan(Schema):
     prediction: str
     """How an output becomes a prediction, in words."""
     reads_label: bool = False
-    """The output is the model's own decision, and not its scores."""
+    """The model puts out its own decision, and not only scores."""
+    label_is_second: bool = False
+    """That decision is the second of the plan's outputs, after the scores that the threshold cuts."""
     threshold: float | None = None
     tolerance: float | None = None
     top_k: int | None = None
@@ -37,11 +41,14 @@ class TaskPlan(Schema):
     """The label that each of those stands for. For an unlisted model, only the classes that are spelled alike."""
     class_origin: ClassOrigin = "unlisted"
     positive_class: str | None = None
-    cuts_first_class: bool = False
-    """The threshold is for the score of the first class, since that is the positive one."""
+    # The second name is in the plans of the evaluations that release 1.1.0 left under way.
+    cuts_positive_class: bool = Field(False, validation_alias=AliasChoices("cuts_positive_class", "cuts_first_class"))
+    """The request gave the threshold, so it cuts the scores that the report's curves show."""
     gives_probabilities: bool = False
-    """Whether the output that is read does, and so whether a threshold for probabilities suits it."""
+    """Whether the scores that a threshold would cut are probabilities."""
     score_scale: ScoreScale | None = None
+    doubts_scale: bool = False
+    """The scores may not be what they were taken for, so they count as margins, which only rank the rows."""
     separate_cut: float | None = None
     """For classes that are scored apart from each other: the score above which one is likely."""
     class_axis: int | None = None
@@ -52,6 +59,13 @@ class TaskPlan(Schema):
     """The names of a regression's targets, if it has several."""
     notes: list[str] = []
     findings: list[Finding] = []
+
+    @property
+    def threshold_scale(self) -> ScoreScale:
+        """A threshold means the same to two models only if this is the same."""
+        if self.gives_probabilities:
+            return "probability"
+        return "margin" if self.score_scale == "margin" else "logit"
 
 
 class Plan(Schema):

@@ -87,6 +87,19 @@ def positive_class(classes: Classes, asked: str | None) -> int | None:
     return code
 
 
+def class_to_cut(classes: Classes, asked: str | None) -> int:
+    """The class whose score a threshold cuts. Cut at 0.05, the score of `ok` would find no fraud at all."""
+    code = positive_class(classes, asked)
+    if code is None:
+        names = classes.names[: classes.known or None]
+        raise GenscoreError(
+            "invalid_request",
+            f"threshold cuts the score of one class, and it is not clear which of {listed(names)} is meant.",
+            "Set positive_class to the class that the model is to predict where its score is above the threshold.",
+        )
+    return code
+
+
 def _renamed(own: list[str] | None, classes: list[str]) -> list[str]:
     if own is not None and len(classes) != len(own):
         raise GenscoreError("class_mismatch", f"classes has {len(classes)} labels for {len(own)} classes.", _HINT)

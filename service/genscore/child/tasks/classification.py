@@ -15,11 +15,18 @@ from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.classification import class_counts
 from genscore.child.tasks import decoding
-from genscore.child.tasks.class_names import positive_class, unlisted_order
+from genscore.child.tasks.class_names import class_to_cut, positive_class, unlisted_order
 from genscore.child.tasks.classes import Classes, is_whole_number, look_alikes, loose_key
 from genscore.child.tasks.classifier_outputs import plan_classification
 from genscore.child.tasks.relabelling import better_classes
-from genscore.child.tasks.scores import binary_score, column_scores, read_scores, score_columns
+from genscore.child.tasks.scores import (
+    column_scores,
+    cut_scores,
+    opposite,
+    read_scores,
+    runner_up_columns,
+    score_columns,
+)
 from genscore.child.tasks.task import Task, misfit
 from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
@@ -29,6 +36,7 @@ from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
 
 _OFTEN = 0.2
+_UNRANKED = "the model's highest score often names another class than its label"
 
 
 class Classification(Task):
@@ -60,8 +68,12 @@ class Classification(Task):
         return batch.labels
 
     def judge(self, results: Results, labels: Categories) -> Columns:
-        plan, prediction = self.plan, self._predict(*results)
-        scores = results[1] if plan.reads_label else results[0]
+        plan, (result, second) = self.plan, results
+        if plan.label_is_second:
+            assert second is not None
+            result, second = second, result
+        prediction = self._predict(result, second)
+        scores = second if plan.reads_label else result
         if self._classes.namesakes and scores is not None:
             labels = self._among_namesakes(labels, scores)
         columns: Columns = {"label": labels, "prediction": prediction}
@@ -71,6 +83,9 @@ class Classification(Task):
             truth = recoded(labels.codes, self._classes.encode_labels(labels.values))
         if plan.score_scale:
             columns |= score_columns(plan.score_scale, scores, truth, prediction.codes, self._scored_class)
+            if plan.cuts_positive_class and scores.shape[1] > 2:
+                assert self._scored_class is not None
+                columns |= runner_up_columns(plan.score_scale, scores, self._scored_class)
         if plan.top_k:
             columns["in_top_k"] = decoding.in_top_k(scores, prediction.codes, truth, plan.top_k)
         if plan.separate_cut is not None:
@@ -90,7 +105,13 @@ class Classification(Task):
         has_scores = classes.known or len(classes.names) == 2
         scores = read_scores(rows, self.plan, predictions, 1 if positive is None else positive) if has_scores else None
         if self.plan.top_k and self.plan.score_scale and scores is None:
-            raise misfit("top_k", "the model's highest score often names another class than its label")
+            raise misfit("top_k", _UNRANKED)
+        if self.plan.cuts_positive_class:
+            assert self.plan.threshold is not None
+            if scores is None:
+                raise misfit("threshold", _UNRANKED if has_scores else "the model has no score for each class")
+            cut_class = class_to_cut(classes, self.plan.positive_class)
+            predictions, scores = cut_scores(rows, scores, cut_class, self.plan.threshold)
         return Outcomes(
             labels,
             predictions,
@@ -148,18 +169,16 @@ class Classification(Task):
             return np.full(len(predictions), np.nan)
         values = scores.positive[wrong_rows]
         is_scored_class = predictions == (1 if outcomes.positive_class is None else outcomes.positive_class)
-        return np.where(is_scored_class, values, 1 - values if scores.scale == "probability" else -values)
+        return np.where(is_scored_class, values, opposite(scores.scale, values))
 
     def _predict(self, result: NDArray[Any], second: NDArray[Any] | None) -> Categories:
+        """The model's own decision. A threshold from the request overrules it only in `outcomes`."""
         plan, names = self.plan, self._classes.names[: self._classes.known]
         if plan.reads_label:
             own = decoding.by_label(result, second, plan.own_classes)
             return Categories(own.codes, names if plan.own_classes else own.values)
-        if plan.threshold is None:
+        if plan.threshold is None or plan.cuts_positive_class:
             return Categories(decoding.by_highest_score(result), names)
-        if plan.cuts_first_class and plan.score_scale:
-            is_first = decoding.by_threshold(binary_score(plan.score_scale, result, 0)[:, None], plan.threshold)
-            return Categories(recoded(is_first, [1, 0]), names)
         return Categories(decoding.by_threshold(result, plan.threshold), names)
 
     def _among_namesakes(self, labels: Categories, scores: NDArray[Any]) -> Categories:

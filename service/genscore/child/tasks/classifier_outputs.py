@@ -1,22 +1,29 @@
 """Decide how a classifier's output names a class."""
 
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
 
+from genscore.child.datasets import Categories
 from genscore.child.tasks import decoding
-from genscore.child.tasks.class_names import name_classes, positive_class
+from genscore.child.tasks.class_names import class_to_cut, name_classes
 from genscore.child.tasks.classes import Classes, positions
-from genscore.child.tasks.scores import are_probabilities, are_shares, score_scale
+from genscore.child.tasks.scores import are_probabilities, score_scale
 from genscore.child.tasks.task import Sample, misfit, refuse_ignore_label, shapes_differ
-from genscore.contract.plan import TaskPlan
+from genscore.contract.plan import ClassOrigin, TaskPlan
 from genscore.errors import quoted
 from genscore.options import tolerance_required
 from genscore_schemas.finding import Finding
+from genscore_schemas.metrics import ScoreScale
 from genscore_schemas.options import Options
 
 
 def plan_classification(sample: Sample, options: Options) -> TaskPlan:
+    if sample.reading.overruled and sample.second is not None:
+        # The label still says which way the scores point, as it does for the curves of a report without a threshold.
+        by_label = replace(sample, reading=sample.reading.overruled, result=sample.second, second=sample.result)
+        return plan_classification(by_label, options).model_copy(update={"label_is_second": True})
     reading, result = sample.reading, sample.result
     is_regressor = reading.output.from_regressor and not _asks_for_classes(options)
     if result.ndim > 2 or (result.shape[1] > 1 and (reading.is_label or is_regressor)):
@@ -24,33 +31,25 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
     if is_regressor:
         raise tolerance_required("The model is a regressor.")
     refuse_ignore_label(options)
-    if reading.is_label:
-        own, threshold = _classes_of_label(sample, options), None
-        rule = "the label that the model puts out"
-    else:
-        own, threshold = _classes_of_scores(sample), _threshold(sample, options.threshold)
-        rule = "the class with the highest score"
-        if threshold is not None:
-            rule = f"the second class where its score is above {threshold:g}"
+    own = _classes_of_label(sample, options) if reading.is_label else _classes_of_scores(sample)
+    threshold = _threshold(sample, options.threshold)
     if options.top_k is not None:
         _check_top_k(options.top_k, sample, own, threshold)
     classes, origin, note = name_classes(own, sample, options)
     if origin == "indices" and not reading.is_label and result.shape[1] == 1 and not _asks_for_classes(options):
         origin = "single_score"
-    scale = score_scale(sample, len(own) if own else 2, options)
-    cuts_first_class = False
-    if options.threshold is not None and options.positive_class:
-        cuts_first_class = positive_class(Classes(classes, origin), options.positive_class) == 0
-        rule = f"the positive class where its score is above {threshold:g}"
-    findings = _doubts(sample, threshold, options)
-    if findings:  # they say that the scores may not be what they were taken for
-        scale = scale and "margin"
+    count = 2 if origin == "unlisted" else len(classes)
+    scale = score_scale(sample, count)
+    if options.threshold is not None:
+        _check_threshold(sample, scale, classes, origin, options.positive_class)
+    findings = _doubts(sample, threshold, scale, options)
+    doubts_scale = bool(findings) or _only_looks_like_a_probability(sample, scale, options)
     notes = [note] if note else []
-    if scale == "logit":
+    if scale == "logit" and not doubts_scale:
         notes.append("The model's scores are not probabilities, so they were read as logits.")
     return TaskPlan(
         name="classification",
-        prediction=rule,
+        prediction=_rule(sample, threshold, count, options),
         reads_label=reading.is_label,
         threshold=threshold,
         top_k=options.top_k,
@@ -58,13 +57,23 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
         classes=classes,
         class_origin=origin,
         positive_class=options.positive_class,
-        cuts_first_class=cuts_first_class,
-        gives_probabilities=not reading.is_label and (reading.output.is_probability or are_shares(result)),
+        cuts_positive_class=options.threshold is not None,
+        gives_probabilities=scale == "probability"
+        or (count > 2 and (scale == "logit" or reading.ends_in_probabilities)),
         score_scale=scale,
+        doubts_scale=doubts_scale,
         separate_cut=_separate_cut(sample),
         notes=notes,
         findings=findings,
     )
+
+
+def _rule(sample: Sample, threshold: float | None, classes: int, options: Options) -> str:
+    if threshold is None:
+        return "the label that the model puts out" if sample.reading.is_label else "the class with the highest score"
+    which = "second" if options.threshold is None else "positive"
+    otherwise = ", and otherwise the highest of the others" if classes > 2 else ""
+    return f"the {which} class where its score is above {threshold:g}{otherwise}"
 
 
 def _separate_cut(sample: Sample) -> float | None:
@@ -82,8 +91,6 @@ def _asks_for_classes(options: Options) -> bool:
 
 def _classes_of_label(sample: Sample, options: Options) -> list[str] | None:
     reading = sample.reading
-    if options.threshold is not None:
-        raise misfit("threshold", f"the output {quoted(reading.output.name)} is a label, not a score")
     if reading.classes:
         return reading.classes
     if sample.second is None or sample.second.ndim > 2:
@@ -103,14 +110,24 @@ def _classes_of_scores(sample: Sample) -> list[str]:
 
 
 def _threshold(sample: Sample, asked: float | None) -> float | None:
-    """None where the highest score decides."""
-    width, output = sample.result.shape[1], sample.reading.output
-    if asked is None and width == 1:
-        return default_threshold(sample)
-    if asked is not None and width > 1 and (width > 2 or not are_probabilities(sample.result)):
-        reason = f"{quoted(output.name)} is neither a single score nor the probabilities of two classes"
-        raise misfit("threshold", reason)
-    return asked
+    """None where the label or the highest score decides."""
+    is_single_score = not sample.reading.is_label and sample.result.shape[1] == 1
+    return default_threshold(sample) if asked is None and is_single_score else asked
+
+
+def _check_threshold(
+    sample: Sample, scale: ScoreScale | None, names: list[str], origin: ClassOrigin, positive_class: str | None
+) -> None:
+    if scale is None:
+        name = quoted(sample.reading.output.name)
+        raise misfit("threshold", f"the output {name} is a label, and the model has no score for each class behind it")
+    if origin == "unlisted":  # its classes are known only once all its predictions are
+        return
+    classes, labels = Classes(names, origin), sample.batch.labels
+    assert isinstance(labels, Categories)
+    # Labels that are the positions 0 and 1 make the second class the positive one, whatever its name.
+    classes.encode_labels([label for label in labels.values if classes.find(label) is not None])
+    class_to_cut(classes, positive_class)
 
 
 def _check_top_k(k: int, sample: Sample, own: list[str] | None, threshold: float | None) -> None:
@@ -121,11 +138,20 @@ def _check_top_k(k: int, sample: Sample, own: list[str] | None, threshold: float
         raise misfit("top_k", f"the model has only {len(own)} classes")
 
 
-def _doubts(sample: Sample, threshold: float | None, options: Options) -> list[Finding]:
+def _only_looks_like_a_probability(sample: Sample, scale: ScoreScale | None, options: Options) -> bool:
+    """Whether a single score lies between 0 and 1, but no sigmoid, label or threshold vouches for it."""
+    reading = sample.reading
+    is_vouched_for = reading.ends_in_probabilities or reading.is_label or options.threshold is not None
+    return scale == "probability" and sample.result.shape[1] == 1 and not is_vouched_for
+
+
+def _doubts(sample: Sample, threshold: float | None, scale: ScoreScale | None, options: Options) -> list[Finding]:
     name = quoted(sample.reading.output.name)
-    if threshold is not None:
+    if threshold is not None and sample.result.shape[1] == 1:
         return threshold_doubts(sample, threshold, options)
-    if not sample.reading.is_label and _scores_contradict_label(sample):
+    # Calibrated probabilities may differ from the label in a few rows, and a threshold is meant to overrule it.
+    is_meant = threshold is not None and scale == "probability"
+    if not sample.reading.is_label and not is_meant and _scores_contradict_label(sample):
         message = (
             f"The highest score in {name} does not always name the class in the model's own label output. "
             "Leave output out to score the label."

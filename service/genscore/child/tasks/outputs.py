@@ -1,8 +1,8 @@
 """Choose which of a model's outputs to read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from genscore.child.graph.outputs import Output
+from genscore.child.graph.outputs import Output, model_outputs
 from genscore.child.runtime.model import Model
 from genscore.errors import GenscoreError, listed, quoted, suggestion
 from genscore_schemas.options import Options
@@ -21,6 +21,8 @@ class Reading:
     ends_in_probabilities: bool
     """Whether the scores, read or beside the label, come from a sigmoid or a softmax."""
     ends_in_softmax: bool
+    overruled: "Reading | None" = None
+    """Where a threshold takes the place of the model's label: how that label and these scores are read without one."""
 
     @property
     def tensors(self) -> list[str]:
@@ -37,16 +39,36 @@ def choose_output(model: Model, options: Options, numeric: bool) -> Reading:
     labels = [output for output in tensors if output.is_label or types[output.name] not in _SCORE_TYPES]
     scores = [output for output in tensors if output not in labels and not (labels and output.is_highest_score)]
     if options.output is not None:
-        output = _named(options.output, tensors)
-    elif numeric or options.threshold is not None:
-        output = _only_one(scores or labels, model, numeric)
-    else:
-        output = _only_one(_decisions(labels) or scores, model, numeric)
+        return _reading(_named(options.output, tensors), labels, scores, model)
+    if numeric or (options.threshold is not None and len(_decisions(labels)) != 1):
+        return _reading(_only_one(scores or labels, model, numeric), labels, scores, model)
+    own = _reading(_only_one(_decisions(labels) or scores, model, numeric), labels, scores, model)
+    return own if options.threshold is None else _for_threshold(own, labels, scores, model)
+
+
+def _for_threshold(own: Reading, labels: list[Output], scores: list[Output], model: Model) -> Reading:
+    """A threshold cuts the scores behind the model's `own` label, which are those that the report's curves show."""
+    if behind := next((output for output in scores if output.name == own.second), None):
+        return replace(_reading(behind, labels, scores, model), second=own.output.name, overruled=own)
+    if own.second is None:
+        return _reading(_only_one(scores or labels, model, numeric=False), labels, scores, model)
+    probabilities = [output.name for output in scores if output.is_probability]
+    if probabilities and not _traced(model)[own.second].is_probability:
+        label = quoted(own.output.name)
+        raise GenscoreError(
+            "invalid_request",
+            f"threshold could cut {listed(probabilities)}, or the other scores that {label} is decided from.",
+            f"Set output to the probability to cut, or to {label} for a threshold from the report's table.",
+        )
+    return own
+
+
+def _reading(output: Output, labels: list[Output], scores: list[Output], model: Model) -> Reading:
     if output in labels:
-        belong_together = len(scores) == 1 and (output.classes or not output.decided_from)
-        second = scores[0].name if belong_together else output.decided_from
+        second = _scores_behind(output, scores, model)
     else:
         second = labels[0].name if len(labels) == 1 and labels[0].is_label else None
+    tensors = [each for each in model.outputs if each in labels or each in scores]
     classes = output.classes or next((each.classes for each in tensors if each.classes and len(scores) == 1), None)
     scores_name = second if output in labels else output.name
     return Reading(
@@ -57,6 +79,26 @@ def choose_output(model: Model, options: Options, numeric: bool) -> Reading:
         ends_in_probabilities=any(each.is_probability for each in tensors if each.name == scores_name),
         ends_in_softmax=any(each.is_softmax for each in tensors if each.name == scores_name),
     )
+
+
+def _scores_behind(label: Output, scores: list[Output], model: Model) -> str | None:
+    """An output where one holds them, since those are the scores that a threshold would cut in production."""
+    if len({output.origin for output in scores}) == 1 and (label.classes or not label.decided_from):
+        return _probabilities_first(scores).name
+    if not scores or not label.decided_from:
+        return label.decided_from
+    traced = _traced(model)
+    related = [output for output in scores if traced[output.name].origin == traced[label.decided_from].origin]
+    return _probabilities_first(related).name if related else label.decided_from
+
+
+def _traced(model: Model) -> dict[str, Output]:
+    """The outputs of the graph that runs, which include each tensor that a label is decided from."""
+    return {output.name: output for output in model_outputs(model.proto.graph)}
+
+
+def _probabilities_first(outputs: list[Output]) -> Output:
+    return next((output for output in outputs if output.is_probability), outputs[0])
 
 
 def _decisions(labels: list[Output]) -> list[Output]:
@@ -88,4 +130,4 @@ def _only_one(candidates: list[Output], model: Model, numeric: bool) -> Output:
             f"The model has several outputs that could be its prediction: {listed([o.name for o in candidates])}.",
             "Set output to the one that the label column is to be compared with.",
         )
-    return next((output for output in candidates if output.is_probability), candidates[0])
+    return _probabilities_first(candidates)

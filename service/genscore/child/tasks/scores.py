@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.outcomes import Outcomes, Scores
-from genscore.child.row_columns import NO_ANSWER, Columns
+from genscore.child.row_columns import NO_ANSWER, Columns, recoded
 from genscore.child.scored_rows import ScoredRows
+from genscore.child.tasks.decoding import by_threshold
 from genscore.child.tasks.task import Sample
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError
 from genscore_schemas.metrics import ScoreScale
-from genscore_schemas.options import Options
 
 _MOST_RANKED_CLASSES = 100
 _ROUNDING = 1e-3
@@ -22,7 +22,7 @@ _LEAST_AGREEMENT = 0.9
 _GIVE_MARGINS = ("SVM", "Linear", "TreeEnsemble", "ArrayFeatureExtractor")
 
 
-def score_scale(sample: Sample, classes: int, options: Options) -> ScoreScale | None:
+def score_scale(sample: Sample, classes: int) -> ScoreScale | None:
     """None if the model gives neither a score for each of so many classes, nor a single one for two."""
     reading = sample.reading
     scores = sample.second if reading.is_label else sample.result
@@ -34,7 +34,7 @@ def score_scale(sample: Sample, classes: int, options: Options) -> ScoreScale | 
         return "probability"
     if reading.ends_in_probabilities:
         return "probability" if scores.shape[1] == 1 else "margin"  # separate sigmoids only rank the classes
-    if scores.shape[1] == 1 and are_shares(scores) and (options.threshold is not None or reading.is_label):
+    if scores.shape[1] == 1 and are_shares(scores):
         return "probability"  # until a later row says otherwise
     operators = (node.op_type for node in sample.model.proto.graph.node if node.domain == "ai.onnx.ml")
     is_classical = any(operator.startswith(_GIVE_MARGINS) for operator in operators)
@@ -54,12 +54,9 @@ def score_columns(
     scale: ScoreScale, scores: NDArray[Any], labels: NDArray[np.int32], predicted: NDArray[np.integer], kept: int | None
 ) -> Columns:
     """The columns that `read_scores` needs. `kept` is the class whose scores to keep as `score`."""
-    scores = scores.astype(np.promote_types(scores.dtype, np.float32), copy=False)
     if scores.shape[1] <= 2:
-        return {"score": binary_score(scale, scores, kept)}
-    if scale == "logit":
-        scores = _softmax(scores)
-    scores = np.where((predicted == NO_ANSWER)[:, None], np.nan, scores)
+        return {"score": _binary_score(scale, _floats(scores), kept)}
+    scores = np.where((predicted == NO_ANSWER)[:, None], np.nan, _by_class(scale, scores))
     rows, classes = np.arange(len(scores)), scores.shape[1]
     columns = {"prediction_score": scores[rows, predicted], "ranks_first": scores.argmax(axis=1) == predicted}
     if kept is not None:
@@ -69,6 +66,24 @@ def score_columns(
     if classes <= _MOST_RANKED_CLASSES:
         columns |= {f"score {code}": column for code, column in enumerate(np.ascontiguousarray(scores.T))}
     return columns
+
+
+def runner_up_columns(scale: ScoreScale, scores: NDArray[Any], positive: int) -> Columns:
+    """For three or more classes: what is predicted where the positive class is not above the threshold."""
+    others = np.delete(np.arange(scores.shape[1], dtype=np.int32), positive)
+    best = others[scores[:, others].argmax(axis=1)]
+    return {"runner_up": best, "runner_up_score": _by_class(scale, scores)[np.arange(len(best)), best]}
+
+
+def cut_scores(rows: ScoredRows, scores: Scores, positive: int, threshold: float) -> tuple[NDArray[np.int32], Scores]:
+    """The predictions at a threshold. It cuts the very numbers that the curves are drawn from, so the two agree."""
+    assert scores.positive is not None
+    is_above = by_threshold(scores.positive[:, None], threshold)
+    if scores.of_prediction is None:
+        return recoded(is_above, [1 - positive, positive]), scores
+    predictions = np.where(is_above == 0, rows.numbers("runner_up"), recoded(is_above, [positive, positive]))
+    of_prediction = np.where(is_above == 0, rows.numbers("runner_up_score"), scores.positive)
+    return predictions, replace(scores, of_prediction=of_prediction)
 
 
 def read_scores(rows: ScoredRows, plan: TaskPlan, predictions: NDArray[np.int32], kept: int) -> Scores | None:
@@ -81,10 +96,11 @@ def read_scores(rows: ScoredRows, plan: TaskPlan, predictions: NDArray[np.int32]
     # A three-class SVM may give a margin for each pair of classes, which is also three.
     if scale == "margin" and rows.numbers("ranks_first")[predictions != NO_ANSWER].mean() < _LEAST_AGREEMENT:
         return None
+    only_rank = scale == "margin" or plan.doubts_scale
     return Scores(
-        scale="margin" if scale == "margin" else "probability",
+        scale="margin" if only_rank else "probability",
         positive=rows.numbers("score") if "score" in rows else None,
-        of_label=rows.numbers("label_probability") if "label_probability" in rows else None,
+        of_label=None if only_rank else rows.numbers("label_probability"),
         of_class=(lambda code: rows.numbers(f"score {code}")) if "score 0" in rows else None,
         of_prediction=rows.numbers("prediction_score"),
     )
@@ -111,14 +127,14 @@ def column_scores(values: NDArray[np.floating], predictions: NDArray[np.int32], 
 
 def for_the_other_class(scores: Scores) -> Scores:
     assert scores.positive is not None
-    return replace(scores, positive=_opposite(scores.scale, scores.positive))
+    return replace(scores, positive=opposite(scores.scale, scores.positive))
 
 
-def binary_score(scale: ScoreScale, scores: NDArray[np.floating], kept: int | None) -> NDArray[np.floating]:
+def _binary_score(scale: ScoreScale, scores: NDArray[np.floating], kept: int | None) -> NDArray[np.floating]:
     """A logit stays one, since a sigmoid would round the most confident rows into ties."""
     kept = 1 if kept is None else kept
     if scores.shape[1] == 1:
-        return scores[:, 0] if kept else _opposite(scale, scores[:, 0])
+        return scores[:, 0] if kept else opposite(scale, scores[:, 0])
     if scale == "probability":
         return np.ascontiguousarray(scores[:, kept])
     with np.errstate(invalid="ignore"):
@@ -129,7 +145,7 @@ def binary_score(scale: ScoreScale, scores: NDArray[np.floating], kept: int | No
 def _binary_scores(values: NDArray[np.floating], plan: TaskPlan, predictions: NDArray[np.int32], kept: int) -> Scores:
     assert plan.score_scale
     scale = plan.score_scale if plan.score_scale != "probability" or are_shares(values) else "margin"
-    scores = Scores(scale, values)
+    scores = Scores("margin" if plan.doubts_scale else scale, values)
     must_check = plan.reads_label and (scale != "probability" or plan.own_classes is None)
     return for_the_other_class(scores) if must_check and _point_away(scores, predictions, kept) else scores
 
@@ -148,8 +164,18 @@ def _point_away(scores: Scores, predictions: NDArray[np.int32], kept: int) -> bo
     return bool(np.median(inside) < boundary if len(inside) else np.median(outside) > boundary)
 
 
-def _opposite(scale: ScoreScale, values: NDArray[np.floating]) -> NDArray[np.floating]:
+def opposite(scale: ScoreScale, values: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The other class's scores. In single precision, 1 - p would round the lowest probabilities into ties."""
     return 1 - values.astype(np.float64) if scale == "probability" else -values
+
+
+def _floats(scores: NDArray[Any]) -> NDArray[np.floating]:
+    return scores.astype(np.promote_types(scores.dtype, np.float32), copy=False)
+
+
+def _by_class(scale: ScoreScale, scores: NDArray[Any]) -> NDArray[np.floating]:
+    """The scores of three or more classes. One class's logit says nothing without the others."""
+    return _softmax(_floats(scores)) if scale == "logit" else _floats(scores)
 
 
 def _softmax(logits: NDArray[np.floating]) -> NDArray[np.float64]:
