@@ -1,8 +1,11 @@
 """Whether one model is clearly worse than another on the same rows, from their stored predictions."""
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +27,10 @@ Predictions = Callable[[str], AbstractContextManager[Path]]
 
 _FROM_RIGHT_ROWS = ("error", "accuracy")
 _FROM_PREDICTIONS = ("balanced_accuracy", "macro_f1", "precision", "recall", "f1", "false_positive_rate")
-_FROM_SCORES_OF_TWO_CLASSES = ("roc_auc", "average_precision", "log_loss", "brier")
+_FROM_EITHER_CLASS_SCORES = ("roc_auc", "log_loss", "brier")
+_FROM_SCORES_OF_TWO_CLASSES = (*_FROM_EITHER_CLASS_SCORES, "average_precision")
 _FROM_NUMBERS = ("mae", "rmse", "r2", "wape")
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class StoredRows:
     metrics: frozenset[str]
     positive_class: str | None
     scale: ScoreScale | None
+    reported: dict[str, float]
+    """For two classes of which neither is positive: the values of the metrics that come from their scores."""
 
 
 def stored_rows(evaluation: str, report: Report, options: Options) -> StoredRows:
@@ -43,14 +50,18 @@ def stored_rows(evaluation: str, report: Report, options: Options) -> StoredRows
     classification = report.classification
     curves = classification.curves if classification else None
     metrics: tuple[str, ...] = ("error",)
+    reported = {}
     if options.weight is None and classification:
         metrics += ("accuracy", *_FROM_PREDICTIONS)
         if curves:
             metrics += _FROM_SCORES_OF_TWO_CLASSES if len(classification.classes) == 2 else ("average_precision",)
+        elif classification.positive_class is None and len(classification.classes) == 2:
+            reported = {key: found.value for key in _FROM_EITHER_CLASS_SCORES if (found := report.metrics.get(key))}
+            metrics += tuple(reported)
     elif options.weight is None and report.regression and not report.targets:
         metrics += _FROM_NUMBERS
     positive_class = classification.positive_class if classification else None
-    return StoredRows(evaluation, frozenset(metrics), positive_class, curves.scale if curves else None)
+    return StoredRows(evaluation, frozenset(metrics), positive_class, curves.scale if curves else None, reported)
 
 
 class Rival:
@@ -61,7 +72,7 @@ class Rival:
         self._table = self._read(best)
 
     def clearly_beats(self, other: StoredRows) -> bool | None:
-        """None if the predictions of either are missing."""
+        """None if the predictions of either are missing, or do not determine the metric."""
         if self._table is None or (table := self._read(other)) is None:
             return None
         if self._metric in _FROM_RIGHT_ROWS:
@@ -70,6 +81,11 @@ class Rival:
             return mcnemar(lost, gained) < 1 - self._confidence
         if self._metric in _FROM_NUMBERS:
             sums = sum_part(_regressed(table), _regressed(self._table))
+        elif self._metric in other.reported:
+            rows = _without_positive_class(table, other, self._metric)
+            if rows is None or self._rows_without_positive_class is None:
+                return None
+            sums = sum_part(rows, self._rows_without_positive_class)
         else:
             classes = _classes([table, self._table])
             sums = sum_part(_classified(table, other, classes), _classified(self._table, self._best, classes))
@@ -80,6 +96,10 @@ class Rival:
         if METRICS[self._metric].higher_is_better:
             return change.high is not None and change.high < 0
         return change.low is not None and change.low > 0
+
+    @cached_property
+    def _rows_without_positive_class(self) -> Classified | None:
+        return _without_positive_class(self._table, self._best, self._metric)
 
     def _read(self, stored: StoredRows) -> pa.Table | None:
         """An evaluation of release 1.0.0 may have no file, and any may be deleted at this very moment."""
@@ -98,6 +118,35 @@ class Rival:
 def _regressed(table: pa.Table) -> Regressed:
     labels, predictions = (table[name].to_numpy().astype(float)[:, None] for name in ("label", "prediction"))
     return Regressed(correct=table["correct"].to_numpy(), labels=labels, predictions=predictions)
+
+
+def _without_positive_class(table: pa.Table, stored: StoredRows, metric: str) -> Classified | None:
+    """The file has the score of each prediction. This turns it into the score of the first row's class.
+
+    That class is the same for every model, however it orders or spells its classes. Such a report does not give the
+    scores' scale, so it is the one on which they give the reported value. None if rounding has left them too coarse.
+    """
+    label, prediction = (table[name].cast(pa.string()) for name in ("label", "prediction"))
+    labels, predictions = (
+        pc.equal(column, label[0]).cast(pa.int32()).fill_null(-1).to_numpy() for column in (label, prediction)
+    )
+    own, reported = table["score"].to_numpy().astype(float), stored.reported[metric]
+
+    def on_scale(scale: ScoreScale) -> tuple[float, Classified]:
+        rows = Classified(
+            correct=table["correct"].to_numpy(),
+            labels=labels,
+            predictions=predictions,
+            classes=["other", "first"],
+            known=2,
+            scale=scale,
+            scores=np.where(predictions == 1, own, 1 - own if scale == "probability" else -own),
+        )
+        value = sum_part(rows).metrics[metric].value
+        return math.inf if value is None else abs(value - reported), rows
+
+    miss, rows = min(on_scale("probability"), on_scale("logit"), key=itemgetter(0))  # margins rank as logits do
+    return rows if miss <= _ROUNDING * reported else None
 
 
 def _classes(tables: list[pa.Table]) -> list[str]:
