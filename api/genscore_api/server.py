@@ -13,6 +13,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from genscore import sandbox
 from genscore.errors import GenscoreError
 from genscore.jobs.service import Service
 from genscore.settings import MB, Settings, load_settings
@@ -37,6 +38,8 @@ def serve(host: str, port: int, allow_anonymous: bool) -> None:
             f"Anyone who can reach {host} could use the service, since it has no tokens.",
             "Set GENSCORE_TOKENS, or add --allow-anonymous if something else guards the port.",
         )
+    if settings.slots and not is_loopback(host):
+        sandbox.require_guards(settings.device, settings.without_guards)
     with _bind(host, port) as listener, _running(settings) as (service, stop):
         config = uvicorn.Config(
             create_app(service, Access(service, loopback_only=loopback_only)),
@@ -59,6 +62,7 @@ def work() -> None:
     settings = load_settings()
     if not settings.slots:
         raise GenscoreError("invalid_request", "GENSCORE_SLOTS is 0, so a worker would do nothing.", "Unset it.")
+    sandbox.require_guards(settings.device, settings.without_guards)
     with _running(settings) as (service, stop):
         stop.wait()
         service.drain()

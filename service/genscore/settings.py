@@ -53,6 +53,7 @@ class Settings(JobLimits):
     device: sandbox.Device = "cpu"
     shard_seconds: float = Field(20, gt=0)
     drain_seconds: float = Field(20, ge=0)
+    without_guards: Annotated[list[sandbox.Guard], NoDecode] = []
 
     mlflow_url: HttpUrl | None = None
     mlflow_secret: SecretStr | None = None
@@ -78,6 +79,11 @@ class Settings(JobLimits):
         if not tokens or any(len(token) < _SHORTEST_TOKEN or not token.isascii() for token in tokens):
             raise ValueError(f"each token needs {_SHORTEST_TOKEN} or more ASCII characters; try `openssl rand -hex 24`")
         return tokens
+
+    @field_validator("without_guards", mode="before")
+    @classmethod
+    def _split_guards(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
 
     @field_validator("database_url")
     @classmethod

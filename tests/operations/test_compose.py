@@ -60,6 +60,12 @@ def test_every_process_stores_in_one_folder_and_the_gpu_worker_is_only_a_profile
     assert "gpu-worker" not in services_of()
 
 
+def test_every_worker_is_told_which_guards_it_may_go_without():
+    configured = configure(SECRETS | {"GENSCORE_WITHOUT_GUARDS": "memory"}, "--profile", "gpu")
+    services = json.loads(configured.stdout)["services"]
+    assert {services[name]["environment"]["GENSCORE_WITHOUT_GUARDS"] for name in ("worker", "gpu-worker")} == {"memory"}
+
+
 def port_with_grpc():
     """SeaweedFS takes the port 10,000 above as well, which is the one most likely to be in use."""
     return free_port() - 10_000

@@ -39,6 +39,7 @@ def test_the_manual_has_every_setting_with_its_default_and_no_other():
         ("GENSCORE_DATABASE_URL", "mysql://user:hunter2@127.0.0.1/name"),
         ("GENSCORE_STORAGE_URL", "/srv/files"),
         ("GENSCORE_MLFLOW_SECRET", "hunter2"),
+        ("GENSCORE_WITHOUT_GUARDS", "landlock,all"),
     ],
 )
 def test_a_bad_setting_is_named_but_its_value_is_not_repeated(monkeypatch, name, value):

@@ -8,17 +8,20 @@ from genscore.sandbox.failures import is_out_of_memory
 from genscore.sandbox.launcher import warm_up
 from genscore.sandbox.machine import cpu_name, usable_cores, usable_memory
 from genscore.sandbox.messages import Device
-from genscore.sandbox.probes import active_guards
+from genscore.sandbox.probes import Guard, active_guards
+from genscore.sandbox.requiring import require_guards
 from genscore.sandbox.running import Cancelled, Control, Limits, run
 
 __all__ = [
     "Cancelled",
     "Control",
     "Device",
+    "Guard",
     "Limits",
     "active_guards",
     "cpu_name",
     "is_out_of_memory",
+    "require_guards",
     "run",
     "usable_cores",
     "usable_memory",

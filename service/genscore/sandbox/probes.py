@@ -8,6 +8,7 @@ import os
 import socket
 from collections.abc import Callable
 from functools import cache
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -15,8 +16,10 @@ from genscore.sandbox.launcher import ENTRY
 from genscore.sandbox.messages import Device
 from genscore.sandbox.running import Control, Limits, run
 
+Guard = Literal["deadline", "memory", "landlock", "seccomp"]
+
 _MEMORY_MB = 64
-_FORBIDDEN: dict[str, Callable[[], object]] = {
+_FORBIDDEN: dict[Guard, Callable[[], object]] = {
     "memory": lambda: mmap.mmap(-1, 4 * _MEMORY_MB * 2**20, flags=mmap.MAP_PRIVATE),
     "landlock": lambda: os.open(os.sep, os.O_RDONLY),
     "seccomp": socket.socket,
@@ -24,11 +27,11 @@ _FORBIDDEN: dict[str, Callable[[], object]] = {
 
 
 class Guards(BaseModel):
-    names: list[str]
+    names: list[Guard]
 
 
 @cache
-def active_guards(device: Device = "cpu") -> list[str]:
+def active_guards(device: Device = "cpu") -> list[Guard]:
     """The guards that bind a child on this system. Raises `GenscoreError` if no child can start on the device."""
     control = Control(Limits(seconds=120, memory_mb=_MEMORY_MB))
     request = Guards(names=list(_FORBIDDEN))
