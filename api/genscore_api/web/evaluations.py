@@ -14,7 +14,7 @@ from genscore_api.access import caller_of
 from genscore_api.routes.files import DigestInPath
 from genscore_api.running import TheProject
 from genscore_api.web.layout import page
-from genscore_api.web.signing_in import PrivatePage
+from genscore_api.web.signing_in import PrivatePage, refuse_another_project
 from genscore_api.web.submitting import form
 from genscore_schemas.evaluation import EvaluationQuery
 from genscore_schemas.studies import RankingQuery
@@ -79,7 +79,8 @@ def ask_before_deleting(request: Request, id: str, project: TheProject) -> Respo
 
 
 @router.post("/evaluations/{id}/delete")
-def delete(id: str, project: TheProject) -> Response:
+def delete(request: Request, id: str, project: TheProject) -> Response:
+    refuse_another_project(request)
     project.evaluations.delete(id)
     return RedirectResponse("/evaluations", 303)
 

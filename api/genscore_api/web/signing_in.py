@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
 from genscore.errors import GenscoreError, quoted
-from genscore_api.access import PROJECT_COOKIE, SIGN_IN, TOKEN_COOKIE, Access, address_of, caller_of
+from genscore_api.access import PROJECT_COOKIE, SIGN_IN, TOKEN_COOKIE, Access, address_of, authorized, caller_of
 from genscore_api.uploads.receiving import whole_body
 from genscore_api.web.layout import page
 from genscore_schemas.teams import PROJECT_NAME
@@ -31,6 +31,23 @@ class PrivatePage(APIRoute):
             return _form(request, address_of(request)) if request.method == "GET" else _form(request, "/", 401)
 
         return guarded
+
+
+def refuse_another_project(request: Request) -> None:
+    """All tabs share the cookies, so each form names the project that its page was headed with.
+
+    A plain form does so in its address. The script uses a header, since an upload takes no query string.
+    """
+    current = authorized(request).project
+    shown = request.headers.get("Genscore-Page-Project") or request.query_params.get("project", current)
+    if shown != current:
+        raise GenscoreError(
+            "forbidden",
+            f"This page is for the project {quoted(shown)}, but the browser has since switched to {quoted(current)}. "
+            "Nothing was changed.",
+            f"Switch back to {quoted(shown)} in another tab, and then send the form again.",
+            409,
+        )
 
 
 async def posted_fields(request: Request) -> dict[str, str]:

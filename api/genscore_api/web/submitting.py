@@ -18,7 +18,7 @@ from genscore_api.running import TheProject, submit
 from genscore_api.uploads.forms import Filled
 from genscore_api.web.fields import form_fields
 from genscore_api.web.refusals import MistakeError, refusal_of, typed_options
-from genscore_api.web.signing_in import PrivatePage, posted_fields
+from genscore_api.web.signing_in import PrivatePage, posted_fields, refuse_another_project
 from genscore_schemas.options import Options
 
 router = APIRouter(route_class=PrivatePage)
@@ -44,6 +44,7 @@ async def check(request: Request, project: TheProject) -> Response:
     typed = await posted_fields(request)
     roles = [role for role in FORM.files if typed.pop(role, None)]
     try:
+        refuse_another_project(request)
         typed_options(typed, roles)
         await asyncio.to_thread(project.check_room)
     except (MistakeError, GenscoreError) as error:
@@ -54,6 +55,7 @@ async def check(request: Request, project: TheProject) -> Response:
 @router.post("/evaluations")
 async def evaluate(request: Request, project: TheProject) -> Response:
     try:
+        refuse_another_project(request)
         job = await submit(request, project, EVALUATION, FORM, _options)
     except (MistakeError, GenscoreError) as error:
         return _refused(error)
@@ -61,7 +63,8 @@ async def evaluate(request: Request, project: TheProject) -> Response:
 
 
 @router.post("/example")
-def try_the_example(project: TheProject) -> Response:
+def try_the_example(request: Request, project: TheProject) -> Response:
+    refuse_another_project(request)
     with ExitStack() as uploads:
         sources = {}
         for role, name in _EXAMPLE_FILES.items():

@@ -73,6 +73,7 @@ class EvaluationForm {
       };
     }
     request.open("POST", address);
+    request.setRequestHeader("Genscore-Page-Project", this.form.dataset.project);
     request.responseType = "json";
     request.send(body);
     return new Promise((resolve) => {
