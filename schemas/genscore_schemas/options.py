@@ -81,7 +81,7 @@ class Options(Schema):
     output: str | None = None
     """Which of the model's outputs to read."""
     threshold: float | None = None
-    """A single score above this is the second class. Default: 0.5 after a sigmoid, otherwise 0."""
+    """Predict the positive class, or a tag, above this score. Default for one score: 0.5 after a sigmoid, else 0."""
     top_k: int | None = Field(None, ge=1, le=10**6)
     """Also report how often the label is not among this many highest scores."""
 

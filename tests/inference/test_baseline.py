@@ -7,6 +7,12 @@ ONE_SCORE = {"x": ("f4", ["N", 1])}
 HOLDOUT = csv(x=[-2, -0.5, 0.2, 0.5, 2], label=[0, 0, 1, 1, 1])
 SIGMOID = graph([node("Sigmoid", ["x"], ["y"])], ONE_SCORE, {"y": ("f4", ["N", 1])})
 LABEL = graph([node("Greater", ["x", "zero"], ["y"])], ONE_SCORE, {"y": ("?", ["N", 1])}, {"zero": np.float32(0)})
+_LINE = {"classlabels_ints": [0, 1], "coefficients": [-1.0, 1.0], "intercepts": [0.0, 0.0]}
+MARGINS = graph(
+    [node("LinearClassifier", ["x"], ["label", "scores"], domain="ai.onnx.ml", **_LINE)],
+    ONE_SCORE,
+    {"label": ("i8", ["N"]), "scores": ("f4", ["N", 2])},
+)
 TWO_LOGITS = graph(
     [node("Neg", ["x"], ["n"]), node("Concat", ["n", "x"], ["y"], axis=1)], ONE_SCORE, {"y": ("f4", ["N", 2])}
 )
@@ -21,8 +27,9 @@ TWO_LOGITS = graph(
         (passing_on(1), SIGMOID, 5),
         (SIGMOID, LABEL, 5),
         (SIGMOID, TWO_LOGITS, 5),
+        (passing_on(1), MARGINS, 5),
     ],
-    ids=["probabilities", "logits", "a logit", "a probability", "a label", "two logits"],
+    ids=["probabilities", "logits", "a logit", "a probability", "a label", "two logits", "margins"],
 )
 def test_threshold_applies_only_to_a_baseline_with_the_same_kind_of_score(model, baseline, correct):
     assert score(model, HOLDOUT, baseline=baseline, threshold=0.7).baseline.correct == correct

@@ -83,7 +83,7 @@ class Planner:
             return self._scorer(baseline, "holdout", options)
         with suppress(GenscoreError):  # a fault that is not the threshold's shows again without it
             scorer = self._scorer(baseline, "holdout", options)
-            if scorer.plan.task.gives_probabilities == holdout.plan.task.gives_probabilities:
+            if scorer.plan.task.threshold_scale == holdout.plan.task.threshold_scale:
                 return scorer
         return self._scorer(baseline, "holdout", options.model_copy(update={"threshold": None}))
 
