@@ -2,6 +2,7 @@
 # Copy the files of genscore 1.0.0's Compose store, SeaweedFS, into a plain folder. It does so once, and deletes nothing.
 # Usage: import-seaweedfs.sh SEAWEEDFS_FOLDER STORE_FOLDER [FLAG OF WEED SERVER]...
 set -eu
+umask 077
 old=$1 store=$2
 shift 2
 master=${MASTER_PORT:-9333} filer=${FILER_PORT:-8888}

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from genscore.storage.privacy import make_private
 from tests.support.programs import program
 from tests.support.samples import sign_of, table
 from tests.support.service import Service
@@ -13,9 +14,22 @@ from tests.support.service import Service
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "deployment.md"
 
 
+def back_up(service, folder, marker):
+    """The folder that is made by the first of the manual's blocks of commands that has this marker."""
+    blocks = re.findall(r"```sh\n(.*?)```", MANUAL.read_text(), re.DOTALL)
+    commands = next(block for block in blocks if marker in block)
+    subprocess.run(["bash", "-ec", commands], env=service.environment, cwd=folder, umask=0o022, check=True, timeout=60)
+    (backup,) = folder.glob("backup-*")
+    assert is_private(backup)
+    return backup
+
+
+def is_private(path):
+    return path.stat().st_mode & 0o077 == 0
+
+
 def test_a_backup_made_during_writes_restores(tmp_path):
     program("sqlite3")
-    commands = re.search(r"## Backup.*?```sh\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     done = threading.Event()
 
     def keep_writing():
@@ -28,12 +42,37 @@ def test_a_backup_made_during_writes_restores(tmp_path):
         predictions = service.http.get(route).text
         writing = background.submit(keep_writing)
         try:
-            subprocess.run(["bash", "-ec", commands], env=service.environment, cwd=tmp_path, check=True, timeout=60)
+            backup = back_up(service, tmp_path, "VACUUM INTO")
         finally:
             done.set()
         writing.result()
-    (backup,) = tmp_path.glob("backup-*")
+    backup.chmod(0o755)  # as a plain copy of it would be
     with Service(tmp_path / "second", data_dir=backup, slots=0) as restored:
         assert restored.finished(evaluation["id"]) == evaluation
         assert restored.http.get(route).text == predictions
         assert restored.holds(evaluation["report"]["holdout"]["digest"])
+    assert is_private(backup)
+
+
+def test_a_dump_restored_under_another_name_keeps_its_file_store(postgres, tmp_path):
+    restore, store = program("pg_restore"), tmp_path / "store"
+    store.mkdir()
+    store.chmod(0o755)
+    first, second = postgres.new_database(), postgres.new_database()
+    with Service(tmp_path / "first", database_url=first, storage_url=store.as_uri(), slots=0) as service:
+        digest = service.store(b"content")
+        backup = back_up(service, tmp_path, "pg_dump")
+    assert all(map(is_private, [store, *store.rglob("*")]))
+    subprocess.run([restore, "--dbname", second, backup / "genscore.dump"], check=True, timeout=60)
+    with Service(tmp_path / "second", database_url=second, storage_url=store.as_uri(), slots=0) as restored:
+        assert restored.holds(digest)
+
+
+def test_a_folder_for_everyone_stays_open_and_only_what_the_service_keeps_there_is_closed(tmp_path):
+    tmp_path.chmod(0o1777)
+    for name in ("files", "someone else's", "genscore.sqlite"):
+        (tmp_path / name).touch()
+        (tmp_path / name).chmod(0o644)
+    make_private(tmp_path)
+    private = {path.name for path in [tmp_path, *tmp_path.iterdir()] if is_private(path)}
+    assert private == {"files", "genscore.sqlite"}

@@ -137,7 +137,8 @@ def test_the_file_store_is_killed(cluster):
 def test_a_bucket_that_takes_no_write_is_not_ready(cluster, tmp_path, monkeypatch):
     for name, value in cluster.s3.new_settings().items():
         monkeypatch.setenv(name, value)
-    blobs = S3Blobs("s3://no", tmp_path, "process", 0)  # SeaweedFS creates any bucket whose name is long enough
+    # SeaweedFS creates any bucket whose name is long enough.
+    blobs = S3Blobs("s3://no", tmp_path / "scratch", tmp_path / "cache", 0)
     assert not blobs.has("anything")
     with pytest.raises(GenscoreError, match="file store is not working"):
         probe(blobs)

@@ -17,6 +17,7 @@ from genscore.jobs.worker import Worker
 from genscore.settings import Settings
 from genscore.storage.blobs import probe
 from genscore.storage.jobs import Job
+from genscore.storage.privacy import keep_new_files_private, make_private
 from genscore.storage.shards import clear_away_shards
 from genscore.storage.store import Store
 
@@ -34,15 +35,16 @@ class Service:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        keep_new_files_private()
         try:
-            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private(settings.data_dir)
             self._identity = Identity(settings.data_dir / "processes")
             self.store = Store(settings, self._identity.id)
         except OSError as error:
             raise GenscoreError(
                 "invalid_request",
-                f"The service cannot write to its folder: {error}.",
-                "Set GENSCORE_DATA_DIR, and a file:// GENSCORE_STORAGE_URL, to a folder that it may write to.",
+                f"The service cannot write to its folder, or keep it private: {error}.",
+                "Set GENSCORE_DATA_DIR, and a file:// GENSCORE_STORAGE_URL, to a folder that its user owns.",
             ) from None
         self.queue = Queue(self.store.database, self._identity.id, settings)
         self._worker = Worker(self.store, self.queue, settings)

@@ -1,5 +1,6 @@
 """Bytes under keys such as `files/<sha256>`. A key is written whole or not at all, and its content never changes."""
 
+import fcntl
 import os
 import uuid
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from genscore.errors import GenscoreError
 from genscore.storage.outages import outage_of
 from genscore.storage.uploads import sync
 
+MARK = "database-id"
+"""The key that holds the id of the database whose store this is."""
 _PROBE_BYTES = 2**16
 
 
@@ -27,6 +30,9 @@ class Blobs(Protocol):
         """A path on this machine to read the content from."""
 
     def delete(self, key: str) -> None: ...
+
+    def mark(self, owner: str) -> str:
+        """Write the `MARK` unless there is one, and return the one that stands. Of two at once, only one writes."""
 
 
 class FolderBlobs:
@@ -59,6 +65,18 @@ class FolderBlobs:
     def delete(self, key: str) -> None:
         with outage_of("disk", OSError):
             (self._root / key).unlink(missing_ok=True)
+
+    def mark(self, owner: str) -> str:
+        with (self._root / MARK).open("a+", errors="replace") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(0)
+            if standing := file.read().strip():
+                return standing
+            file.write(f"{owner}\n")
+            file.flush()
+            os.fsync(file.fileno())
+        sync(self._root)
+        return owner
 
 
 def probe(blobs: Blobs) -> None:

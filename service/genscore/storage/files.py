@@ -1,15 +1,17 @@
 """The content of users' files, stored once under its digest, whichever projects hold it.
 
-A blob's row in `contents` is its lock. Whoever removes a blob holds the row until the blob is gone, and removes only
-one that no project holds and no request has claimed. A request claims its uploads before it looks whether their
-blobs exist. So no request and no accepted job can lose a file, and a refused request leaves none behind.
+A blob's row in `contents` is its lock. Whoever gives a blob up holds the row, and gives up only one that no project
+holds and no request has claimed. A request claims its uploads before it looks whether their blobs exist. So no request
+and no accepted job can lose a file, and a refused request leaves none behind.
 
-The exception is a remover that stalls until PostgreSQL ends its transaction: see docs/deployment.md.
+No lock outlasts every stall, so none guards the removal itself. A blob is removed only after it has been given up for
+good, and the same bytes then get another key. However late a removal arrives, it finds nothing that is in use.
 """
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -17,7 +19,7 @@ from genscore.errors import GenscoreError
 from genscore.files import File, LocalFile
 from genscore.storage.blobs import Blobs
 from genscore.storage.database import Database, upsert
-from genscore.storage.tables import contents, project_files
+from genscore.storage.tables import contents, erasures, project_files
 from genscore.storage.uploads import Upload
 
 UploadOrDigest = Upload | str
@@ -30,6 +32,17 @@ _CLAIM_SECONDS = 86400
 """A claim that has not been given up after this long belongs to a process that died."""
 
 
+class Blob(NamedTuple):
+    digest: str
+    generation: int
+    """How often these bytes had been given up before they were stored."""
+
+    @property
+    def key(self) -> str:
+        name = self.digest.removeprefix("sha256:")
+        return f"files/{name}.{self.generation}" if self.generation else f"files/{name}"
+
+
 class FileStore:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database, self._blobs = database, blobs
@@ -38,11 +51,15 @@ class FileStore:
         return Upload(name, self._blobs.scratch)
 
     def has(self, digest: str) -> bool:
-        return self._blobs.has(_key(digest))
+        return self._blobs.has(self._key(digest))
+
+    def has_locked(self, connection: sa.Connection, digest: str) -> bool:
+        """As `has`, within the transaction that holds the blob's row."""
+        return self._blobs.has(_current(connection, digest).key)
 
     @contextmanager
     def local(self, file: File) -> Iterator[LocalFile]:
-        with self._blobs.local(_key(file.digest)) as path:
+        with self._blobs.local(self._key(file.digest)) as path:
             yield LocalFile(**file.model_dump(), path=path)
 
     @contextmanager
@@ -54,16 +71,19 @@ class FileStore:
             return
         with self._database.transaction(synced=False) as connection:
             self.lock(connection, paths, claims=1)
+            keys = {_current(connection, digest).key: path for digest, path in paths.items()}
         try:
-            for digest, path in paths.items():
-                if not self.has(digest):
-                    self._blobs.put(_key(digest), path)
+            for key, path in keys.items():
+                if not self._blobs.has(key):
+                    self._blobs.put(key, path)
             yield
         finally:
             # An outage here must not undo the answer. `sweep` removes what it leaves.
-            with suppress(GenscoreError), self._database.transaction(synced=False, freeing=True) as connection:
-                self.lock(connection, paths, claims=-1)
-                self.erase_unheld(connection, paths)
+            with suppress(GenscoreError):
+                with self._database.transaction(synced=False, freeing=True) as connection:
+                    self.lock(connection, paths, claims=-1)
+                    unheld = self.give_up_unheld(connection, paths)
+                self.erase(unheld)
 
     def lock(self, connection: sa.Connection, digests: Collection[str], claims: int = 0) -> None:
         """Hold these blobs' rows until the transaction ends, and add to their claims."""
@@ -75,28 +95,44 @@ class FileStore:
         rows = [{"digest": digest, "claims": max(claims, 0), "claimed_at": time.time()} for digest in sorted(digests)]
         connection.execute(insert.on_conflict_do_update(index_elements=["digest"], set_=changes), rows)
 
-    def erase_unheld(self, connection: sa.Connection, digests: Collection[str]) -> None:
-        """Remove those of these locked blobs that no project holds and no request has claimed."""
-        unheld = sa.select(contents.c.digest).where(contents.c.digest.in_(digests), _unheld())
-        # A statement for each blob, since PostgreSQL ends a transaction that waits long for the file store.
-        for digest in connection.scalars(unheld).all():
-            connection.execute(contents.delete().where(contents.c.digest == digest))
-            self._blobs.delete(_key(digest))
+    def give_up_unheld(self, connection: sa.Connection, digests: Collection[str]) -> list[Blob]:
+        """Those of these locked blobs that no project holds and no request has claimed. Commit, then `erase` them."""
+        unheld = contents.delete().where(contents.c.digest.in_(digests), _unheld()).returning(contents.c.digest)
+        blobs = [_current(connection, digest) for digest in connection.scalars(unheld).all()]
+        if blobs:
+            connection.execute(erasures.insert(), [{**blob._asdict(), "is_done": False} for blob in blobs])
+        return blobs
+
+    def erase(self, blobs: Iterable[Blob]) -> None:
+        for blob in blobs:
+            self._blobs.delete(blob.key)
+            its_row = (erasures.c.digest == blob.digest) & (erasures.c.generation == blob.generation)
+            with self._database.transaction(synced=False, freeing=True) as connection:
+                connection.execute(erasures.update().where(its_row).values(is_done=True))
 
     def sweep(self) -> None:
-        """Remove the blobs that were left by a process that died, or lost its database, while it stored them."""
+        """Remove the blobs that were left by a process that died, or met an outage, while it stored or erased them."""
         with self._database.transaction() as connection:
             digests = connection.scalars(sa.select(contents.c.digest).where(_unheld())).all()
         for digest in digests:
             with self._database.transaction(freeing=True) as connection:
                 self.lock(connection, [digest])
-                self.erase_unheld(connection, [digest])
+                self.give_up_unheld(connection, [digest])
+        left = sa.select(erasures.c.digest, erasures.c.generation).where(~erasures.c.is_done)
+        with self._database.transaction() as connection:
+            blobs = [Blob(*row) for row in connection.execute(left)]
+        self.erase(blobs)
+
+    def _key(self, digest: str) -> str:
+        with self._database.transaction() as connection:
+            return _current(connection, digest).key
+
+
+def _current(connection: sa.Connection, digest: str) -> Blob:
+    next_generation = sa.select(sa.func.max(erasures.c.generation) + 1).where(erasures.c.digest == digest)
+    return Blob(digest, connection.scalar(next_generation) or 0)
 
 
 def _unheld() -> sa.ColumnElement[bool]:
     unclaimed = (contents.c.claims <= 0) | (contents.c.claimed_at < time.time() - _CLAIM_SECONDS)
     return unclaimed & ~sa.exists().where(project_files.c.digest == contents.c.digest)
-
-
-def _key(digest: str) -> str:
-    return "files/" + digest.removeprefix("sha256:")

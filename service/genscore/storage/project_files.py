@@ -53,7 +53,7 @@ class ProjectFiles:
         hold = insert.on_conflict_do_update(index_elements=["project", "digest"], set_=changes)
         # A statement for each file, since PostgreSQL ends a transaction that waits long for the file store.
         for file in distinct.values():
-            if not self._store.has(file.digest):  # it was given by its digest, and has been deleted since
+            if not self._store.has_locked(connection, file.digest):  # it was given by its digest, and is gone
                 raise _not_held(file.digest)
             connection.execute(hold, self._row(file, pinned=pinned, used_at=now))
         for group in groups:
@@ -97,7 +97,8 @@ class ProjectFiles:
             if not self._remove(connection, unwanted) and not parts:
                 raise _not_held(digest)
             audit.record(connection, self._project, self._token, "file_deleted", subject=digest)
-            self._store.erase_unheld(connection, {digest, *parts})
+            unheld = self._store.give_up_unheld(connection, {digest, *parts})
+        self._store.erase(unheld)
 
     def expire(self, unused_seconds: float) -> None:
         """Remove the files that nobody pinned, that no job needs, and that no request has used for that long.
@@ -111,7 +112,8 @@ class ProjectFiles:
             with self._database.transaction(freeing=True) as connection:
                 self._store.lock(connection, [digest])
                 self._remove(connection, expired & (project_files.c.digest == digest))
-                self._store.erase_unheld(connection, [digest])
+                unheld = self._store.give_up_unheld(connection, [digest])
+            self._store.erase(unheld)
 
     def _remove(self, connection: sa.Connection, condition: sa.ColumnElement[bool]) -> bool:
         """Let go of the files that meet the condition, and of the models that are broken without them."""

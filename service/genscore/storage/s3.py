@@ -8,11 +8,11 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
-from obstore.exceptions import BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import S3Store
 
 from genscore.errors import GenscoreError
-from genscore.storage.blobs import lost
+from genscore.storage.blobs import MARK, lost
 from genscore.storage.outages import outage_of
 
 _outages = partial(outage_of, "file store", BaseError, OSError)
@@ -30,11 +30,11 @@ _CREDENTIALS = (
 class S3Blobs:
     """A reader gets its own hard link to the cached file, so the cache can drop any entry at any time."""
 
-    def __init__(self, url: str, folder: Path, process: str, cache_bytes: int) -> None:
+    def __init__(self, url: str, scratch: Path, cache: Path, cache_bytes: int) -> None:
         self._store = _connect(url)
-        self._cache, self._cache_bytes = folder / "cache", cache_bytes
+        self._cache, self._cache_bytes = cache, cache_bytes
         self._cache.mkdir(exist_ok=True)
-        self.scratch = folder / "scratch" / process
+        self.scratch = scratch
 
     def has(self, key: str) -> bool:
         with _outages(), suppress(FileNotFoundError):
@@ -60,6 +60,13 @@ class S3Blobs:
         with _outages(), suppress(FileNotFoundError):
             self._cached(key).unlink(missing_ok=True)
             self._store.delete(key)
+
+    def mark(self, owner: str) -> str:
+        with _outages():
+            if not self.has(MARK):
+                with suppress(AlreadyExistsError):
+                    self._store.put(MARK, f"{owner}\n".encode(), mode="create")
+            return bytes(self._store.get(MARK).bytes()).decode(errors="replace").strip()
 
     def _cached(self, key: str) -> Path:
         return self._cache / key.replace("/", "-")

@@ -9,6 +9,8 @@ from genscore.storage.blobs import Blobs, FolderBlobs
 from genscore.storage.database import Database
 from genscore.storage.files import FileStore
 from genscore.storage.jobs import EVALUATION, JobRecords
+from genscore.storage.ownership import claim, database_id
+from genscore.storage.privacy import make_private
 from genscore.storage.project_files import ProjectFiles
 from genscore.storage.s3 import S3Blobs
 from genscore.storage.signals import Signals
@@ -21,9 +23,13 @@ _DAY_SECONDS = 86400
 class Store:
     def __init__(self, settings: Settings, process: str) -> None:
         self._settings = settings
-        self.blobs = _open_blobs(settings, process)
         self.database = Database(settings)
-        self.database.migrate()
+        try:
+            self.database.migrate()
+            self.blobs = _open_blobs(settings, process, database_id(self.database))
+        except BaseException:
+            self.database.close()
+            raise
         self.files = FileStore(self.database, self.blobs)
         self.jobs = JobRecords(self.database)
         self.tokens = Tokens(self.database)
@@ -59,10 +65,16 @@ def output_key(job_id: str) -> str:
     return f"outputs/{job_id}"
 
 
-def _open_blobs(settings: Settings, process: str) -> Blobs:
-    url = settings.storage_url
+def _open_blobs(settings: Settings, process: str, owner: str) -> Blobs:
+    url, data = settings.storage_url, settings.data_dir
+    blobs: Blobs
     if url and url.startswith("s3://"):
-        return S3Blobs(url, settings.data_dir, process, settings.cache_mb * MB)
-    root = Path(unquote(urlsplit(url).path)).resolve() if url else settings.data_dir
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return FolderBlobs(root, process)
+        # The data folder is not this store, so another database's processes may work in it too.
+        blobs = S3Blobs(url, data / f"scratch-{owner}" / process, data / "cache", settings.cache_mb * MB)
+        claim(blobs, owner, url.rstrip("/"))
+    else:
+        root = Path(unquote(urlsplit(url).path)).resolve() if url else data
+        make_private(root)
+        blobs = FolderBlobs(root, process)
+        claim(blobs, owner, str(root))
+    return blobs
