@@ -1,7 +1,8 @@
-"""What release 1.0.0 stored joins the default project, on both databases."""
+"""What earlier releases stored is migrated, on both databases. That of 1.0.0 joins the default project."""
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import dbos
@@ -11,7 +12,11 @@ from alembic import command
 from alembic.config import Config
 
 from genscore.options import parse_options
+from genscore.settings import Settings
+from genscore.storage.database import Database
+from genscore.storage.tables import uses
 from tests.releases.record import GATED
+from tests.support.samples import mlp
 from tests.support.service import Service, correct, refusal
 
 RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
@@ -20,19 +25,26 @@ FAILED, REGRESSION, TWO_FILES, FIRST = STORED["evaluations"]
 
 
 def copy_to_postgres(sqlite, address):
-    """Build storage format 1 in an empty database, with the recorded rows and the recorded job waiting."""
+    """Build the recorded storage format in an empty database, with the recorded rows."""
     source = sa.create_engine(f"sqlite:///{sqlite}")
     target = sa.create_engine(address.replace("postgresql:", "postgresql+psycopg:"))
     with source.connect() as old, target.begin() as new:
         config = Config(attributes={"connection": new})
         config.set_main_option("script_location", "genscore.storage:migrations")
-        command.upgrade(config, "0001")
+        command.upgrade(config, old.scalar(sa.text("SELECT version_num FROM alembic_version")))
         tables = sa.MetaData()
         tables.reflect(new, only=lambda name, _: name != "alembic_version")
         for table in tables.sorted_tables:
             for row in old.execute(table.select()).mappings():
                 new.execute(table.insert(), row)
-        new.exec_driver_sql("SELECT setval('jobs_number_seq', (SELECT max(number) FROM jobs))")
+            if table.autoincrement_column is not None:
+                new.exec_driver_sql(f"SELECT setval('{table}_number_seq', (SELECT max(number) FROM {table}))")
+    source.dispose()
+    target.dispose()
+
+
+def enqueue_the_waiting_job(address):
+    target = sa.create_engine(address.replace("postgresql:", "postgresql+psycopg:"))
     dbos.run_dbos_database_migrations(address)
     client = dbos.DBOSClient(
         system_database_engine=target, serializer=dbos.DBOSPortableJSONSerializer(), application_name="genscore"
@@ -40,7 +52,6 @@ def copy_to_postgres(sqlite, address):
     waiting = {"queue_name": "jobs", "workflow_name": "job", "workflow_id": STORED["queued"], "app_version": "1"}
     client.enqueue(waiting, STORED["queued"])
     client.destroy()
-    source.dispose()
     target.dispose()
 
 
@@ -51,6 +62,7 @@ def upgraded(request, tmp_path_factory):
     if request.param == "postgres":
         settings["database_url"] = request.getfixturevalue("postgres").new_database()
         copy_to_postgres(folder / "data" / "genscore.sqlite", settings["database_url"])
+        enqueue_the_waiting_job(settings["database_url"])
         (folder / "data" / "genscore.sqlite").unlink()
     with Service(folder, **settings) as service:
         yield service
@@ -86,6 +98,27 @@ def test_an_old_use_counts_once_more_only_when_it_is_read_in_another_way(upgrade
     as_before = {name: GATED[name] for name in ("model", "holdout", "slice_by")}
     counts = [upgraded.report(**as_before, **change)["holdout"]["uses"] for change in ({"threshold": 50}, {}, {})]
     assert counts == [2, 2, 2]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize("version", ["1.0.0", "1.1.0"])
+def test_old_uses_get_their_reports_scores_and_count_on_a_near_copy(request, tmp_path, database, version):
+    release, settings = RELEASE.with_name(version), {}
+    shutil.copytree(release / "data", tmp_path / "data")
+    if database == "postgres":
+        settings["database_url"] = request.getfixturevalue("postgres").new_database()
+        copy_to_postgres(tmp_path / "data" / "genscore.sqlite", settings["database_url"])
+    with Service(tmp_path, **settings) as service:
+        shorter = b"".join(GATED["holdout"].splitlines(keepends=True)[:-1])
+        tries = enumerate([GATED["holdout"], shorter])
+        reports = [service.report(model=mlp([2, 2], seed), holdout=rows, ignore="site") for seed, rows in tries]
+        assert [report["holdout"]["uses"] for report in reports] == [2, 3]
+    with closing(Database(Settings(data_dir=service.data, **settings))) as opened, opened.transaction() as connection:
+        scores = {(use.model, use.holdout): (use.roc_auc, use.mae) for use in connection.execute(uses.select())}
+    _, regression, _, gated = json.loads((release / "stored.json").read_text())["evaluations"]
+    roc_auc = gated["report"]["metrics"]["roc_auc"]["value"] if version == "1.1.0" else None  # 1.0.0 reported none
+    for evaluation, pair in [(regression, (None, regression["report"]["regression"]["mae"])), (gated, (roc_auc, None))]:
+        assert scores[evaluation["report"]["model"]["digest"], evaluation["report"]["holdout"]["digest"]] == pair
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class Use(Schema):
     correct: int
     roc_auc: float | None = None
     mae: float | None = None
-    """Both are without weights, and None where the task has none or a release before 2.0.0 scored it."""
+    """Both are without weights, and None where they are not known."""
 
 
 class History(Schema):

@@ -143,7 +143,7 @@ uses = sa.Table(
     metadata,
     sa.Column("project", sa.Text, primary_key=True),
     sa.Column("holdout", sa.Text, primary_key=True),
-    sa.Column("rows_digest", sa.Text, primary_key=True, index=True),
+    sa.Column("rows_digest", sa.Text, primary_key=True),
     sa.Column("model", sa.Text, primary_key=True, index=True),
     sa.Column("trial", sa.Text, primary_key=True),
     sa.Column("reading", sa.Text, primary_key=True),
@@ -151,9 +151,10 @@ uses = sa.Table(
     sa.Column("rows", sa.BigInteger),
     sa.Column("options", sa.Text),
     sa.Column("used_at", sa.Double, nullable=False),
-    sa.Column("counts_as", sa.Text),  # the trial that this one repeats on a near copy of its rows
+    sa.Column("counts_as", sa.Text),  # the trial that it repeats, perhaps on a near copy of its rows
     sa.Column("roc_auc", sa.Double),
     sa.Column("mae", sa.Double),
+    sa.Index("ix_uses_project_rows_digest", "project", "rows_digest", "model", "holdout"),
 )
 
 sketches = sa.Table(

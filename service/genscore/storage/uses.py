@@ -36,8 +36,8 @@ def record_use(connection: sa.Connection, job: Job, measurement: Measurement) ->
     for sketch in measurement.sketches:
         record_sketch(connection, job.project, rows_digest, sketch)
     digests = _with_near_copies(connection, job.project, {holdout, rows_digest})
-    near_copies = near_copies_of(connection, job.project, {rows_digest})
-    baseline = _uses_of_baseline(connection, job, measurement, digests, {rows_digest, *near_copies})
+    same_rows = {rows_digest, *near_copies_of(connection, job.project, {rows_digest})}
+    baseline = _uses_of_baseline(connection, job, measurement, digests, same_rows)
     key = {
         "project": job.project,
         "holdout": holdout,
@@ -48,7 +48,7 @@ def record_use(connection: sa.Connection, job: Job, measurement: Measurement) ->
         "correct": measurement.holdout.correct,
     }
     latest = {"options": json.dumps(job.options), "used_at": time.time(), **_scores(job, measurement)}
-    counts_as = _repeated_trial(connection, job.project, measurement, near_copies)
+    counts_as = _repeated_trial(connection, job.project, measurement, same_rows)
     insert = upsert(connection, uses).values(**key, **latest, rows=measurement.holdout.rows, counts_as=counts_as)
     connection.execute(insert.on_conflict_do_update(index_elements=list(key), set_=latest))
     return History(uses=_count(connection, job.project, digests), baseline=baseline)
@@ -69,19 +69,24 @@ def _scores(job: Job, measurement: Measurement) -> dict[str, float]:
     if roc_auc and roc_auc.value is not None and job.options.get("weight") is None:
         scores["roc_auc"] = roc_auc.value
     if residuals and residuals.absolute_error is not None:
-        scores["mae"] = residuals.absolute_error / measurement.holdout.rows
+        targets = len(sums.targets) if sums and sums.targets else 1
+        scores["mae"] = residuals.absolute_error / (measurement.holdout.rows * targets)
     return scores
 
 
 def _repeated_trial(
-    connection: sa.Connection, project: str, measurement: Measurement, near_copies: Collection[str]
+    connection: sa.Connection, project: str, measurement: Measurement, rows: Collection[str]
 ) -> str | None:
     """A trial's digest covers its rows. But the same model, read in the same way, is no new use on a near copy."""
     is_same = uses.c.trial == measurement.trial
-    is_repeated = (uses.c.reading == measurement.reading) & uses.c.rows_digest.in_(near_copies)
-    of_model = (uses.c.project == project) & (uses.c.model == measurement.model.digest)
-    query = sa.select(_COUNTED_TRIAL).where(of_model, is_same | is_repeated)
-    return connection.scalar(query.order_by(is_same.desc(), _COUNTED_TRIAL).limit(1))
+    query = sa.select(_COUNTED_TRIAL).where(
+        uses.c.project == project,
+        uses.c.rows_digest.in_(rows),
+        uses.c.model == measurement.model.digest,
+        is_same | (uses.c.reading == measurement.reading),
+    )
+    trial: str | None = connection.scalar(query.order_by(is_same.desc(), _COUNTED_TRIAL).limit(1))
+    return trial
 
 
 def _with_near_copies(connection: sa.Connection, project: str, digests: set[str]) -> set[str]:
@@ -94,9 +99,10 @@ def _with_near_copies(connection: sa.Connection, project: str, digests: set[str]
 def _all_digests(connection: sa.Connection, project: str, digests: set[str]) -> set[str]:
     """These digests of a holdout, and all others of its files and its rows."""
     while True:
-        shares_one = uses.c.holdout.in_(digests) | uses.c.rows_digest.in_(digests)
-        pairs = sa.select(uses.c.holdout, uses.c.rows_digest).where(uses.c.project == project, shares_one).distinct()
-        linked = digests.union(*connection.execute(pairs)) - {_UNKNOWN}
+        pairs = sa.select(uses.c.holdout, uses.c.rows_digest).where(uses.c.project == project)
+        # With OR in the place of the union, SQLite would read all of the project's uses.
+        sharing_one = sa.union(pairs.where(uses.c.holdout.in_(digests)), pairs.where(uses.c.rows_digest.in_(digests)))
+        linked = digests.union(*connection.execute(sharing_one)) - {_UNKNOWN}
         if linked == digests:
             return digests
         digests = linked

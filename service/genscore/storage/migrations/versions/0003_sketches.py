@@ -1,12 +1,17 @@
 """Sketches of holdouts, the scores of uses, the database's id, and the erasures of files."""
 
+import json
 import uuid
+from collections.abc import Iterator
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0003"
 down_revision = "0002"
+
+_JOBS_AT_ONCE = 200
 
 
 def upgrade() -> None:
@@ -26,6 +31,35 @@ def _extend_uses() -> None:
     op.add_column("uses", sa.Column("counts_as", sa.Text))
     op.add_column("uses", sa.Column("roc_auc", sa.Double))
     op.add_column("uses", sa.Column("mae", sa.Double))
+    op.drop_index("ix_uses_rows_digest")
+    op.create_index("ix_uses_project_rows_digest", "uses", ["project", "rows_digest", "model", "holdout"])
+    for job in _reported_jobs():
+        _copy_scores(job)
+
+
+def _reported_jobs() -> Iterator[sa.Row[Any]]:
+    """A few at a time, since reports can be large."""
+    query = sa.text(
+        "SELECT number, project, holdout, model, options, result FROM jobs "
+        "WHERE kind = 'evaluation' AND result IS NOT NULL AND number > :after ORDER BY number LIMIT :limit"
+    )
+    after = 0
+    while jobs := op.get_bind().execute(query, {"after": after, "limit": _JOBS_AT_ONCE}).all():
+        yield from jobs
+        after = jobs[-1].number
+
+
+def _copy_scores(job: sa.Row[Any]) -> None:
+    """To the use whose options are this job's. Migration 0002 copied their text, and format 2 wrote it anew."""
+    options, report = json.loads(job.options), json.loads(job.result)
+    metrics = {} if options.get("weight") else report.get("metrics") or {}
+    update = sa.text(
+        "UPDATE uses SET roc_auc = :roc_auc, mae = :mae WHERE project = :project AND holdout = :holdout "
+        "AND model = :model AND correct = :correct AND options IN (:copied, :rewritten)"
+    )
+    use = {"project": job.project, "holdout": job.holdout, "model": job.model, "correct": report["holdout"]["correct"]}
+    scores = {"roc_auc": metrics.get("roc_auc", {}).get("value"), "mae": (report.get("regression") or {}).get("mae")}
+    op.get_bind().execute(update, {**use, **scores, "copied": job.options, "rewritten": json.dumps(options)})
 
 
 def _add_sketches() -> None:
