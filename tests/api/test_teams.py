@@ -33,7 +33,7 @@ def trail(service, headers, **query):
 
 
 def stored(service, content):
-    return (service.data / "files" / digest_of(content).removeprefix("sha256:")).exists()
+    return any((service.data / "files").glob(digest_of(content).removeprefix("sha256:") + "*"))
 
 
 def test_keys_digests_names_uses_and_rankings_are_a_projects_own(teams, tmp_path):

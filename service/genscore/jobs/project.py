@@ -52,7 +52,7 @@ class Project:
         """Accept a job, or find the one that this request repeats. Its files and its record are then on disk."""
         files = {role: self._describe(role, group) for role, group in sources.items()}
         digests = {role: model_digest(group) for role, group in files.items()}
-        fingerprint = _sha256(json.dumps([kind, digests, options.model_dump(exclude_defaults=True)], sort_keys=True))
+        fingerprint = _fingerprint(kind, digests, options)
         name = getattr(options, "name", None)
         columns = {
             "id": uuid.uuid4().hex,
@@ -135,6 +135,14 @@ class Project:
             f"The queue is full: {self.settings.max_queued:,} of this project's jobs are waiting.",
             "Try again shortly, or add workers. GENSCORE_MAX_QUEUED sets the limit.",
         )
+
+
+def _fingerprint(kind: str, digests: Mapping[str, str], options: Schema) -> str:
+    """What makes a request the same as an earlier one. Stored jobs keep it, so it must never change."""
+    values = options.model_dump(exclude_defaults=True)
+    if values.get("method") == "hoeffding":  # it was the default when the first fingerprints were stored
+        del values["method"]
+    return _sha256(json.dumps([kind, digests, values], sort_keys=True))
 
 
 def _sha256(text: str) -> str:

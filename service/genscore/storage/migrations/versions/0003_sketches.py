@@ -58,7 +58,8 @@ def _copy_scores(job: sa.Row[Any]) -> None:
         "AND model = :model AND correct = :correct AND options IN (:copied, :rewritten)"
     )
     use = {"project": job.project, "holdout": job.holdout, "model": job.model, "correct": report["holdout"]["correct"]}
-    scores = {"roc_auc": metrics.get("roc_auc", {}).get("value"), "mae": (report.get("regression") or {}).get("mae")}
+    roc_auc, regression = metrics.get("roc_auc") or {}, report.get("regression") or {}  # either may be null
+    scores = {"roc_auc": roc_auc.get("value"), "mae": regression.get("mae")}
     op.get_bind().execute(update, {**use, **scores, "copied": job.options, "rewritten": json.dumps(options)})
 
 
