@@ -103,7 +103,7 @@ def test_a_brief_list_has_the_headline_in_the_place_of_the_report(service):
     assert (brief["verdict"], brief["limits"]) == ("pass", ["max_error 0.24", "max_mec 3"])
     figures = {name: brief["headline"][name] for name in ("value", "high", "limit", "rows", "mec_bits")}
     assert figures == pytest.approx(
-        {"value": 0.2, "high": 0.2387, "limit": 0.24, "rows": 1000, "mec_bits": 3}, abs=1e-4
+        {"value": 0.2, "high": 0.22195, "limit": 0.24, "rows": 1000, "mec_bits": 3}, abs=1e-4
     )
 
 
@@ -153,7 +153,7 @@ def test_a_gate_passes_with_200_only(service):
     assert (response.status_code, response.json()["report"]["gate"]["verdict"]) == (200, "pass")
 
 
-@pytest.mark.parametrize(("limit", "code"), [(0.16, "gate_failed"), (0.23, "gate_inconclusive")])
+@pytest.mark.parametrize(("limit", "code"), [(0.16, "gate_failed"), (0.21, "gate_inconclusive")])
 def test_a_gate_that_does_not_pass_names_the_checks_in_one_line(service, limit, code):
     response = service.post("/v1/gate", ASYNC, **SCORED, max_error=limit, max_mec=3)
     refusal(response, code, 412)

@@ -47,6 +47,7 @@ def test_json_is_alone_on_standard_output_and_the_log_still_says_why(genscore, w
 
 def test_the_terminal_shows_each_metric_and_guarantee(genscore):
     conditions = ["--require", "accuracy>=0.7", "--require", "macro_f1>=baseline-0.1"]
+    conditions += ["--accept", "baseline_is_model", "--method", "hoeffding"]
     lines = [
         " ".join(line.split()) for line in genscore(*EVALUATE, "--baseline", "model.onnx", *conditions).out.split("\n")
     ]
@@ -109,13 +110,13 @@ def test_a_condition_in_a_flag_adds_to_those_of_the_options_file(genscore, where
     assert (run.status, [check["verdict"] for check in json.loads(run.out)["gate"]["checks"]]) == (1, ["fail", "pass"])
 
 
-def test_strict_stops_a_build_on_a_warning_unless_it_is_accepted(genscore):
+def test_a_warning_stops_a_build_unless_it_is_accepted(genscore):
     leaky = (*EVALUATE, "--train", "holdout.csv", "--max-error", 0.3, "--json")
-    lax = genscore(*leaky)
-    codes = [finding["code"] for finding in json.loads(lax.out)["findings"] if finding["severity"] == "warning"]
-    stopped = genscore(*leaky, "--strict")
-    assert (lax.status, stopped.status, codes[0] in stopped.err) == (0, 1, True)
-    assert genscore(*leaky, "--strict", *(f"--accept={code}" for code in codes)).status == 0
+    stopped = genscore(*leaky)
+    assert (stopped.status, "train_overlap" in stopped.err) == (1, True)
+    assert genscore(*leaky, "--accept", "train_overlap").status == 0
+    on_size = (*EVALUATE, "--train", "holdout.csv", "--max-mec", 3)
+    assert (genscore(*on_size).status, genscore(*on_size, "--strict").status) == (0, 1)
 
 
 @pytest.mark.parametrize("flags", [["--no-header"], ["--header", "false"], ["--header=False"]])

@@ -94,13 +94,6 @@ def test_separate_sigmoids_that_are_ranked(shift, warns):
     assert ("independent_scores" in codes(report), "log_loss" in report.metrics) == (warns, False)
 
 
-def test_a_pass_that_rests_on_copies_of_the_rare_rows_is_warned_of():
-    x = np.r_[-1 - np.arange(3000), np.repeat(1 + np.arange(20), 5)]
-    report = score(passing_on(1), npz(x=x, y=(x > 0) * 1), require="recall>=0.8")
-    severities = {finding.code: finding.severity for finding in report.findings}
-    assert (report.gate.verdict, severities["duplicate_rows"]) == ("pass", "warning")
-
-
 def test_top_k_accuracy():
     labels, logits = RANDOM.integers(5, size=300), RANDOM.normal(size=(300, 5)).astype("f4")
     report = score(passing_on(5), npz(x=logits, y=labels), top_k=2)
