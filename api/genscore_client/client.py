@@ -163,7 +163,7 @@ def evaluate_request(client: Client, request: Request, predictions: Path | None)
     gate = evaluation.report and evaluation.report.gate
     made = {_without_spaces(check.name) for check in gate.checks} if gate else set()
     if evaluation.report is None or not made.issuperset(map(_without_spaces, request.options.check_names)):
-        raise client.connection.stranger("did not make every check that was asked for")
+        raise client.connection.unexpected("did not make every check that was asked for")
     if predictions:
         _download_predictions(client.connection, evaluation, predictions)
     return evaluation

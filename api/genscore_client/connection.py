@@ -107,9 +107,9 @@ class Connection:
         try:
             return schema.model_validate_json(response.content)
         except ValidationError:
-            raise self.stranger("sent an answer that this version of genscore cannot read") from None
+            raise self.unexpected("sent an answer that this version of genscore cannot read") from None
 
-    def stranger(self, behaviour: str) -> GenscoreError:
+    def unexpected(self, behaviour: str) -> GenscoreError:
         hint = "Check that this is the address of a genscore service that is no older than this client."
         return GenscoreError("unavailable", f"{self.address} {behaviour}.", hint)
 
@@ -124,7 +124,7 @@ class Connection:
             return GenscoreError("limit_exceeded", f"{self.address} refused the upload as too large.", hint, 413)
         # Redirects are not followed, since that would send the files somewhere that the user did not name.
         target = f" to {quoted(response.headers['location'])}" if response.has_redirect_location else ""
-        return self.stranger(f"answered {response.status_code} {response.reason_phrase}{target}")
+        return self.unexpected(f"answered {response.status_code} {response.reason_phrase}{target}")
 
     def _unreachable(self, error: httpx.RequestError) -> GenscoreError:
         detail = f"{self.address} did not answer: {str(error).rstrip('.') or type(error).__name__}."

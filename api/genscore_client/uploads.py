@@ -28,7 +28,7 @@ def post(
         whole += [(role, found)] if isinstance(found, str) else [(role, file) for file in found]
         lean += [(role, part) for part in _without_held_files(connection, found)]
     response = connection.ask(partial(_send, connection, route, lean, headers))
-    if lean != whole and _refused_a_digest(response):
+    if lean != whole and response.status_code == httpx.codes.NOT_FOUND:  # a file has expired since it was looked up
         return connection.ask(partial(_send, connection, route, whole, headers))
     return response
 
@@ -47,13 +47,6 @@ def _is_held(connection: Connection, digest: str) -> bool:
     if response.status_code == httpx.codes.UNAUTHORIZED:
         raise connection.refusal(response)
     return response.status_code == httpx.codes.OK
-
-
-def _refused_a_digest(response: httpx.Response) -> bool:
-    """A file has expired since it was looked up, or the service is release 1.0.0, which takes no name with a digest."""
-    if response.status_code == httpx.codes.UNPROCESSABLE_ENTITY:
-        return "sha256:" in response.text
-    return response.status_code == httpx.codes.NOT_FOUND
 
 
 def _send(connection: Connection, route: str, parts: _Parts, headers: Mapping[str, str]) -> httpx.Response:

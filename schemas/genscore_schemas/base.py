@@ -1,6 +1,6 @@
 """What every schema shares."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -10,7 +10,3 @@ Confidence = Annotated[float, Field(gt=0, lt=1)]
 
 class Schema(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """Give an object that an earlier release pickled the defaults of the fields that came later."""
-        super().__setstate__({**state, "__dict__": vars(self.model_construct(**state["__dict__"]))})

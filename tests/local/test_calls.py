@@ -2,7 +2,6 @@ import pickle
 import shutil
 import tempfile
 from html import unescape
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -186,10 +185,3 @@ def test_the_report_is_the_schemas_and_shows_itself():
     frame = report._repr_html_()
     assert frame.count("<") == 2, "nothing but the frame's own tags reaches the notebook"
     assert "Gate passed · &lt;b&gt;mine" in unescape(frame)
-
-
-def test_a_report_that_was_pickled_with_the_first_release_loads():
-    report = pickle.loads(Path(__file__).with_name("report-1.0.0.pickle").read_bytes())
-    assert (report.holdout.correct, report.baseline.correct, report.gate.verdict) == (4, 2, "pass")
-    assert Report.model_validate_json(report.model_dump_json()) == report
-    assert "Gate passed · &lt;b&gt;mine" in unescape(report._repr_html_())
