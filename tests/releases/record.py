@@ -106,7 +106,7 @@ def record(release):
         "stored": stored,
         "programs": surface.programs(),
         "arguments": surface.arguments(),
-        "models": surface.own_models(),
+        "models": surface.models(),
         "settings": surface.settings(),
         "queue": queue_names,
     }

@@ -1,33 +1,39 @@
 """Today's public surface, in a form that can be recorded as JSON and compared with a release's."""
 
-import importlib
 import inspect
 import pkgutil
+import re
 import socket
 import sqlite3
 from contextlib import closing
+from itertools import count
+from pathlib import Path
 from typing import Unpack, get_args, get_origin
 
 import typer
-from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 import genscore
 import genscore_client
-import genscore_schemas
+from genscore.jobs.queue import Queue
 from genscore.settings import Settings
+from genscore.storage.database import Database
+from genscore.storage.jobs import JobRecords
 from genscore_api.cli import app
 from tests.support.samples import sign_of, table
 from tests.support.service import Service
 
+_DOCS = Path(__file__).resolve().parents[2] / "docs"
+
 
 def programs():
     """The names that a program may use: commands with their flags and arguments, and Python's with their parameters."""
-    flags = [f"{command} {flag}" for command, parameter in _command_parameters() for flag in parameter.opts]
+    flags = [spelling for spellings, _ in _command_parameters() for spelling in spellings]
     parameters = [
         f"{name}: {parameter.name} {position if parameter.kind < parameter.KEYWORD_ONLY else 'by name'}"
         for name, function in _functions()
         for position, parameter in enumerate(inspect.signature(function).parameters.values())
+        if _has_a_name(parameter)
     ]
     return sorted([*flags, *parameters, *_public_names()])
 
@@ -35,8 +41,8 @@ def programs():
 def arguments():
     """How each flag, Python parameter and keyword is given, and what holds when it is left out."""
     found = {}
-    for command, parameter in _command_parameters():
-        found[f"{command} {parameter.opts[0]}"] = {
+    for spellings, parameter in _command_parameters():
+        found[spellings[0]] = {
             "required": parameter.required,
             "default": parameter.default,
             "variable": parameter.envvar,
@@ -51,27 +57,17 @@ def arguments():
                     found[f"{name}: {keyword}"] = {"required": keyword in keywords.__required_keys__}
             elif parameter.default is not parameter.empty:
                 found[f"{name}: {parameter.name}"] = {"required": False, "default": parameter.default}
-            elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            elif _has_a_name(parameter):
                 found[f"{name}: {parameter.name}"] = {"required": True}
     return found
 
 
 def models():
-    """The JSON Schema of each model in `genscore_schemas`, under the path that imports it."""
-    classes = {}
-    for module in pkgutil.iter_modules(genscore_schemas.__path__, "genscore_schemas."):
-        for name, value in vars(importlib.import_module(module.name)).items():
-            if inspect.isclass(value) and issubclass(value, BaseModel) and value is not BaseModel:
-                classes[f"{module.name}.{name}"] = value
+    """The JSON Schema of each class that the manual gives a path for. The others may move, and be renamed."""
+    pages = "".join(page.read_text(encoding="utf-8") for page in sorted(_DOCS.rglob("*.md")))
+    classes = {path: pkgutil.resolve_name(path) for path in re.findall(r"genscore_schemas\.\w+\.[A-Z]\w+", pages)}
     references, definitions = models_json_schema([(model, "validation") for model in classes.values()])
     return {"properties": {path: references[model, "validation"] for path, model in classes.items()}, **definitions}
-
-
-def own_models():
-    """`models`, without those that a module merely imports: a release does not promise them there."""
-    schema = models()
-    paths = [path for path in schema["properties"] if pkgutil.resolve_name(path).__module__ == path.rpartition(".")[0]]
-    return {**schema, "properties": {path: schema["properties"][path] for path in paths}}
 
 
 def settings():
@@ -89,10 +85,11 @@ def queue_names(folder):
     with socket.create_server(("127.0.0.1", 0)) as unused:  # the hook has queues only when it is on
         hook = {"mlflow_url": f"http://127.0.0.1:{unused.getsockname()[1]}", "mlflow_secret": "0123456789abcdef"}
         with Service(folder, **hook) as service, service.jobs_frozen():
-            service.accepted(model=sign_of(0), holdout=table(10))
+            _queue_a_shard_for_a_gpu(service.data, service.accepted(model=sign_of(0), holdout=table(10)))
             with closing(sqlite3.connect(service.data / "genscore.sqlite")) as database:
                 names = database.execute(
                     "SELECT 'queue ' || name FROM queues"
+                    " UNION SELECT 'queue ' || queue_name FROM workflow_status"
                     " UNION SELECT 'workflow ' || name FROM workflow_status"
                     " UNION SELECT 'serialization ' || serialization FROM workflow_status"
                     " UNION SELECT 'application ' || application_name FROM application_versions"
@@ -101,12 +98,24 @@ def queue_names(folder):
                 return [name for (name,) in names]
 
 
+def _queue_a_shard_for_a_gpu(data, job_id):
+    """No service here has a GPU, so this goes through the queue itself."""
+    settings = Settings(data_dir=data)
+    with closing(Database(settings)) as database:
+        job = JobRecords(database).get(job_id).model_copy(update={"options": {"device": "cuda"}})
+        with database.transaction() as connection:
+            Queue(database, "surface", settings).add_shard(connection, job, 0)
+
+
 def _command_parameters():
+    """With the ways to write each. Users know an argument only by its place."""
     commands = [("genscore", typer.main.get_command(app))]
     for name, command in commands:
         commands.extend((f"{name} {word}", each) for word, each in getattr(command, "commands", {}).items())
+        places = count(1)
         for parameter in command.params:
-            yield name, parameter
+            words = [f"argument-{next(places)}"] if parameter.param_type_name == "argument" else parameter.opts
+            yield [f"{name} {word}" for word in words], parameter
 
 
 def _public_names():
@@ -117,6 +126,11 @@ def _public_names():
         if inspect.isfunction(method) and (name.endswith("__") or not name.startswith("_")):
             names[f"genscore_client.Client.{name}"] = method
     return names
+
+
+def _has_a_name(parameter):
+    """Whether a caller can write it."""
+    return parameter.name != "self" and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
 
 
 def _functions():

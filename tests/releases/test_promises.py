@@ -52,7 +52,7 @@ def test_its_flags_and_keywords_keep_their_defaults(release):
 
 
 @every_release
-def test_its_schemas_import_from_the_same_modules_and_read_what_they_read(release):
+def test_its_documented_classes_import_from_the_same_modules_and_read_what_they_read(release):
     assert unannounced(breaks.of_input(recorded(release, "models"), surface.models())) == []
 
 
