@@ -9,6 +9,7 @@ from typing import Any
 from genscore.errors import GenscoreError, quoted
 from genscore.files import COMPANION_FILES, DIGEST, File
 from genscore.report.headline import headline
+from genscore.report.stored import upgraded
 from genscore.storage.jobs import EVALUATION, Job
 from genscore.storage.store import Store, output_key
 from genscore.storage.uses import latest_options
@@ -71,7 +72,7 @@ class Evaluations:
 
 
 def as_evaluation(job: Job, *, brief: bool = False) -> Evaluation:
-    report = job.result_as(Report) if job.result else None
+    report = upgraded(job.result_as(Report)) if job.result else None
     limits = [f"{name} {job.options[name]}" for name in GATE_OPTIONS if job.options.get(name) is not None]
     return Evaluation(
         id=job.id,

@@ -2,6 +2,7 @@
 
 from genscore.errors import GenscoreError
 from genscore.jobs.evaluations import Evaluations, name_of
+from genscore.report.stored import upgraded
 from genscore.studies import cross_validation as folds
 from genscore.studies.ranking import contender, rank_holdout
 from genscore_schemas.evaluation import Evaluation
@@ -13,7 +14,7 @@ from genscore_schemas.studies import CrossValidation, CrossValidationRequest, Ho
 def ranking(evaluations: Evaluations, holdout: str, query: RankingQuery) -> HoldoutRanking:
     contenders = []
     for job in evaluations.scored_on(holdout):
-        report, options = job.result_as(Report), Options.model_validate(job.options)
+        report, options = upgraded(job.result_as(Report)), Options.model_validate(job.options)
         file_name = name_of(job.files["model"])
         images = job.files["images"][0].digest if "images" in job.files else None
         contenders.append(contender(job.id, report, options, query.confidence, file_name, job.created_at, images))
