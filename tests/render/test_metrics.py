@@ -16,12 +16,13 @@ from sklearn import metrics
 
 import genscore
 from genscore import render
-from genscore.render import outline, pictures, plots, scales, tables
+from genscore.render import scales
+from genscore.render.sections import diagnosis, labels, overview
+from genscore.render.sections.metrics import leading_error
 from genscore.render.text import shortened
 from genscore.report.headline import headline
 from genscore.report.summary import summarize
 from genscore_schemas.metrics import AnswerScore
-from genscore_schemas.report import Report
 from tests.support.browser import new_tab
 from tests.support.measurements import measured, reported, scored, sliced
 from tests.support.samples import model
@@ -34,13 +35,17 @@ SITE = np.where(np.arange(4000) % 10, "north", "south")
 ESTIMATE = (PRICE + random.normal(size=4000) * np.where(SITE == "south", 3e6, 1e6)).round(-3)
 
 
-def evaluated(folder, last_step, inputs, labels, **options):
+def evaluated(folder, last_step, inputs, actual, **options):
     """The model puts its one input through `last_step`."""
     nodes = [helper.make_node("MatMul", ["x", "w"], ["z"]), helper.make_node(last_step, ["z"], ["y"])]
     (folder / "model.onnx").write_bytes(model(nodes, 1, {"w": np.ones((1, 1), np.float32)}))
-    lines = (f"{value},{site},{label}\n" for value, site, label in zip(inputs, SITE, labels, strict=False))
+    lines = (f"{value},{site},{label}\n" for value, site, label in zip(inputs, SITE, actual, strict=False))
     (folder / "holdout.csv").write_text("x,site,label\n" + "".join(lines))
     return genscore.evaluate(folder / "model.onnx", folder / "holdout.csv", slice_by=["site"], **options)
+
+
+def figures(report):
+    return overview.key_figures(report).blocks[0].rows
 
 
 @pytest.fixture(scope="module")
@@ -56,20 +61,20 @@ def regressor(tmp_path_factory):
 
 def test_a_rare_class_leads_with_recall_precision_and_auc(rare):
     recall, precision = metrics.recall_score(FRAUD, LOGIT > 0), metrics.precision_score(FRAUD, LOGIT > 0)
-    shown = [float(figure.value.rstrip("%")) for figure in outline.key_figures(rare)[:3]]
+    shown = [float(figure.value.rstrip("%")) for figure in figures(rare)[:3]]
     assert shown == pytest.approx([100 * recall, 100 * precision, metrics.roc_auc_score(FRAUD, LOGIT)], rel=1e-3)
     assert rare.summary.startswith(f"The model has recall {shown[0]:g}%, precision {shown[1]:g}% and ROC AUC")
     assert "not_above_chance" not in [finding.code for finding in rare.findings]
 
 
 def test_the_curves_enclose_the_auc_and_mark_the_share_of_positives(rare):
-    roc, precision_recall = pictures.curves(rare, rare.classification.curves)
+    roc, precision_recall = labels.scores(rare).blocks[0].blocks[:2]
     assert metrics.auc(*zip(*roc.points, strict=True)) == pytest.approx(metrics.roc_auc_score(FRAUD, LOGIT), abs=0.005)
-    assert precision_recall.guess[0][1] == pytest.approx(FRAUD.mean())
+    assert precision_recall.dashed[0][1] == pytest.approx(FRAUD.mean())
 
 
 def test_a_threshold_copied_from_the_table_gives_its_recall(rare):
-    table = tables.thresholds(rare.classification.curves)
+    table = labels.scores(rare).blocks[1]
     assert len(table.rows) >= 8
     for threshold, recall, *_ in table.rows:
         found = 1 / (1 + np.exp(-LOGIT[FRAUD == 1])) > float(threshold)
@@ -77,14 +82,14 @@ def test_a_threshold_copied_from_the_table_gives_its_recall(rare):
 
 
 def test_a_regressor_leads_with_what_is_gated_and_says_that_its_tolerance_is_made_up(regressor):
-    assert [figure.label for figure in outline.key_figures(regressor)[:2]] == ["RMSE", "MAE"]
+    assert [figure.label for figure in figures(regressor)[:2]] == ["RMSE", "MAE"]
     assert (headline(regressor).metric, headline(regressor).limit) == ("rmse", 2_000_000)
     assert regressor.regression.tolerance == pytest.approx(PRICE.std() / 10, rel=1e-3)
     assert "default_tolerance" in [finding.code for finding in regressor.findings]
 
 
 def test_a_failed_slice_is_drawn_up_to_its_best_case(regressor):
-    south, _ = plots.slices(regressor).rows
+    south, _ = diagnosis.slices(regressor).blocks[0].rows
     assert (south.label, south.value) == ("site = south", pytest.approx(abs(ESTIMATE - PRICE)[SITE == "south"].mean()))
     assert 1_000_000 < south.interval.low < south.interval.high == south.value
 
@@ -107,9 +112,9 @@ def test_no_labels_of_an_axis_overlap_or_leave_a_phone(browser, request, name):
     with new_tab(browser, 340) as tab:
         tab.page.set_content(render.html(request.getfixturevalue(name)))
         assert tab.page.evaluate("document.documentElement.scrollWidth") == 340
-        for labels in tab.page.eval_on_selector_all("svg.axis", boxes):
-            assert all(left["right"] <= right["left"] for left, right in itertools.pairwise(labels))
-        everywhere = [box for labels in tab.page.eval_on_selector_all("svg", boxes) for box in labels]
+        for ticks in tab.page.eval_on_selector_all("svg.axis", boxes):
+            assert all(left["right"] <= right["left"] for left, right in itertools.pairwise(ticks))
+        everywhere = [box for texts in tab.page.eval_on_selector_all("svg", boxes) for box in texts]
         assert 0 <= min(box["left"] for box in everywhere) < max(box["right"] for box in everywhere) <= 340
 
 
@@ -124,35 +129,40 @@ def test_no_labels_of_an_axis_overlap_or_leave_a_phone(browser, request, name):
 )
 def test_the_first_screen_has_the_bound_that_decided_and_no_other_range(options, words, bound):
     report = reported(measured(scored(900, 50)), **options)
-    row, notes = plots.error(report).rows[0], [figure.note for figure in outline.key_figures(report)]
+    row, notes = leading_error(report).blocks[0].rows[0], [figure.note for figure in figures(report)]
     assert row.text == f"{words} {round(100 * bound, 2):g}%"
     assert sorted([50 / 900, bound]) == pytest.approx([row.interval.low, row.interval.high])
     assert notes[0].startswith(row.text)
     assert not any(" to " in note for note in notes)
 
 
+def test_a_check_that_is_inconclusive_for_another_cause_is_shown_to_clear_its_limit():
+    passed = reported(measured(scored(900, 50)), max_error=0.1, method="exact")
+    doubt = {"verdict": "inconclusive", "reason": "the holdout was seen in training"}
+    gate = {"verdict": "inconclusive", "checks": [passed.gate.checks[0].model_copy(update=doubt)]}
+    report = passed.model_copy(update={"gate": passed.gate.model_copy(update=gate), "summary": ""})
+    for view in (render.html(report), render.markdown(report)):
+        assert "The holdout was seen in training." in view
+        assert f"at worst {stats.beta.ppf(0.95, 51, 850):.2%}; limit 10%" in view
+        assert "could be" not in view
+
+
+def test_the_error_of_grouped_rows_has_an_approximate_interval():
+    report = reported(measured(scored(group_size=10)), group="patient")
+    assert figures(report)[0].note.endswith("at about 95% confidence")
+    assert leading_error(report).lead.endswith("with about 95% confidence.")
+
+
 def test_without_a_gate_the_one_range_follows_the_method():
     low, high = stats.binomtest(200, 1000).proportion_ci()
-    assert outline.key_figures(reported(method="exact"))[0].note == f"{low:.1%} to {high:.1%} at 95% confidence"
+    assert figures(reported(method="exact"))[0].note == f"{low:.1%} to {high:.1%} at 95% confidence"
 
 
 def test_the_slice_that_decided_is_drawn_although_forty_have_a_higher_error():
     slices = sliced("shop", {f"large {number}": (5000, 400) for number in range(40)} | {"tiny": (5, 0)})
     report = reported(measured(slices=slices), slice_by=["shop"], max_slice_error=0.2)
-    assert plots.slices(report).rows[-1].label == "shop = tiny"
-    assert "| tiny |" in render.markdown(report)
-
-
-def test_a_report_without_the_later_fields_still_shows():
-    stored = reported(
-        measured(slices=sliced("site", {"north": (1000, 200)})), max_error=0.1, method="hoeffding"
-    ).model_dump()
-    (check,) = stored["gate"]["checks"]
-    kept = ("name", "limit", "value", "bound", "verdict", "rows_needed", "message")
-    stored["gate"]["checks"] = [{field: check[field] for field in kept}]
-    report = Report.model_validate({field: value for field, value in stored.items() if field != "method"})
-    assert check["message"] in render.html(report)
-    assert outline.key_figures(report)[0].note == "15.7% to 24.3%; limit 10%"
+    assert diagnosis.slices(report).blocks[0].rows[-1].label == "shop = tiny"
+    assert "| shop = tiny |" in render.markdown(report)
 
 
 def test_a_thousand_tags_take_one_screen_with_the_weakest_first(browser):
@@ -189,12 +199,12 @@ def test_large_numbers_on_an_axis_are_short():
 
 def test_weighted_metrics_are_called_so(rare):
     weighted = rare.model_copy(update={"weight": "amount"})
-    assert [figure.label for figure in outline.key_figures(weighted)[2:4]] == ["ROC AUC, weighted", "Accuracy"]
+    assert [figure.label for figure in figures(weighted)[2:4]] == ["ROC AUC, weighted", "Accuracy"]
     assert "weighted by 'amount'" in summarize(weighted, [])
 
 
 @pytest.mark.parametrize(
-    ("last_step", "inputs", "labels", "options"),
+    ("last_step", "inputs", "actual", "options"),
     [
         ("Identity", ESTIMATE[:30], PRICE[:30], {"require": ["mae<=1 in each slice", "r2>=0.5"]}),
         ("Identity", ["", *ESTIMATE[1:200]], PRICE[:200], {"require": ["rmse<=1"], "strict": True}),
@@ -204,8 +214,8 @@ def test_weighted_metrics_are_called_so(rare):
     ],
     ids=["too few rows", "not finite", "all equal", "never positive", "one class"],
 )
-def test_every_view_copes_with_metrics_that_have_no_value_or_no_bound(tmp_path, last_step, inputs, labels, options):
-    report = evaluated(tmp_path, last_step, inputs, labels, **options)
+def test_every_view_copes_with_metrics_that_have_no_value_or_no_bound(tmp_path, last_step, inputs, actual, options):
+    report = evaluated(tmp_path, last_step, inputs, actual, **options)
     assert headline(report).value is not None
     for view in (render.html, render.markdown, render.junit):
         # The table of mistakes shows a prediction that is no number as it is.

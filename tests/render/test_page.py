@@ -1,5 +1,6 @@
 import base64
 import hashlib
+import re
 from html.parser import HTMLParser
 
 import pytest
@@ -7,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genscore import render
-from genscore.render import pictures, plots, scales
-from genscore_schemas.report import Regression
+from genscore.render import plots, scales
+from genscore.render.sections.metrics import leading_error
 from tests.support import showcase
 from tests.support.browser import new_tab
 from tests.support.measurements import classified, measured, regressed, reported, scored
@@ -117,36 +118,36 @@ def test_every_view_copes_with_the_edges(measurement, options):
 
 
 def test_min_accuracy_is_drawn_as_a_limit_on_the_error():
-    plot = plots.error(reported(min_accuracy=0.75, method="hoeffding"))
+    plot = leading_error(reported(min_accuracy=0.75, method="hoeffding")).blocks[0]
     assert (plot.limit.value, plot.limit.label) == (0.25, "limit 25%")
     assert plot.rows[0].interval.high == pytest.approx(0.2 + 0.038702, abs=1e-6)  # sqrt(ln(20) / 2000)
 
 
 def test_a_narrow_interval_keeps_its_ends_apart():
-    hoeffding = plots.error(reported(measured(scored(10**7, 3 * 10**6)))).rows[0]
+    hoeffding = leading_error(reported(measured(scored(10**7, 3 * 10**6)))).blocks[0].rows[0]
     assert hoeffding.text == "29.957% to 30.043%"  # sqrt(ln(40) / 2e7) = 0.000429
 
 
 def test_cells_are_shaded_by_their_share_of_the_row():
-    assert pictures.shaded_cells([[990, 10], [1, 1]]) == {
-        "right shade-4": [pictures.Cell(0, 0, 990)],
-        "wrong shade-0": [pictures.Cell(0, 1, 10)],
-        "wrong shade-3": [pictures.Cell(1, 0, 1)],
-        "right shade-3": [pictures.Cell(1, 1, 1)],
+    assert plots.ConfusionMatrix(["a", "b"], [[990, 10], [1, 1]]).shaded_cells() == {
+        "right shade-4": [(0, 0)],
+        "wrong shade-0": [(0, 1)],
+        "wrong shade-3": [(1, 0)],
+        "right shade-3": [(1, 1)],
     }
 
 
-def test_the_histogram_counts_each_class_once():
-    classes = reported(measured(classified({"a": (10, 0), "b": (10, 10), "c": (10, 5), "d": (0, 0)}))).classification
-    assert pictures.histogram(each.recall for each in classes.classes if each.rows) == [1] + [0] * 9 + [1] + [0] * 8 + [
-        1
-    ]
+def test_the_histogram_counts_each_share_once():
+    assert plots.Histogram("", [0, 1, 0.5], scales.shares([1])).bins() == [1, *[0] * 9, 1, *[0] * 8, 1]
 
 
 def test_the_scatter_plot_puts_the_label_across_and_the_prediction_up():
-    drawn = pictures.scatter(Regression(tolerance=1, mae=1, rmse=1, r2=0, sample=[(0, 1), (10, 4)]))
-    assert drawn.points == [pictures.Point(0, 10, correct=True), pictures.Point(100, 40, correct=False)]
-    assert drawn.band == 10
+    report = reported(measured(regressed()), tolerance=1)
+    regression = report.regression.model_copy(update={"sample": [(0, 1), (10, 4)]})
+    page = render.html(report.model_copy(update={"regression": regression}))
+    dots = re.findall(r'<circle class="(right|wrong)" cx="(.*?)%" cy="(.*?)%"', page)
+    assert dots == [("right", "0.0", "90.0"), ("wrong", "100.0", "60.0")]  # a page counts from its top
+    assert 'points="-10.0,100 10.0,100 110.0,0 90.0,0"' in page
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=4))

@@ -1,5 +1,6 @@
 """`genscore rank` and `genscore randomize`, which run on this machine only."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -7,12 +8,13 @@ from typing import Annotated, Any
 import typer
 
 from genscore import engine, recipes, sandbox
-from genscore.errors import quoted
+from genscore.errors import prefixed, quoted
 from genscore.files import EvaluationFiles
 from genscore.local import outputs
 from genscore_api.cli.flags import Images, Json, option_flags, read_options
 from genscore_schemas.options import GATE_OPTIONS, Options
 from genscore_schemas.randomization import Randomization
+from genscore_schemas.studies import HoldoutRanking, RankingQuery
 
 # A ranking has no verdict, and a gate option that is accepted but ignored would look like a pass.
 _NOT_FOR_A_RANKING = (
@@ -43,7 +45,6 @@ def rank(
     sandbox.warm_up()
 
     from genscore.local import machine
-    from genscore.local.ranking import ranking
     from genscore.local.request import gathered
     from genscore.render import ranking as pages
     from genscore_api.cli import terminal
@@ -56,13 +57,32 @@ def rank(
             for path in models
         }
         outputs.prepare([html], inputs=[file.path for each in files.values() for file in each.all()])
-        result = ranking(files, options, machine.control(bar.show_stage), metric)
+        result = _ranked(files, options, machine.control(bar.show_stage), metric)
     if html:
         outputs.write(html, [pages.html(result).encode()])
     if json:
         terminal.show_json(result)
     else:
         terminal.show_ranking(result)
+
+
+def _ranked(
+    models: dict[str, EvaluationFiles], options: Options, control: sandbox.Control, metric: str | None
+) -> HoldoutRanking:
+    """Nothing is stored, so each model's name stands in the place of an evaluation's id."""
+    from genscore import evaluation
+    from genscore.contract.history import History
+    from genscore.studies.ranking import contender, rank_holdout
+
+    contenders = []
+    with TemporaryDirectory(prefix="genscore-") as folder:
+        predictions = {name: Path(folder, str(number)) for number, name in enumerate(models)}
+        for name, files in models.items():
+            with prefixed(f"With the model {quoted(name)}: "):
+                report = evaluation.evaluate(files, options, predictions[name], control, History(uses=len(models)))
+            contenders.append(contender(name, report, options.model_copy(update={"name": name}), options.confidence))
+        query = RankingQuery(confidence=options.confidence, metric=metric)
+        return rank_holdout(report.holdout.digest, contenders, query, lambda name: nullcontext(predictions[name]))
 
 
 def _name(path: Path) -> str:

@@ -23,8 +23,8 @@ def junit(report: Report, name: str | None = None) -> str:
     for key, value in _properties(report).items():
         SubElement(properties, "property", name=key, value=str(value))
     suite.extend(cases)
-    remarks = [report.summary, *(f"{finding.severity}: {finding.message}" for finding in report.findings)]
-    SubElement(suite, "system-out").text = "\n".join(map(printable, remarks))
+    lines = [report.summary, *(f"{finding.severity}: {finding.message}" for finding in report.findings)]
+    SubElement(suite, "system-out").text = "\n".join(map(printable, lines))
     indent(suites)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(suites, encoding="unicode")}\n'
 

@@ -1,26 +1,28 @@
-"""The pictures that put one row per thing on a shared axis: checks, errors, G, classes, slices and layers."""
+"""The blocks that the page draws. They hold what to draw, and blocks.html has the shapes."""
 
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from genscore.render import outline, scales
-from genscore.report import headline
+from genscore.render.blocks import Block, Table
+from genscore.render.scales import Scale
+from genscore.render.text import deciding_range, limit_of
 from genscore.report.headline import Standing
-from genscore.wording import capitalized, counted, number, percent
-from genscore_schemas.capacity import Capacity
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import Interval
-from genscore_schemas.report import ClassScore, Report, Slice
+from genscore_schemas.metrics import CalibrationBin
 
-_MOST_CHECKS = 12
-_MOST_CLASSES = 12
-_MOST_SLICES = 20
-_MOST_LAYERS = 16
-# Guessing is often so bad that a scale which reached it would shrink the intervals to dots.
-_GUESSING_REACH = 3
+# Most steps are small shares, because that is where the mistakes of a good model are.
+_SHADE_STEPS = (0.02, 0.08, 0.25, 0.6)
+_BINS = 20
+
+Point = tuple[float, float]
+"""(across, up)"""
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     label: str
     note: str
     value: float
@@ -29,153 +31,103 @@ class Row:
     reference: bool = False
     """Drawn hollow: something to compare with."""
 
+    @classmethod
+    def of(cls, label: str, note: str, result: Standing) -> "Row":
+        """It reaches from the value to the bound of a check, or else over the two-sided interval."""
+        ends = (result.low, result.high) if result.deciding_bound is None else (result.value, result.deciding_bound)
+        known = [end for end in ends if end is not None]
+        interval = Interval(low=min(known), high=max(known)) if len(known) == 2 else None
+        return cls(label, note, result.value, deciding_range(result), interval)
 
-@dataclass(frozen=True)
-class Line:
+
+class Limit(NamedTuple):
     value: float
     label: str
 
+    @classmethod
+    def of(cls, check: Check | None) -> "Limit | None":
+        return cls(check.limit, limit_of(check)) if check else None
+
+
+def extent(rows: list[Row], limit: Limit | None) -> list[float]:
+    """The values that a scale must hold."""
+    ends = [end for row in rows for end in (dict(row.interval).values() if row.interval else [row.value])]
+    return [*ends, limit.value] if limit else ends
+
 
 @dataclass(frozen=True)
-class Plot:
+class RowPlot(Block):
+    """One row for each thing, on a shared axis."""
+
     rows: list[Row]
-    scale: scales.Scale
-    limit: Line | None = None
-    left_out: int = 0
+    scale: Scale
+    limit: Limit | None = None
+    marks: Literal["dots", "shares", "sizes"] = "dots"
+    """Shares and sizes are bars."""
+    zones: tuple[str, str] | None = None
+    """What lies left and right of the scale's middle."""
+    caption: str = ""
+    headings: tuple[str, str, str] = ("Name", "Note", "Value")
+    """Of its table."""
+
+    def brief(self) -> Table:
+        rows = [(row.label, row.note, row.text) for row in self.rows]
+        return Table(self.headings, rows, text_columns=(0, 1), longest_text=80, caption=self.caption)
 
 
-def checks(report: Report) -> list[Plot]:
-    """Each check that rests on a bound, with the bound that decided it. One on the error is drawn with the error."""
-    on_error = headline.error_standing(report).check
-    drawn = []
-    for check in outline.checks(report):
-        found = headline.check_standing(report, check)
-        if found is None or found.deciding_bound is None or (on_error and check.name == on_error.name):
-            continue
-        row, limit = _row(check.name, _subject(check, found), found), _limit(found)
-        drawn.append(Plot([row], scales.of_metric(found.metric, _reached([row], limit)), limit))
-    return drawn[:_MOST_CHECKS]
+@dataclass(frozen=True)
+class ConfusionMatrix(Block):
+    labels: list[str]
+    counts: list[list[int]]
+
+    def shaded_cells(self) -> dict[str, list[tuple[int, int]]]:
+        """The (row, column) of each cell that has rows, by the CSS classes that shade it for its share of its row."""
+        shades = defaultdict(list)
+        for row, counts in enumerate(self.counts):
+            total = sum(counts)
+            for column, rows in enumerate(counts):
+                if rows:
+                    shade = f"{'right' if row == column else 'wrong'} shade-{bisect_left(_SHADE_STEPS, rows / total)}"
+                    shades[shade].append((row, column))
+        return dict(shades)
 
 
-def error(report: Report) -> Plot:
-    holdout, found = report.holdout, headline.error_standing(report)
-    note = "with its interval" if found.deciding_bound is None else "with the gate's bound"
-    rows, limit = [_row("Holdout", note, found)], _limit(found)
-    others = {
-        "Training set": report.train,
-        "Validation set": report.validation,
-        "Baseline": report.baseline or report.baseline_column,
-    }
-    rows += [
-        Row(name, "", other.error, percent(other.error), reference=True) for name, other in others.items() if other
-    ]
-    if report.train and report.train.bound:
-        bound = report.train.bound.high
-        rows.append(Row("Training bound", "from the training error alone", bound, percent(bound), reference=True))
-    reached = _reached(rows, limit)
-    if holdout.majority_share is not None:
-        guessing = 1 - holdout.majority_share
-        reached += [guessing] if guessing <= _GUESSING_REACH * max(reached) else []
-        note = "the commonest label" + ("; off the scale" if guessing > scales.shares(reached).high else "")
-        rows.append(Row("Guessing", note, guessing, percent(guessing), reference=True))
-    return Plot(rows, scales.shares(reached), limit)
+@dataclass(frozen=True)
+class Histogram(Block):
+    title: str
+    shares: list[float]
+    scale: Scale
+
+    def bins(self) -> list[int]:
+        """How many of the shares fall in each equal step from 0 to 1."""
+        # Rounded first, since a share on a step's edge may be a hair under it.
+        bins = Counter(min(int(round(share * _BINS, 9)), _BINS - 1) for share in self.shares)
+        return [bins[index] for index in range(_BINS)]
 
 
-def generalization(report: Report) -> Plot | None:
-    result = report.generalization
-    if result.g is None or result.low is None or result.high is None:
-        return None
-    ends = Interval(low=result.low, high=result.high)
-    rows = [Row("G", "right rows per bit", result.g, f"{number(ends.low)} to {number(ends.high)}", ends)]
-    if (information := result.g_information) is not None:
-        rows.append(Row("Information", "label bits explained per bit", information, number(information), None, True))
-    check = _check(report, "min_g")
-    limit = Line(check.limit, f"limit {check.limit:g}") if check else None
-    return Plot(rows, scales.around_one(_reached(rows, limit)), limit)
+@dataclass(frozen=True)
+class Curve(Block):
+    """One share against another."""
+
+    title: str
+    across: str
+    up: str
+    scale: Scale
+    dashed: list[Point]
+    points: Sequence[Point] = ()
+    ring: Point | None = None
+    bins: Sequence[CalibrationBin] = ()
 
 
-def recall(report: Report) -> Plot:
-    """The weakest classes, and with them the one that decided min_recall."""
-    classes, check = outline.weakest_classes(report), _check(report, "min_recall")
-    deciding = check.class_label if check else None
-    rows = [_class_row(each) for place, each in enumerate(classes) if place < _MOST_CLASSES or each.label == deciding]
-    limit = Line(check.limit, outline.limit_of("recall", check.limit)) if check else None
-    return Plot(rows, scales.shares([1]), limit, len(classes) - len(rows))
+@dataclass(frozen=True)
+class Scatter(Block):
+    """Predictions against their labels."""
+
+    points: list[Point]
+    tolerance: float
+    scale: Scale
 
 
-def slices(report: Report) -> Plot:
-    key = outline.slice_metric(report)
-    rows, limit = [], None
-    for part in outline.slices_to_show(report, key, _MOST_SLICES):
-        found = headline.standing(report, key, part)
-        if found:
-            rows.append(_slice_row(part, found))
-            limit = limit or _limit(found)
-    check = _check(report, "max_slice_error")
-    if limit is None and check and key == "error":  # release 1.0.0 did not store which slice decided
-        limit = Line(check.limit, outline.limit_of(key, check.limit))
-    scale = scales.of_metric(headline.metric_of(key), [0, *_reached(rows, limit)])
-    return Plot(rows, scale, limit, len(report.slices or []) - len(rows))
-
-
-def layers(capacity: Capacity) -> Plot:
-    """The layers with the most bits, in the graph's order."""
-    largest = sorted(enumerate(capacity.layers), key=lambda numbered: -numbered[1].bits)[:_MOST_LAYERS]
-    rows = [
-        Row(layer.name, f"{layer.kind}: {layer.rule}", layer.bits, counted(layer.bits, "bit"))
-        for _, layer in sorted(largest, key=lambda numbered: numbered[0])
-    ]
-    scale = scales.Scale(0, max([1, *_reached(rows, None)]), {})
-    return Plot(rows, scale, left_out=len(capacity.layers) - len(rows))
-
-
-def _class_row(score: ClassScore) -> Row:
-    note = f"{score.correct:,} of {score.rows:,}; precision {percent(score.precision)}"
-    return Row(score.label, note, score.correct / score.rows, percent(score.recall))
-
-
-def _slice_row(part: Slice, found: Standing) -> Row:
-    note = counted(part.rows, "row")
-    if found.check:
-        note += f"; decided the check, {outline.deciding_range(found) or 'without a bound'}"
-    label = f"{part.column} = {part.value or '(empty)'}"
-    return Row(label, note, found.value, found.metric.spell(found.value), _interval(found))
-
-
-def _row(label: str, note: str, found: Standing) -> Row:
-    return Row(label, note, found.value, outline.deciding_range(found), _interval(found))
-
-
-def _interval(found: Standing) -> Interval | None:
-    """From the value to the bound that decided a check, or else the two-sided interval."""
-    if found.deciding_bound is not None:
-        low, high = sorted((found.value, found.deciding_bound))
-        return Interval(low=low, high=high)
-    return None if found.low is None or found.high is None else Interval(low=found.low, high=found.high)
-
-
-def _subject(check: Check, found: Standing) -> str:
-    """What a check measured, such as "MAE where site = south: 2.4"."""
-    subject = headline.title_of(found.key)
-    if check.against_baseline and check.name != "max_error_increase":
-        subject += " against the baseline's"
-    if check.slice_column is not None:
-        subject += f" where {check.slice_column} = {check.slice_value or '(empty)'}"
-    return f"{capitalized(subject)}: {found.metric.spell(found.value)}"
-
-
-def _limit(found: Standing) -> Line | None:
-    return Line(found.check.limit, outline.limit_of(found.key, found.check.limit)) if found.check else None
-
-
-def _check(report: Report, name: str) -> Check | None:
-    return next((check for check in outline.checks(report) if check.name == name), None)
-
-
-def _ends(rows: list[Row]) -> list[float]:
-    return [end for row in rows for end in (dict(row.interval).values() if row.interval else [row.value])]
-
-
-def _reached(rows: list[Row], limit: Line | None) -> list[float]:
-    """The values that a scale must hold."""
-    return [*_ends(rows), limit.value] if limit else _ends(rows)
+@dataclass(frozen=True)
+class SideBySide(Block):
+    blocks: Sequence[Block]

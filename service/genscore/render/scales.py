@@ -1,14 +1,15 @@
-"""Axes. A position is a percentage of the picture, so that pictures stretch while their text keeps its size."""
+"""Axes. A position is a percentage of the plot, so that plots stretch while their text keeps its size."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from genscore.metrics.metric import Metric
-from genscore.render.text import given_percent
+from genscore.render.text import compact, given_percent
 
 # Keeps the difference of any two values finite.
 _LARGEST = 1e300
+_MOST_TICKS = 6
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Scale:
         return round(100 * ((value - low) / (high - low)), 2)
 
     def down(self, value: float) -> float:
-        """The position on an axis that goes up, since a picture counts from its top."""
+        """The position on an axis that goes up, since a plot counts from its top."""
         return round(100 - self.at(value), 2)
 
 
@@ -54,7 +55,7 @@ def shares(values: Iterable[float]) -> Scale:
 
 
 def few_shares(values: Iterable[float]) -> Scale:
-    """As `shares`, with only the three ticks that a small picture has room for."""
+    """As `shares`, with only the three ticks that a small plot has room for."""
     high = shares(values).high
     return Scale(0, high, {tick: given_percent(tick) for tick in (0, high / 2, high)})
 
@@ -74,6 +75,18 @@ def around_one(values: Iterable[float]) -> Scale:
         decades += 1  # so that the ticks can fall half way to each end
     ticks = [10.0**exponent for exponent in range(-decades, decades + 1, max(decades // 2, 1))]
     return Scale(ticks[0], ticks[-1], {tick: _short(tick, step=tick) for tick in ticks}, logarithmic=True)
+
+
+def counts(values: Sequence[int]) -> Scale:
+    """Logarithmic, with room at both ends. A count of 0 sits on the left end."""
+    low, high = max(min(values), 1) / 1.6, max(*values, 1) * 1.6
+    powers = [10**exponent for exponent in range(math.ceil(math.log10(high)))]
+    for factors in ((1, 2, 5), (1, 3), (1,)):
+        ticks = [factor * power for power in powers for factor in factors if low <= factor * power <= high]
+        if len(ticks) <= _MOST_TICKS:
+            break
+    kept = ticks[:: math.ceil(len(ticks) / _MOST_TICKS)]
+    return Scale(low, high, {tick: compact(tick) for tick in kept}, logarithmic=True)
 
 
 def _short(tick: float, step: float) -> str:

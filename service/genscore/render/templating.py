@@ -6,8 +6,9 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from genscore.render import outline, pictures, plots, scales, tables
-from genscore.render.text import clip, compact, given_percent, markdown_text, printable, shortened, span
+from genscore.render.blocks import Depth
+from genscore.render.sections import outline
+from genscore.render.text import clip, compact, given_percent, markdown_text, printable, shortened
 from genscore.report import headline
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.report import Report
@@ -29,12 +30,11 @@ def _code(text: str) -> str:
     return Markup(f"`{text}`") if re.fullmatch(r"[\w <>=.*+\-\[\]]+", text) else text
 
 
-_FILTERS = (capitalized, clip, compact, counted, given_percent, number, percent, shortened, span)
+_FILTERS = (capitalized, clip, compact, counted, given_percent, number, percent, shortened)
 _LOADER = PackageLoader("genscore.render")
 _TEMPLATES = Environment(loader=_LOADER, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 _TEMPLATES.filters |= {"code": _code, **{each.__name__: each for each in _FILTERS}}
-_TEMPLATES.globals.update(outline=outline, pictures=pictures, plots=plots, scales=scales, tables=tables)
-_TEMPLATES.globals.update(stylesheet=Markup(STYLESHEET), title_of=headline.title_of)
+_TEMPLATES.globals.update(outline=outline, Depth=Depth, stylesheet=Markup(STYLESHEET), title_of=headline.title_of)
 _MARKDOWN = _TEMPLATES.overlay(finalize=_as_markdown, keep_trailing_newline=True)
 PAGES = _TEMPLATES.overlay(autoescape=True, finalize=_printable)
 """Pages extend base.html."""

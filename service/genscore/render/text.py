@@ -5,8 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from os.path import commonprefix
 
-from genscore.wording import percent
-from genscore_schemas.intervals import Interval
+from genscore.report.headline import Standing, metric_of
+from genscore.wording import number, percent
+from genscore_schemas.gate import Check
+
+VERDICTS = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
 
 # Control characters, the overrides that reorder text, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -59,10 +62,48 @@ def _around(name: str, place: int, most: int) -> str:
     return f"{name[:head]}…{rest[:room]}{'…' if rest[room:] else ''}"
 
 
-def span(interval: Interval) -> str:
-    """With enough decimals to show how wide it is, however many rows made it narrow."""
-    decimals = next((places for places in range(1, 7) if interval.high - interval.low >= 10 ** -(places + 1)), 7)
-    return f"{percent(interval.low, decimals)} to {percent(interval.high, decimals)}"
+def range_of(result: Standing) -> str:
+    """Its two ends, such as "18% to 22%"; empty if it has neither."""
+    low, high, spell = result.low, result.high, result.metric.spell
+    if low is None:
+        return "" if high is None else f"up to {spell(high)}"
+    if high is None:
+        return f"{spell(low)} or more"
+    if not result.metric.is_share:
+        return f"{spell(low)} to {spell(high)}"
+    # With enough decimals to show how wide it is, however many rows made it narrow.
+    decimals = next((places for places in range(1, 7) if high - low >= 10 ** -(places + 1)), 7)
+    return f"{percent(low, decimals)} to {percent(high, decimals)}"
+
+
+def deciding_range(result: Standing) -> str:
+    """The bound that a check holds against its limit. Without one, the range."""
+    check, bound = result.check, result.deciding_bound
+    if check is None or bound is None:
+        return range_of(result)
+    # A check can be inconclusive although its bound clears the limit, so the verdict does not tell.
+    clears = result.metric.worse * (bound - check.limit) <= 0
+    words = "at best" if check.verdict == "fail" else "at worst" if clears else "could be"
+    return f"{words} {result.metric.spell(bound)}"
+
+
+def limit_of(check: Check) -> str:
+    is_share = check.metric and metric_of(check.metric).is_share
+    return f"limit {given_percent(check.limit) if is_share else number(check.limit, 8)}"
+
+
+def signed(key: str, change: float) -> str:
+    """A change in a metric, with its sign. That of a share is in percentage points."""
+    metric, sign = metric_of(key), "+" if change > 0 else ""
+    return f"{sign}{number(100 * change)} pp" if metric.is_share else f"{sign}{metric.spell(change)}"
+
+
+def slice_name(column: str, value: str | None) -> str:
+    return f"{column} = {value or '(empty)'}"
+
+
+def more_in_json(left_out: int, clause: str = "") -> str:
+    return f"The JSON report has {left_out:,} more{clause}." if left_out > 0 else ""
 
 
 def given_percent(share: float) -> str:

@@ -1,13 +1,11 @@
-"""Which metrics a report leads with, and the one range that goes with each.
-
-It reads only the finished report, so it serves stored ones too, and those of release 1.0.0.
-"""
+"""Which metrics a report leads with, and the one range that goes with each."""
 
 from dataclasses import dataclass, replace
 
 from genscore.errors import quoted
 from genscore.metrics import METRICS, REQUIRABLE
 from genscore.metrics.metric import Metric
+from genscore.tasks import TASKS
 from genscore_schemas.evaluation import Headline
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import ErrorInterval, Interval
@@ -15,8 +13,6 @@ from genscore_schemas.report import ClassScore, Holdout, Report, Slice
 
 # At this share of the rows or less, a model can be 80% right and miss a class altogether.
 _RARE_SHARE = 0.2
-# Release 1.0.0 stored no check's metric, nor the class or slice that decided it.
-_METRIC_IN_1_0_0 = {"max_error": "error", "min_accuracy": "accuracy"}
 
 
 @dataclass(frozen=True)
@@ -84,21 +80,28 @@ def lead_standings(report: Report) -> list[Standing]:
     return [each for each in found if each] or [error_standing(report)]
 
 
+def leads_with_error(report: Report) -> bool:
+    return lead_standings(report)[0].key in ("error", "accuracy")
+
+
 def task_metrics(report: Report) -> list[str]:
-    """The metrics that say most about a model of this kind, the most telling first."""
-    if report.task == "regression":
-        return ["mae", "rmse"]
-    if report.task == "multilabel":
-        return ["micro_f1", "macro_f1", "answer_accuracy"]
-    if report.task == "per_position":
-        takes_images = any(len(binding.shape) >= 3 for binding in report.interpretation.inputs)
-        return ["mean_iou" if takes_images else "macro_f1", "answer_accuracy"]
-    rare = rare_class(report)
-    if rare is None or not report.metrics:
-        return ["error"]
-    if rare.label == _positive_class(report):
-        return ["recall", "precision", "roc_auc"]
-    return ["balanced_accuracy", "roc_auc"]
+    """The metrics that say most about this model, the most telling first: its task's, unless a class is rare."""
+    rare, fitting = rare_class(report), []
+    if rare:
+        is_positive = rare.label == _positive_class(report)
+        fitting = ["recall", "precision", "roc_auc"] if is_positive else ["balanced_accuracy", "roc_auc"]
+    return [key for key in fitting if key in report.metrics] or task_headline(report)
+
+
+def task_headline(report: Report) -> list[str]:
+    task = TASKS[report.task]
+    takes_images = any(len(binding.shape) >= 3 for binding in report.interpretation.inputs)
+    return list(task.headline_on_images if takes_images and task.headline_on_images else task.headline)
+
+
+def tolerance_of(report: Report) -> float | None:
+    """How far from its label a prediction still counts as right."""
+    return report.regression.tolerance if report.regression else None
 
 
 def rare_class(report: Report) -> ClassScore | None:
@@ -140,15 +143,11 @@ def measured(report: Report, key: str, part: Slice | None = None) -> Standing | 
     if found:
         return Standing(key, found.value, found.low, found.high, found.guarantee == "approximate")
     score: Holdout | Slice = part or report.holdout
-    ends = error_range(report, score.error_interval)
+    ends, grouped = error_range(report, score.error_interval), report.holdout.effective_rows is not None
     if key == "error":
-        return Standing(key, score.error, ends.low, ends.high)
+        return Standing(key, score.error, ends.low, ends.high, grouped)
     if key == "accuracy":
-        return Standing(key, 1 - score.error, 1 - ends.high, 1 - ends.low)
-    # Release 1.0.0 stored no `metrics`, but it did store these few without an interval.
-    if key in ("mae", "rmse", "r2") and report.regression and not report.metrics and part is None:
-        value = getattr(report.regression, key)
-        return None if value is None else Standing(key, value)
+        return Standing(key, 1 - score.error, 1 - ends.high, 1 - ends.low, grouped)
     return None
 
 
@@ -164,19 +163,22 @@ def check_standing(report: Report, check: Check) -> Standing | None:
 def key_of(report: Report, check: Check) -> str | None:
     """The key in `Report.metrics` of what a check limits."""
     if check.class_label in (None, _positive_class(report)):
-        return check.metric or _METRIC_IN_1_0_0.get(check.name)
+        return check.metric
     return f"{check.metric}[{check.class_label}]"
 
 
 def error_range(report: Report, intervals: ErrorInterval) -> Interval:
     """Of the two intervals on an error, the one that the request's method asks for."""
-    method = report.method or (report.gate.method if report.gate else None)
-    return intervals.exact if method == "exact" and intervals.exact else intervals.hoeffding
+    return intervals.exact if report.method == "exact" and intervals.exact else intervals.hoeffding
 
 
 def worst_first(report: Report) -> list[Check]:
     """The gate's checks, with those that stopped the model first."""
     return sorted(_checks(report), key=lambda check: ("fail", "inconclusive", "pass").index(check.verdict))
+
+
+def check_named(report: Report, name: str) -> Check | None:
+    return next((check for check in _checks(report) if check.name == name), None)
 
 
 def _checks(report: Report) -> list[Check]:

@@ -31,14 +31,12 @@ class Contender:
 
     entry: RankingEntry
     terms: Terms
-    holdout: str
+    holdout: Holdout
+    options: Options
     images: str | None
-    """The digest of the pictures that the holdout's paths lead into."""
-    ignore_label: str
-    rows: int
+    """The digest of the images that the holdout's paths lead into."""
     standings: dict[str, Standing]
     """Every metric that it can be ranked on, with those that fit the task first."""
-    weight: str | None
     stored: StoredRows
 
 
@@ -51,7 +49,7 @@ def contender(
     created_at: datetime | None = None,
     images: str | None = None,
 ) -> Contender:
-    intervals = error_interval(_counted(report), confidence)
+    intervals = error_interval(report.holdout, confidence)
     entry = RankingEntry(
         evaluation=evaluation,
         model=report.model.digest,
@@ -74,17 +72,7 @@ def contender(
     )
     standings = _standings(report)
     standings["error"] = Standing("error", entry.error, intervals.hoeffding.low, intervals.hoeffding.high)
-    return Contender(
-        entry=entry,
-        terms=terms,
-        holdout=report.holdout.digest,
-        images=images,
-        ignore_label=options.ignore_label,
-        rows=report.holdout.rows,
-        standings=standings,
-        weight=options.weight,
-        stored=stored_rows(evaluation, report, options),
-    )
+    return Contender(entry, terms, report.holdout, options, images, standings, stored_rows(evaluation, report, options))
 
 
 def rank_holdout(
@@ -125,8 +113,8 @@ def rank_holdout(
     ranked = occam_ranking(entries, clearly_worse, headline.metric_of(metric).higher_is_better)
     return HoldoutRanking(
         **dict(ranked),
-        holdout=reference.holdout,
-        rows=reference.rows,
+        holdout=reference.holdout.digest,
+        rows=reference.holdout.rows,
         confidence=query.confidence,
         terms=reference.terms,
         left_out=len(contenders) - len(compared),
@@ -204,11 +192,11 @@ def _comparable(contender: Contender, reference: Contender, metric: str) -> bool
     """The error counts rows, but the other metrics also depend on the weights and on which class is positive."""
     if contender.terms != reference.terms or metric not in contender.standings:
         return False
-    # The same table is another test with other pictures, or with other labels left unscored.
-    if (contender.images, contender.ignore_label) != (reference.images, reference.ignore_label):
+    # The same table is another test with other images, or with other labels left unscored.
+    if (contender.images, contender.options.ignore_label) != (reference.images, reference.options.ignore_label):
         return False
     same_class = contender.stored.positive_class == reference.stored.positive_class
-    return metric == "error" or (contender.weight == reference.weight and same_class)
+    return metric == "error" or (contender.options.weight == reference.options.weight and same_class)
 
 
 def _standings(report: Report) -> dict[str, Standing]:
@@ -235,12 +223,3 @@ def _overlap(low: float | None, high: float | None, best: RankingEntry) -> bool:
 
 def _spelled(terms: dict[str, object]) -> str:
     return ", ".join(f"{name} {quoted(value)}" for name, value in terms.items() if value is not None)
-
-
-def _counted(report: Report) -> Holdout:
-    """Release 1.0.0 stored the effective number of grouped rows only as Hoeffding's half-width."""
-    holdout, interval = report.holdout, report.holdout.error_interval
-    if holdout.effective_rows or interval.exact:
-        return holdout
-    effective_rows = math.log(2 / (1 - report.confidence)) / (2 * interval.hoeffding.epsilon**2)
-    return holdout.model_copy(update={"effective_rows": effective_rows})

@@ -1,0 +1,16 @@
+"""The outline that the page, the Markdown and the terminal all walk.
+
+A section is a function from a report to a `Section`, or to None if the report has nothing for it. Each module here
+lists its own in `SECTIONS`, in the order in which they are shown.
+"""
+
+from genscore.render.blocks import Section
+from genscore.render.sections import diagnosis, labels, metrics, model, overview
+from genscore_schemas.report import Report
+
+SECTIONS = (*overview.SECTIONS, *metrics.SECTIONS, *labels.SECTIONS, *diagnosis.SECTIONS, *model.SECTIONS)
+
+
+def outline(report: Report) -> list[Section]:
+    """The first section is the verdict, whose title is the report's."""
+    return [section for make in SECTIONS if (section := make(report))]

@@ -1,0 +1,127 @@
+"""The first screen: the verdict, the key figures and the findings."""
+
+from genscore.render.blocks import Depth, Figure, Figures, Notices, Section
+from genscore.render.text import VERDICTS, clip, deciding_range, given_percent, limit_of, signed
+from genscore.report import headline
+from genscore.report.headline import Standing
+from genscore.tasks import TASKS
+from genscore.wording import capitalized, counted, number, percent
+from genscore_schemas.finding import Finding
+from genscore_schemas.options import GATE_OPTIONS
+from genscore_schemas.report import Comparison, Report, Score
+
+_MOST_LEAD_METRICS = 4
+_MOST_FINDINGS = 24
+_LONGEST_VERDICT = 1500
+
+
+def verdict(report: Report) -> Section:
+    rows = [
+        (check.name, check.verdict, capitalized(f"{check.reason}."), check.guarantee or "")
+        for check in headline.worst_first(report)
+    ]
+    checks = Notices(["Check", "Verdict", "Why", "Bound"], rows, range(4), _LONGEST_VERDICT, brief_rows=len(rows))
+    return Section(_title(report), clip(report.summary, _LONGEST_VERDICT), [checks] if rows else [], Depth.GLANCE)
+
+
+def key_figures(report: Report) -> Section:
+    """The metrics that the report leads with, each with one range; the right rows, the capacity and G; and the rest."""
+    capacity = report.capacity
+    results = headline.lead_standings(report)[:_MOST_LEAD_METRICS]
+    figures = [
+        *(_metric_figure(report, each) for each in results),
+        _right_rows(report, share_is_shown=any(each.key == "accuracy" for each in results)),
+        Figure("Capacity", counted(capacity.mec_bits, "bit"), counted(capacity.parameters, "parameter")),
+        Figure("G", number(report.generalization.g), _note_on_g(report)),
+    ]
+    if report.classification and (top := report.classification.top_k):
+        figures.append(Figure(f"Top-{top.k} error", percent(top.error, 2), f"{top.correct:,} of {top.rows:,} correct"))
+    if report.train:
+        overlap = f"; overlap with the holdout: {report.train.overlap_rows:,}"
+        figures.append(_other_set(report, "Training", report.train, overlap))
+    if report.validation:
+        figures.append(_other_set(report, "Validation", report.validation))
+    if baseline := report.baseline or report.baseline_column:
+        figures += _baseline_figures(report, baseline)
+    return Section("", "", [Figures(figures)], Depth.GLANCE)
+
+
+def findings(report: Report) -> Section | None:
+    return Section("Findings", "", [notices_of(report.findings)], Depth.GLANCE) if report.findings else None
+
+
+SECTIONS = (verdict, key_figures, findings)
+
+
+def notices_of(findings: list[Finding]) -> Notices:
+    rows = [(each.code, each.severity, each.message) for each in findings]
+    return Notices(["Finding", "Severity", "Message"], rows, range(3), longest_text=700).first(_MOST_FINDINGS)
+
+
+def _title(report: Report) -> str:
+    if report.gate:
+        return VERDICTS[report.gate.verdict]
+    if headline.leads_with_error(report):
+        return f"{report.holdout.correct:,} of {counted(report.holdout.rows, 'row')} correct"
+    results = headline.lead_standings(report)[:2]
+    return capitalized(", ".join(f"{each.metric.title} {each.metric.spell(each.value)}" for each in results))
+
+
+def _metric_figure(report: Report, result: Standing) -> Figure:
+    note = deciding_range(result)
+    if result.check:
+        note = "; ".join(filter(None, [note, limit_of(result.check)]))
+    elif note:
+        note += f" at {'about ' if result.approximate else ''}{given_percent(report.confidence)} confidence"
+    label = capitalized(headline.title_of(result.key))
+    counts_rows = result.key not in report.metrics or (result.check and result.check.name in GATE_OPTIONS)
+    if report.weight is not None and not counts_rows:
+        label += ", weighted"
+    return Figure(label, result.metric.spell(result.value), note)
+
+
+def _right_rows(report: Report, share_is_shown: bool) -> Figure:
+    holdout, tolerance = report.holdout, headline.tolerance_of(report)
+    note = f"of {holdout.rows:,}"
+    if holdout.majority_share is not None:
+        note += f"; guessing gets {percent(holdout.majority_share)}"
+    if share_is_shown and tolerance is None:
+        return Figure("Rows right", f"{holdout.correct:,}", note)
+    label = TASKS[report.task].accuracy_title.format(tolerance=number(tolerance, 4))
+    return Figure(label, percent(holdout.accuracy, 2), f"{holdout.correct:,} {note}")
+
+
+def _other_set(report: Report, name: str, score: Score, more: str = "") -> Figure:
+    """Where misses have a size, a bare "error" would be taken for one, and not for a share of rows."""
+    note, tolerance = counted(score.rows, "row") + more, headline.tolerance_of(report)
+    if tolerance is not None:
+        return Figure(f"{name}, within ±{number(tolerance, 4)}", percent(1 - score.error, 2), note)
+    return Figure(f"{name} error", percent(score.error, 2), note)
+
+
+def _note_on_g(report: Report) -> str:
+    """G above 1 is called generalizing in the JSON, but a guess or an overfit model can reach it too."""
+    result = report.generalization
+    if result.g is None:
+        return "the model has no learned capacity"
+    if result.above_chance is False:
+        return "not above chance"
+    if result.points <= report.capacity.mec_bits:
+        return "too few holdout rows to exceed 1"
+    return "right rows per bit"
+
+
+def _baseline_figures(report: Report, baseline: Comparison) -> list[Figure]:
+    """The baseline in the first metric that has one, and how many answers differ from its own."""
+    swaps = f"fixes {counted(baseline.only_baseline_wrong, 'row')} and breaks {baseline.only_model_wrong:,}"
+    figure = Figure("Baseline error", percent(baseline.error, 2), f"the model {swaps}; p = {number(baseline.p_value)}")
+    first = headline.lead_standings(report)[0]
+    found = report.metrics.get(first.key)
+    if found and found.baseline and not headline.leads_with_error(report):
+        note = f"the model's change is {signed(first.key, found.baseline.change)}"
+        figure = Figure(f"Baseline {headline.title_of(first.key)}", first.metric.spell(found.baseline.value), note)
+    if baseline.changed is None:
+        return [figure]
+    share, tolerance = percent(baseline.changed / report.holdout.rows, 2), headline.tolerance_of(report)
+    beyond = "" if tolerance is None else f", by more than {number(tolerance, 4)}"
+    return [figure, Figure("Answers changed", f"{baseline.changed:,}", f"{share} of the rows{beyond}")]
