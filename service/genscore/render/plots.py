@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from genscore.render.blocks import Block, Table
 from genscore.render.scales import Scale
 from genscore.render.text import deciding_range, limit_of
-from genscore.report.headline import Standing
+from genscore.report.headline import MetricResult
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import Interval
 from genscore_schemas.metrics import CalibrationBin
@@ -32,7 +32,7 @@ class Row(NamedTuple):
     """Drawn hollow: something to compare with."""
 
     @classmethod
-    def of(cls, label: str, note: str, result: Standing) -> "Row":
+    def of(cls, label: str, note: str, result: MetricResult) -> "Row":
         """It reaches from the value to the bound of a check, or else over the two-sided interval."""
         ends = (result.low, result.high) if result.deciding_bound is None else (result.value, result.deciding_bound)
         known = [end for end in ends if end is not None]

@@ -9,7 +9,7 @@ from genscore.render import scales
 from genscore.render.blocks import Figure, Figures
 from genscore.render.templating import PAGES
 from genscore.render.text import VERDICTS, given_percent, range_of, shortened
-from genscore.report.headline import Standing, metric_of, title_of
+from genscore.report.headline import MetricResult, metric_of, title_of
 from genscore.studies.ranking import value_of
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.studies import HoldoutRanking, RankingEntry
@@ -38,7 +38,7 @@ class RankingView:
         short = shortened(self.whole_names.values(), _LONGEST_NAME)
         self.names = {evaluation: short[name] for evaluation, name in self.whole_names.items()}
         self.results = {
-            each.evaluation: Standing(ranking.metric, value_of(each), each.low, each.high) for each in entries
+            each.evaluation: MetricResult(ranking.metric, value_of(each), each.low, each.high) for each in entries
         }
         self.choice = next(entry for entry in entries if entry.evaluation == ranking.recommended)
         self._best = min(entries, key=lambda entry: self._metric.worse * value_of(entry))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from os.path import commonprefix
 
-from genscore.report.headline import Standing, metric_of
+from genscore.report.headline import MetricResult, metric_of
 from genscore.wording import number, percent
 from genscore_schemas.gate import Check
 
@@ -62,7 +62,7 @@ def _around(name: str, place: int, most: int) -> str:
     return f"{name[:head]}…{rest[:room]}{'…' if rest[room:] else ''}"
 
 
-def range_of(result: Standing) -> str:
+def range_of(result: MetricResult) -> str:
     """Its two ends, such as "18% to 22%"; empty if it has neither."""
     low, high, spell = result.low, result.high, result.metric.spell
     if low is None:
@@ -76,7 +76,7 @@ def range_of(result: Standing) -> str:
     return f"{percent(low, decimals)} to {percent(high, decimals)}"
 
 
-def deciding_range(result: Standing) -> str:
+def deciding_range(result: MetricResult) -> str:
     """The bound that a check holds against its limit. Without one, the range."""
     check, bound = result.check, result.deciding_bound
     if check is None or bound is None:

@@ -16,7 +16,7 @@ _RARE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Standing:
+class MetricResult:
     """A metric's value and its range. An end is None where it is endless or unknown."""
 
     key: str
@@ -52,7 +52,7 @@ def title_of(key: str) -> str:
 
 def headline(report: Report) -> Headline:
     """The figures for a list or a history: of the first metric that the gate limits, or else of the task's own."""
-    lead = lead_standings(report)[0]
+    lead = lead_results(report)[0]
     return Headline(
         metric=lead.key,
         value=lead.value,
@@ -69,19 +69,19 @@ def headline(report: Report) -> Headline:
     )
 
 
-def lead_standings(report: Report) -> list[Standing]:
+def lead_results(report: Report) -> list[MetricResult]:
     """The metrics that the gate limits, and then those that fit the task. There is always at least one."""
     # The class that decides min_recall may be another one for each model.
     gated = [key_of(report, check) for check in _checks(report) if check.name != "min_recall"]
     keys = [key for key in gated if key and metric_of(key).name in ("error", *REQUIRABLE)]
     # The accuracy and the error are one figure, which should not be given with two ranges.
     keys += [key for key in task_metrics(report) if key != "error" or "accuracy" not in keys]
-    found = [standing(report, key) for key in dict.fromkeys(keys)]
-    return [each for each in found if each] or [error_standing(report)]
+    found = [gate_result(report, key) for key in dict.fromkeys(keys)]
+    return [each for each in found if each] or [error_result(report)]
 
 
 def leads_with_error(report: Report) -> bool:
-    return lead_standings(report)[0].key in ("error", "accuracy")
+    return lead_results(report)[0].key in ("error", "accuracy")
 
 
 def task_metrics(report: Report) -> list[str]:
@@ -114,20 +114,20 @@ def rare_class(report: Report) -> ClassScore | None:
     return next((each for each in candidates if each.rows <= _RARE_SHARE * report.holdout.rows), None)
 
 
-def standing(report: Report, key: str, part: Slice | None = None) -> Standing | None:
+def gate_result(report: Report, key: str, part: Slice | None = None) -> MetricResult | None:
     """A metric on the holdout or on a slice, with the bounds of the check that limits it there, if one does."""
     place = (part.column, part.value) if part else (None, None)
     found = measured(report, key, part)
     for check in worst_first(report):
         here = (check.slice_column, check.slice_value) == place and not check.against_baseline
         if here and key_of(report, check) == key:
-            return check_standing(report, check) or (replace(found, check=check) if found else None)
+            return check_result(report, check) or (replace(found, check=check) if found else None)
     return found
 
 
-def error_standing(report: Report) -> Standing:
+def error_result(report: Report) -> MetricResult:
     """The holdout's error, with the bounds of a check on it, or on the share of right rows."""
-    error, accuracy = standing(report, "error"), standing(report, "accuracy")
+    error, accuracy = gate_result(report, "error"), gate_result(report, "accuracy")
     assert error, "every report has an error"
     if error.check or not accuracy or not accuracy.check or abs(accuracy.value + error.value - 1) > 1e-9:
         return error  # with weights, the accuracy is another figure
@@ -137,27 +137,27 @@ def error_standing(report: Report) -> Standing:
     return replace(error, low=low, high=high, check=check.model_copy(update=mirrored))
 
 
-def measured(report: Report, key: str, part: Slice | None = None) -> Standing | None:
+def measured(report: Report, key: str, part: Slice | None = None) -> MetricResult | None:
     """A metric with its two-sided interval, whatever the gate made of it."""
     found = (part or report).metrics.get(key)
     if found:
-        return Standing(key, found.value, found.low, found.high, found.guarantee == "approximate")
+        return MetricResult(key, found.value, found.low, found.high, found.guarantee == "approximate")
     score: Holdout | Slice = part or report.holdout
     ends, grouped = error_range(report, score.error_interval), report.holdout.effective_rows is not None
     if key == "error":
-        return Standing(key, score.error, ends.low, ends.high, grouped)
+        return MetricResult(key, score.error, ends.low, ends.high, grouped)
     if key == "accuracy":
-        return Standing(key, 1 - score.error, 1 - ends.high, 1 - ends.low, grouped)
+        return MetricResult(key, 1 - score.error, 1 - ends.high, 1 - ends.low, grouped)
     return None
 
 
-def check_standing(report: Report, check: Check) -> Standing | None:
+def check_result(report: Report, check: Check) -> MetricResult | None:
     """What a check measured, between its two one-sided bounds. None for a check that has no bounds."""
     key = key_of(report, check)
     if key is None or check.value is None or check.guarantee is None:
         return None
     low, high = (check.bound, check.best) if metric_of(key).higher_is_better else (check.best, check.bound)
-    return Standing(key, check.value, low, high, check.guarantee == "approximate", check)
+    return MetricResult(key, check.value, low, high, check.guarantee == "approximate", check)
 
 
 def key_of(report: Report, check: Check) -> str | None:

@@ -7,7 +7,7 @@ from genscore.findings import WARNINGS, FindingKind
 from genscore.report import headline
 from genscore.report.findings import Remark
 from genscore.report.generalization import ranks_above_chance
-from genscore.report.headline import Standing
+from genscore.report.headline import MetricResult
 from genscore.report.score_findings import lead_lost_to_groups
 from genscore.wording import capitalized, counted, joined, number, percent
 from genscore_schemas.gate import Gate
@@ -61,7 +61,7 @@ def _and_others(checks: int) -> str:
     return f" (and {counted(checks, 'other check')})" if checks else ""
 
 
-def _task_standings(report: Report) -> list[Standing]:
+def _task_standings(report: Report) -> list[MetricResult]:
     found = (headline.measured(report, key) for key in headline.task_metrics(report))
     return [each for each in found if each and each.key != "error"]
 

@@ -8,7 +8,7 @@ from functools import cache
 
 from genscore.errors import GenscoreError, listed, quoted, suggestion
 from genscore.report import headline
-from genscore.report.headline import Standing
+from genscore.report.headline import MetricResult
 from genscore.statistics.intervals import error_interval
 from genscore.studies.pairs import Predictions, Rival, StoredRows, stored_rows
 from genscore_schemas.options import Options
@@ -35,7 +35,7 @@ class Contender:
     options: Options
     images: str | None
     """The digest of the images that the holdout's paths lead into."""
-    standings: dict[str, Standing]
+    results: dict[str, MetricResult]
     """Every metric that it can be ranked on, with those that fit the task first."""
     stored: StoredRows
 
@@ -70,9 +70,9 @@ def contender(
     terms = Terms(
         label=report.interpretation.label, task=report.task, tolerance=options.tolerance, tree_rule=options.tree_rule
     )
-    standings = _standings(report)
-    standings["error"] = Standing("error", entry.error, intervals.hoeffding.low, intervals.hoeffding.high)
-    return Contender(entry, terms, report.holdout, options, images, standings, stored_rows(evaluation, report, options))
+    results = _results(report)
+    results["error"] = MetricResult("error", entry.error, intervals.hoeffding.low, intervals.hoeffding.high)
+    return Contender(entry, terms, report.holdout, options, images, results, stored_rows(evaluation, report, options))
 
 
 def rank_holdout(
@@ -83,7 +83,7 @@ def rank_holdout(
     Of a model's several evaluations, the named one stands for it, or else the first.
     """
     reference = _reference(holdout, contenders, query)
-    metric = query.metric or (next(iter(reference.standings)) if query.evaluation else "error")
+    metric = query.metric or (next(iter(reference.results)) if query.evaluation else "error")
     compared = {
         each.entry.evaluation: each for each in (reference, *contenders) if _comparable(each, reference, metric)
     }
@@ -119,7 +119,7 @@ def rank_holdout(
         terms=reference.terms,
         left_out=len(contenders) - len(compared),
         metric=metric,
-        metrics=list(reference.standings),
+        metrics=list(reference.results),
         paired=can_pair and not unpaired,
         marked=query.evaluation,
     )
@@ -177,9 +177,9 @@ def _reference(holdout: str, contenders: Sequence[Contender], query: RankingQuer
             f"No model has been scored on this holdout with {_spelled(wanted)}.",
             f"Ask for {'; or '.join(_spelled(dict(each)) for each in known)}.",
         )
-    measured = next((each for each in fitting if (query.metric or "error") in each.standings), None)
+    measured = next((each for each in fitting if (query.metric or "error") in each.results), None)
     if measured is None:
-        metrics = list(dict.fromkeys(key for each in fitting for key in each.standings))
+        metrics = list(dict.fromkeys(key for each in fitting for key in each.results))
         raise GenscoreError(
             "invalid_request",
             f"No model here has the metric {quoted(query.metric)}.",
@@ -190,7 +190,7 @@ def _reference(holdout: str, contenders: Sequence[Contender], query: RankingQuer
 
 def _comparable(contender: Contender, reference: Contender, metric: str) -> bool:
     """The error counts rows, but the other metrics also depend on the weights and on which class is positive."""
-    if contender.terms != reference.terms or metric not in contender.standings:
+    if contender.terms != reference.terms or metric not in contender.results:
         return False
     # The same table is another test with other images, or with other labels left unscored.
     if (contender.images, contender.options.ignore_label) != (reference.images, reference.options.ignore_label):
@@ -199,18 +199,18 @@ def _comparable(contender: Contender, reference: Contender, metric: str) -> bool
     return metric == "error" or (contender.options.weight == reference.options.weight and same_class)
 
 
-def _standings(report: Report) -> dict[str, Standing]:
+def _results(report: Report) -> dict[str, MetricResult]:
     fitting = [key for key in headline.task_metrics(report) if key not in _ONE_SIDED]
     if headline.rare_class(report):
         fitting = ["roc_auc", "average_precision", "f1", *fitting]
     # Disagreement is with each evaluation's own baseline, and says nothing of which model is better.
     keys = [key for key in (*fitting, "error", *report.metrics) if key != "disagreement"]
     found = {key: headline.measured(report, key) for key in keys}
-    return {key: standing for key, standing in found.items() if standing}
+    return {key: result for key, result in found.items() if result}
 
 
 def _entry(contender: Contender, metric: str) -> RankingEntry:
-    found = contender.standings[metric]
+    found = contender.results[metric]
     return contender.entry.model_copy(update={"value": found.value, "low": found.low, "high": found.high})
 
 

@@ -7,7 +7,7 @@ from genscore.render.blocks import Depth, Figure, Section, Table
 from genscore.render.plots import Limit, Row, RowPlot, extent
 from genscore.render.text import clip, deciding_range, more_in_json, range_of, slice_name
 from genscore.report import headline
-from genscore.report.headline import Standing
+from genscore.report.headline import MetricResult
 from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, number
 from genscore_schemas.report import Report, Slice
@@ -25,7 +25,7 @@ def slices(report: Report) -> Section | None:
     rows, limit = [], None
     for place, part in enumerate(_weakest_first(report, report.slices, key)):
         wanted = place < _MOST_SLICES or (part.column, part.value) in deciding
-        if wanted and (result := headline.standing(report, key, part)):
+        if wanted and (result := headline.gate_result(report, key, part)):
             rows.append(_slice_row(part, result))
             limit = limit or Limit.of(result.check)
     lead = f"The {title} of each slice with its interval, worst first. A wide interval means few rows."
@@ -49,7 +49,7 @@ def weak_slices(report: Report) -> Section | None:
         return Section("Weak slices", lead, [])
     key, rows = TASKS[report.task].weak_slice_metric, []
     for part in report.weak_slices:
-        result = Standing(key, part.error, part.low, part.high)
+        result = MetricResult(key, part.error, part.low, part.high)
         rows.append([part.description, f"{part.rows:,}", result.metric.spell(part.error), range_of(result)])
     headings = ["Where", "Rows", capitalized(headline.title_of(key)), "Interval"]
     lead = (
@@ -106,7 +106,7 @@ def _weakest_first(report: Report, parts: list[Slice], key: str) -> list[Slice]:
     return sorted(parts, key=merit)
 
 
-def _slice_row(part: Slice, result: Standing) -> Row:
+def _slice_row(part: Slice, result: MetricResult) -> Row:
     notes = [counted(part.rows, "row"), "weakest for the check" if result.check else "", deciding_range(result)]
     row = Row.of(slice_name(part.column, part.value), "; ".join(filter(None, notes)), result)
     return row._replace(text=result.metric.spell(result.value))

@@ -5,7 +5,7 @@ from genscore.render.blocks import Depth, Section, Table
 from genscore.render.plots import Limit, Row, RowPlot, extent
 from genscore.render.text import given_percent, range_of, signed, slice_name
 from genscore.report import headline
-from genscore.report.headline import Standing
+from genscore.report.headline import MetricResult
 from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.gate import Check
@@ -23,10 +23,10 @@ def leading_error(report: Report) -> Section | None:
 
 def checks(report: Report) -> Section | None:
     """Each check that rests on a bound. One on the error is drawn with the error."""
-    on_error = headline.error_standing(report).check
+    on_error = headline.error_result(report).check
     plots = []
     for check in headline.worst_first(report):
-        result = headline.check_standing(report, check)
+        result = headline.check_result(report, check)
         if result is None or result.deciding_bound is None or (on_error and check.name == on_error.name):
             continue
         rows, limit = [Row.of(check.name, _measured_by(check, result), result)], Limit.of(result.check)
@@ -75,7 +75,7 @@ SECTIONS = (leading_error, checks, metrics, later_error)
 
 
 def _error(report: Report) -> Section:
-    holdout, result = report.holdout, headline.error_standing(report)
+    holdout, result = report.holdout, headline.error_result(report)
     wrong = TASKS[report.task].wrong_rows.format(
         rows=f"{holdout.rows - holdout.correct:,} of {counted(holdout.rows, 'row')}",
         tolerance=number(headline.tolerance_of(report), 6),
@@ -89,7 +89,7 @@ def _error(report: Report) -> Section:
     return Section("Error", f"The model {wrong}. {meaning}", [_error_plot(report, result)], Depth.PAGE)
 
 
-def _error_plot(report: Report, result: Standing) -> RowPlot:
+def _error_plot(report: Report, result: MetricResult) -> RowPlot:
     note = "with its interval" if result.deciding_bound is None else "with the gate's bound"
     rows, limit = [Row.of("Holdout", note, result)], Limit.of(result.check)
     others = {
@@ -113,7 +113,7 @@ def _reference(label: str, note: str, error: float) -> Row:
     return Row(label, note, error, percent(error), reference=True)
 
 
-def _measured_by(check: Check, result: Standing) -> str:
+def _measured_by(check: Check, result: MetricResult) -> str:
     """Such as "MAE where site = south: 2.4"."""
     title = headline.title_of(result.key)
     if check.against_baseline and check.name != "max_error_increase":

@@ -3,7 +3,7 @@
 from genscore.render.blocks import Depth, Figure, Figures, Notices, Section
 from genscore.render.text import VERDICTS, clip, deciding_range, given_percent, limit_of, signed
 from genscore.report import headline
-from genscore.report.headline import Standing
+from genscore.report.headline import MetricResult
 from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.finding import Finding
@@ -27,7 +27,7 @@ def verdict(report: Report) -> Section:
 def key_figures(report: Report) -> Section:
     """The metrics that the report leads with, each with one range; the right rows, the capacity and G; and the rest."""
     capacity = report.capacity
-    results = headline.lead_standings(report)[:_MOST_LEAD_METRICS]
+    results = headline.lead_results(report)[:_MOST_LEAD_METRICS]
     figures = [
         *(_metric_figure(report, each) for each in results),
         _right_rows(report, share_is_shown=any(each.key == "accuracy" for each in results)),
@@ -63,11 +63,11 @@ def _title(report: Report) -> str:
         return VERDICTS[report.gate.verdict]
     if headline.leads_with_error(report):
         return f"{report.holdout.correct:,} of {counted(report.holdout.rows, 'row')} correct"
-    results = headline.lead_standings(report)[:2]
+    results = headline.lead_results(report)[:2]
     return capitalized(", ".join(f"{each.metric.title} {each.metric.spell(each.value)}" for each in results))
 
 
-def _metric_figure(report: Report, result: Standing) -> Figure:
+def _metric_figure(report: Report, result: MetricResult) -> Figure:
     note = deciding_range(result)
     if result.check:
         note = "; ".join(filter(None, [note, limit_of(result.check)]))
@@ -115,7 +115,7 @@ def _baseline_figures(report: Report, baseline: Comparison) -> list[Figure]:
     """The baseline in the first metric that has one, and how many answers differ from its own."""
     swaps = f"fixes {counted(baseline.only_baseline_wrong, 'row')} and breaks {baseline.only_model_wrong:,}"
     figure = Figure("Baseline error", percent(baseline.error, 2), f"the model {swaps}; p = {number(baseline.p_value)}")
-    first = headline.lead_standings(report)[0]
+    first = headline.lead_results(report)[0]
     found = report.metrics.get(first.key)
     if found and found.baseline and not headline.leads_with_error(report):
         note = f"the model's change is {signed(first.key, found.baseline.change)}"
