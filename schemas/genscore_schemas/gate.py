@@ -23,7 +23,7 @@ class Check(Schema):
     rows_needed: int | None
     """The size of holdout at which the same value would pass; null if none would, or if a warning stops it."""
     reason: str | None = None
-    """The message without the check's name and verdict; null in reports stored by 1.0.0."""
+    """The message without the check's name and verdict."""
     message: str
     """The verdict and its margin, in one line."""
     metric: str | None = None

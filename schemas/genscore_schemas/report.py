@@ -216,7 +216,7 @@ class Report(Schema):
     task: Task
     confidence: float
     method: Method | None = None
-    """Of the intervals in `metrics` and `summary`. Null in a report that release 1.0.0 stored."""
+    """Of the intervals in `metrics` and `summary`."""
     model: ModelInfo
     capacity: Capacity
     holdout: Holdout

@@ -52,7 +52,7 @@ def test_the_terminal_shows_each_metric_and_guarantee(genscore):
         " ".join(line.split()) for line in genscore(*EVALUATE, "--baseline", "model.onnx", *conditions).out.split("\n")
     ]
     assert re.search(r"PASS accuracy>=0.7 .*\[strict\] PASS macro_f1>=baseline-0.1 .*\[approximate\]", " ".join(lines))
-    assert "accuracy 80% 75.7% to 84.3% strict 80% 0 pp" in lines  # 0.8 ± sqrt(ln(40) / 2000)
+    assert any(line.startswith("accuracy 80% 75.7% to 84.3% 80% 0 pp") for line in lines)  # 0.8 ± sqrt(ln(40) / 2000)
 
 
 def test_a_refused_file_gives_its_cause_and_hint(genscore, where):

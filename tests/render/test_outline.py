@@ -30,7 +30,7 @@ from tests.support.measurements import measured, reported, scored
 NOT_SHOWN = {
     "is for programs": "Report.schema_version Generalization.reading WeakSlice.columns Capacity.rules",
     "is in a finding or a check's reason": (
-        "Capacity.findings Regression.default_tolerance Check.message Check.rows_needed"
+        "Capacity.findings Regression.default_tolerance Check.message Check.rows_needed Check.stopped_by"
     ),
     "repeats what is shown": (
         "Gate.method Regression.mae Regression.rmse Regression.r2 Validation.gap HoeffdingInterval.epsilon "

@@ -7,10 +7,8 @@ from scipy import stats
 from genscore.errors import GenscoreError
 from genscore.statistics.intervals import bounds
 from genscore.studies.cross_validation import cross_validation
-from genscore.studies.ranking import contender, occam_ranking
-from genscore_schemas.options import Options
+from genscore.studies.ranking import occam_ranking
 from genscore_schemas.studies import RankingEntry
-from tests.support.measurements import measured, reported, scored
 
 
 def entry(evaluation, model, mec_bits, wrong):
@@ -77,11 +75,3 @@ def test_the_cross_validation_interval_holds_the_mean_and_stays_a_share(errors, 
 def test_one_fold_is_refused():
     with pytest.raises(GenscoreError, match="at least two folds"):
         cross_validation([0.1])
-
-
-def test_a_grouped_report_without_its_effective_rows_is_ranked_at_another_confidence():
-    """That is how release 1.0.0 stored one."""
-    report = reported(measured(scored(1000, 200, group_size=10)), group="patient", confidence=0.99)
-    stored = report.model_copy(update={"holdout": report.holdout.model_copy(update={"effective_rows": None})})
-    interval = contender("old", stored, Options(), 0.9).entry.error_interval
-    assert (interval.hoeffding.epsilon, interval.exact) == (pytest.approx(np.sqrt(np.log(20) / 200)), None)
