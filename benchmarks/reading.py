@@ -48,4 +48,5 @@ def main(megabytes):
 
 
 if __name__ == "__main__":
+    sys.modules["pandas"] = None  # as in the sandbox, or pyarrow would import it during the first timing
     main([int(argument) for argument in sys.argv[1:]] or [6, 60])

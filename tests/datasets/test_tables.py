@@ -2,8 +2,6 @@
 
 import io
 import re
-import subprocess
-import sys
 import zipfile
 from decimal import Decimal
 
@@ -164,17 +162,6 @@ def test_formats_that_cannot_stream_have_a_limit(read, monkeypatch, name, limit)
 @pytest.mark.parametrize("name", ["tsv.gz", "parquet", "feather", "arrow stream", "xlsx"])
 def test_a_cut_off_file_is_refused(read, name):
     assert "cut off" in read.refusal(TABLE_WRITERS[name](FRAME)[:-8], "dataset_unreadable", texts=["day"])
-
-
-def test_pandas_is_never_imported(tmp_path, pytestconfig):
-    for name, write in TABLE_WRITERS.items():
-        (tmp_path / name).write_bytes(write(FRAME))
-    script = (
-        "import pathlib, sys; from tests.support.reading import read_file\n"
-        "for path in pathlib.Path(sys.argv[1]).iterdir(): read_file(path, texts=['day'], slice_by=['site'])\n"
-        "sys.exit('pandas' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script, tmp_path], cwd=pytestconfig.rootpath).returncode == 0
 
 
 def test_a_sheet_may_repeat_its_header(read):

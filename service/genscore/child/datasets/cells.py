@@ -1,8 +1,4 @@
-"""Read a column's flat cells as numbers or as text.
-
-`pa.array`, `pa.scalar` and `Array.to_numpy` import pandas wherever it is installed, which takes longer than a whole
-small evaluation. So this module goes through buffers.
-"""
+"""Read a column's flat cells as numbers or as text."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -43,19 +39,17 @@ def objects(values: Sequence[object]) -> NDArray[np.object_]:
 
 
 def arrow_text(values: Iterable[str]) -> pa.Array:
-    encoded = [value.encode(errors="replace") for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+    """JSON can spell half a character, which Arrow would not take."""
+    return pa.array([value.encode(errors="replace") for value in values], pa.string())
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
     """Of numbers or truth values; nulls become NaN."""
     if pa.types.is_boolean(array.type):
         array = array.cast(pa.uint8())
-    if not array.null_count:
-        return np.from_dlpack(array) if len(array) else np.empty(0, np.int64)
-    batch = pa.RecordBatch.from_arrays([array.cast(pa.float64(), safe=False)], ["cells"])
-    return np.asarray(batch.to_tensor(null_to_nan=True)).ravel()
+    if array.null_count:
+        array = array.cast(pa.float64(), safe=False)
+    return np.asarray(array)
 
 
 def written_text(cells: Cells) -> pa.Array | None:
@@ -119,8 +113,7 @@ def _number(index: int, cell: object, mark: Mark | None, points_may_group: bool)
 
 def categories(cells: Cells) -> Categories:
     """Flat cells as text, numbered in the order of their first appearance."""
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu":
-        return categories(from_numpy(cells))
+    cells = _integers_in_arrow(cells)
     if isinstance(cells, np.ndarray) and cells.dtype.kind != "O":
         distinct, codes = np.unique(cells, return_inverse=True)
         return merged(codes, [_spelled(0, value) for value in distinct])
@@ -135,17 +128,17 @@ def categories(cells: Cells) -> Categories:
 
 def as_text(cells: Cells) -> pa.Array:
     """Flat cells as Arrow strings, spelled as in `categories`. It is the faster where few of them repeat."""
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu":
-        cells = from_numpy(cells)
+    cells = _integers_in_arrow(cells)
     if not isinstance(cells, np.ndarray) and (pa.types.is_integer(cells.type) or cells.type in TEXT_TYPES):
-        return pc.coalesce(cells.cast(pa.string()), arrow_text([""])[0])
+        return cells.cast(pa.string()).fill_null("")
     text = categories(cells)
-    return arrow_text(text.values).take(from_numpy(text.codes))
+    return arrow_text(text.values).take(text.codes)
 
 
-def from_numpy(values: NDArray[np.number]) -> pa.Array:
-    native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(native.dtype), len(native), [None, pa.py_buffer(native)])
+def _integers_in_arrow(cells: Cells) -> Cells:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu":
+        return pa.array(cells.astype(cells.dtype.newbyteorder("="), copy=False))
+    return cells
 
 
 def merged(codes: NDArray[np.integer], values: Sequence[str]) -> Categories:

@@ -20,7 +20,6 @@ _NewCells = Callable[[Verbatim], dict[Column, pa.Array]]
 """Gives the next rows of the columns that change."""
 
 _NEEDS_QUOTES = r'[",\r\n]|^\s|\s$'
-_NOTHING, _COMMA, _QUOTE = cells.arrow_text(["", ",", '"'])
 
 
 def write_copy(passes: Passes, randomization: Randomization, out: BinaryIO) -> int:
@@ -78,7 +77,7 @@ def _shuffled_features(table: _Table, randomization: Randomization) -> _NewCells
 def _random_features(table: _Table, randomization: Randomization) -> _NewCells:
     noises = {column: draws.noise(each, randomization.seed) for column, each in survey.moments(table.passes).items()}
     return lambda block: {
-        column: cells.from_numpy(noise(block.rows).ravel()).cast(pa.string()) for column, noise in noises.items()
+        column: pa.array(noise(block.rows).ravel()).cast(pa.string()) for column, noise in noises.items()
     }
 
 
@@ -87,7 +86,7 @@ _KINDS = {"labels": _random_labels, "shuffled_features": _shuffled_features, "ra
 
 def _lines(columns: Sequence[pa.Array]) -> bytes:
     """Arrow's own writer would put every cell in quotes, which `numpy.loadtxt` and the like refuse."""
-    rows = pc.binary_join_element_wise(*map(_quoted, columns), _COMMA)
+    rows = pc.binary_join_element_wise(*map(_quoted, columns), ",")
     return "\n".join([*rows.to_pylist(), ""]).encode()
 
 
@@ -96,4 +95,4 @@ def _quoted(text: pa.Array) -> pa.Array:
     if not needed.true_count:
         return text
     doubled = pc.replace_substring(text, '"', '""')
-    return pc.if_else(needed, pc.binary_join_element_wise(_QUOTE, doubled, _QUOTE, _NOTHING), text)
+    return pc.if_else(needed, pc.binary_join_element_wise('"', doubled, '"', ""), text)
