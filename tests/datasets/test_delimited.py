@@ -71,7 +71,6 @@ def test_a_clean_file_has_no_notes(read):
         ("a;label\n1,5;0\n2,5;0\n3.5;1\n", "input_mismatch", "line 4"),
         ("a,label\n-,0\n", "input_mismatch", "'-'"),
         ("a,label\n1e999,0\n", "input_mismatch", "too large"),
-        ("a,label\n1,собака\n".encode("cp1251"), "dataset_unreadable", "UTF-8"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-5], "dataset_unreadable", "cut off"),
         ("version https://git-lfs.github.com/spec/v1\n", "dataset_unreadable", "git lfs pull"),
         (bytes(range(256)), "dataset_unreadable", "Parquet"),
@@ -79,6 +78,27 @@ def test_a_clean_file_has_no_notes(read):
 )
 def test_a_refusal_names_its_cause(read, content, code, words):
     assert words in read.refusal(content, code)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"], ids=["bare", "marked"])
+@pytest.mark.parametrize("word", ["x", "été", "собака", "猫", "🙂"])
+def test_unicode_in_any_form(read, encoding, mark, word):
+    assert read(f"{mark}a,label\n1,{word}\n".encode(encoding)).labels == [word]
+
+
+@pytest.mark.parametrize("words", ["à,é", "año", "£5,m²,€", "ação", "þú,það", "ÄÖÜ,süß", "così"])
+@pytest.mark.parametrize("rows_before", [0, 20_000])
+def test_windows_1252_may_begin_anywhere_and_follow_utf8(read, words, rows_before):
+    rows = "".join(f"1,{word}\n" for word in words.split(","))
+    content = ("a,label\n1,Öl\n" + "1,plain\n" * rows_before).encode() + rows.encode("cp1252")
+    assert read(content).labels == ["Öl", *["plain"] * rows_before, *words.split(",")]
+
+
+@pytest.mark.parametrize("words", ["да,нет", "кот,пёс", "ДА", "м,ж", "ні", "Уфа 2", "хороший фильм"])
+def test_windows_1251_is_refused_and_not_garbled(read, words):
+    content = "a,label\n0,plain\n" + "".join(f"1,{word}\n" for word in words.split(","))
+    assert "line 3 whose encoding" in read.refusal(content.encode("cp1251"), "dataset_unreadable")
 
 
 def test_a_missing_value_mark_is_nan_only_in_a_numeric_column(read):

@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import islice
 from typing import BinaryIO
 
+import chardet
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,15 +28,12 @@ _LOOK_AHEAD_BYTES = 2**14
 _LONG_HEAD_BYTES = 8 * limits.MB
 _SEPARATORS_AS_SPACES = bytes.maketrans(b",;|", b"   ")
 _GZIP_SIGNATURE = b"\x1f\x8b"
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+_WIDE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # Western languages put accented letters among plain ones; Cyrillic, Greek and East Asian encodings do not.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
+_AMONG_PLAIN_LETTERS = re.compile(rb"[A-Za-z][\xc0-\xff]|[\xc0-\xff][A-Za-z]")
+_SHORT_CYRILLIC_WORD = re.compile(rb"[\xb3\xb8\xc0-\xff]{2}|[\xcc\xec]")
+"""In Windows-1251: any two letters, or the one that stands for male."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Text:
             self._gzipped = stored.read(len(_GZIP_SIGNATURE)) == _GZIP_SIGNATURE
         with closing(self._unpacked(_HEAD_BYTES)) as parts:
             self.signature = next(parts, (b"", 1))[0]
-        self._encoding, self._mark_bytes = _encoding_of(self.signature)
+        self._encoding = _encoding_of(self.signature)
         if self._encoding != "utf-8":
             file.notes.add(f"The text was read as {self._encoding[:6].upper()}.")
 
@@ -143,11 +141,12 @@ class Text:
     def parts(self, size: int) -> Generator[tuple[bytes, float], None, None]:
         """Cut anywhere, each with the share of the file that is read. Windows-1252 is left to `decoded`."""
         decoder = codecs.getincrementaldecoder(self._encoding)()
-        skip = self._mark_bytes
+        byte_order_mark = codecs.BOM_UTF8
         with self.file.parsing(f"{self._encoding.upper()} text"):
             for data, share in self._unpacked(size):
-                data, skip = data[skip:], 0
-                yield (data if self._encoding == "utf-8" else decoder.decode(data).encode()), share
+                as_utf8 = data if self._encoding == "utf-8" else decoder.decode(data).encode()
+                yield as_utf8.removeprefix(byte_order_mark), share
+                byte_order_mark = b""
             decoder.decode(b"", final=True)
 
     def _unpacked(self, size: int) -> Generator[tuple[bytes, float], None, None]:
@@ -168,13 +167,14 @@ class Text:
             return piece.data
         self.file.notes.add("Text that is not UTF-8 was read as Windows-1252.")
         lines = piece.data.splitlines(keepends=True)
-        for index, line in enumerate(lines):
-            if not _is_utf8(line):
-                if _NOT_WESTERN.search(line):
-                    place = f"at line {piece.first_line + index}"
-                    predicate = f"has text {place} whose encoding is not UTF-8, UTF-16 or Windows-1252"
-                    raise self.file.refusal(predicate, "Save it as UTF-8.")
-                lines[index] = line.decode("cp1252").encode()
+        others = {index: line for index, line in enumerate(lines) if not _is_utf8(line)}
+        looks_western = any(map(_AMONG_PLAIN_LETTERS.search, others.values()))
+        for index, line in others.items():
+            if _NOT_WESTERN.search(line) or (not looks_western and _SHORT_CYRILLIC_WORD.search(line)):
+                place = f"at line {piece.first_line + index}"
+                predicate = f"has text {place} whose encoding is not UTF-8, UTF-16 or Windows-1252"
+                raise self.file.refusal(predicate, "Save it as UTF-8.")
+            lines[index] = line.decode("cp1252").encode()
         return b"".join(lines)
 
 
@@ -233,13 +233,11 @@ def _is_utf8(data: bytes) -> bool:
         return False
 
 
-def _encoding_of(start: bytes) -> tuple[str, int]:
-    """The encoding of a file that starts so, and the length of its byte order mark."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding, len(mark)
-    even, odd = start[0:512:2], start[1:512:2]
-    for high, low, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 20:
-            return encoding, 0
-    return "utf-8", 0
+def _encoding_of(start: bytes) -> str:
+    """Code pages are left to `Text.decoded`: on a table's few words, chardet mistakes one for another."""
+    if b"\x00" not in start:  # which spares every other file the loading of chardet's models
+        return "utf-8"
+    found = chardet.detect(
+        start, max_bytes=512, include_encodings=_WIDE_ENCODINGS, no_match_encoding=None, compat_names=False
+    )
+    return found["encoding"] or "utf-8"
