@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from genscore.child.datasets import Selection, Tensor, open_dataset
+from genscore.child.datasets import DataOptions, open_dataset
+from genscore.child.feeding.batches import Selection, batch_chunks
+from genscore.child.feeding.casting import Tensor
 from genscore.files import local_file
 from genscore_schemas.options import Options
 
@@ -30,8 +32,9 @@ FILES = {
 def seconds_to_read(path):
     file = local_file(path)
     started = time.perf_counter()
-    with open_dataset(file, Options(features=["a"]), "holdout") as dataset:
-        for chunk in dataset.chunks(Selection((Tensor(tuple(dataset.features), np.dtype("f4")),), numeric_label=False)):
+    with open_dataset(file, DataOptions.of(Options(features=["a"])), "holdout") as dataset:
+        features = Tensor(tuple(dataset.features), np.dtype("f4"))
+        for chunk in batch_chunks(dataset, Selection((features,), numeric_label=False)):
             chunk()
     return time.perf_counter() - started
 

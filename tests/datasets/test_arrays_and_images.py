@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from genscore.child.datasets import Pixels, limits
+from genscore.child.datasets import limits
+from genscore.contract.feeds import Pixels
 from tests.support.formats import npz, picture, saved, zipped
 
 X, Y = np.arange(6.0).reshape(3, 2), np.array([0, 1, 1])
@@ -64,8 +65,12 @@ def test_a_zip_of_splits(read):
 def test_resize_scales_the_shorter_side_and_crop_takes_the_centre(read):
     content = zipped({"a/1.png": picture(GREY)})
     scaled = np.asarray(Image.fromarray(GREY).resize((12, 8), Image.Resampling.BILINEAR))
-    np.testing.assert_array_equal(read(content, resize=8, crop=4).values[0, ..., 0], scaled[2:6, 4:8])
-    np.testing.assert_array_equal(read(content, crop=7).values[0, ..., 0], np.pad(GREY, ((1, 2), (0, 1))))
+    np.testing.assert_array_equal(
+        read(content, pixels=Pixels(1, shortest_edge=8, crop=(4, 4))).values[0, ..., 0], scaled[2:6, 4:8]
+    )
+    np.testing.assert_array_equal(
+        read(content, pixels=Pixels(1, crop=(7, 7))).values[0, ..., 0], np.pad(GREY, ((1, 2), (0, 1)))
+    )
 
 
 def test_deep_and_turned_images_keep_their_pixels(read):

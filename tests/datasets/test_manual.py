@@ -12,4 +12,4 @@ def test_every_file_that_the_manual_writes_is_read(tmp_path, monkeypatch, pytest
     assert {result.dataset.format for result in results} == set(formats)
     for result in results:
         assert result.labels == ["cat", "dog"]
-        assert result.dataset.layout == "images" or result.values.tolist() == [[5.1, 3.5], [6.2, 2.9]]
+        assert result.dataset.format == "images" or result.values.tolist() == [[5.1, 3.5], [6.2, 2.9]]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import ExifTags, Image
 
-from genscore.child.datasets import Pixels
+from genscore.contract.feeds import Pixels
 from tests.support.formats import TABLE_WRITERS, picture, saved, zipped
 
 PHOTOS = np.random.default_rng(0).integers(0, 256, (3, 6, 9, 3), np.uint8)
@@ -185,7 +185,7 @@ MASKED = {
 def test_masks_are_labels(read, name):
     result = read(MASKED[name], several="classes")
     np.testing.assert_array_equal(result.values, PHOTOS[:1])
-    assert (result.labels, result.dataset.label_shape()) == ([MASK.astype(str).tolist()], (6, 9))
+    assert result.labels == [MASK.astype(str).tolist()]
     assert "task=per_position" in read.refusal(MASKED[name], "dataset_unreadable")
 
 
@@ -194,7 +194,6 @@ def test_a_mask_follows_its_picture_without_blending_classes(read):
     pixels = Pixels(3, shortest_edge=12, crop=(14, 4), interpolation="bicubic")
     result = read(MASKED["two folders"], several="classes", pixels=pixels)
     assert result.labels == [[[None] * 4, *doubled[:, 7:11].tolist(), [None] * 4]]
-    assert result.dataset.label_shape(pixels) == (14, 4)
 
 
 @pytest.mark.parametrize(

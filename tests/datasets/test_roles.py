@@ -86,7 +86,7 @@ def test_a_pandas_category_is_told(read):
 def test_label_columns_come_in_the_order_of_the_option(read, write):
     frame = pd.DataFrame({"cat": [True, False], "a": [1, 2], "dog": [0, 3]})
     result = read(write(frame), labels=["dog", "cat"], several="numbers")
-    assert (result.names, result.labels, result.dataset.label_shape()) == (["a"], [[0, 1], [3, 0]], (2,))
+    assert (result.names, result.labels, result.dataset.label_shape) == (["a"], [[0, 1], [3, 0]], (2,))
     gap = write(frame.assign(cat=[1, None]))
     assert "column 'cat'" in read.refusal(gap, "label_missing", labels=["dog", "cat"], several="numbers")
 

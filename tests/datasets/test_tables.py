@@ -96,7 +96,6 @@ def test_options_name_columns(read):
     assert "Did you mean 'id'" in read.refusal(content, "input_mismatch", ignore=["ids"])
     assert "group" in read.refusal(content, "invalid_request", label="label", group="patient")
     assert read(content, role="train", label="label", group="patient", ignore=["gone"]).dataset.group is None
-    assert "resize" in read.refusal(content, "invalid_request", resize=8)
 
 
 def test_parquet_decimals_times_and_a_named_index(read):

@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from PIL import Image
 
 from genscore.child.feeding.processor import read_processor
 from genscore.child.graph.companions import Companions
-from genscore.contract.pixels import Pixels
+from genscore.contract.feeds import Pixels
 from genscore.errors import GenscoreError
-from tests.support.scoring import codes, csv, graph, node, npz, refused, score
+from tests.support.formats import TABLE_WRITERS, picture
+from tests.support.scoring import codes, csv, graph, node, npz, passing_on, refused, score
 
 HUB = Path(__file__).parents[1] / "cases" / "hub"
 RANDOM = np.random.default_rng(0)
@@ -154,3 +156,24 @@ def test_layout_says_how_colour_pictures_are_flattened(layout, axes):
     labels = predict(images.transpose(axes))
     for holdout in (class_folders(images, labels), npz(x=images, y=labels)):
         assert score(model, holdout, divide_by=1, layout=layout).holdout.correct == 40
+
+
+def test_options_for_image_files_are_refused_without_any():
+    message = refused("invalid_request", passing_on(2), csv(a=[1], b=[2], label=[1]), resize=8, channels="bgr")
+    assert "holds no image files, to which resize and channels could apply" in message
+
+
+def test_a_second_input_of_images_is_scaled_and_cut_like_the_first():
+    image, mask = RANDOM.integers(0, 256, (2, 8, 8), np.uint8)
+    total = np.asarray(Image.fromarray(mask).resize((16, 16), Image.Resampling.BILINEAR))[4:12, 4:12].sum()
+    holdout = TABLE_WRITERS["parquet"](pd.DataFrame({"image": [picture(image)], "mask": [picture(mask)], "y": total}))
+    nodes = [
+        node("Flatten", ["mask"], ["flat"]),
+        node("ReduceSum", ["flat", "one"], ["sum"]),
+        node("Flatten", ["image"], ["other"]),
+        node("MatMul", ["other", "zeros"], ["nothing"]),
+        node("Add", ["sum", "nothing"], ["y"]),
+    ]
+    inputs = dict.fromkeys(["image", "mask"], ("f4", ["N", 8, 8, 1]))
+    model = graph(nodes, inputs, {"y": ("f4", ["N", 1])}, {"one": [1], "zeros": np.zeros((64, 1), "f4")})
+    assert score(model, holdout, image="image", resize=16, crop=8, divide_by=1, tolerance=0).holdout.correct == 1

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from genscore.child.datasets import Categories, Dataset, Selection, Tensor, open_dataset
+from genscore.child.datasets import Categories, DataOptions, Dataset, open_dataset
+from genscore.child.feeding.batches import Selection, batch_chunks
+from genscore.child.feeding.casting import Tensor
 from genscore.errors import GenscoreError
 from genscore.files import local_file
 from genscore_schemas.options import Options
@@ -50,15 +52,14 @@ def read_file(
     **options,
 ):
     """`several` is "numbers" or "classes", for several labels per row."""
-    with open_dataset(local_file(path), Options(**options), role, images and local_file(images)) as dataset:
-        annotations = (*dataset.slices, *filter(None, [dataset.group]))
+    with open_dataset(
+        local_file(path), DataOptions.of(Options(**options)), role, images and local_file(images)
+    ) as dataset:
         numbers = tuple(c for c in dataset.features if c.name not in texts and c not in dataset.optional)
         tensors = [Tensor((c,), np.dtype(object), ragged=ragged) for c in dataset.features if c.name in texts]
         tensors += [Tensor(numbers, np.dtype(dtype), pixels, ragged)] if numbers else []
-        selection = Selection(
-            tuple(tensors), "tolerance" in options or several == "numbers", annotations, bool(several), named
-        )
-        batches = [batch for chunk in dataset.chunks(selection, start, stop) if (batch := chunk())]
+        selection = Selection(tuple(tensors), "tolerance" in options or several == "numbers", bool(several), named)
+        batches = [batch for chunk in batch_chunks(dataset, selection, start, stop) if (batch := chunk())]
     assert all(tensor.flags.c_contiguous for batch in batches for tensor in batch.tensors)
     joined = [np.concatenate(parts) for parts in zip(*(batch.tensors for batch in batches), strict=True)]
     return Read(
@@ -91,7 +92,7 @@ class Reader:
         return read_file(self._written(content), **options)
 
     def opened(self, content):
-        return open_dataset(local_file(self._written(content)), Options(), "holdout")
+        return open_dataset(local_file(self._written(content)), DataOptions.of(Options()), "holdout")
 
     def _written(self, content):
         self.path.write_bytes(content.encode() if isinstance(content, str) else content)

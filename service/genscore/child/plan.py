@@ -8,8 +8,9 @@ from itertools import chain
 
 from genscore.child import mec
 from genscore.child.baseline import inherited_names, options_for_baseline
-from genscore.child.datasets import Batch, Dataset, Role, open_dataset
+from genscore.child.datasets import Batch, DataOptions, Dataset, Role, open_dataset
 from genscore.child.feeding.binding import bind
+from genscore.child.feeding.images import refuse_idle_image_options
 from genscore.child.graph.loading import load_model
 from genscore.child.row_columns import sliced
 from genscore.child.runtime.batching import choose_batching, open_runner
@@ -74,7 +75,10 @@ class Planner:
         return Scorer(plan, model, runner, dataset, batches)
 
     def dataset(self, role: Role, options: Options) -> Dataset:
-        return self.open_files.enter_context(open_dataset(getattr(self.files, role), options, role, self.files.images))
+        opening = open_dataset(getattr(self.files, role), DataOptions.of(options), role, self.files.images)
+        dataset = self.open_files.enter_context(opening)
+        refuse_idle_image_options(dataset, options)
+        return dataset
 
     def _baseline_scorer(self, baseline: Model, holdout: Scorer) -> Scorer:
         """A threshold for probabilities would handicap a baseline that gives logits, and the other way round."""

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from genscore.child.datasets import Batch, Dataset, Selection
+from genscore.child.datasets import Batch, Dataset
+from genscore.child.feeding.batches import Selection, batch_chunks
 from genscore.child.feeding.preparing import tensors_for
 from genscore.child.row_columns import Columns, to_batch
 from genscore.child.runtime.model import Model
@@ -47,9 +48,8 @@ def read_batches(
         numeric_label=task.numeric_label,
         several_labels=task.has_several_labels(dataset),
         named_labels=named_labels,
-        annotations=(*dataset.slices, *filter(None, [dataset.group])),
     )
-    return filter(None, workers.in_order(call, dataset.chunks(selection, start, stop), ahead=1))
+    return filter(None, workers.in_order(call, batch_chunks(dataset, selection, start, stop), ahead=1))
 
 
 def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, float | None]]:

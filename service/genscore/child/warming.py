@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import onnx.parser
 
-from genscore.child.datasets import open_dataset
+from genscore.child.datasets import DataOptions, open_dataset
 from genscore.child.plan import Planner
 from genscore.child.runtime.streams import Workers
 from genscore.child.score import score
@@ -37,4 +37,4 @@ def warm_up() -> None:
         Summariser(planner, plans, {"holdout": ScoredRows([folder / "rows"])}).summarise(folder / "predictions", 0)
         # A table is only opened, since pyarrow starts threads to parse one.
         table.write_text("a,b,label\n0.5,-1.25,1\n")
-        open_files.enter_context(open_dataset(local_file(table), Options(), "holdout"))
+        open_files.enter_context(open_dataset(local_file(table), DataOptions.of(Options()), "holdout"))

@@ -1,30 +1,27 @@
-"""Read a labelled dataset in batches, whatever its format.
+"""Parse a labelled dataset, whatever its format. Nothing here knows of a model.
 
-A reader (`readers/`) cuts its file into blocks of raw cells. `roles` sorts out the columns, and `batches` turns
-each block into a batch.
+A reader (`readers/`) cuts its file into blocks of raw cells. `roles` sorts out the columns, and a `Converter` gives a
+block's cells as numbers or as text.
 """
 
+from genscore.child.datasets.blocks import Wanted
+from genscore.child.datasets.converter import Converter
 from genscore.child.datasets.dataset import Dataset, open_dataset
-from genscore.child.datasets.file import Role
-from genscore.child.datasets.interface import NO_LABEL, Batch, Categories, Column, Selection, Tensor, Values
+from genscore.child.datasets.file import DataOptions, Role
+from genscore.child.datasets.interface import NO_LABEL, Batch, Categories, Column, Values
 from genscore.child.datasets.names import loose
-from genscore.child.datasets.numerals import MISSING
-from genscore.child.datasets.verbatim import Verbatim
-from genscore.contract.pixels import Pixels
 
 __all__ = [
-    "MISSING",
     "NO_LABEL",
     "Batch",
     "Categories",
     "Column",
+    "Converter",
+    "DataOptions",
     "Dataset",
-    "Pixels",
     "Role",
-    "Selection",
-    "Tensor",
     "Values",
-    "Verbatim",
+    "Wanted",
     "loose",
     "open_dataset",
 ]

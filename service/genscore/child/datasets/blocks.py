@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from genscore.child.datasets.archives import Folder
-from genscore.child.datasets.interface import Column, Layout
+from genscore.child.datasets.file import DataOptions
+from genscore.child.datasets.interface import Column
 from genscore.child.datasets.numerals import Mark
 from genscore.errors import quoted
-from genscore_schemas.options import Options
 
 Cells: TypeAlias = "pa.Array | NDArray[Any]"
 """One column of a block. A numpy array of objects holds whatever JSON or a spreadsheet had in each cell."""
@@ -88,18 +88,18 @@ class Contents:
     format: str
     columns: Sequence[Column]
     chunks: Callable[[Wanted], Iterator[Chunk]]
-    layout: Layout = "table"
+    structure: Literal["table", "arrays", "folders"] = "table"
     rows: int | None = None
     """If it is known without reading them."""
     samples: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    """The first cells of the columns that hold text or pictures."""
+    """The first cells of the columns that hold text or media."""
     indexes: Sequence[str] = ()
     """The columns that the file itself declares to be an index."""
     class_folders: Sequence[str] | None = None
     """For a zip of images, the names of its class folders, sorted."""
     folder: Folder | None = None
     """For a table in a zip of images, where its paths lead."""
-    options: Options | None = None
+    options: DataOptions | None = None
     """The request's options, completed by the format's own naming conventions."""
 
 

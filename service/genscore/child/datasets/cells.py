@@ -18,6 +18,10 @@ from genscore.errors import quoted
 from genscore_schemas.problem import Code
 
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+MATRIX_TYPES = frozenset(
+    {pa.float32(), pa.float64(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32()}
+)
+"""Arrow joins these into one matrix without loss, as long as the values are below 2**53."""
 _NUMBER_HINT = "Correct the cell, or leave the column out with ignore. Plain numbers such as 1234.5 always work."
 
 

@@ -1,27 +1,21 @@
-"""Turn the raw cells of a block into numbers, text or pixels, and say where a cell is that cannot be used."""
+"""Turn the raw cells of a block into numbers or text, and say where a cell is that cannot be used."""
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from genscore.child.datasets import casting, cells, lists, numerals
+from genscore.child.datasets import cells, lists, numerals
 from genscore.child.datasets.blocks import Block, Cells, Wanted
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.interface import Categories, Column, Tensor, Values
-from genscore.child.datasets.pictures import Pictures, paths
+from genscore.child.datasets.interface import Categories, Column
+from genscore.child.datasets.media import MediaFiles, paths
 from genscore.errors import quoted
-
-# Arrow joins these into one matrix without loss, as long as the values are below 2**53.
-_MATRIX_TYPES = frozenset(
-    {pa.float32(), pa.float64(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32()}
-)
 
 
 def with_decimal_mark(file: DatasetFile, block: Block, columns: Wanted) -> Block:
@@ -40,7 +34,7 @@ def _written_numbers(block: Block, columns: Wanted) -> list[pa.Array]:
     names = columns.numbers
     if not isinstance(block.cells, dict):
         schema = block.cells.schema
-        texts = {name for name, kind in zip(schema.names, schema.types, strict=True) if kind not in _MATRIX_TYPES}
+        texts = {name for name, kind in zip(schema.names, schema.types, strict=True) if kind not in cells.MATRIX_TYPES}
         names = [name for name in names if name in texts]
     written = (cells.written_text(block.cells[name]) for name in names)
     return [text for text in written if text is not None]
@@ -50,69 +44,7 @@ def _written_numbers(block: Block, columns: Wanted) -> list[pa.Array]:
 class Converter:
     file: DatasetFile
     block: Block
-    pictures: Pictures
-
-    def annotation(self, column: Column) -> Categories:
-        with self.flat_cells(column) as flat:
-            return self.categories(flat)
-
-    def numbers_or_text(self, column: Column) -> Values:
-        with self.flat_cells(column) as flat:
-            with suppress(cells.CellError):
-                return self.numbers(flat, column).astype(np.float64, copy=False)
-            return self.categories(flat)
-
-    def tensor(self, tensor: Tensor) -> NDArray[Any]:
-        if tensor.ragged:
-            return self._ragged(tensor.columns[0], tensor.dtype)
-        if len(tensor.columns) == 1 and tensor.columns[0].holds == "pictures":
-            return self._pictures(tensor.columns[0], tensor)
-        joined = self._matrix(tensor)
-        if joined is None:
-            parts = [self._column(column, tensor.dtype) for column in tensor.columns]
-            joined = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-        if tensor.dtype.kind == "f" and joined.size and np.isnan(joined.min()):
-            self.file.notes.add("Missing numbers (empty cells, NA and the like) reach the model as NaN.")
-        if len(tensor.columns) == 1:
-            joined = joined.reshape(len(joined), *tensor.columns[0].shape)
-        return np.ascontiguousarray(joined)
-
-    def _matrix(self, tensor: Tensor) -> NDArray[Any] | None:
-        """The fast way, for a table whose columns are plain numbers; only doubtful columns are looked at singly."""
-        if isinstance(self.block.cells, dict) or tensor.dtype.kind == "O" or any(c.shape for c in tensor.columns):
-            return None
-        table = self.block.cells.select([column.name for column in tensor.columns])
-        if not _MATRIX_TYPES.issuperset(table.schema.types):
-            return None
-        values = np.asarray(table.to_tensor(null_to_nan=True, row_major=False))
-        with np.errstate(all="ignore"):
-            result = values.astype(tensor.dtype, order="C")
-            for index in _doubtful_columns(values, result):
-                result[:, [index]] = self._column(tensor.columns[index], tensor.dtype, as_written=True)
-        return result
-
-    def _column(self, column: Column, dtype: np.dtype[Any], as_written: bool = False) -> NDArray[Any]:
-        """As `[rows, width]`."""
-        with self.flat_cells(column, as_written) as flat:
-            values = self._typed(flat, column, dtype)
-        return values.reshape(len(self.block), len(values) // len(self.block))
-
-    def _ragged(self, column: Column, dtype: np.dtype[Any]) -> NDArray[np.object_]:
-        with self.ragged_cells(column) as (flat, lengths):
-            values = self._typed(flat, column, dtype)
-        ends = np.cumsum(lengths).tolist()
-        return cells.objects([values[start:end] for start, end in pairwise([0, *ends])])
-
-    def _pictures(self, column: Column, tensor: Tensor) -> NDArray[Any]:
-        stack = self.pictures.stack(column, self.block, tensor.pixels or self.pictures.by_the_options(column))
-        with self.located(column, lambda index: index // stack[0].size):
-            return casting.cast(stack.reshape(-1), tensor.dtype).reshape(stack.shape)
-
-    def _typed(self, flat: Cells, column: Column, dtype: np.dtype[Any]) -> NDArray[Any]:
-        if dtype.kind != "O":
-            return casting.cast(self.numbers(flat, column), dtype)
-        text = cells.categories(flat)
-        return np.take(cells.objects(text.values), text.codes)
+    media: MediaFiles
 
     def numbers(self, flat: Cells, column: Column) -> NDArray[Any]:
         """Flat cells as numbers. A program wrote those in a list, so the file's decimal mark does not apply there."""
@@ -129,8 +61,8 @@ class Converter:
 
     @contextmanager
     def flat_cells(self, column: Column, as_written: bool = False) -> Iterator[Cells]:
-        """All values of a column whose rows have one shape, for use within `located`. Pictures give their paths."""
-        if column.holds == "pictures":
+        """All values of a column whose rows have one shape, for use within `located`. Files give their paths."""
+        if column.is_media:
             with self.located(column):
                 yield paths(self.block, column)
             return
@@ -166,16 +98,3 @@ class Converter:
                 "Save the column as numbers or text, or leave it out with ignore.",
                 "input_mismatch",
             ) from None
-
-
-def _doubtful_columns(values: NDArray[Any], result: NDArray[Any]) -> NDArray[np.intp]:
-    """Those in which the cast may have done more than round decimals."""
-    low, high = casting.safe_range(result.dtype)
-    to_float = result.dtype.kind == "f"
-    if low <= np.fmin.reduce(values, None) and np.fmax.reduce(values, None) <= high and to_float:
-        return np.empty(0, np.intp)
-    outside = (values < low) | (values > high)
-    if not to_float:
-        return np.flatnonzero((outside | (values != result)).any(axis=0))
-    has_decimals = (np.abs(values - np.trunc(values)) > 0).any(axis=0)
-    return np.flatnonzero((outside.any(axis=0) & ~has_decimals) | np.isinf(result).any(axis=0))

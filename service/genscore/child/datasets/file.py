@@ -1,14 +1,13 @@
-"""The file being read, and how messages and notes speak of it."""
+"""The file being read, the options that describe it, and how messages and notes speak of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from genscore.child.datasets import limits
 from genscore.errors import GenscoreError, quoted
-from genscore_schemas.options import Options
 from genscore_schemas.problem import Code
 
 Role = Literal["holdout", "train", "validation", "dataset", "images"]
@@ -16,13 +15,36 @@ Role = Literal["holdout", "train", "validation", "dataset", "images"]
 
 
 @dataclass(frozen=True)
+class DataOptions:
+    """All that parsing may see of a request. `features` and `text` are here only to name the columns to be read."""
+
+    header: bool
+    label: str | None
+    labels: Sequence[str] | None
+    features: Sequence[str] | None
+    text: Sequence[str] | None
+    image: str | None
+    ignore: Sequence[str]
+    id: str | None
+    slice_by: Sequence[str]
+    group: str | None
+    weight: str | None
+    baseline_column: str | None
+    baseline_score_column: str | None
+
+    @classmethod
+    def of(cls, options: object) -> Self:
+        return cls(**{each.name: getattr(options, each.name) for each in fields(cls)})
+
+
+@dataclass(frozen=True)
 class DatasetFile:
-    """A file while it is open, with the request's options and the notes that reading it has left."""
+    """A file while it is open, with its options and the notes that reading it has left."""
 
     name: str
     path: Path
     bytes: int
-    options: Options
+    options: DataOptions
     role: Role
     resources: ExitStack
     """Closed with the dataset."""

@@ -1,4 +1,4 @@
-"""What a caller asks a dataset for, and the batches that it gets, whatever the format."""
+"""A dataset's columns, and the forms in which their values arrive, whatever the format."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,10 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from genscore.contract.pixels import Pixels
-
-Layout = Literal["table", "arrays", "images"]
-Holds = Literal["numbers", "text", "pictures"]
+Holds = Literal["numbers", "text", "images"]
+"""The first two, or a key of `media.MEDIA`."""
 
 NO_LABEL = -1
 """Among several labels per row, the code of a place that is only padding."""
@@ -33,40 +31,10 @@ class Column:
     class_names: tuple[str, ...] = ()
     """What its numbers 0, 1, 2 and so on stand for, if the file says so, as Hugging Face's `ClassLabel` does."""
 
-
-@dataclass(frozen=True)
-class Tensor:
-    """An array to cut from each batch.
-
-    One column gives `[rows, *column.shape]`; several are flattened and joined into `[rows, width]`.
-    """
-
-    columns: tuple[Column, ...]
-    dtype: np.dtype[Any]
-    """Any numpy number or bool type, or `object` for Python strings."""
-    pixels: Pixels | None = None
-    """For one column of pictures, which then gives `[rows, *pixels.shape(column.shape)]`."""
-    ragged: bool = False
-    """For one column of lists, which then gives `[rows]` of objects: each a flat array of its own length."""
-
-
-@dataclass(frozen=True)
-class Selection:
-    """What to read from a dataset."""
-
-    tensors: tuple[Tensor, ...]
-    numeric_label: bool
-    """Whether labels are numbers rather than classes."""
-    annotations: tuple[Column, ...] = ()
-    """The `slice_by` and `group` columns."""
-    several_labels: bool = False
-    """Whether labels come as `[rows, *Dataset.label_shape()]`, rather than one for each row."""
-    named_labels: bool = False
-    """Whether labels and a baseline's predictions come as the label's `class_names`, rather than as positions."""
-
     @property
-    def pixels(self) -> Pixels | None:
-        return next((tensor.pixels for tensor in self.tensors if tensor.pixels), None)
+    def is_media(self) -> bool:
+        """Whether each cell is a file, or the path of one."""
+        return self.holds not in ("numbers", "text")
 
 
 @dataclass(frozen=True)
@@ -89,10 +57,11 @@ class Batch:
     """One or more consecutive rows."""
 
     tensors: tuple[NDArray[Any], ...]
-    """C-contiguous, one for each `Selection.tensors`."""
+    """C-contiguous, one for each array that was asked for."""
     labels: Values
     """Never empty or NaN. One-hot labels arrive as their index. Lists of classes are padded with `NO_LABEL`."""
     annotations: tuple[Categories, ...]
+    """The `slice_by` and `group` columns."""
     locate: Callable[[int], str]
     """Where a row of this batch is in the file, as its owner would look it up: "line 8"."""
     share: float | None

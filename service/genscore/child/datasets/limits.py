@@ -19,8 +19,6 @@ MAX_UNPACKED_RATIO = 500
 SAMPLE_ROWS = 16
 """How many cells of a typed column tell whether it holds pictures or lists."""
 
-_MOST_PICTURES_PER_BLOCK = 256
-
 
 def block_bytes(columns: int) -> int:
     """Each column costs a little in every block, so wide tables get larger blocks."""
@@ -31,8 +29,3 @@ def block_rows(row_bytes: int, columns: int = 1) -> int:
     """A power of two, so that a model's batches usually divide it."""
     rows = max(1, block_bytes(columns) // max(row_bytes, 1))
     return 1 << (rows - 1).bit_length()
-
-
-def block_pictures(picture_bytes: int) -> int:
-    """Twice the usual: pixels take one byte each, and image models run best on a few dozen at once."""
-    return min(2 * block_rows(picture_bytes), _MOST_PICTURES_PER_BLOCK)

@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from genscore.child.datasets.file import Role
-from genscore_schemas.options import Options
+from genscore.child.datasets.file import DataOptions, Role
 
 DEFAULT_LABELS = ("label", "labels", "target", "y", "class")
 MASK_NAMES = ("mask", "masks", "mask_file_name", "mask_path", "annotation", "annotations", "segmentationclass")
@@ -22,7 +21,7 @@ def loose(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def label_names(options: Options) -> set[str]:
+def label_names(options: DataOptions) -> set[str]:
     """The loose names by which the label is known."""
     if options.label is None:
         return set(map(loose, options.labels or DEFAULT_LABELS))

@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from genscore.child.datasets.blocks import Contents
-from genscore.child.datasets.file import DatasetFile
+from genscore.child.datasets.file import DataOptions, DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.names import DEFAULT_LABELS, MASK_NAMES, loose
-from genscore.contract.pixels import Pixels
 from genscore.errors import listed, quoted, suggestion
 from genscore_schemas.finding import Finding
-from genscore_schemas.options import Options
 from genscore_schemas.problem import Code
 
 # What pandas and R's readr call an index or row names that were saved without a name.
@@ -37,7 +35,8 @@ class Roles:
 
         self.labels = _labels(names, options, taken={*ignored, *chosen, *texts, *aside})
         self.label = self.labels[0]
-        self._has_label_columns = bool(options.labels) and not self.label.shape
+        self.label_shape = (len(self.labels),) if options.labels and not self.label.shape else self.label.shape
+        """Of the first row's labels, as they are stored."""
         _refuse_two_roles(file, self.labels, chosen, ignored, never_fed)
         left_out = {*self.labels, *ignored, *aside}
         others = [column for column in self.columns if column not in left_out or _is_own_id(column, self.id)]
@@ -54,10 +53,11 @@ class Roles:
                 "input_mismatch",
             )
 
-        self.slices = names.annotations(options.slice_by, "slice_by", may_lack)
+        self.slices = names.all_plain(options.slice_by, "slice_by", may_lack)
         self.group = names.plain(options.group, "group", may_lack)
+        self.annotations = [*self.slices, *filter(None, [self.group])]
         self.weight = names.plain(options.weight, "weight", may_lack)
-        self.optional = list(dict.fromkeys([*self.slices, *filter(None, [self.group, self.weight])]))
+        self.optional = list(dict.fromkeys([*self.annotations, *filter(None, [self.weight])]))
         """These stay among the features, but are only fed if the model's width needs them."""
         self.texts = texts or self._only_text()
 
@@ -70,12 +70,6 @@ class Roles:
         self.unused = [column.name for column in self.columns if column not in used]
         self.findings = [_dropped(file, dropped)] if dropped and not chosen else []
 
-    def label_shape(self, pixels: Pixels | None = None) -> tuple[int, ...]:
-        """The shape of the first row's labels. Masks are resized and cropped as the `pixels` of their pictures are."""
-        if self.label.holds == "pictures":
-            return (pixels.shape(self.label.shape) if pixels else self.label.shape)[:2]
-        return (len(self.labels),) if self._has_label_columns else self.label.shape
-
     def _only_text(self) -> list[Column]:
         texts = [column for column in self.features if column.holds == "text" and column not in self.optional]
         # Beside lists of words, a plain text is the sentence's id or its source.
@@ -84,8 +78,8 @@ class Roles:
 
 
 def _is_own_id(column: Column, id_column: Column | None) -> bool:
-    """A picture's path may be its id, and the picture is fed all the same."""
-    return column == id_column and column.holds == "pictures"
+    """A file's path may be its id, and the file is fed all the same."""
+    return column == id_column and column.is_media
 
 
 def _refuse_two_roles(
@@ -99,7 +93,7 @@ def _refuse_two_roles(
         predicate = f"has {listed(clash)} among features, and also as the label or in ignore"
         raise file.refusal(predicate, "Correct features.", "invalid_request")
     for option, column in never_fed.items():
-        if column and (column in labels or (column in chosen and column.holds != "pictures")):
+        if column and (column in labels or (column in chosen and not column.is_media)):
             predicate = f"has {quoted(column.name)} as {option}, and also as the label or among features"
             raise file.refusal(predicate, f"Set {option} to a column of its own.", "invalid_request")
 
@@ -135,11 +129,11 @@ class _Names:
 
     def plain(self, name: str | None, option: str, may_lack: bool) -> Column | None:
         """Like `one`, for a column that must have one value per row."""
-        return next(iter(self.annotations([] if name is None else [name], option, may_lack)), None)
+        return next(iter(self.all_plain([] if name is None else [name], option, may_lack)), None)
 
-    def annotations(self, names: Sequence[str], option: str, may_lack: bool) -> list[Column]:
+    def all_plain(self, names: Sequence[str], option: str, may_lack: bool) -> list[Column]:
         columns = list(dict.fromkeys(self.find(names, option, "invalid_request", may_lack)))
-        if lists := [column.name for column in columns if set(column.shape) - {1} and column.holds != "pictures"]:
+        if lists := [column.name for column in columns if set(column.shape) - {1} and not column.is_media]:
             raise self.file.refusal(
                 f"has several values per row in {listed(lists)}, which {option} names",
                 f"Set {option} to a column with one value per row.",
@@ -159,9 +153,9 @@ class _Names:
         )
 
 
-def _image(names: _Names, options: Options, features: Sequence[Column]) -> Column | None:
+def _image(names: _Names, options: DataOptions, features: Sequence[Column]) -> Column | None:
     """The column that `image` names, or else the only feature that holds pictures."""
-    found = [column for column in features if column.holds == "pictures"]
+    found = [column for column in features if column.holds == "images"]
     named = names.one(options.image, "image", names.file.accompanies_a_holdout)
     if named and named not in found:
         predicate = f"has no pictures to feed in {quoted(named.name)}, which image names"
@@ -173,22 +167,22 @@ def _image(names: _Names, options: Options, features: Sequence[Column]) -> Colum
     return named or next(iter(found), None)
 
 
-def _labels(names: _Names, options: Options, taken: set[Column]) -> list[Column]:
+def _labels(names: _Names, options: DataOptions, taken: set[Column]) -> list[Column]:
     if not options.labels:
         return [_label(names, options, taken)]
     labels = names.find(options.labels, "labels", "label_not_found")
     if len(set(labels)) < len(labels):
         raise names.file.refusal("has a column that labels names twice", "Name each once.", "invalid_request")
-    return labels if len(labels) == 1 else names.annotations(options.labels, "labels", may_lack=False)
+    return labels if len(labels) == 1 else names.all_plain(options.labels, "labels", may_lack=False)
 
 
-def _label(names: _Names, options: Options, taken: set[Column]) -> Column:
+def _label(names: _Names, options: DataOptions, taken: set[Column]) -> Column:
     def called(usual: Sequence[str]) -> list[Column]:
         return [column for name in usual for column in names.alike.get(name, []) if column not in taken]
 
     if options.label is not None:
         return names.find([options.label], "label", "label_not_found")[0]
-    candidates = called(DEFAULT_LABELS) or [column for column in called(MASK_NAMES) if column.holds == "pictures"]
+    candidates = called(DEFAULT_LABELS) or [column for column in called(MASK_NAMES) if column.holds == "images"]
     if len(candidates) == 1:
         return candidates[0]
     if candidates:

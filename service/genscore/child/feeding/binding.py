@@ -7,7 +7,7 @@ from typing import Any
 from genscore.child.datasets import Column, Dataset, loose
 from genscore.child.feeding import token_inputs
 from genscore.child.feeding.columns import Columns, assign_columns, match_names, mismatch, row_shape
-from genscore.child.feeding.images import fit_pictures
+from genscore.child.feeding.images import fit_pictures, pixels_without_a_model
 from genscore.child.feeding.scaling import choose_scaling
 from genscore.child.feeding.shapes import fit_input, with_layout
 from genscore.child.graph import hazards, lineage
@@ -155,7 +155,9 @@ def _array_feed(model_input: Input, columns: Columns, dataset: Dataset, options:
         raise mismatch(model_input, columns, dataset)
     fitted, other_layout = with_layout(found, fitted, options.layout)
     scaling = choose_scaling(options, model_input, fitted.shape, image_files=False) if scales else None
-    return _feed(model_input, columns, fitted, other_layout=other_layout, scaling=scaling)
+    is_further_image = len(columns) == 1 and columns[0].holds == "images"
+    pixels = pixels_without_a_model(columns[0], options) if is_further_image else None
+    return _feed(model_input, columns, fitted, other_layout=other_layout, pixels=pixels, scaling=scaling)
 
 
 def _refuse_unclear_scaling(model: Model, dataset: Dataset, assigned: Mapping[str, Columns], options: Options) -> None:

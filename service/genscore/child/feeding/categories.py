@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.datasets import MISSING
+from genscore.child.datasets.numerals import MISSING
 
 # What `str` makes of a missing value, or an imputer is told to look for.
 _MISSING_CATEGORIES = {"", "nan", "NaN", "<NA>", "NaT", "None"}

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 
-from genscore.child.datasets import Column
+from genscore.child.datasets import Column, Dataset
 from genscore.child.feeding.processor import Processor, read_processor
 from genscore.child.feeding.shapes import CHANNELS_FIRST, fit, flattened_picture, spelled
 from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.graph.signature import Input, Shape
 from genscore.child.runtime.model import Model
-from genscore.contract.feeds import Fit, Sizes
-from genscore.contract.pixels import Pixels
+from genscore.contract.feeds import Fit, Pixels, Sizes
 from genscore.errors import GenscoreError, quoted
 from genscore_schemas.options import Options
 
 _CHANNEL_COUNTS = (1, 3, 4)
+_IMAGE_FILE_OPTIONS = ("resize", "crop", "size", "interpolation", "channels")
 _PIXEL_OPTIONS = ("size", "resize", "crop", "interpolation", "divide_by", "mean", "std")
 
 
@@ -53,6 +53,20 @@ def fit_pictures(column: Column, model_input: Input, model: Model, options: Opti
         notes.append(f"Pictures were prepared as {PREPROCESSOR_CONFIG} says{exception}.")
         options = _with_scaling_of(processor, bgr, options)
     return PictureFit(pixels, fitted, options, notes)
+
+
+def pixels_without_a_model(column: Column, options: Options) -> Pixels:
+    """In the channels that the images have, and scaled and cut only as `resize` and `crop` say."""
+    crop = (options.crop, options.crop) if options.crop else None
+    return Pixels(column.shape[2], shortest_edge=options.resize, crop=crop)
+
+
+def refuse_idle_image_options(dataset: Dataset, options: Options) -> None:
+    if dataset.file.accompanies_a_holdout or any(column.holds == "images" for column in dataset.columns):
+        return
+    if names := " and ".join(name for name in _IMAGE_FILE_OPTIONS if getattr(options, name)):
+        predicate = f"holds no image files, to which {names} could apply"
+        raise dataset.file.refusal(predicate, f"Leave {names} out.", "invalid_request")
 
 
 def pixel_steps(pixels: Pixels) -> list[str]:

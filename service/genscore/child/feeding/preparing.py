@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Dataset, Tensor
+from genscore.child.datasets import Dataset
 from genscore.child.feeding import observations
+from genscore.child.feeding.casting import Tensor
 from genscore.child.feeding.categories import Vocabulary
 from genscore.child.feeding.images import pixel_steps
 from genscore.child.feeding.scaling import scaled

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, PositiveFloat
 
 from genscore.child.graph.companions import PREPROCESSOR_CONFIG, Companions, Settings, broken
-from genscore.contract.pixels import Pixels
+from genscore.contract.feeds import Pixels
 from genscore.errors import GenscoreError, quoted
 from genscore_schemas.options import Interpolation
 

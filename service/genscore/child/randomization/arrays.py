@@ -32,10 +32,10 @@ def write_copy(passes: Passes, randomization: Randomization, original: Path, out
     with zipfile.ZipFile(out, "w") as archive:
         for column, dtype in dtypes.items():
             blocks = (block.values(column) for block in passes.over([column]))
-            name = _IMAGE_ARRAYS[column.name] if dataset.layout == "images" else column.name
+            name = _IMAGE_ARRAYS[column.name] if dataset.structure == "folders" else column.name
             with _member(archive, f"{name}.npy") as member:
-                _write_array(member, (rows, *column.shape), dtype, map(changes.get(column, np.asarray), blocks))
-        if dataset.layout == "arrays":
+                _write_array(member, (rows, *passes.shape(column)), dtype, map(changes.get(column, np.asarray), blocks))
+        if dataset.structure == "arrays":
             _copy_members(original, [f"{name}.npy" for name in dataset.unused], archive)
     return rows
 
@@ -65,7 +65,7 @@ def _shuffled_features(passes: Passes, randomization: Randomization) -> dict[Col
         return lambda values: values.reshape(len(values), -1)[:, order]
 
     features = passes.dataset.features
-    orders = draws.permutations([math.prod(column.shape) for column in features], randomization.seed)
+    orders = draws.permutations([math.prod(passes.shape(column)) for column in features], randomization.seed)
     return dict(zip(features, map(moved, orders), strict=True))
 
 

@@ -4,13 +4,18 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from operator import call
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Column, Dataset, Selection, Tensor, Verbatim
+from genscore.child.datasets import Column, Converter, Dataset, Wanted
+from genscore.child.feeding.batches import Selection, batch_chunks, images_per_block
+from genscore.child.feeding.casting import Tensor
+from genscore.child.randomization.verbatim import Verbatim
 from genscore.child.tasks.classes import loose_key
+from genscore.contract.feeds import Pixels
 from genscore.errors import GenscoreError, quoted
 from genscore_schemas.evaluation import Progress
 
@@ -20,21 +25,31 @@ class Passes:
     """Reads a dataset as often as asked, and tells how far each pass has come."""
 
     dataset: Dataset
+    pixels: Pixels | None
+    """How its images are prepared, if it has any."""
     progress: Callable[[Progress], None]
+
+    def shape(self, column: Column) -> tuple[int, ...]:
+        """Of one row of the copy."""
+        return self.pixels.shape(column.shape) if self.pixels and column.holds == "images" else column.shape
 
     def over(self, columns: Sequence[Column]) -> Iterator[Verbatim]:
         """The label comes with any columns."""
-        rows = 0
-        for block in self.dataset.verbatim(columns):
-            yield block
-            rows += block.rows
+        dataset, rows = self.dataset, 0
+        # As texts all stay unparsed. As numbers too, the features settle the decimal mark, as in an evaluation.
+        names = dict.fromkeys(column.name for column in (*columns, dataset.label))
+        features = [column.name for column in dataset.features if column.name in names]
+        wanted = Wanted(dataset.label.name, features, list(names))
+        for block in filter(None, map(call, dataset.blocks(wanted, images_per_block(dataset, self.pixels)))):
+            yield Verbatim(Converter(dataset.file, block, dataset.media), dataset.label, self.pixels)
+            rows += len(block)
             self.progress(Progress(stage="dataset", rows=rows, share=block.share))
 
     def numbers(self) -> Iterator[NDArray[np.float64]]:
         """All features side by side, as an evaluation would read them."""
-        selection = Selection((Tensor(tuple(self.dataset.features), np.dtype(np.float64)),), numeric_label=False)
+        features = Tensor(tuple(self.dataset.features), np.dtype(np.float64), self.pixels)
         rows = 0
-        for chunk in self.dataset.chunks(selection):
+        for chunk in batch_chunks(self.dataset, Selection((features,), numeric_label=False)):
             if batch := chunk():
                 (values,) = batch.tensors
                 yield values.reshape(len(values), -1)
@@ -80,7 +95,7 @@ def _class_of(label: str) -> str | Decimal:
 
 
 def moments(passes: Passes) -> dict[Column, Moments]:
-    widths = {column: math.prod(column.shape) for column in passes.dataset.features}
+    widths = {column: math.prod(passes.shape(column)) for column in passes.dataset.features}
     mean, deviation = _mean_and_deviation(passes.numbers(), sum(widths.values()))
     found, start = {}, 0
     for column, width in widths.items():

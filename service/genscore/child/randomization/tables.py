@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Column, Verbatim, cells, numerals
+from genscore.child.datasets import Column, cells, numerals
 from genscore.child.randomization import draws, survey
 from genscore.child.randomization.survey import Passes
+from genscore.child.randomization.verbatim import Verbatim
 from genscore_schemas.randomization import Randomization
 
 _NewCells = Callable[[Verbatim], dict[Column, pa.Array]]

@@ -4,15 +4,15 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from genscore.child.datasets import limits
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, counted, passed_over, ready
-from genscore.child.datasets.file import DatasetFile
+from genscore.child.datasets.file import DataOptions, DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.names import DEFAULT_LABELS, loose, of_own_split, split_name
 from genscore.child.datasets.readers.npy import StoredArray
 from genscore.errors import listed, quoted
-from genscore_schemas.options import Options
 
 Arrays = Mapping[str, StoredArray]
 
@@ -29,7 +29,7 @@ def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
         Column(name, array.shape[1:], "text" if array.dtype.kind in "US" else "numbers")
         for name, array in arrays.items()
     ]
-    contents = Contents("npz", columns, partial(_chunks, file, archive, arrays), layout="arrays")
+    contents = Contents("npz", columns, partial(_chunks, file, archive, arrays), structure="arrays")
     label = _label(file, arrays)
     if label is None:
         return contents
@@ -37,7 +37,7 @@ def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
     return replace(contents, options=options, rows=arrays[label].rows)
 
 
-def _completed_options(file: DatasetFile, arrays: Arrays, label: str) -> Options:
+def _completed_options(file: DatasetFile, arrays: Arrays, label: str) -> DataOptions:
     """With the names of this split's arrays, and with those of other splits and of other lengths added to `ignore`."""
     options = file.options
     split = split_name(label)[1]
@@ -47,21 +47,21 @@ def _completed_options(file: DatasetFile, arrays: Arrays, label: str) -> Options
     def own(name: str) -> str:
         return _counterpart(name, split, arrays) if file.accompanies_a_holdout else name
 
-    changes: dict[str, object] = {"labels": list(map(own, options.labels))} if options.labels else {"label": label}
+    changes: dict[str, Any] = {"labels": list(map(own, options.labels))} if options.labels else {"label": label}
     for option in ("id", "weight", "baseline_column", "baseline_score_column"):
         if name := getattr(options, option):
             changes[option] = own(name)
     if options.features:
         features = list(map(own, options.features))
         _check(file, arrays, label, [name for name in features if name in arrays])
-        return options.model_copy(update=changes | {"features": features})
+        return replace(options, features=features, **changes)
     ignored = set(map(loose, options.ignore))
     others = [name for name in arrays if name != label and loose(name) not in ignored]
     related = [name for name in others if split_name(name)[1] == split] or others
     features = [name for name in related if arrays[name].rows == arrays[label].rows or split_name(name)[0] == "x"]
     _check(file, arrays, label, features or related)
     ignore = [*options.ignore, *(name for name in others if name not in features)]
-    return options.model_copy(update=changes | {"ignore": ignore})
+    return replace(options, ignore=ignore, **changes)
 
 
 def _label(file: DatasetFile, arrays: Arrays) -> str | None:

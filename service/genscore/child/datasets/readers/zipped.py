@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from genscore.child.datasets import archives
+from genscore.child.datasets import archives, media
 from genscore.child.datasets.archives import Entry
 from genscore.child.datasets.blocks import Contents
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.names import MASK_NAMES, label_names, loose, of_own_split, own_split
-from genscore.child.datasets.readers import images, npz, workbook
+from genscore.child.datasets.readers import folders, npz, workbook
 from genscore.child.datasets.readers.text import Text
 from genscore.errors import GenscoreError, listed, quoted
 
@@ -31,10 +31,10 @@ def read(file: DatasetFile, read_text: ReadText) -> Contents:
     if not files:
         raise file.empty()
     with file.parsing("a zip"):
-        others = [entry for entry in files if not images.is_picture(entry)]
+        others = [entry for entry in files if not media.is_media(entry)]
     if len(others) == len(files):
         return read_text(Text(file, _only_table(file, files)))
-    return _listed_images(file, files, read_text) or images.read(file, entries, others)
+    return _listed_images(file, files, read_text) or folders.read(file, entries, others)
 
 
 def _only_table(file: DatasetFile, files: Sequence[Entry]) -> Entry:

@@ -7,20 +7,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from genscore.child.datasets import cells
+from genscore.child.datasets import Categories, Column, Converter, cells
 from genscore.child.datasets.blocks import Block, Cells
-from genscore.child.datasets.converter import Converter
-from genscore.child.datasets.interface import Categories, Column
-from genscore.child.datasets.labels import Labels
+from genscore.child.feeding.labels import Labels
+from genscore.child.feeding.pixels import image_stack
+from genscore.contract.feeds import Pixels
 
 
 class Verbatim:
     """One or more consecutive rows. `mark` is their decimal mark, where the file settles it."""
 
-    def __init__(self, converter: Converter, label: Column) -> None:
-        self._converter, self._block, self._label = converter, converter.block, label
-        self.rows = len(self._block)
-        self.share, self.mark = self._block.share, self._block.mark
+    def __init__(self, converter: Converter, label: Column, pixels: Pixels | None) -> None:
+        self._converter, self._label, self._pixels = converter, label, pixels
+        self.rows, self.mark = len(converter.block), converter.block.mark
 
     def labels(self) -> Categories:
         labels = Labels(self._converter, numeric=False).one(self._label)
@@ -33,12 +32,11 @@ class Verbatim:
             return _as_text(written)
 
     def values(self, column: Column) -> NDArray[Any]:
-        """As `[rows, *column.shape]`, in the type that these rows have."""
-        if column.holds == "pictures":
-            pictures = self._converter.pictures
-            return pictures.stack(column, self._block, pictures.by_the_options(column))
+        """With an axis of rows, and in the type that these rows have."""
+        if self._pixels and column.holds == "images":
+            return image_stack(self._converter, column, self._pixels)
         with self._converter.flat_cells(column) as flat:
-            return _as_array(flat, self._block).reshape(self.rows, *column.shape)
+            return _as_array(flat, self._converter.block).reshape(self.rows, *column.shape)
 
 
 def _as_text(written: Cells) -> pa.Array:

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.datasets import cells
+from genscore.child.datasets import NO_LABEL, Categories, Column, Converter, Values, cells
 from genscore.child.datasets.blocks import Cells
 from genscore.child.datasets.cells import CellError, first
-from genscore.child.datasets.converter import Converter
-from genscore.child.datasets.interface import NO_LABEL, Categories, Column, Values
-from genscore.contract.pixels import Pixels
+from genscore.child.feeding.pixels import mask_stack
+from genscore.contract.feeds import Pixels
 from genscore.errors import quoted
 from genscore_schemas.problem import Code
 
@@ -33,7 +32,7 @@ class Labels:
 
     def one(self, column: Column) -> Values:
         """One for each row."""
-        if column.holds == "pictures":
+        if column.holds == "images":
             predicate = f"has pictures in {quoted(column.name)}, where one {self.noun} for each row belongs"
             file = self.converter.file
             hint = "Masks cannot be randomized." if file.role == "dataset" else "For masks, set task=per_position."
@@ -50,7 +49,7 @@ class Labels:
         if len(columns) > 1:
             return _side_by_side([self.one(column) for column in columns])
         (column,) = columns
-        if column.holds == "pictures":
+        if column.holds == "images":
             return self._masks(column, pixels)
         if column.ragged and len(column.shape) == 1 and not self.numeric:
             with self.converter.ragged_cells(column) as (flat, lengths):
@@ -97,7 +96,7 @@ class Labels:
         if self.numeric:
             predicate = f"has masks in {quoted(column.name)}, which are classes and not numbers"
             raise converter.file.refusal(predicate, "Set task=per_position.", "invalid_request")
-        masks = converter.pictures.masks(column, converter.block, pixels or Pixels(channels=1))
+        masks = mask_stack(converter, column, pixels or Pixels(channels=1))
         has_label = masks != NO_LABEL
         classes = cells.categories(masks[has_label])
         masks[has_label] = classes.codes

@@ -1,69 +1,62 @@
-"""Decode one picture or mask, with the same Pillow calls as torchvision and transformers make."""
+"""Decode a column of images or masks, with the same Pillow calls as torchvision and transformers make."""
 
-import io
-import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import (
-    BmpImagePlugin,
-    ExifTags,
-    Image,
-    ImageOps,
-    JpegImagePlugin,
-    PngImagePlugin,
-    TiffImagePlugin,
-    WebPImagePlugin,
-)
+from PIL import ExifTags, Image, ImageOps
 
-from genscore.child.datasets import limits
+from genscore.child.datasets import NO_LABEL, Column, Converter
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.interface import NO_LABEL
-from genscore.contract.pixels import Pixels
+from genscore.child.datasets.images import DEEP_MODES, GREY_MODES, check_size, opened
+from genscore.contract.feeds import Pixels
 
-SIGNATURE_BYTES = 12
-_DECODERS: dict[bytes, Any] = {
-    rb"\x89PNG": PngImagePlugin.PngImageFile,
-    rb"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
-    rb"RIFF.{4}WEBP": WebPImagePlugin.WebPImageFile,
-    rb"BM.{4}\x00{4}": BmpImagePlugin.BmpImageFile,
-    rb"II[*+]\x00|MM\x00[*+]": TiffImagePlugin.TiffImageFile,
-}
+_Decode = Callable[[DatasetFile, str, Image.Image, Pixels], NDArray[Any]]
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
-_DEEP_MODES = ("I;16", "I;16B", "I;16L")
-_GREY_MODES = ("1", "L", "LA", "I", "F", *_DEEP_MODES)
 
 
-def is_picture(data: bytes) -> bool:
-    return _decoder(data) is not None
+def image_stack(converter: Converter, column: Column, pixels: Pixels) -> NDArray[Any]:
+    """As `[rows, height, width, channels]`."""
+    return _stack(converter, column, pixels, _image)
 
 
-def _decoder(data: bytes) -> Any:
-    return next((decoder for start, decoder in _DECODERS.items() if re.match(start, data, re.DOTALL)), None)
+def mask_stack(converter: Converter, column: Column, pixels: Pixels) -> NDArray[np.int32]:
+    """As `[rows, height, width]`."""
+    return _stack(converter, column, pixels, _mask)
 
 
-def opened(file: DatasetFile, name: str, data: bytes) -> Image.Image:
-    """With only its header read. `name` is how messages speak of it."""
-    decoder = _decoder(data)
-    if decoder is None:
-        raise file.refusal(f"holds {name}, which is not a PNG, JPEG, WebP, BMP or TIFF file", "Convert or remove it.")
-    image: Image.Image = decoder(io.BytesIO(data))
-    _check_size(file, name, *image.size)
-    return image
+def _stack(converter: Converter, column: Column, pixels: Pixels, decode: _Decode) -> NDArray[Any]:
+    """Each must match the column's first."""
+    file, media = converter.file, converter.media
+    first_name, first_content = media.firsts[column.name]
+    size, first_bits = pixels.shape(column.shape)[:2], _bits(opened(file, first_name, first_content))
+    arrays = []
+    for name, content in media.files(converter.block, column):
+        with file.parsing(f"images at {name}"):
+            image = opened(file, name, content)
+            arrays.append(decode(file, name, image, pixels))
+        same_bits = _bits(image) == first_bits or decode is _mask
+        if arrays[-1].shape[:2] != size or not same_bits:
+            raise file.refusal(
+                f"has images that differ: {first_name} gives {_described(size, first_bits)} "
+                f"but {name} gives {_described(arrays[-1].shape, _bits(image))}",
+                "Set size, or resize and crop, as in training." if same_bits else "Save all at one bit depth.",
+                "input_mismatch",
+            )
+    return np.stack(arrays)
 
 
-def stored_shape(image: Image.Image) -> tuple[int, int, int]:
-    """With one channel for a grey picture and three for any other."""
-    return image.height, image.width, 1 if image.mode in _GREY_MODES else 3
+def _described(size: Sequence[int], bits: int) -> str:
+    return f"{size[1]} x {size[0]} pixels of {bits} bits"
 
 
-def bits(image: Image.Image) -> int:
-    """Of each value that `picture` gives."""
-    return 16 if image.mode in _DEEP_MODES else 8
+def _bits(image: Image.Image) -> int:
+    """Of each value that `_image` gives."""
+    return 16 if image.mode in DEEP_MODES else 8
 
 
-def picture(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) -> NDArray[Any]:
+def _image(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) -> NDArray[Any]:
     """As `[height, width, channels]`."""
     if pixels.channels not in _MODES:
         predicate = f"holds images, but the model takes {pixels.channels} channels"
@@ -73,7 +66,7 @@ def picture(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) ->
     file.notes.update(_notes(image, pixels))
     if pixels.upright:
         ImageOps.exif_transpose(image, in_place=True)
-    if bits(image) == 16:
+    if _bits(image) == 16:
         # Pillow would clip these at 255 if it converted them to a mode with channels.
         image = Image.fromarray(np.asarray(image, np.int32))
         grey = np.asarray(_fitted(file, name, image, pixels, pixels.interpolation))
@@ -85,7 +78,7 @@ def picture(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) ->
     return values
 
 
-def mask(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) -> NDArray[np.int32]:
+def _mask(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) -> NDArray[np.int32]:
     """The class of each pixel, as `[height, width]`, resized and cropped as its picture is.
 
     In a palette image the class is the index, not the colour. Where a crop reaches past the edge it is `NO_LABEL`.
@@ -107,7 +100,7 @@ def mask(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) -> ND
 def _fitted(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels, interpolation: str) -> Image.Image:
     """Resized, and then cropped."""
     height, width = pixels.resized(image.height, image.width)
-    _check_size(file, name, height, width)
+    check_size(file, name, height, width)
     image = image.resize((width, height), Image.Resampling[interpolation.upper()])
     if pixels.crop is None:
         return image
@@ -124,21 +117,15 @@ def _margin(length: int, side: int, rounds_down: bool) -> int:
     return round((length - side) / 2) if length >= side else -((side - length) // 2)
 
 
-def _check_size(file: DatasetFile, name: str, one_side: int, other_side: int) -> None:
-    if one_side * other_side > limits.MAX_IMAGE_PIXELS:
-        predicate = f"holds {name}, which has or would have more than {limits.MAX_IMAGE_PIXELS:,} pixels"
-        raise file.refusal(predicate, "Scale the image down.", "limit_exceeded")
-
-
 def _notes(image: Image.Image, pixels: Pixels) -> list[str]:
     is_turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-    is_grey, channels = image.mode in _GREY_MODES, pixels.channels
+    is_grey, channels = image.mode in GREY_MODES, pixels.channels
     notes = {
         "EXIF orientation was not applied, as in torchvision.": is_turned and not pixels.upright,
         "EXIF orientation was applied, as in transformers.": is_turned and pixels.upright,
         "The transparency of images was dropped.": image.has_transparency_data and channels in (1, 3),
         "Palette images were read by their colours.": image.mode == "P",
-        "16-bit images keep their values, from 0 to 65535.": bits(image) == 16,
+        "16-bit images keep their values, from 0 to 65535.": _bits(image) == 16,
         "Only the first frame of each image was read.": getattr(image, "is_animated", False),
         "Colour images were converted to grey.": not is_grey and channels < 3,
         "Grey images were repeated in each colour channel.": is_grey and channels >= 3,

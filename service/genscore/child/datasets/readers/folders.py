@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from genscore.child.datasets import cells, pictures, pixels
+from genscore.child.datasets import cells
 from genscore.child.datasets.archives import Entry, files_among, inside
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, ready
 from genscore.child.datasets.file import DatasetFile
@@ -15,13 +15,6 @@ from genscore.errors import listed, quoted
 _IMAGE_FOLDERS = ("images", "image", "img", "imgs", "jpegimages")
 _MASK_FOLDERS = (*MASK_NAMES, "labels")
 _MASK_ENDING = re.compile(r"[_-](mask|label|seg|segmentation)$", re.IGNORECASE)
-
-
-def is_picture(entry: Entry) -> bool:
-    if entry.name.lower().endswith(pictures.SUFFIXES):
-        return True
-    with entry.archive.open(entry.member) as content:
-        return pixels.is_picture(content.read(pixels.SIGNATURE_BYTES))
 
 
 def read(file: DatasetFile, entries: list[Entry], others: Sequence[Entry]) -> Contents:
@@ -87,7 +80,7 @@ def _contents(images: list[Entry], labels: Sequence[str | Entry], class_folders:
         format="images",
         columns=[Column("image"), Column("label", holds="text")],
         chunks=chunks,
-        layout="images",
+        structure="folders",
         rows=len(images),
         samples={"image": images[:1], "label": [label for label in labels[:1] if isinstance(label, Entry)]},
         class_folders=class_folders,
