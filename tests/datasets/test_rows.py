@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from genscore.child.datasets import limits
 from genscore.child.datasets.readers import text
-from genscore.child.diagnosis.sample import read_sample
+from genscore.child.diagnosis.weak_slices import read_sample
 from genscore.child.runtime.streams import Workers
 from tests.support.formats import TABLE_WRITERS, npz, picture, saved, zipped
 
@@ -85,7 +85,6 @@ def test_a_small_files_rows_are_counted(read, name):
 
 def test_a_large_files_rows_are_estimated(read):
     with read.opened("a,label\n" + "1.5,0\n" * 100_000) as dataset:
-        assert dataset.rows is None
         assert dataset.estimate_rows() == pytest.approx(100_000, rel=0.01)
 
 

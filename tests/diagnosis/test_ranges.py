@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from genscore.child.datasets import Categories
-from genscore.child.diagnosis import cut_into_ranges
+from genscore.child.diagnosis.ranges import cut_into_ranges
 from genscore.errors import GenscoreError
 
 

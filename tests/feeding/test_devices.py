@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 from benchmarks.workloads import resnet
-from genscore.child.runtime import devices
+from genscore.child.runtime import session as runtime
 from genscore.child.runtime.session import Session, start_cuda
 from genscore.errors import GenscoreError
 from tests.support.samples import model
@@ -16,7 +16,7 @@ from tests.support.scoring import codes, graph, node, npz, passing_on, refused, 
 
 
 def test_cuda_is_refused_or_used_but_never_replaced_by_the_cpu():
-    if devices.CUDA in onnxruntime.get_available_providers():
+    if runtime.CUDA in onnxruntime.get_available_providers():
         pytest.skip("needs the build for the CPU")
     for start in (start_cuda, lambda: Session(onnx.load_from_string(passing_on(2)), Path(), "cuda")):
         with pytest.raises(
@@ -27,8 +27,8 @@ def test_cuda_is_refused_or_used_but_never_replaced_by_the_cpu():
 
 def test_operators_on_the_cpu_are_listed_by_onnxruntime(monkeypatch):
     """With the CPU's provider in the place of CUDA's, every operator is left to the CPU."""
-    monkeypatch.setattr(devices, "CUDA", devices.CPU)
-    monkeypatch.setattr(devices, "_CUDA_SETTINGS", {})
+    monkeypatch.setattr(runtime, "CUDA", runtime.CPU)
+    monkeypatch.setattr(runtime, "_CUDA_SETTINGS", {})
     tanh = onnx.load_from_string(model([node("Tanh", ["x"], ["y"])], 2, {}))
     assert Session(tanh, Path(), "cuda").left_to_the_cpu == {"Tanh"}
     start_cuda()
@@ -43,15 +43,15 @@ def test_operators_on_the_cpu_are_listed_by_onnxruntime(monkeypatch):
     ],
 )
 def test_a_full_gpu_is_told_from_other_failures(message):
-    devices.refuse_a_full_gpu(RuntimeError("CUDA failure 209: no kernel image is available"))
+    runtime.refuse_a_full_gpu(RuntimeError("CUDA failure 209: no kernel image is available"))
     with pytest.raises(GenscoreError, match="GPU's free memory"):
-        devices.refuse_a_full_gpu(RuntimeError(message))
+        runtime.refuse_a_full_gpu(RuntimeError(message))
 
 
 @pytest.mark.gpu
 def test_a_gpu_gives_the_answers_of_the_cpu_but_for_near_ties():
     network, x = resnet(50), np.random.default_rng(0).random((256, 3, 224, 224), "f4")
-    (scores,) = onnxruntime.InferenceSession(network, providers=[devices.CPU]).run(None, {"x": x})
+    (scores,) = onnxruntime.InferenceSession(network, providers=[runtime.CPU]).run(None, {"x": x})
     second, best = np.sort(scores)[:, -2:].T
     clear = best - second > 1e-4 * np.abs(best)
     report = score(network, npz(x=x[clear], y=scores.argmax(axis=1)[clear]), device="cuda")

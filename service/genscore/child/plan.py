@@ -13,8 +13,7 @@ from genscore.child.feeding.binding import bind
 from genscore.child.feeding.images import refuse_idle_image_options
 from genscore.child.graph.loading import load_model
 from genscore.child.row_columns import sliced
-from genscore.child.runtime.batching import choose_batching, open_runner
-from genscore.child.runtime.layouts import layout_findings
+from genscore.child.runtime.batching import choose_batching, layout_findings, open_runner
 from genscore.child.runtime.model import Model, open_model
 from genscore.child.runtime.runner import Results
 from genscore.child.runtime.streams import Workers

@@ -30,7 +30,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Pixels:
-    """How to prepare a picture. The steps are taken in the order of: upright, channels, resizing, crop, bgr."""
+    """How to prepare an image. The steps are taken in the order of: upright, channels, resizing, crop, bgr."""
 
     channels: int
     bgr: bool = False
@@ -47,14 +47,14 @@ class Pixels:
     """Turn it as its EXIF orientation says."""
 
     def resized(self, height: int, width: int) -> tuple[int, int]:
-        """The height and width of such a picture before it is cropped."""
+        """The height and width of such an image before it is cropped."""
         if self.size or not self.shortest_edge:
             return self.size or (height, width)
         longer = int(self.shortest_edge * max(height, width) / min(height, width))
         return (self.shortest_edge, longer) if height <= width else (longer, self.shortest_edge)
 
     def shape(self, stored: Sequence[int]) -> tuple[int, int, int]:
-        """The height, width and channels that a picture of the `stored` height and width has once it is prepared."""
+        """The height, width and channels that an image of the `stored` height and width has once it is prepared."""
         return (*(self.crop or self.resized(*stored[:2])), self.channels)
 
 

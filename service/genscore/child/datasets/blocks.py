@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -88,7 +88,6 @@ class Contents:
     format: str
     columns: Sequence[Column]
     chunks: Callable[[Wanted], Iterator[Chunk]]
-    structure: Literal["table", "arrays", "folders"] = "table"
     rows: int | None = None
     """If it is known without reading them."""
     samples: Mapping[str, Sequence[Any]] = field(default_factory=dict)

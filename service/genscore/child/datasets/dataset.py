@@ -88,9 +88,7 @@ class Dataset(Roles):
     def __init__(self, file: DatasetFile, contents: Contents, media: MediaFiles) -> None:
         super().__init__(file, contents)
         self.file, self.media, self._contents = file, media, contents
-        self.format, self.structure, self.class_folders = contents.format, contents.structure, contents.class_folders
-        self.rows = contents.rows
-        """None for a format that does not tell until it is read."""
+        self.format, self.class_folders = contents.format, contents.class_folders
 
     @property
     def notes(self) -> list[str]:
@@ -98,9 +96,9 @@ class Dataset(Roles):
         return sorted(self.file.notes)
 
     def estimate_rows(self) -> int:
-        """The number of rows, exact if `rows` is known and otherwise judged by the first few megabytes."""
-        if self.rows is not None:
-            return self.rows
+        """The number of rows, exact if the format tells it and otherwise judged by the first few megabytes."""
+        if self._contents.rows is not None:
+            return self._contents.rows
         for chunk in self._contents.chunks(Wanted(self.label.name, [], [self.label.name], stop=0)):
             if rows := chunk.count():
                 return round(rows / chunk.share)

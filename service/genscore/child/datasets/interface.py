@@ -21,7 +21,7 @@ class Column:
 
     name: str
     shape: tuple[int, ...] = ()
-    """Of the first row: () for a plain cell, (n,) for a list, (height, width, channels) for a picture as stored."""
+    """Of the first row: () for a plain cell, (n,) for a list, (height, width, channels) for an image as stored."""
     holds: Holds = "numbers"
     """By the column's type, or by its first rows in a format without types."""
     ragged: bool = False
@@ -67,7 +67,7 @@ class Batch:
     share: float | None
     """How much of the file is read once this batch is, from 0 to 1."""
     sources: NDArray[Any]
-    """The number that `locate` gives each row; or, in a dataset of pictures, each one's path as a Python string."""
+    """The number that `locate` gives each row; or, in a dataset of images, each one's path as a Python string."""
     ids: "pa.Array | None" = None
     """Text that is never empty, and is the same for 7 and 7.0. Like the next three, it is None without its column."""
     weights: NDArray[np.float64] | None = None

@@ -17,7 +17,7 @@ MAX_UNPACKED_RATIO = 500
 """A file may unpack to the allowance, or to this many times its size if that is more."""
 
 SAMPLE_ROWS = 16
-"""How many cells of a typed column tell whether it holds pictures or lists."""
+"""How many cells of a typed column tell whether it holds images or lists."""
 
 
 def block_bytes(columns: int) -> int:

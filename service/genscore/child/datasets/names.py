@@ -8,7 +8,7 @@ from genscore.child.datasets.file import DataOptions, Role
 
 DEFAULT_LABELS = ("label", "labels", "target", "y", "class")
 MASK_NAMES = ("mask", "masks", "mask_file_name", "mask_path", "annotation", "annotations", "segmentationclass")
-"""Of a folder or a column of pictures, which is then the label."""
+"""Of a folder or a column of images, which is then the label."""
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("test", "testing", "holdout"), "holdout"),

@@ -67,14 +67,14 @@ def parse(text: str, mark: Mark | None, points_may_group: bool) -> float:
     """An `int` if it is written as one. The `ValueError` says why the text is no number."""
     if (word := _WORDS.get(text.strip().lower())) is not None:
         return word
-    readings = {each: plain for each in MARKS if (plain := respelled(_narrowed(text), each))}
-    if not readings:
+    by_mark = {each: plain for each in MARKS if (plain := respelled(_narrowed(text), each))}
+    if not by_mark:
         raise ValueError("is not a number")
-    if mark is None and len(set(readings.values())) > 1 and ("," in text or points_may_group):
-        raise ValueError(f"could be {readings['.']} or {readings[',']}, and no other number in the file tells which")
-    if mark is not None and mark not in readings:
+    if mark is None and len(set(by_mark.values())) > 1 and ("," in text or points_may_group):
+        raise ValueError(f"could be {by_mark['.']} or {by_mark[',']}, and no other number in the file tells which")
+    if mark is not None and mark not in by_mark:
         raise ValueError(f"is not a number in a file whose decimal mark is {mark!r}")
-    plain = readings[mark or next(iter(readings))]
+    plain = by_mark[mark or next(iter(by_mark))]
     if math.isinf(float(plain)):
         raise ValueError("is too large for any number type")
     return int(plain) if plain.lstrip("+-").isdigit() else float(plain)

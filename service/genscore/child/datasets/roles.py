@@ -154,7 +154,7 @@ class _Names:
 
 
 def _image(names: _Names, options: DataOptions, features: Sequence[Column]) -> Column | None:
-    """The column that `image` names, or else the only feature that holds pictures."""
+    """The column that `image` names, or else the only feature that holds images."""
     found = [column for column in features if column.holds == "images"]
     named = names.one(options.image, "image", names.file.accompanies_a_holdout)
     if named and named not in found:

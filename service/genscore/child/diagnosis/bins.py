@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from genscore.child.diagnosis.sample import LONGEST_VALUE
-from genscore.child.diagnosis.scales import as_months, as_numbers, round_cuts, spell_month, spell_number
+from genscore.child.diagnosis.ranges import as_months, as_numbers, round_cuts, spell_month, spell_number
 
 FEWEST_ROWS = 20
 """Of a slice, in the half that is searched."""
+LONGEST_VALUE = 100
+"""A longer text is no category that anybody would filter by, and would only take memory."""
 _MOST_CATEGORIES = 250
 _MOST_EXACT_VALUES = 64
 _QUANTILES = (0.01, *(step / 40 for step in range(1, 40)), 0.99)
@@ -55,14 +56,14 @@ class Binned:
 
 def binned(name: str, cells: pa.Array) -> Binned | None:
     """None for a column that no condition can part, such as a constant or one of free text."""
-    subject = _spell_text(name[:LONGEST_VALUE])
+    heading = _spell_text(name[:LONGEST_VALUE])
     numbers, months = _scales(cells)
     if numbers is not None:
-        column = _numbers(name, subject, numbers)
+        column = _numbers(name, heading, numbers)
     elif months is not None and (cuts := _month_cuts(months)):
-        column = _ordered(name, subject, months, cuts, lambda month: f"{spell_month(month)}-01")
+        column = _ordered(name, heading, months, cuts, lambda month: f"{spell_month(month)}-01")
     else:
-        column = _categories(name, subject, cells)
+        column = _categories(name, heading, cells)
     return column if column.simple and np.ptp(column.codes) else None
 
 
@@ -75,11 +76,11 @@ def _scales(cells: pa.Array) -> tuple[NDArray[np.float64] | None, NDArray[np.flo
     return numbers, as_months(cells) if numbers is None else None
 
 
-def _numbers(name: str, subject: str, numbers: NDArray[np.float64]) -> Binned:
+def _numbers(name: str, heading: str, numbers: NDArray[np.float64]) -> Binned:
     distinct = np.unique(numbers[~np.isnan(numbers)])
     if len(distinct) <= _MOST_EXACT_VALUES:
-        return _ordered(name, subject, numbers, distinct[1:].tolist(), spell_number, exact=distinct.tolist())
-    return _ordered(name, subject, numbers, round_cuts(numbers, _QUANTILES, slack=0.003), spell_number)
+        return _ordered(name, heading, numbers, distinct[1:].tolist(), spell_number, exact=distinct.tolist())
+    return _ordered(name, heading, numbers, round_cuts(numbers, _QUANTILES, slack=0.003), spell_number)
 
 
 def _month_cuts(months: NDArray[np.float64]) -> list[float]:
@@ -90,7 +91,7 @@ def _month_cuts(months: NDArray[np.float64]) -> list[float]:
 
 def _ordered(
     name: str,
-    subject: str,
+    heading: str,
     values: NDArray[np.float64],
     cuts: Sequence[float],
     spell: Callable[[float], str],
@@ -101,18 +102,18 @@ def _ordered(
     codes = np.where(np.isnan(values), missing, np.searchsorted(cuts, values, side="right"))
     edges = [(position + 1, spell(cut)) for position, cut in enumerate(cuts)]
     # Among equal conditions the search keeps the first, and `flag = 1` reads better than `flag >= 1`.
-    simple = [Condition(code, code + 1, f"{subject} = {spell(value)}") for code, value in enumerate(exact)]
-    simple += [Condition(0, edge, f"{subject} < {cut}") for edge, cut in edges]
-    simple += [Condition(edge, missing, f"{subject} >= {cut}") for edge, cut in edges]
-    simple.append(Condition(missing, missing + 1, f"{subject} is missing"))
+    simple = [Condition(code, code + 1, f"{heading} = {spell(value)}") for code, value in enumerate(exact)]
+    simple += [Condition(0, edge, f"{heading} < {cut}") for edge, cut in edges]
+    simple += [Condition(edge, missing, f"{heading} >= {cut}") for edge, cut in edges]
+    simple.append(Condition(missing, missing + 1, f"{heading} is missing"))
     between = [
-        Condition(start, stop, f"{subject} >= {low} and {subject} < {high}")
+        Condition(start, stop, f"{heading} >= {low} and {heading} < {high}")
         for (start, low), (stop, high) in combinations(edges, 2)
     ]
     return Binned(name, codes.astype(np.int16), missing + 1, simple, between)
 
 
-def _categories(name: str, subject: str, cells: pa.Array) -> Binned:
+def _categories(name: str, heading: str, cells: pa.Array) -> Binned:
     """A bin for each common value. The others share the last one, which no condition names."""
     encoded = cells.dictionary_encode()
     texts = encoded.dictionary
@@ -124,7 +125,7 @@ def _categories(name: str, subject: str, cells: pa.Array) -> Binned:
     conditions = []
     for position, code in enumerate(common):
         text = texts[code].as_py()
-        words = f"{subject} = {_spell_text(text)}" if text else f"{subject} is missing"
+        words = f"{heading} = {_spell_text(text)}" if text else f"{heading} is missing"
         conditions.append(Condition(position, position + 1, words))
     return Binned(name, bin_of[codes], len(common) + 1, conditions, [])
 

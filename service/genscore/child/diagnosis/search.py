@@ -33,10 +33,10 @@ class Proposal:
 def propose(columns: Sequence[Binned], losses: NDArray[np.float64], searched: NDArray[np.bool_]) -> Iterator[Proposal]:
     """The best first. Only the losses of the `searched` rows are looked at; they are 0 or 1, or absolute errors."""
     half = _Half(columns, losses, searched)
-    singles = [_Table([column], half, rivals=len(columns)) for column in columns]
+    singles = [_Table([column], half, comparisons=len(columns)) for column in columns]
     promising = sorted(singles, key=attrgetter("score"), reverse=True)[:_MOST_PAIRED_COLUMNS]
     paired = [table.columns[0] for table in singles if table in promising]
-    pairs = [_Table(pair, half, rivals=math.comb(len(paired), 2)) for pair in combinations(paired, 2)]
+    pairs = [_Table(pair, half, comparisons=math.comb(len(paired), 2)) for pair in combinations(paired, 2)]
     tables = [*singles, *pairs]
     while tables:
         # Scoring all pairs anew would take ten times as long, so a pair keeps its old score until that one leads.
@@ -77,10 +77,10 @@ class _Half:
 class _Table:
     """The rows and the sum of losses in each bin of one column, or in each pair of bins of two; and its best slice."""
 
-    def __init__(self, columns: Sequence[Binned], half: _Half, rivals: int) -> None:
+    def __init__(self, columns: Sequence[Binned], half: _Half, comparisons: int) -> None:
         self.columns, self._half = columns, half
         self._ends = [column.ends if len(columns) == 1 else column.ends[:, : len(column.simple)] for column in columns]
-        self._penalty = math.log(rivals * math.prod(ends.shape[1] for ends in self._ends))
+        self._penalty = math.log(comparisons * math.prod(ends.shape[1] for ends in self._ends))
         self._sums = self._counted(slice(None))
         self._rows_taken = 0
         self.score, self._place = self._best()

@@ -7,7 +7,7 @@ from typing import Any
 from genscore.child.datasets import Column, Dataset, loose
 from genscore.child.feeding import token_inputs
 from genscore.child.feeding.columns import Columns, assign_columns, match_names, mismatch, row_shape
-from genscore.child.feeding.images import fit_pictures, pixels_without_a_model
+from genscore.child.feeding.images import fit_images, pixels_without_a_model
 from genscore.child.feeding.scaling import choose_scaling
 from genscore.child.feeding.shapes import fit_input, with_layout
 from genscore.child.graph import hazards, lineage
@@ -33,10 +33,10 @@ def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None 
         if tokens and tokens.form != "array" and role in PADDED_ROLES:
             feed = _feed(each, columns, Fit((tokens.max_length or max(row_shape(columns), default=1),)))
         elif columns == (dataset.image,):
-            pictures = fit_pictures(columns[0], each, model, options)
-            scaling = choose_scaling(pictures.options, each, pictures.fit.shape, image_files=True)
-            feed = _feed(each, columns, pictures.fit, pixels=pictures.pixels, scaling=scaling)
-            notes += pictures.notes
+            images = fit_images(columns[0], each, model, options)
+            scaling = choose_scaling(images.options, each, images.fit.shape, image_files=True)
+            feed = _feed(each, columns, images.fit, pixels=images.pixels, scaling=scaling)
+            notes += images.notes
         else:
             feed = _array_feed(each, columns, dataset, options, scales=len(model.inputs) == 1)
         feeds.append(feed.model_copy(update={"token_role": role}))
@@ -54,11 +54,11 @@ def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None 
 def _assign(
     model: Model, dataset: Dataset, options: Options, order: Sequence[str], roles: Mapping[str, TokenRole]
 ) -> dict[str, Columns]:
-    """The columns for each input, by its name. Text and pictures go first, since their inputs are plain to see."""
+    """The columns for each input, by its name. Text and images go first, since their inputs are plain to see."""
     ordered = _in_order(dataset.features, order)
     features = ordered or tuple(dataset.features)
     assigned = _text_and_masks(model, dataset, features, options, roles)
-    if dataset.image in features and (taker := _picture_input(model, dataset.image)):
+    if dataset.image in features and (taker := _image_input(model, dataset.image)):
         assigned[taker.name] = (dataset.image,)
     rest = tuple(column for column in features if not any(column in columns for columns in assigned.values()))
     waiting = [each for each in model.inputs if each.name not in assigned]
@@ -93,10 +93,10 @@ def _text_and_masks(
     return {name: () for name in beside_ids if name not in named}
 
 
-def _picture_input(model: Model, pictures: Column) -> Input | None:
+def _image_input(model: Model, images: Column) -> Input | None:
     candidates = [each for each in model.inputs if each.dtype.kind != "O"]
     if model.has_named_inputs:
-        named = match_names(candidates, (pictures,))
+        named = match_names(candidates, (images,))
         candidates = [each for each in candidates if (each.name in named if named else len(each.row_shape or ()) == 3)]
     return candidates[0] if len(candidates) == 1 else None
 
@@ -161,8 +161,8 @@ def _array_feed(model_input: Input, columns: Columns, dataset: Dataset, options:
 
 
 def _refuse_unclear_scaling(model: Model, dataset: Dataset, assigned: Mapping[str, Columns], options: Options) -> None:
-    has_pictures = (dataset.image,) in assigned.values()
-    if len(model.inputs) > 1 and not has_pictures and (options.divide_by or options.mean or options.std):
+    has_images = (dataset.image,) in assigned.values()
+    if len(model.inputs) > 1 and not has_images and (options.divide_by or options.mean or options.std):
         raise GenscoreError(
             "invalid_request",
             f"divide_by, mean and std prepare a single input, but the model has {len(model.inputs)}.",

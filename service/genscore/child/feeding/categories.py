@@ -42,12 +42,12 @@ class Vocabulary:
         if self._categories.issuperset(texts):
             return Matched(cells, {}, Counter())
         counts = Counter(texts)
-        readings = {text: self._readings(text) for text in counts if text not in self._categories}
-        respelled = {text: fitting[0] for text, fitting in readings.items() if len(fitting) == 1}
-        unknown = Counter({text: counts[text] for text in readings if text not in respelled})
+        candidates = {text: self._candidates(text) for text in counts if text not in self._categories}
+        respelled = {text: fitting[0] for text, fitting in candidates.items() if len(fitting) == 1}
+        unknown = Counter({text: counts[text] for text in candidates if text not in respelled})
         return Matched(np.array([respelled.get(text, text) for text in texts], object), respelled, unknown)
 
-    def _readings(self, text: str) -> list[str]:
+    def _candidates(self, text: str) -> list[str]:
         if fitting := self._stripped.get(text.strip()):
             return fitting
         if not text:

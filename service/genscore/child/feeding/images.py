@@ -1,10 +1,10 @@
-"""Fit pictures to a model's input. Unlike an array, a picture can be read at any size and with any channels."""
+"""Fit images to a model's input. Unlike an array, an image can be read at any size and with any channels."""
 
 from dataclasses import dataclass, replace
 
 from genscore.child.datasets import Column, Dataset
 from genscore.child.feeding.processor import Processor, read_processor
-from genscore.child.feeding.shapes import CHANNELS_FIRST, fit, flattened_picture, spelled
+from genscore.child.feeding.shapes import CHANNELS_FIRST, fit, flattened_image, spelled
 from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.graph.signature import Input, Shape
 from genscore.child.runtime.model import Model
@@ -18,7 +18,7 @@ _PIXEL_OPTIONS = ("size", "resize", "crop", "interpolation", "divide_by", "mean"
 
 
 @dataclass(frozen=True)
-class PictureFit:
+class ImageFit:
     pixels: Pixels
     fit: Fit
     options: Options
@@ -26,7 +26,7 @@ class PictureFit:
     notes: list[str]
 
 
-def fit_pictures(column: Column, model_input: Input, model: Model, options: Options) -> PictureFit:
+def fit_images(column: Column, model_input: Input, model: Model, options: Options) -> ImageFit:
     """An option wins over preprocessor_config.json and over the model's metadata."""
     processor = read_processor(model.companions)
     wanted = _image_shape(model_input)
@@ -52,7 +52,7 @@ def fit_pictures(column: Column, model_input: Input, model: Model, options: Opti
         exception = f", except where the request sets {overruled}" if overruled else ""
         notes.append(f"Pictures were prepared as {PREPROCESSOR_CONFIG} says{exception}.")
         options = _with_scaling_of(processor, bgr, options)
-    return PictureFit(pixels, fitted, options, notes)
+    return ImageFit(pixels, fitted, options, notes)
 
 
 def pixels_without_a_model(column: Column, options: Options) -> Pixels:
@@ -127,7 +127,7 @@ def _channels(wanted: Shape, in_colour: bool, options: Options) -> int:
 def _fit(found: Sizes, wanted: Shape, options: Options) -> Fit | None:
     height, width, channels = found
     if len(wanted) != 3 and channels > 1:
-        return flattened_picture(found, wanted, options.layout)
+        return flattened_image(found, wanted, options.layout)
     if len(wanted) != 3:
         fitted = fit((height, width), wanted)
         return None if fitted and fitted.axes else fitted

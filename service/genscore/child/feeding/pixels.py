@@ -79,7 +79,7 @@ def _image(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) -> 
 
 
 def _mask(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) -> NDArray[np.int32]:
-    """The class of each pixel, as `[height, width]`, resized and cropped as its picture is.
+    """The class of each pixel, as `[height, width]`, resized and cropped as its image is.
 
     In a palette image the class is the index, not the colour. Where a crop reaches past the edge it is `NO_LABEL`.
     """

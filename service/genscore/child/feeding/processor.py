@@ -16,7 +16,7 @@ _Size = _Side | tuple[_Side, _Side] | dict[str, _Side | None]
 
 _INTERPOLATIONS: dict[int, Interpolation] = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 _WARPED_FROM = 384
-"""ConvNext stretches a picture to this size or more, and crops it to any smaller one."""
+"""ConvNext stretches an image to this size or more, and crops it to any smaller one."""
 
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _CLIP = {"image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711]}
@@ -73,7 +73,7 @@ class Processor(Settings):
         return _as_list(self.image_std) if self.do_normalize else None
 
     def pixels(self, channels: int) -> Pixels:
-        """transformers turns a picture upright as it loads it, and rounds a centre crop's margins down."""
+        """transformers turns an image upright as it loads it, and rounds a centre crop's margins down."""
         crop = _height_and_width("crop_size", self.crop_size) if self.do_center_crop else None
         pixels = Pixels(channels, crop=crop, crop_rounds_down=True, upright=True)
         if not self.do_resize:

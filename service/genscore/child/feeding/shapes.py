@@ -32,7 +32,7 @@ def fit(found: Sizes, wanted: Shape) -> Fit | None:
 
 
 def layout_of(shape: Sizes) -> Layout | None:
-    """Where the shape of a colour picture has its channels; None for any other shape."""
+    """Where the shape of a colour image has its channels; None for any other shape."""
     if len(shape) != 3 or min(shape) < 2:
         return None
     for channels in _COLOUR_CHANNELS:
@@ -42,10 +42,10 @@ def layout_of(shape: Sizes) -> Layout | None:
 
 
 def with_layout(found: Sizes, fitted: Fit, layout: Layout | None) -> tuple[Fit, Fit | None]:
-    """Apply `layout` where one side is a flat row and the other a colour picture. Also gives the reading not taken."""
+    """Apply `layout` where one side is a flat row and the other a colour image. Also gives the fit not taken."""
     is_flat = sum(size != 1 for size in found) == 1
     if layout and layout_of(found) and len(fitted.shape) == 1:
-        return flattened_picture(found, fitted.shape, layout) or fitted, None
+        return flattened_image(found, fitted.shape, layout) or fitted, None
     own = layout_of(fitted.shape)
     if not is_flat or own is None:
         return fitted, None
@@ -60,7 +60,7 @@ def with_layout(found: Sizes, fitted: Fit, layout: Layout | None) -> tuple[Fit, 
     return fitted if layout == own else other, None
 
 
-def flattened_picture(found: Sizes, wanted: Shape, layout: Layout | None) -> Fit | None:
+def flattened_image(found: Sizes, wanted: Shape, layout: Layout | None) -> Fit | None:
     flat = (math.prod(found),)
     if not _matches(flat, wanted):
         return None

@@ -1,6 +1,6 @@
 """Zhang et al.'s randomized copies of a dataset. This parses what users sent, so it runs only in the sandboxed child.
 
-A first pass (`survey`) learns the classes, or the means and variances. `draws` makes the new values from those, and
+`draws` learns the classes, or the means and variances, in a first pass, and makes the new values from those.
 `tables` or `arrays` writes them beside the cells that stay.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from genscore.child.datasets import DataOptions, open_dataset
 from genscore.child.feeding.images import pixels_without_a_model, refuse_idle_image_options
 from genscore.child.randomization import arrays, tables
-from genscore.child.randomization.survey import Passes
+from genscore.child.randomization.passes import Passes
 from genscore.contract.requests import Copy, RandomizeRequest
 from genscore_schemas.evaluation import Progress
 
@@ -21,6 +21,6 @@ def randomize(request: RandomizeRequest, progress: Callable[[Progress], None]) -
         pixels = pixels_without_a_model(dataset.image, options) if dataset.image else None
         passes = Passes(dataset, pixels, progress)
         # CSV has no cell for a list, so a table that holds lists is copied as the arrays that it is.
-        if dataset.structure == "table" and not any(column.shape for column in (dataset.label, *dataset.features)):
+        if dataset.format != "npz" and not any(column.shape for column in (dataset.label, *dataset.features)):
             return Copy(format="csv", rows=tables.write_copy(passes, randomization, out))
         return Copy(format="npz", rows=arrays.write_copy(passes, randomization, request.dataset.path, out))

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Column
-from genscore.child.randomization import draws, survey
+from genscore.child.randomization import draws
 from genscore.child.randomization.draws import Change
-from genscore.child.randomization.survey import Passes
+from genscore.child.randomization.passes import Passes
 from genscore.errors import GenscoreError, quoted
 from genscore_schemas.randomization import Randomization
 
@@ -32,10 +32,10 @@ def write_copy(passes: Passes, randomization: Randomization, original: Path, out
     with zipfile.ZipFile(out, "w") as archive:
         for column, dtype in dtypes.items():
             blocks = (block.values(column) for block in passes.over([column]))
-            name = _IMAGE_ARRAYS[column.name] if dataset.structure == "folders" else column.name
+            name = _IMAGE_ARRAYS[column.name] if dataset.class_folders else column.name
             with _member(archive, f"{name}.npy") as member:
                 _write_array(member, (rows, *passes.shape(column)), dtype, map(changes.get(column, np.asarray), blocks))
-        if dataset.structure == "arrays":
+        if dataset.format == "npz":
             _copy_members(original, [f"{name}.npy" for name in dataset.unused], archive)
     return rows
 
@@ -57,7 +57,7 @@ def _measured(passes: Passes) -> tuple[int, dict[Column, np.dtype[Any]]]:
 
 def _random_labels(passes: Passes, randomization: Randomization) -> dict[Column, Change]:
     label = passes.dataset.label
-    return {label: draws.relabelling(survey.classes(passes, lambda block: block.values(label)), randomization)}
+    return {label: draws.relabelling(draws.classes(passes, lambda block: block.values(label)), randomization)}
 
 
 def _shuffled_features(passes: Passes, randomization: Randomization) -> dict[Column, Change]:
@@ -70,11 +70,11 @@ def _shuffled_features(passes: Passes, randomization: Randomization) -> dict[Col
 
 
 def _random_features(passes: Passes, randomization: Randomization) -> dict[Column, Change]:
-    def replaced(moments: survey.Moments) -> Change:
+    def replaced(moments: draws.Moments) -> Change:
         noise = draws.noise(moments, randomization.seed)
         return lambda values: noise(len(values))
 
-    return {column: replaced(moments) for column, moments in survey.moments(passes).items()}
+    return {column: replaced(moments) for column, moments in draws.moments(passes).items()}
 
 
 _KINDS = {"labels": _random_labels, "shuffled_features": _shuffled_features, "random_features": _random_features}

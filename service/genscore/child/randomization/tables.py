@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Column, cells, numerals
-from genscore.child.randomization import draws, survey
-from genscore.child.randomization.survey import Passes
-from genscore.child.randomization.verbatim import Verbatim
+from genscore.child.randomization import draws
+from genscore.child.randomization.passes import Passes, Verbatim
 from genscore_schemas.randomization import Randomization
 
 _NewCells = Callable[[Verbatim], dict[Column, pa.Array]]
@@ -63,7 +62,7 @@ def _random_labels(table: _Table, randomization: Randomization) -> _NewCells:
     def labels(block: Verbatim) -> NDArray[Any]:
         return cells.objects(table.text(block, label).to_pylist())
 
-    relabel = draws.relabelling(survey.classes(table.passes, labels), randomization)
+    relabel = draws.relabelling(draws.classes(table.passes, labels), randomization)
     return lambda block: {label: cells.arrow_text(relabel(labels(block)))}
 
 
@@ -76,7 +75,7 @@ def _shuffled_features(table: _Table, randomization: Randomization) -> _NewCells
 
 
 def _random_features(table: _Table, randomization: Randomization) -> _NewCells:
-    noises = {column: draws.noise(each, randomization.seed) for column, each in survey.moments(table.passes).items()}
+    noises = {column: draws.noise(each, randomization.seed) for column, each in draws.moments(table.passes).items()}
     return lambda block: {
         column: pa.array(noise(block.rows).ravel()).cast(pa.string()) for column, noise in noises.items()
     }

@@ -10,11 +10,11 @@ from genscore.child.feeding.preparing import Prepared
 from genscore.child.feeding.tokens import CUT_OFF, PAST_THE_END, TokenBlock
 from genscore.contract.feeds import Feeding
 
-Rows = slice | NDArray[np.intp]
+RowIndex = slice | NDArray[np.intp]
 """Which rows of a block."""
 
 
-def by_length(feeding: Feeding, block: TokenBlock, most_rows: int, most_tokens: int) -> Iterator[Rows]:
+def by_length(feeding: Feeding, block: TokenBlock, most_rows: int, most_tokens: int) -> Iterator[RowIndex]:
     """From the shortest rows to the longest."""
     order = block.lengths.argsort(kind="stable")
     lengths = block.lengths[order].tolist()
@@ -28,12 +28,12 @@ def by_length(feeding: Feeding, block: TokenBlock, most_rows: int, most_tokens: 
     yield order[start:]
 
 
-def width(feeding: Feeding, block: TokenBlock, rows: Rows) -> int:
+def width(feeding: Feeding, block: TokenBlock, rows: RowIndex) -> int:
     assert feeding.tokens
     return feeding.tokens.fixed_length or max(1, int(block.lengths[rows].max()))
 
 
-def batch_of(feeding: Feeding, prepared: Prepared, rows: Rows) -> list[NDArray[Any]]:
+def batch_of(feeding: Feeding, prepared: Prepared, rows: RowIndex) -> list[NDArray[Any]]:
     batch = [array[rows] for array in prepared.inputs]
     block = prepared.token_block
     if block is None:
@@ -51,7 +51,7 @@ def is_per_token(result: NDArray[Any], tokens: int) -> bool:
     return result.shape[1:2] == (tokens,) and (result.ndim == 3 or (result.ndim == 2 and result.dtype.kind in "iu"))
 
 
-def answers(result: NDArray[Any], feeding: Feeding, block: TokenBlock, rows: Rows) -> NDArray[Any]:
+def answers(result: NDArray[Any], feeding: Feeding, block: TokenBlock, rows: RowIndex) -> NDArray[Any]:
     """From a result for each position of a batch to one for each word or token of its rows."""
     positions = block.answer_positions[rows]
     shifted = (positions + _left_padding(feeding, block, rows)).clip(0, result.shape[1] - 1)
@@ -63,7 +63,7 @@ def answers(result: NDArray[Any], feeding: Feeding, block: TokenBlock, rows: Row
     return picked[:, :, 0] if picked.shape[2:] == (1,) else picked
 
 
-def _left_padding(feeding: Feeding, block: TokenBlock, rows: Rows) -> NDArray[np.intp]:
+def _left_padding(feeding: Feeding, block: TokenBlock, rows: RowIndex) -> NDArray[np.intp]:
     """As `[rows, 1]`."""
     tokens = feeding.tokens
     assert tokens

@@ -84,13 +84,13 @@ class Runner:
         file_order = np.r_[tuple(batches)].argsort()
         return first[file_order], None if complete is None else complete[file_order]
 
-    def _batches(self, prepared: Prepared) -> Iterator[lengths.Rows]:
+    def _batches(self, prepared: Prepared) -> Iterator[lengths.RowIndex]:
         size = self.batching.batch_size
         if self.batching.batch_tokens and prepared.token_block:
             return lengths.by_length(self.feeding, prepared.token_block, size, self.batching.batch_tokens)
         return (slice(start, start + size) for start in range(0, len(prepared.inputs[0]), size))
 
-    def _run_batch(self, prepared: Prepared, rows: lengths.Rows) -> list[NDArray[Any]]:
+    def _run_batch(self, prepared: Prepared, rows: lengths.RowIndex) -> list[NDArray[Any]]:
         batch = lengths.batch_of(self.feeding, prepared, rows)
         count, kept = len(batch[0]), []
         for name, result in zip(self.outputs, self._call(batch), strict=True):

@@ -1,4 +1,7 @@
-"""onnxruntime, set up to give the same numbers on every machine, with its errors translated."""
+"""onnxruntime, set up to give the same numbers on every machine, with its errors translated.
+
+It runs on the CPU, or on a GPU through CUDA. One never stands in for the other in silence.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +15,6 @@ import onnx.parser
 import onnxruntime
 from numpy.typing import NDArray
 
-from genscore.child.runtime import devices
 from genscore.errors import GenscoreError
 from genscore.sandbox import is_out_of_memory
 from genscore_schemas.options import Device
@@ -34,6 +36,20 @@ _RUNTIME_NOISE = re.compile(
     r"|\S+\.(?:cc|cpp|h):\d+ (?:[^()]*\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with .*?\])?|\w+) "
 )
 _FILE_PATH = re.compile(r"""(?<=["'\s\[])/?(?:[\w.-]+/)+[0-9a-f]{32,}\S*""")
+CUDA = "CUDAExecutionProvider"
+CPU = "CPUExecutionProvider"
+
+_CUDA_SETTINGS = {
+    # TF32, the default, rounds products to 10 bits, which changes some answers.
+    "use_tf32": "0",
+    # The default times each way to convolve, so the last digits would depend on what else the GPU is doing.
+    "cudnn_conv_algo_search": "HEURISTIC",
+    # Several processes share a GPU, so each takes only what it needs.
+    "arena_extend_strategy": "kSameAsRequested",
+}
+_GPU_IS_FULL = re.compile(
+    r"CUDA failure 2\b|cudaErrorMemoryAllocation|CU(BLAS|DNN)_STATUS_\w*ALLOC|Failed to allocate memory for requested"
+)
 
 
 class Session:
@@ -41,7 +57,7 @@ class Session:
 
     def __init__(self, model: onnx.ModelProto, weights_folder: Path, device: Device = "cpu") -> None:
         self.device = device
-        providers = devices.providers(device)
+        providers = _providers(device)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
@@ -57,8 +73,8 @@ class Session:
             self._session = onnxruntime.InferenceSession(
                 model.SerializeToString(), options, providers=providers, enable_fallback=False
             )
-        if device == "cuda" and devices.CUDA not in self._session.get_providers():
-            raise devices.no_cuda("onnxruntime could not load the CUDA and cuDNN libraries")
+        if device == "cuda" and CUDA not in self._session.get_providers():
+            raise _no_cuda("onnxruntime could not load the CUDA and cuDNN libraries")
         self._turn = Semaphore(_CALLS_ON_THE_GPU) if device == "cuda" else nullcontext()
         self.output_types: dict[str, str] = {output.name: output.type for output in self._session.get_outputs()}
 
@@ -68,7 +84,7 @@ class Session:
         if self.device == "cpu":
             return set()
         parts = self._session.get_provider_graph_assignment_info()
-        return {node.op_type for part in parts if part.ep_name == devices.CPU for node in part.get_nodes()}
+        return {node.op_type for part in parts if part.ep_name == CPU for node in part.get_nodes()}
 
     def run(self, outputs: Sequence[str], feed: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
         hint = "Check that the data is prepared as in training: its shape, and the range of any ids or categories."
@@ -81,7 +97,7 @@ class Session:
             yield
         except Exception as error:  # onnxruntime's errors share no other base class
             if self.device == "cuda":
-                devices.refuse_a_full_gpu(error)
+                refuse_a_full_gpu(error)
             if is_out_of_memory(error):
                 raise
             reason = _FILE_PATH.sub("<file>", _RUNTIME_NOISE.sub("", str(error)))
@@ -90,7 +106,7 @@ class Session:
 
 def start_cuda() -> None:
     """Run a tiny model on the GPU, so that the driver, cuDNN and cuBLAS have all started before a sandbox closes."""
-    devices.providers("cuda")  # refuses a build for the CPU
+    _providers("cuda")  # refuses a build for the CPU
     onnxruntime.preload_dlls()
     try:
         session = Session(onnx.parser.parse_model(_TINY_NETWORK), Path(), "cuda")
@@ -98,4 +114,26 @@ def start_cuda() -> None:
     except GenscoreError as error:
         if error.problem.code == "invalid_request":
             raise
-        raise devices.no_cuda(f"CUDA does not start. {error.problem.detail.rstrip('.')}") from None
+        raise _no_cuda(f"CUDA does not start. {error.problem.detail.rstrip('.')}") from None
+
+
+def _providers(device: Device) -> list[tuple[str, dict[str, Any]]]:
+    if device == "cpu":
+        return [(CPU, {})]
+    if CUDA not in onnxruntime.get_available_providers():
+        raise _no_cuda("the installed onnxruntime is the build for the CPU")
+    return [(CUDA, _CUDA_SETTINGS)]
+
+
+def _no_cuda(cause: str) -> GenscoreError:
+    hint = "Set up the GPU build as docs/gpu.md describes, or set device to cpu."
+    return GenscoreError("invalid_request", f"device is cuda, but {cause}.", hint)
+
+
+def refuse_a_full_gpu(error: Exception) -> None:
+    if _GPU_IS_FULL.search(str(error)):
+        raise GenscoreError(
+            "limit_exceeded",
+            "The model and its batch do not fit in the GPU's free memory.",
+            "Set a smaller batch_size, use a larger GPU, or set device to cpu.",
+        ) from None

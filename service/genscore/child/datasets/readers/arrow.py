@@ -54,7 +54,7 @@ def needs_a_sample(kind: pa.DataType) -> bool:
 
 
 def _may_be_packed(kind: pa.DataType) -> bool:
-    """Whether cells of this type can be pictures, their paths, or lists that are written as text."""
+    """Whether cells of this type can be images, their paths, or lists that are written as text."""
     if isinstance(kind, pa.StructType):
         return sorted(kind.names) in (["bytes"], ["bytes", "path"])
     return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (*cells.TEXT_TYPES, *_BINARY_TYPES)

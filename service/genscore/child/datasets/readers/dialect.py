@@ -137,7 +137,7 @@ def _likeliest(content: str, labels: set[str]) -> Syntax:
     has_label, evenness = scores[best]
     if has_label or " " not in content:
         return best
-    # Runs of spaces align the columns, or else they enclose empty cells. Only the right reading gives even rows.
+    # Runs of spaces align the columns, or else they enclose empty cells. Only the right syntax gives even rows.
     spaces = [Syntax(" ", padded=True), Syntax(" ")] if "  " in content else [Syntax(" ")]
     space_scores = {syntax: _plausibility(_sample(syntax, content), labels) for syntax in spaces}
     space = max(space_scores, key=space_scores.__getitem__)

@@ -18,7 +18,7 @@ _MASK_ENDING = re.compile(r"[_-](mask|label|seg|segmentation)$", re.IGNORECASE)
 
 
 def read(file: DatasetFile, entries: list[Entry], others: Sequence[Entry]) -> Contents:
-    """`others` are the files among `entries` that are not pictures."""
+    """`others` are the files among `entries` that are not images."""
     # An empty folder is a class without examples, but one that holds only other files is no class.
     names = {entry.name for entry in others}
     skipped = names | {name[: at + 1] for name in names for at, sign in enumerate(name) if sign == "/"}
@@ -80,7 +80,6 @@ def _contents(images: list[Entry], labels: Sequence[str | Entry], class_folders:
         format="images",
         columns=[Column("image"), Column("label", holds="text")],
         chunks=chunks,
-        structure="folders",
         rows=len(images),
         samples={"image": images[:1], "label": [label for label in labels[:1] if isinstance(label, Entry)]},
         class_folders=class_folders,

@@ -29,7 +29,7 @@ def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
         Column(name, array.shape[1:], "text" if array.dtype.kind in "US" else "numbers")
         for name, array in arrays.items()
     ]
-    contents = Contents("npz", columns, partial(_chunks, file, archive, arrays), structure="arrays")
+    contents = Contents("npz", columns, partial(_chunks, file, archive, arrays))
     label = _label(file, arrays)
     if label is None:
         return contents

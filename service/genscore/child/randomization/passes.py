@@ -1,17 +1,23 @@
-"""A block's cells as the file has them, for a copy that must not change them."""
+"""Pass over a dataset with its cells as the file has them, for a copy that must not change them."""
 
 import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import call
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Categories, Column, Converter, cells
+from genscore.child.datasets import Categories, Column, Converter, Dataset, Wanted, cells
 from genscore.child.datasets.blocks import Block, Cells
+from genscore.child.feeding.batches import Selection, batch_chunks, images_per_block
+from genscore.child.feeding.casting import Tensor
 from genscore.child.feeding.labels import Labels
 from genscore.child.feeding.pixels import image_stack
 from genscore.contract.feeds import Pixels
+from genscore_schemas.evaluation import Progress
 
 
 class Verbatim:
@@ -37,6 +43,43 @@ class Verbatim:
             return image_stack(self._converter, column, self._pixels)
         with self._converter.flat_cells(column) as flat:
             return _as_array(flat, self._converter.block).reshape(self.rows, *column.shape)
+
+
+@dataclass(frozen=True)
+class Passes:
+    """Reads a dataset as often as asked, and tells how far each pass has come."""
+
+    dataset: Dataset
+    pixels: Pixels | None
+    """How its images are prepared, if it has any."""
+    progress: Callable[[Progress], None]
+
+    def shape(self, column: Column) -> tuple[int, ...]:
+        """Of one row of the copy."""
+        return self.pixels.shape(column.shape) if self.pixels and column.holds == "images" else column.shape
+
+    def over(self, columns: Sequence[Column]) -> Iterator[Verbatim]:
+        """The label comes with any columns."""
+        dataset, rows = self.dataset, 0
+        # As texts all stay unparsed. As numbers too, the features settle the decimal mark, as in an evaluation.
+        names = dict.fromkeys(column.name for column in (*columns, dataset.label))
+        features = [column.name for column in dataset.features if column.name in names]
+        wanted = Wanted(dataset.label.name, features, list(names))
+        for block in filter(None, map(call, dataset.blocks(wanted, images_per_block(dataset, self.pixels)))):
+            yield Verbatim(Converter(dataset.file, block, dataset.media), dataset.label, self.pixels)
+            rows += len(block)
+            self.progress(Progress(stage="dataset", rows=rows, share=block.share))
+
+    def numbers(self) -> Iterator[NDArray[np.float64]]:
+        """All features side by side, as an evaluation would read them."""
+        features = Tensor(tuple(self.dataset.features), np.dtype(np.float64), self.pixels)
+        rows = 0
+        for chunk in batch_chunks(self.dataset, Selection((features,), numeric_label=False)):
+            if batch := chunk():
+                (values,) = batch.tensors
+                yield values.reshape(len(values), -1)
+                rows += len(values)
+                self.progress(Progress(stage="dataset", rows=rows, share=batch.share))
 
 
 def _as_text(written: Cells) -> pa.Array:
