@@ -1,15 +1,16 @@
 """The commands of the how-to, on small exports of the same kinds."""
 
-import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from genscore_api.cli import main
+
 PAGE = (Path(__file__).parents[2] / "docs" / "how-to" / "hugging-face.md").read_text(encoding="utf-8")
+COMMANDS = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 HUB = Path(__file__).parents[1] / "cases" / "hub"
 STAND_INS = [
     ("bert_sentences", "distilbert-sst2", "reviews.csv"),
@@ -18,13 +19,24 @@ STAND_INS = [
 ]
 
 
-@pytest.mark.parametrize("command", re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL), ids=lambda command: command[:30])
-def test_each_command_passes_its_gate(service, tmp_path, command):
+@pytest.fixture
+def downloads(tmp_path, monkeypatch):
     for case, folder, holdout in STAND_INS:
         shutil.copytree(HUB / case, tmp_path / folder)
         next((tmp_path / folder).glob("holdout.*")).rename(tmp_path / holdout)
-    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = command.replace("localhost:8000", service.url)
-    done = subprocess.run(["sh", "-c", command], cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "pass" in done.stdout.lower()
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[:30])
+@pytest.mark.usefixtures("downloads")
+def test_each_command_passes_its_gate(service, monkeypatch, capfd, command):
+    """The shell splits each command, but genscore's own run in this process, which has its imports done."""
+    if command.startswith("genscore "):
+        words = subprocess.run(["sh", "-c", f"printf '%s\\n' {command}"], capture_output=True, text=True, check=True)
+        monkeypatch.setattr("sys.argv", words.stdout.splitlines())
+        with pytest.raises(SystemExit) as ended:
+            main()
+        assert ended.value.code == 0
+    else:
+        subprocess.run(["sh", "-c", command.replace("localhost:8000", service.url)], check=True)
+    assert "pass" in capfd.readouterr().out.lower()
