@@ -34,16 +34,20 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=8, deadline=None)
-@given(cuts=st.sets(st.integers(1, ROWS - 1), max_size=4))
 @pytest.mark.usefixtures("tiny_blocks")
-def test_any_cut_gives_the_rows_of_one_pass(read, name, cuts):
+def test_any_cut_gives_the_rows_of_one_pass(read, name):
     whole = read(FILES[name])
-    parts = [read(FILES[name], start=start, stop=stop) for start, stop in pairwise([0, *sorted(cuts), None])]
-    assert [len(part.labels) for part in parts] == np.diff([0, *sorted(cuts), ROWS]).tolist()
-    np.testing.assert_array_equal(np.concatenate([part.values for part in parts]).reshape(ROWS, 2), X)
-    assert [source for part in parts for source in part.sources] == whole.sources
     assert not read(FILES[name], start=ROWS + 5).batches
+
+    @settings(max_examples=8)
+    @given(cuts=st.sets(st.integers(1, ROWS - 1), max_size=4))
+    def check(cuts):
+        parts = [read(FILES[name], start=start, stop=stop) for start, stop in pairwise([0, *sorted(cuts), None])]
+        assert [len(part.labels) for part in parts] == np.diff([0, *sorted(cuts), ROWS]).tolist()
+        np.testing.assert_array_equal(np.concatenate([part.values for part in parts]).reshape(ROWS, 2), X)
+        assert [source for part in parts for source in part.sources] == whole.sources
+
+    check()
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
