@@ -48,7 +48,7 @@ class MediaFiles:
     def __init__(self, file: DatasetFile, folder: Folder | None) -> None:
         self._file, self._folder = file, folder
         self.firsts: dict[str, tuple[str, bytes]] = {}
-        """The first of each column's `files`."""
+        """The name and the content of each column's first file."""
 
     def are_in(self, sample: Sequence[object]) -> bool:
         """Whether a column that starts with these cells holds files, or paths that lead to them."""
@@ -67,19 +67,15 @@ class MediaFiles:
 
     def described(self, column_name: str, first_cell: object) -> Column:
         """A column of files, with the medium and the shape of its first."""
-        name, content = self._loaded(first_cell, f"the first row, column {quoted(column_name)}")
-        self.firsts[column_name] = name, content
-        holds = _medium_of(content) or "images"
-        with self._file.parsing(f"{holds} at {name}"):
+        name = _name(first_cell, f"the first row, column {quoted(column_name)}")
+        with self._file.parsing(f"images at {name}"):
+            content = self.content(first_cell, name)
+            self.firsts[column_name] = name, content
+            holds = _medium_of(content) or "images"
             return Column(column_name, MEDIA[holds].stored_shape(self._file, name, content), holds)
 
-    def files(self, block: Block, column: Column) -> Iterator[tuple[str, bytes]]:
-        """For each row, how messages speak of its file, and that file's content."""
-        for row, cell in enumerate(_as_list(block, column)):
-            yield self._loaded(cell, f"{block.locate(row)}, column {quoted(column.name)}")
-
-    def _loaded(self, cell: object, place: str) -> tuple[str, bytes]:
-        name = _name(cell, place)
+    def content(self, cell: object, name: str) -> bytes:
+        """Of the file that a cell holds or leads to."""
         if isinstance(cell, dict):
             cell = cell.get("bytes") or cell.get("path")
         if isinstance(cell, str) and cell.strip():
@@ -87,11 +83,10 @@ class MediaFiles:
         if isinstance(cell, Entry):
             if cell.member.file_size > limits.MAX_IMAGE_BYTES:
                 raise self._file.too_large(f"holds {name} of", limits.MAX_IMAGE_BYTES, "Scale it down.")
-            with self._file.parsing(f"images at {name}"):
-                cell = cell.archive.read(cell.member)
+            return cell.archive.read(cell.member)
         if not isinstance(cell, bytes):
             raise self._file.refusal(f"lacks {name}", "Give the row its picture, or remove the row.")
-        return name, cell
+        return cell
 
     def _found(self, path: str, name: str) -> Entry:
         if self._folder is None:
@@ -106,6 +101,12 @@ class MediaFiles:
                 "Add the picture, or correct the path. It must start at that folder, and cannot lead out of it.",
             )
         return entry
+
+
+def named_cells(block: Block, column: Column) -> Iterator[tuple[str, object]]:
+    """Each with how messages speak of its file."""
+    for row, cell in enumerate(_as_list(block, column)):
+        yield _name(cell, f"{block.locate(row)}, column {quoted(column.name)}"), cell
 
 
 def _as_list(block: Block, column: Column) -> list[Any]:

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageOps
 from genscore.child.datasets import NO_LABEL, Column, Converter
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.images import DEEP_MODES, GREY_MODES, check_size, opened
+from genscore.child.datasets.media import named_cells
 from genscore.contract.feeds import Pixels
 
 _Decode = Callable[[DatasetFile, str, Image.Image, Pixels], NDArray[Any]]
@@ -32,9 +33,9 @@ def _stack(converter: Converter, column: Column, pixels: Pixels, decode: _Decode
     first_name, first_content = media.firsts[column.name]
     size, first_bits = pixels.shape(column.shape)[:2], _bits(opened(file, first_name, first_content))
     arrays = []
-    for name, content in media.files(converter.block, column):
+    for name, cell in named_cells(converter.block, column):
         with file.parsing(f"images at {name}"):
-            image = opened(file, name, content)
+            image = opened(file, name, media.content(cell, name))
             arrays.append(decode(file, name, image, pixels))
         same_bits = _bits(image) == first_bits or decode is _mask
         if arrays[-1].shape[:2] != size or not same_bits:
