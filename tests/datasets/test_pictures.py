@@ -7,7 +7,11 @@ import pandas as pd
 import pytest
 from PIL import ExifTags, Image
 
+from genscore.child.randomization import randomize
 from genscore.contract.feeds import Pixels
+from genscore.contract.requests import RandomizeRequest
+from genscore.files import local_file
+from genscore.recipes import parse_recipe
 from tests.support.formats import TABLE_WRITERS, picture, saved, zipped
 
 PHOTOS = np.random.default_rng(0).integers(0, 256, (3, 6, 9, 3), np.uint8)
@@ -207,3 +211,15 @@ def test_a_mask_follows_its_picture_without_blending_classes(read):
 def test_bad_masks(read, members, code, words):
     content = zipped({"images/a.png": PHOTO, "masks/a.png": picture(MASK), **members})
     assert words in read.refusal(content, code, several="classes")
+
+
+def test_images_beside_another_feature_can_be_replaced_by_noise(tmp_path):
+    """Equal rows have no variance, so their noise is their mean."""
+    table = TABLE_WRITERS["parquet"](pd.DataFrame({"image": [PHOTO] * 2, "camera": 7, "label": ["a", "b"]}))
+    (tmp_path / "table").write_bytes(table)
+    recipe = parse_recipe({"kind": "random_features"})
+    request = RandomizeRequest(dataset=local_file(tmp_path / "table"), recipe=recipe, output=tmp_path / "copy")
+    randomize(request, lambda progress: None)
+    copy = dict(np.load(request.output))
+    np.testing.assert_array_equal(copy["image"], PHOTOS[[0, 0]])
+    assert copy["camera"].tolist() == [7, 7]

@@ -72,12 +72,14 @@ class Passes:
 
     def numbers(self) -> Iterator[NDArray[np.float64]]:
         """All features side by side, as an evaluation would read them."""
-        features = Tensor(tuple(self.dataset.features), np.dtype(np.float64), self.pixels)
+        features = tuple(self.dataset.features)
+        groups = [(column,) for column in features] if self.pixels else [features]  # images share no tensor
+        tensors = tuple(Tensor(group, np.dtype(np.float64), self.pixels) for group in groups)
         rows = 0
-        for chunk in batch_chunks(self.dataset, Selection((features,), numeric_label=False)):
+        for chunk in batch_chunks(self.dataset, Selection(tensors, numeric_label=False)):
             if batch := chunk():
-                (values,) = batch.tensors
-                yield values.reshape(len(values), -1)
+                values = np.hstack([tensor.reshape(len(tensor), -1) for tensor in batch.tensors])
+                yield values
                 rows += len(values)
                 self.progress(Progress(stage="dataset", rows=rows, share=batch.share))
 
