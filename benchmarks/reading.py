@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from genscore.child.datasets import DataOptions, open_dataset
 from genscore.child.feeding.batches import Selection, batch_chunks
@@ -51,5 +52,5 @@ def main(megabytes):
 
 
 if __name__ == "__main__":
-    sys.modules["pandas"] = None  # as in the sandbox, or pyarrow would import it during the first timing
+    pa.array([])  # its first call imports pandas, which the sandbox does without
     main([int(argument) for argument in sys.argv[1:]] or [6, 60])
