@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 
 from genscore.child.datasets import limits
 from genscore.child.datasets.readers import text
-from genscore.child.diagnosis.weak_slices import read_sample
-from genscore.child.runtime.streams import Workers
 from tests.support.formats import TABLE_WRITERS, npz, picture, saved, zipped
 
 ROWS = 40
@@ -95,10 +93,10 @@ def test_a_large_files_rows_are_estimated(read):
 @pytest.mark.parametrize("write", TABLE_WRITERS.values(), ids=TABLE_WRITERS)
 def test_any_plain_column_is_read_as_numbers_or_text(read, write):
     frame = pd.DataFrame({"a": [1.5, None], "day": ["2024-01-02", "soon"], "label": [0, 1]})
-    with read.opened(write(frame)) as dataset, Workers(1) as workers:
-        cells = read_sample(dataset, dataset.features, np.arange(2), workers)
+    with read.opened(write(frame)) as dataset:
+        (cells,) = filter(None, (chunk() for chunk in dataset.typed(dataset.features)))
     np.testing.assert_array_equal(cells["a"], [1.5, np.nan])
-    assert cells["day"].to_pylist() == ["2024-01-02", "soon"]
+    assert cells["day"].values == ["2024-01-02", "soon"]
 
 
 def test_a_long_first_row_is_read_or_named(read, monkeypatch):

@@ -1,8 +1,8 @@
 """Turn the raw cells of a block into numbers or text, and say where a cell is that cannot be used."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from genscore.child.datasets import cells, lists, numerals
 from genscore.child.datasets.blocks import Block, Cells, Wanted
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.interface import Categories, Column
+from genscore.child.datasets.interface import Categories, Column, Values
 from genscore.child.datasets.media import MediaFiles, paths
-from genscore.errors import quoted
+from genscore.errors import GenscoreError, quoted
 
 
 def with_decimal_mark(file: DatasetFile, block: Block, columns: Wanted) -> Block:
@@ -58,6 +58,17 @@ class Converter:
         if self.block.mark != ",":
             return text
         return cells.merged(text.codes, [numerals.respelled(value, ",") or value for value in text.values])
+
+    def typed(self, columns: Sequence[Column]) -> dict[str, Values]:
+        """No cell is refused. A column that is neither numbers nor text, such as one of records, is left out."""
+        found: dict[str, Values] = {}
+        for column in columns:
+            with suppress(GenscoreError), self.flat_cells(column) as flat:
+                try:
+                    found[column.name] = self.numbers(flat, column).astype(np.float64, copy=False)
+                except cells.CellError:
+                    found[column.name] = self.categories(flat)
+        return found
 
     @contextmanager
     def flat_cells(self, column: Column, as_written: bool = False) -> Iterator[Cells]:

@@ -11,7 +11,7 @@ from genscore.child.datasets import archives, lists, readers
 from genscore.child.datasets.blocks import Block, Contents, Wanted
 from genscore.child.datasets.converter import Converter, with_decimal_mark
 from genscore.child.datasets.file import DataOptions, DatasetFile, Role
-from genscore.child.datasets.interface import Column
+from genscore.child.datasets.interface import Column, Values
 from genscore.child.datasets.media import MediaFiles
 from genscore.child.datasets.names import MASK_NAMES, label_names, loose
 from genscore.child.datasets.roles import Roles
@@ -120,6 +120,13 @@ class Dataset(Roles):
             return convert(Converter(self.file, with_decimal_mark(self.file, block, wanted), self.media))
 
         return (partial(converted, decode) for decode in self.blocks(wanted, most_rows))
+
+    def typed(self, columns: Sequence[Column]) -> Iterator[Callable[[], dict[str, Values] | None]]:
+        """Chunks of plain columns, by name: as numbers where all of a chunk's cells are, and otherwise as text."""
+        plain = [column for column in columns if not column.shape]
+        numbers = [column.name for column in plain if column.holds == "numbers"]
+        texts = [column.name for column in (*plain, self.label) if column.name not in numbers]
+        return self.chunks(Wanted(self.label.name, numbers, texts), lambda converter: converter.typed(plain))
 
     def blocks(self, wanted: Wanted, most_rows: int | None = None) -> Iterator[Callable[[], Block | None]]:
         """Like `chunks`, but as the reader gives them."""

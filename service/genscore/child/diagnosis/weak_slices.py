@@ -3,9 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from operator import call
 
@@ -14,12 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Categories, Column, Converter, Dataset, Values, Wanted
-from genscore.child.datasets.cells import CellError
+from genscore.child.datasets import Categories, Column, Dataset, Values
 from genscore.child.diagnosis.bins import FEWEST_ROWS, LONGEST_VALUE, binned
 from genscore.child.diagnosis.search import Proposal, propose
 from genscore.child.runtime.streams import Workers
-from genscore.errors import GenscoreError
 from genscore.statistics.approximate import Smooth, Support
 from genscore.statistics.estimates import HIGH, LOW, clopper_pearson
 from genscore_schemas.report import WeakSlice
@@ -153,12 +149,9 @@ def read_sample(
     dataset: Dataset, columns: Sequence[Column], rows: NDArray[np.integer], workers: Workers
 ) -> dict[str, pa.Array]:
     """Read the holdout once more for `rows`, which rise: as numbers, or as text where some cell is no number."""
-    numbers = [column.name for column in columns if column.holds == "numbers"]
-    texts = [column.name for column in (*columns, dataset.label) if column.name not in numbers]
-    chunks = dataset.chunks(Wanted(dataset.label.name, numbers, texts), partial(_numbers_or_text, columns))
     parts: dict[str, list[pa.Array]] = defaultdict(list)
     start = 0
-    for chunk in filter(None, workers.in_order(call, chunks, ahead=1)):
+    for chunk in filter(None, workers.in_order(call, dataset.typed(columns), ahead=1)):
         first = next(iter(chunk.values()))
         end = start + len(first.codes if isinstance(first, Categories) else first)
         wanted = rows[np.searchsorted(rows, start) : np.searchsorted(rows, end)] - start
@@ -167,18 +160,6 @@ def read_sample(
         start = end
     joined = {name: _joined(arrays) for name, arrays in parts.items()}
     return {name: cells for name, cells in joined.items() if len(cells) == len(rows)}  # or a chunk could not read it
-
-
-def _numbers_or_text(columns: Sequence[Column], converter: Converter) -> dict[str, Values]:
-    """No cell is refused. A column that is neither, such as one of records, is left out."""
-    found: dict[str, Values] = {}
-    for column in columns:
-        with suppress(GenscoreError), converter.flat_cells(column) as flat:
-            try:
-                found[column.name] = converter.numbers(flat, column).astype(np.float64, copy=False)
-            except CellError:
-                found[column.name] = converter.categories(flat)
-    return found
 
 
 def _taken(values: Values, rows: NDArray[np.integer]) -> pa.Array:
