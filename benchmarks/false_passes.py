@@ -12,11 +12,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from genscore.metrics import METRICS
+from genscore.metrics.class_rows import Answered, Cells, Classified, ClassTotals, Scores
 from genscore.metrics.estimation import estimate
+from genscore.metrics.regression import Regressed
 from genscore.metrics.sums import sum_part
-from genscore.metrics.sums.rows import Answered, Cells, Classified, ClassScores, ClassTotals, Regressed
+from genscore.tasks import CLASSIFICATION, METRICS, PER_POSITION, REGRESSION
 
+TASK_OF = {Classified: CLASSIFICATION, Answered: PER_POSITION, Regressed: REGRESSION}
 POPULATION = 400_000
 GROUP_ROWS = 10
 RISK, PLANNED_RISK = 0.05, 0.05 / 20
@@ -32,17 +34,7 @@ class Setting:
 
 
 def two_classes(labels, logits):
-    predictions = (logits > 0).astype(np.int32)
-    return Classified(
-        correct=labels == predictions,
-        labels=labels,
-        predictions=predictions,
-        classes=["0", "1"],
-        known=2,
-        positive=1,
-        scale="logit",
-        scores=logits,
-    )
+    return Classified.of(labels, (logits > 0).astype(np.int32), logits, "logit")
 
 
 def rare_class(random):
@@ -54,7 +46,7 @@ def rare_class(random):
         yield Setting("5% positives, 3% of them hard", rows, model)
     yield Setting("The same, lognormal weights", 2000, replace(model, weights=random.lognormal(size=POPULATION)))
     baseline = two_classes(labels, 2 * logits + random.normal(size=POPULATION))
-    baseline = replace(baseline, changed=baseline.predictions != model.predictions)
+    model = replace(model, changed=baseline.predictions != model.predictions)
     yield Setting("The same, against a baseline", 2000, model, baseline)
 
 
@@ -69,17 +61,9 @@ def grouped_rows(random):
 def five_classes(random):
     labels = random.choice(5, POPULATION, p=[0.45, 0.25, 0.15, 0.1, 0.05]).astype(np.int32)
     scores = special.softmax(2 * (2.5 * np.eye(5)[labels] + random.normal(size=(POPULATION, 5))), axis=1)
-    predictions = scores.argmax(axis=1)
-    model = Classified(
-        correct=labels == predictions,
-        labels=labels,
-        predictions=predictions,
-        classes=list("abcde"),
-        known=5,
-        scale="probability",
-        label_probabilities=scores[np.arange(POPULATION), labels],
-        class_scores=ClassScores(lambda number: scores[:, number]),
-    )
+    model = Classified.of(labels, scores.argmax(axis=1), classes=list("abcde"), positive=None)
+    of_label = scores[np.arange(POPULATION), labels]
+    model = replace(model, scores=Scores("probability", None, of_label, lambda number: scores[:, number]))
     yield Setting("5 classes, the rarest 5%", 1000, model)
 
 
@@ -90,7 +74,10 @@ def positions(random):
     hits = random.binomial(labelled, np.where(random.random((rows, 1)) < 0.03, 0.3, 0.95))
     counts = hits, labelled, hits + np.roll(labelled - hits, 1, axis=1)
     model = Answered(
+        labels=np.zeros(rows),
+        predictions=np.zeros(rows),
         correct=hits.sum(axis=1) == 100,
+        has_nan=np.zeros(rows, bool),
         scored=np.full(rows, 100),
         right=hits.sum(axis=1),
         cells=Cells(np.full(rows, 3), np.tile(np.arange(3), rows), ClassTotals(*(each.ravel() for each in counts))),
@@ -102,7 +89,7 @@ def positions(random):
 
 
 def regressor(labels, errors):
-    return Regressed(correct=abs(errors) <= 1, labels=labels[:, None], predictions=(labels + errors)[:, None])
+    return Regressed.of(labels, labels + errors)
 
 
 def regression(random):
@@ -119,7 +106,7 @@ def regression(random):
     yield Setting("Very skewed labels", 100, regressor(random.lognormal(0, 1.5, POPULATION), normal))
     baseline = regressor(labels, 0.8 * lognormal + random.normal(size=POPULATION))
     model = regressor(labels, lognormal)
-    baseline = replace(baseline, changed=abs(baseline.predictions - model.predictions)[:, 0] > 1)
+    model = replace(model, changed=abs(baseline.predictions - model.predictions)[:, 0] > 1)
     yield Setting("Lognormal errors, against a baseline", 1000, model, baseline)
 
 
@@ -128,7 +115,7 @@ FAMILIES = rare_class, grouped_rows, five_classes, positions, regression
 
 def estimates(model, baseline):
     """Of each metric; with a baseline, of its change."""
-    part = sum_part(model, baseline)
+    part = sum_part(TASK_OF[type(model)].metrics, model, baseline)
     factors = {name: 1 if sums.baseline else 0 for name, sums in part.metrics.items()}
     return {name: estimate(METRICS[name], sums, part, factors[name]) for name, sums in part.metrics.items()}
 

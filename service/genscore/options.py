@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from genscore.errors import GenscoreError, invalid_value, prefixed, quoted, reason_of, suggestion
 from genscore.findings import WARNINGS
-from genscore.metrics.conditions import asks_for_regression, check_conditions
+from genscore.gate.conditions import check_conditions, task_asked_for
 from genscore_schemas.options import BASELINE_OPTIONS, GATE_OPTIONS, MODEL_OPTIONS, Options
 
 LIST_OPTIONS = frozenset(
@@ -38,12 +38,16 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     if values.get("baseline_options"):
         values = {**values, "baseline_options": _baseline_values(values["baseline_options"])}
     options = _validated(values)
-    if options.task is None and asks_for_regression(options.require):
-        options = _validated({**values, "task": "regression"})
+    if options.task is None and (task := task_asked_for(options.require)):
+        options = _validated({**values, "task": task})
     if options.baseline_options:
         with prefixed("In baseline_options: "):
             own_options_of_baseline(options)
-    check_conditions(options, has_baseline="baseline" in files or bool(options.baseline_column))
+    check_conditions(
+        options,
+        options.task or ("regression" if options.tolerance is not None else None),
+        has_baseline="baseline" in files or bool(options.baseline_column),
+    )
     _refuse_missing_files(options, files)
     for code in options.accept:
         if code not in _WARNING_CODES:

@@ -5,7 +5,6 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.special import expit, softmax
 
-from genscore.contract.plan import TaskPlan
 from tests.inference.test_cases import CASES
 from tests.inference.test_cases import case as field_case
 from tests.support.corpus import case
@@ -178,8 +177,3 @@ def test_the_training_set_and_the_baseline_are_cut_for_the_same_class():
     report = score(passing_on(1), rows, train=rows, classes=list(NAMES), positive_class="fraud", threshold=-2, **own)
     expected = np.sum((LOGITS > -2) == LABELS)
     assert (report.holdout.correct, report.train.correct, report.baseline.correct) == (expected,) * 3
-
-
-def test_a_plan_that_was_left_under_way_still_cuts_the_first_class():
-    stored = {"name": "classification", "prediction": "", "threshold": 0.1, "cuts_first_class": True}
-    assert TaskPlan.model_validate(stored).cuts_positive_class

@@ -1,12 +1,17 @@
 """Rows, their sums and their checks, made from plain arrays."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from genscore.child.counting import sum_metrics
 from genscore.child.datasets import Categories
-from genscore.child.outcomes import AnswerCells, Answers, Outcomes, Scores
-from genscore.child.tallies.sums import sum_metrics
+from genscore.child.tasks import open_task
 from genscore.contract.measurement import SliceCount
-from genscore.metrics.sections import metrics_of
+from genscore.contract.plan import TaskPlan
+from genscore.metrics.class_rows import Answered, Cells, Classified, ClassTotals, Scores
+from genscore.metrics.regression import Regressed
+from genscore.report.metric_values import metrics_of
 from genscore_schemas.options import Options
 from tests.support.measurements import decide, measured, scored
 
@@ -15,71 +20,79 @@ def binary(labels, scores, scale="probability", positive=1):
     """`scores` are those of class 1, which is predicted above the middle of their scale."""
     labels, scores = np.asarray(labels, np.int32), np.asarray(scores, float)
     predictions = np.where(np.isnan(scores), -1, scores > (0.5 if scale == "probability" else 0)).astype(np.int32)
-    return _classified(labels, predictions, 2, Scores(scale, scores), positive)
+    return Classified.of(labels, predictions, scores, scale, positive=positive)
 
 
 def multiclass(labels, probabilities):
-    labels, count = np.asarray(labels, np.int32), probabilities.shape[1]
-    predictions = probabilities.argmax(axis=1).astype(np.int32)
+    labels, classes = np.asarray(labels, np.int32), list(map(str, range(probabilities.shape[1])))
     of_label = probabilities[np.arange(len(labels)), labels]
     scores = Scores("probability", None, of_label, lambda number: probabilities[:, number])
-    return _classified(labels, predictions, count, scores)
-
-
-def _classified(labels, predictions, count, scores, positive=None):
-    return Outcomes(
-        labels=labels,
-        predictions=predictions,
-        correct=labels == predictions,
-        answered=predictions >= 0,
-        class_names=list(map(str, range(count))),
-        own_classes=count,
-        positive_class=positive,
-        scores=scores,
-    )
+    return replace(Classified.of(labels, probabilities.argmax(axis=1), classes=classes, positive=None), scores=scores)
 
 
 def regressor(labels, predictions, tolerance=1.0):
-    labels, predictions = np.asarray(labels, float), np.asarray(predictions, float)
-    correct = (abs(labels - predictions) <= tolerance).reshape(len(labels), -1).all(axis=1)
-    return Outcomes(labels, predictions, correct, np.ones(len(labels), bool), tolerance=tolerance)
+    labels, predictions = (np.asarray(each, float).reshape(len(labels), -1) for each in (labels, predictions))
+    correct = (abs(labels - predictions) <= tolerance).all(axis=1)
+    return Regressed(labels=labels, predictions=predictions, correct=correct, tolerance=tolerance)
 
 
 def tagger(labels, predictions):
     """Both are `[rows, tags]` of 0 and 1."""
     scored = np.full(len(labels), labels.shape[1])
-    return _answered(labels, predictions, scored, labels & predictions, labels, predictions)
+    return _answered(labels, predictions, scored, [labels & predictions, labels, predictions], are_tags=True)
 
 
 def segmenter(labels, predictions, classes):
     """Both are `[rows, positions]` of classes. A negative label is not scored."""
     is_label, is_predicted = ((each[..., None] == np.arange(classes)) for each in (labels, predictions))
     is_predicted &= labels[..., None] >= 0
-    counts = (each.sum(axis=1) for each in (is_label & is_predicted, is_label, is_predicted))
-    return _answered(labels, predictions, (labels >= 0).sum(axis=1), *counts)
+    counts = [each.sum(axis=1) for each in (is_label & is_predicted, is_label, is_predicted)]
+    return _answered(labels, predictions, (labels >= 0).sum(axis=1), counts, are_tags=False)
 
 
-def _answered(labels, predictions, scored, hits, labelled, predicted):
-    rows, classes = np.nonzero(labelled + predicted)
-    cells = AnswerCells(rows, classes, *(each[rows, classes] for each in (hits, labelled, predicted)))
+def _answered(labels, predictions, scored, counts, are_tags):
+    rows, classes = np.nonzero(counts[1] + counts[2])
     right = (labels == predictions).sum(axis=1)
     hashes = [np.array([hash(row.tobytes()) for row in each]) for each in (labels, predictions)]
-    names = list(map(str, range(hits.shape[1])))
-    answers = Answers(scored, right, lambda: iter([cells]))
-    return Outcomes(*hashes, right == scored, scored >= 0, class_names=names, own_classes=len(names), answers=answers)
+    return Answered(
+        labels=hashes[0],
+        predictions=hashes[1],
+        correct=right == scored,
+        classes=list(map(str, range(counts[0].shape[1]))),
+        known=counts[0].shape[1],
+        scored=scored,
+        right=right,
+        has_nan=scored < 0,
+        cells=Cells(
+            np.bincount(rows, minlength=len(labels)), classes, ClassTotals(*(n[rows, classes] for n in counts))
+        ),
+        are_tags=are_tags,
+    )
 
 
-def summed(model, baseline=None, weights=None, groups=None, sites=None, task="classification", **options):
+def task_of(rows):
+    if isinstance(rows, Answered):
+        return "multilabel" if rows.are_tags else "per_position"
+    return "regression" if isinstance(rows, Regressed) else "classification"
+
+
+def summed(model, baseline=None, weights=None, groups=None, sites=None, **options):
+    has_targets = model.labels.ndim == 2 and model.labels.shape[1] > 1
+    targets = list(map(str, range(model.labels.shape[1]))) if has_targets else None
+    task = open_task(TaskPlan(name=task_of(model), prediction="", output="y", targets=targets), Options(**options))
+    changed = None if baseline is None else task.changed(baseline, model)
+    model = replace(model, weights=weights, groups=groups, changed=changed)
+    baseline = None if baseline is None else replace(baseline, weights=weights, groups=groups)
     slices = [] if sites is None else [Categories(sites, [f"site {code}" for code in range(sites.max() + 1)])]
-    return sum_metrics(model, baseline, weights, groups, slices, Options(**options), task)
+    return sum_metrics(task, model, baseline, slices)
 
 
-def metrics(model, baseline=None, weights=None, groups=None, task="classification", **options):
-    return metrics_of(summed(model, baseline, weights, groups, task=task, **options).holdout, Options(**options))
+def metrics(model, baseline=None, weights=None, groups=None, **options):
+    return metrics_of(summed(model, baseline, weights, groups, **options).holdout, Options(**options))
 
 
-def measurement_of(model, baseline=None, weights=None, groups=None, sites=None, task="classification", **options):
-    sums = summed(model, baseline, weights, groups, sites, task, **options)
+def measurement_of(model, baseline=None, weights=None, groups=None, sites=None, **options):
+    sums = summed(model, baseline, weights, groups, sites, **options)
     slices = [
         SliceCount(column="site", value=f"site {code}", rows=part.rows, correct=0)
         for code, part in enumerate(sums.slices)
@@ -87,7 +100,7 @@ def measurement_of(model, baseline=None, weights=None, groups=None, sites=None, 
     return measured(scored(len(model.correct), int((~model.correct).sum())), sums=sums, slices=slices)
 
 
-def check_of(condition, model, baseline=None, weights=None, groups=None, sites=None, task="classification", **options):
-    measurement = measurement_of(model, baseline, weights, groups, sites, task, require=[condition], **options)
+def check_of(condition, model, baseline=None, weights=None, groups=None, sites=None, **options):
+    measurement = measurement_of(model, baseline, weights, groups, sites, require=[condition], **options)
     (check,) = decide(measurement, Options(require=[condition], **options)).checks
     return check

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genscore.errors import GenscoreError
-from genscore.metrics import METRICS, REQUIRABLE
-from genscore.metrics.conditions import asks_for_regression, check_conditions, parse_conditions
-from genscore_schemas.options import Options
+from genscore.gate.conditions import parse_conditions, task_asked_for
+from genscore.options import parse_options
+from genscore.tasks import METRICS
 
 
 def refusal(*conditions, has_baseline=True, **options):
     with pytest.raises(GenscoreError) as refused:
-        check_conditions(Options(require=list(conditions), **options), has_baseline)
+        parse_options({"require": list(conditions), **options}, ["baseline"] if has_baseline else [])
     return refused.value.problem
 
 
@@ -35,7 +35,7 @@ def refusal(*conditions, has_baseline=True, **options):
 )
 def test_forms(text, key, factor, limit, in_each_slice):
     (condition,) = parse_conditions([text, text])
-    assert (condition.text, condition.key) == (text.strip(), key)
+    assert (condition.name, condition.key) == (text.strip(), key)
     assert (condition.factor, condition.limit, condition.in_each_slice) == (factor, limit, in_each_slice)
 
 
@@ -44,7 +44,7 @@ def test_forms(text, key, factor, limit, in_each_slice):
     [
         ("roc_auc", "no limit", "'require=roc_auc>=0.9'"),
         ("recall[fraud]", "no limit", "shell"),
-        ("", "metric", "roc_auc>=0.9"),
+        ("0.9", "metric", "roc_auc>=0.9"),
         ("rocauc>=0.5", "metric", "Did you mean 'roc_auc'?"),
         ("RMSE<=5", "metric", "Did you mean 'rmse'?"),
         ("error<=0.1", "metric", "max_error"),
@@ -107,27 +107,31 @@ def test_a_condition_without_what_it_needs_is_refused(conditions, options, named
 
 
 def test_only_a_check_that_counts_rows_needs_a_tolerance():
-    check_conditions(Options(require=["mae<=1"], max_mec=9, max_overlap=0), has_baseline=False)
+    parse_options({"require": "mae<=1", "max_mec": 9, "max_overlap": 0}, ["train"])
     assert refusal("mae<=1", min_g=1).code == "tolerance_required"
     assert refusal("disagreement<=0.1", task="regression").code == "tolerance_required"
-    assert [asks_for_regression([text]) for text in ("wape<=0.2", "disagreement<=0.1", "f1>=0.5")] == [1, 0, 0]
+    assert [task_asked_for([text]) for text in ("wape<=0.2", "disagreement<=0.1", "f1>=0.5")] == [
+        "regression",
+        None,
+        None,
+    ]
 
 
-@pytest.mark.parametrize("name", REQUIRABLE)
+@pytest.mark.parametrize("name", METRICS)
 def test_the_conditions_that_a_refusal_shows_are_accepted(name):
     shown = refusal(f"{name}>").hint.split("'")[1::2]
-    assert {condition.metric for condition in parse_conditions(shown)} == {METRICS[name]}
+    assert {condition.measure for condition in parse_conditions(shown)} == {METRICS[name]}
 
 
-@given(st.lists(st.sampled_from([*REQUIRABLE, *"[]<>=*+-. e,01", ">=", "<=", "0.5", "baseline", " in each slice"])))
+@given(st.lists(st.sampled_from([*METRICS, *"[]<>=*+-. e,01", ">=", "<=", "0.5", "baseline", " in each slice"])))
 def test_any_text_is_a_condition_or_a_refusal(pieces):
     try:
         (condition,) = parse_conditions(["".join(pieces)])
     except GenscoreError:
         return
-    assert (">=" if condition.metric.higher_is_better else "<=") in condition.text
+    assert (">=" if condition.measure.higher_is_better else "<=") in condition.name
 
 
 def test_parsing_loads_no_heavy_library():
-    script = "import sys, genscore.metrics.conditions; print({'numpy', 'scipy'} & set(sys.modules))"
+    script = "import sys, genscore.gate.conditions; print({'pyarrow', 'scipy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

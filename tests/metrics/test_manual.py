@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from genscore.metrics import METRICS, REQUIRABLE
-from genscore.metrics.conditions import parse_conditions
+from genscore.gate.conditions import parse_conditions
 from genscore.statistics.estimates import LOW, BoundedMean
+from genscore.tasks import METRICS
 from tests.support import samples
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +35,7 @@ def reports(page, folder):
         yield run.returncode, json.loads(run.stdout)
 
 
-@pytest.mark.parametrize("name", REQUIRABLE)
+@pytest.mark.parametrize("name", METRICS)
 def test_every_metric_is_listed_with_its_direction(name):
     better = "Higher" if METRICS[name].higher_is_better else "Lower"
     assert re.search(rf"^\| [^|]*`{name}`[^|]*\|[^|]+\| {better} \|", METRICS_PAGE, re.MULTILINE)

@@ -7,8 +7,8 @@ import pytest
 from scipy import optimize, special, stats
 
 from genscore.errors import GenscoreError
-from genscore.metrics import METRICS
-from genscore.metrics.sections import curves_of, metrics_of
+from genscore.report.metric_values import curves_of, metrics_of
+from genscore.tasks import METRICS
 from genscore_schemas.options import Options
 from tests.metrics.making import binary, check_of, measurement_of, metrics, multiclass, regressor, segmenter, tagger
 from tests.support.measurements import decide
@@ -118,7 +118,7 @@ def test_a_small_holdout_allows_for_errors_that_it_has_not_shown():
 
 
 def test_mae_and_wape_against_a_multiple_of_the_baseline_get_one_verdict():
-    close = regressor(TRUTH, GOOD.predictions + np.random.default_rng(3).normal(0, 0.3, 3000))
+    close = regressor(TRUTH, (TRUTH + ERRORS) + np.random.default_rng(3).normal(0, 0.3, 3000))
     factors = np.arange(970, 1010) / 1000
     measurement = measurement_of(GOOD, close)
     mae, wape = (
@@ -187,12 +187,12 @@ def test_a_sample_without_failures_leaves_room_for_rare_ones():
 
 
 def test_copies_within_a_group_narrow_nothing():
-    copies, groups = regressor(TRUTH.repeat(3), GOOD.predictions.repeat(3)), np.arange(3000, dtype=np.int32).repeat(3)
+    copies, groups = regressor(TRUTH.repeat(3), (TRUTH + ERRORS).repeat(3)), np.arange(3000, dtype=np.int32).repeat(3)
     assert check_of("rmse<=3", copies, groups=groups).bound == pytest.approx(check_of("rmse<=3", GOOD).bound)
 
 
 def test_too_few_rows_give_no_approximate_verdict():
-    few = regressor(TRUTH[:30], GOOD.predictions[:30])
+    few = regressor(TRUTH[:30], (TRUTH + ERRORS)[:30])
     check = check_of("mae<=1000", few)
     assert (check.verdict, check.bound, check.rows_needed) == ("inconclusive", None, 100)
     assert "needs 100 independent rows or groups" in check.message
@@ -224,7 +224,7 @@ def test_rows_needed_would_pass_and_fewer_would_not(condition, make):
 
 def test_each_slice_must_pass_and_the_one_that_fails_is_named():
     sites = (np.arange(3000) % 10 == 0).astype(int)
-    model = regressor(TRUTH, np.where(sites, POOR.predictions, GOOD.predictions))
+    model = regressor(TRUTH, np.where(sites, (TRUTH + WORSE_ERRORS), (TRUTH + ERRORS)))
     assert check_of("mae<=1.9", model, sites=sites).verdict == "pass"
     check = check_of("mae<=1.9 in each slice", model, sites=sites)
     assert (check.verdict, check.slice_column, check.slice_value) == ("fail", "site", "site 1")
@@ -263,11 +263,11 @@ def test_the_row_is_the_unit_of_several_answers():
     def bounds(times):
         model = segmenter(labels.repeat(times, axis=1), predicted.repeat(times, axis=1), 2)
         names = ("answer_accuracy", "micro_f1", "macro_f1", "mean_iou", "recall[1]")
-        return [check_of(f"{name}>=0.5", model, task="per_position", method="hoeffding").bound for name in names]
+        return [check_of(f"{name}>=0.5", model, method="hoeffding").bound for name in names]
 
     assert bounds(1) == pytest.approx(bounds(50))
     assert bounds(1)[0] == pytest.approx(0.9 - margin(150))
-    of_tag = check_of("recall[0]>=0.5", tagger(labels, predicted), task="multilabel", method="exact")
+    of_tag = check_of("recall[0]>=0.5", tagger(labels, predicted), method="exact")
     exact = exact_low((labels & predicted)[:, 0].sum(), labels[:, 0].sum())
     assert (of_tag.guarantee, of_tag.bound) == ("strict", pytest.approx(exact))
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 from sklearn import metrics as sk
 
-from genscore.metrics.sections import answer_scores, curves_of
+from genscore.report.metric_values import curves_of
 from genscore_schemas.options import Options
 from tests.metrics.making import binary, metrics, multiclass, regressor, segmenter, summed, tagger
 
@@ -119,7 +119,7 @@ def test_tags(seed, rows, weighted):
     labels, weights = (random.random((rows, 4)) < 0.3) * 1, draw_weights(random, rows, weighted)
     labels[0] = 1
     predicted, weighted = labels ^ (random.random(labels.shape) < 0.2), {"sample_weight": weights}
-    assert values(metrics(tagger(labels, predicted), weights=weights, task="multilabel")) == pytest.approx(
+    assert values(metrics(tagger(labels, predicted), weights=weights)) == pytest.approx(
         {
             "accuracy": sk.accuracy_score(labels, predicted, **weighted),
             "answer_accuracy": 1 - sk.hamming_loss(labels, predicted, **weighted),
@@ -128,7 +128,7 @@ def test_tags(seed, rows, weighted):
             "mean_iou": sk.jaccard_score(labels, predicted, average="macro", **weighted),
         }
     )
-    table = answer_scores(summed(tagger(labels, predicted), task="multilabel"))
+    table = summed(tagger(labels, predicted)).answers
     assert [each.f1 for each in table] == pytest.approx(sk.f1_score(labels, predicted, average=None))
     assert [each.rows for each in table] == labels.sum(axis=0).tolist()
 
@@ -144,7 +144,7 @@ def test_positions(seed, rows, weighted):
     by_row, scored = np.ones(rows) if weights is None else weights, labels >= 0
     pooled = {"y_true": labels[scored], "y_pred": predicted[scored], "sample_weight": by_row.repeat(scored.sum(axis=1))}
     shares = (labels == predicted)[1:].sum(axis=1) / scored[1:].sum(axis=1)
-    found = metrics(segmenter(labels, predicted, 5), weights=weights, task="per_position", require=["f1[1]>=0.1"])
+    found = metrics(segmenter(labels, predicted, 5), weights=weights, require=["f1[1]>=0.1"])
     expected = {
         "answer_accuracy": np.average(shares, weights=by_row[1:]),
         "micro_f1": sk.f1_score(**pooled, average="micro"),

@@ -1,16 +1,18 @@
 import json
 import math
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 from genscore_schemas.report import Report
 from tests.support.measurements import classified, measured, paired, regressed, reported, scored, sliced
+from tests.support.scoring import graph, node, npz, score
 
 shares = st.floats(0, 1, exclude_min=True, exclude_max=True)
-sums = st.none() | st.floats(0, allow_infinity=False)
+sizes = st.sampled_from([0, 1e-300, 1, 1e150, 1e160, 1e308])
 counts = st.integers(1, 10**9).flatmap(lambda rows: st.tuples(st.just(rows), st.integers(0, rows)))
 
 
@@ -39,11 +41,6 @@ def test_regression():
     report = reported(measured(regressed(100, 10, absolute=50, squared=400, spread=1600)), tolerance=1)
     assert (report.task, report.classification, report.holdout.majority_share) == ("regression", None, None)
     assert (report.regression.mae, report.regression.rmse, report.regression.r2) == (0.5, 2, 0.75)
-
-
-@pytest.mark.parametrize(("squared", "spread"), [(None, 1), (1, None), (1, 0), (1e300, 1e-300)])
-def test_r2_is_null_where_it_is_not_a_number(squared, spread):
-    assert reported(measured(regressed(squared=squared, spread=spread)), tolerance=1).regression.r2 is None
 
 
 def test_the_other_sets_and_the_baseline():
@@ -113,10 +110,12 @@ def test_any_classification_gives_valid_json(classes, other, limit, confidence, 
     assert_survives_json(reported(measurement, slice_by=["site"], **options, **dict.fromkeys(checks, limit)))
 
 
-@given(counts, sums, sums, sums, st.floats(0, allow_infinity=False))
-def test_any_regression_gives_valid_json(count, absolute, squared, spread, tolerance):
-    holdout = regressed(*count, absolute=absolute, squared=squared, spread=spread)
-    assert_survives_json(reported(measured(holdout, train=holdout), tolerance=tolerance))
+@settings(max_examples=15)
+@given(sizes, sizes)
+def test_any_regression_gives_valid_json(label, prediction):
+    rows = npz(x=np.float64([[prediction], [0], [-prediction]]), y=np.float64([label, 1, 0]))
+    model = graph([node("Identity", ["x"], ["y"])], {"x": ("f8", ["N", 1])}, {"y": ("f8", ["N", 1])})
+    assert_survives_json(score(model, rows, train=rows, baseline=model, require="mae<=baseline"))
 
 
 def test_the_training_bound_solves_its_equation_and_is_null_where_it_proves_nothing():

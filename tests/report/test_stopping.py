@@ -14,7 +14,7 @@ from tests.support.scoring import codes, csv, score
 HOLDOUT = scored(2000, 200)
 _LABELS = np.arange(2000) % 2
 _LOGITS = np.random.default_rng(0).normal(3 * _LABELS - 1.5, 1, (2, 2000))
-SUMS = measurement_of(*(binary(_LABELS, logits, "logit") for logits in _LOGITS)).sums
+SUMS = measurement_of(*(binary(_LABELS, logits, "logit") for logits in _LOGITS), sites=0 * _LABELS).sums
 LIMITS = {
     "max_error": 0.5,
     "min_recall": 0.1,

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.special import expit
 
-from genscore.studies.pairs import Rival, stored_rows
+from genscore.studies.pairs import PairedTest, stored_rows
 from genscore_schemas.options import Options
 from tests.support.scoring import graph, node, npz, passing_on, score
 
@@ -33,8 +33,8 @@ def evaluated(tmp_path):
 @pytest.fixture
 def beats(tmp_path):
     def compare(best, other, metric):
-        assert metric in best.metrics & other.metrics
-        return Rival(best, metric, lambda name: nullcontext(tmp_path / name), 0.95).clearly_beats(other)
+        assert metric in best.metrics.keys() & other.metrics
+        return PairedTest(best, metric, lambda name: nullcontext(tmp_path / name), 0.95).clearly_beats(other)
 
     return compare
 

@@ -11,6 +11,7 @@ from genscore.contract.measurement import (
     Scoring,
     SliceCount,
 )
+from genscore.contract.sums import PartSums, Sums
 from genscore.report.gate import Checked
 from genscore.report.report import build_report
 from genscore_schemas.capacity import Capacity, Layer
@@ -20,6 +21,7 @@ from genscore_schemas.options import Options
 from genscore_schemas.report import Mistake, ModelInfo, Runtime
 
 MODEL, HOLDOUT, BASELINE = (f"sha256:{digit * 64}" for digit in "abc")
+_NO_METRICS = PartSums(rows=0, metrics={})
 
 
 def classified(classes, *, group_size=None, unknown=(), non_finite=0, top_k_correct=None):
@@ -55,7 +57,10 @@ def scored(rows=1000, wrong=200, **details):
 def regressed(rows=1000, wrong=200, *, absolute=500.0, squared=400.0, spread=4000.0, non_finite=0):
     """A regressor's scoring. Its report needs the option `tolerance`."""
     sample = [(row / 10, row / 10 + (-1) ** row / 2) for row in range(min(rows, 500))]
-    residuals = Residuals(absolute_error=absolute, squared_error=squared, label_spread=spread, sample=sample)
+    mae, rmse = (None, None) if absolute is None else (absolute / rows, (squared / rows) ** 0.5)
+    r2 = 1 - squared / spread if rmse is not None and spread else None
+    figures = {"mae": mae, "rmse": rmse, "r2": r2, "label_deviation": ((spread or 0) / rows) ** 0.5}
+    residuals = Residuals(**figures, tolerance=0, sample=sample)
     return Scoring(rows=rows, correct=rows - wrong, non_finite_rows=non_finite, residuals=residuals)
 
 
@@ -73,6 +78,7 @@ def paired(holdout, only_model_wrong, only_baseline_wrong, *, digest=BASELINE, *
         scoring=scored(holdout.rows, wrong, **details),
         only_model_wrong=only_model_wrong,
         only_baseline_wrong=only_baseline_wrong,
+        changed=0,
     )
 
 
@@ -90,6 +96,9 @@ def measured(holdout=None, *, mec_bits=3, parameters=3, estimated=False, points=
         "capacity": _capacity(mec_bits, parameters, estimated),
         "input_width": 2,
         "holdout_digest": HOLDOUT,
+        **dict.fromkeys(["rows_digest", "reading", "trial"], HOLDOUT),
+        "sketches": [],
+        "sums": Sums(holdout=_NO_METRICS, slices=[_NO_METRICS] * len(fields.get("slices", ()))),
         "holdout": holdout,
         "points": Points(distinct=distinct, correct=correct, effective=effective),
         "overlap_rows": 0 if fields.get("train") else None,
@@ -102,7 +111,12 @@ def measured(holdout=None, *, mec_bits=3, parameters=3, estimated=False, points=
 
 def reported(measurement=None, *, uses=1, baseline_uses=(), **options):
     """The report on a measurement, under those options."""
-    return build_report(measurement or measured(), Options(**options), History(uses=uses, baseline=baseline_uses))
+    measurement = measurement or measured()
+    if (residuals := measurement.holdout.residuals) and "tolerance" in options:  # which the child counted with
+        residuals = residuals.model_copy(update={"tolerance": options["tolerance"]})
+        holdout = measurement.holdout.model_copy(update={"residuals": residuals})
+        measurement = measurement.model_copy(update={"holdout": holdout})
+    return build_report(measurement, Options(**options), History(uses=uses, baseline=baseline_uses))
 
 
 def decide(measurement, options):

@@ -33,9 +33,11 @@ def regression():
     labels = random.uniform(40, 330, 2000)
     misses = random.normal(0, 22, 2000) + (180 - labels) / 8
     residuals = Residuals(
-        absolute_error=np.abs(misses).sum(),
-        squared_error=np.square(misses).sum(),
-        label_spread=labels.var() * 2000,
+        mae=np.abs(misses).mean(),
+        rmse=np.square(misses).mean() ** 0.5,
+        r2=1 - np.square(misses).mean() / labels.var(),
+        label_deviation=labels.std(),
+        tolerance=35,
         sample=list(zip(labels[:500], (labels + misses)[:500], strict=True)),
     )
     holdout = Scoring(rows=2000, correct=int((np.abs(misses) <= 35).sum()), non_finite_rows=0, residuals=residuals)
@@ -67,6 +69,7 @@ def crowded(text, classes=50, pad=0):
         "model": plain.model.model_copy(update={"producer": text}),
         "capacity": plain.capacity.model_copy(update={"layers": layers, "mec_bits": 4500}),
         "slices": sliced(text, dict.fromkeys(words(500), (1000, 300))),
+        "sums": plain.sums.model_copy(update={"slices": [plain.sums.holdout] * 500}),
         "interpretation": plain.interpretation.model_copy(update=decided),
         "findings": {"holdout": [FindingKind.unknown_labels.found(name) for name in words(100)]},
     }

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from genscore.child.feeding.fingerprints import fingerprints
-from genscore.child.runtime.streams import Rows, in_blocks
+from genscore.child.runtime.streams import Block, in_blocks
 from tests.support.samples import sign_of, table
 from tests.support.scoring import codes, csv, npz, passing_on, refused, score
 
@@ -121,7 +121,7 @@ def test_equal_rows_get_equal_fingerprints():
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=10), st.integers(1, 40))
 def test_blocks_do_not_depend_on_the_chunks(sizes, block):
     numbers = np.arange(sum(sizes))
-    chunks = [Rows((-part,), {}, None) for part in np.split(numbers, np.cumsum(sizes)[:-1])]
+    chunks = [Block((-part,), {}, None) for part in np.split(numbers, np.cumsum(sizes)[:-1])]
     expected = [numbers[start : start + block].tolist() for start in range(0, len(numbers), block)]
     assert [(-rows.tensors[0]).tolist() for rows in in_blocks(chunks, block)] == expected
 

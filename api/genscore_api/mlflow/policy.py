@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from genscore.errors import GenscoreError, quoted, suggestion
 from genscore.files import DIGEST
-from genscore.metrics.conditions import asks_for_regression, parse_conditions
+from genscore.gate.conditions import conditions_of, task_asked_for
 from genscore.options import json_options, parse_options
 from genscore_api.mlflow.registry import Listing, Version
 from genscore_schemas.options import GATE_OPTIONS, Options
@@ -52,8 +52,7 @@ def read_policy(version: Version, listing: Listing) -> Policy:
 
 def comparisons(options: Options) -> list[str]:
     """The names of the checks that need a baseline."""
-    conditions = [condition.text for condition in parse_conditions(options.require) if condition.needs_baseline]
-    return conditions if options.max_error_increase is None else ["max_error_increase", *conditions]
+    return [condition.name for condition in conditions_of(options) if condition.needs_baseline]
 
 
 def is_outdated(version: Version, then: Listing, now: Listing) -> bool:
@@ -136,8 +135,8 @@ def _without_comparisons(options: Options) -> Options:
     compared = comparisons(options)
     if conditions := [text for text in options.require if text.strip() not in compared]:
         values["require"] = conditions
-    if options.task is None and asks_for_regression(options.require):
-        values["task"] = "regression"  # the condition that said so may be gone
+    if options.task is None and (task := task_asked_for(options.require)):
+        values["task"] = task  # the condition that said so may be gone
     if not conditions and not values.keys() & set(GATE_OPTIONS):
         values.pop("strict", None)  # which needs a gate
     return Options.model_validate(values)

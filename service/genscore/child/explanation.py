@@ -1,6 +1,7 @@
 """Tell the user what was decided for them, and what scoring showed."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from genscore.child.feeding.observations import feeding_findings, feeding_notes
 from genscore.child.feeding.preparing import described
@@ -37,7 +38,7 @@ def interpretation(plans: Plans, rows: Mapping[Stage, ScoredRows], task_notes: l
 
 
 def all_findings(
-    plans: Plans, rows: Mapping[Stage, ScoredRows], tasks: Mapping[Stage, Task]
+    plans: Plans, rows: Mapping[Stage, ScoredRows], tasks: Mapping[Stage, Task[Any]]
 ) -> dict[Stage, list[Finding]]:
     findings = {}
     for stage, plan in plans.stages.items():

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import Any
 
 from genscore.child import mec
 from genscore.child.baseline import inherited_names, options_for_baseline
@@ -21,7 +22,6 @@ from genscore.child.score import Scorer, read_batches
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks import open_task, tasks_to_try
 from genscore.child.tasks.class_names import are_the_same_classes
-from genscore.child.tasks.outputs import choose_output
 from genscore.child.tasks.task import Sample, Task
 from genscore.contract.plan import CountedModel, Plan, Plans, Shard, Stage, TaskPlan
 from genscore.errors import GenscoreError, prefixed
@@ -69,7 +69,7 @@ class Planner:
         model = open_model(load_model(files), plan.options.device)
         dataset = self.dataset("holdout" if shard.stage == "baseline" else shard.stage, plan.options)
         runner = open_runner(model, plan.feeding, plan.outputs, plan.batching)
-        task = type(open_task(plan.task))
+        task = type(open_task(plan.task, plan.options))
         batches = read_batches(dataset, plan.feeding, task, self.workers, plan.named_labels, shard.start, shard.stop)
         return Scorer(plan, model, runner, dataset, batches)
 
@@ -97,20 +97,20 @@ class Planner:
         return next(filter(None, tried))
 
     def _try(
-        self, task: type[Task], model: Model, dataset: Dataset, options: Options, like: Scorer | None
+        self, task: type[Task[Any]], model: Model, dataset: Dataset, options: Options, like: Scorer | None
     ) -> Scorer | None:
         feeding = bind(model, dataset, options, like.plan.feeding if like else None)
-        reading = choose_output(model, options, task.predicts_numbers)
-        class_names = options.classes or model.class_names or reading.classes or []
+        choice = task.choose_outputs(model, options)
+        class_names = options.classes or model.class_names or choice.classes or []
         named_labels = not task.numeric_label and are_the_same_classes(dataset.label.class_names, class_names)
         batches = read_batches(dataset, feeding, task, self.workers, named_labels)
         first = next(batches, None)
         if first is None:
             raise GenscoreError("dataset_empty", "The data has no rows.", "Send a file with at least one labelled row.")
-        trial = choose_batching(model, feeding, reading.tensors, first.tensors, options.batch_size)
+        trial = choose_batching(model, feeding, choice.tensors, first.tensors, options.batch_size)
         class_folders = (like.dataset.class_folders if like else None) or dataset.class_folders
-        is_per_token = reading.output.name in trial.runner.batching.per_token_outputs
-        sample = Sample(model, dataset, first, reading, *trial.results, class_folders, is_per_token)
+        is_per_token = choice.output.name in trial.runner.batching.per_token_outputs
+        sample = Sample(model, dataset, first, choice, trial.results, class_folders, is_per_token)
         task_plan = task.decide(sample, options)
         if task_plan is None:
             return None
@@ -120,7 +120,7 @@ class Planner:
             notes = [*task_plan.notes, *trial.notes]
             findings = [*model.findings, *dataset.findings, *task_plan.findings, *trial.findings]
             first_rows = [tensor[:_LAYOUT_ROWS] for tensor in first.tensors]
-            findings += layout_findings(trial.runner, first_rows, partial(_count_right, task_plan, first))
+            findings += layout_findings(trial.runner, first_rows, partial(_count_right, task_plan, options, first))
         used = set(feeding.columns)
         plan = Plan(
             options=options,
@@ -130,7 +130,7 @@ class Planner:
             unused_columns=[*dataset.unused, *(column.name for column in dataset.features if column.name not in used)],
             slice_columns=[column.name for column in dataset.slices],
             feeding=trial.runner.feeding,
-            outputs=reading.tensors,
+            outputs=choice.tensors,
             batching=trial.runner.batching,
             task=task_plan,
             notes=notes,
@@ -146,11 +146,11 @@ def _open_and_count(files: Sequence[LocalFile], options: Options) -> tuple[Model
     return open_model(loaded, options.device), CountedModel(info=info, capacity=mec.count(loaded, options.tree_rule))
 
 
-def _count_right(plan: TaskPlan, batch: Batch, results: Results) -> int:
+def _count_right(plan: TaskPlan, options: Options, batch: Batch, results: Results) -> int:
     """How many of the batch's first rows these results get right."""
-    task = open_task(plan)
+    task = open_task(plan, options)
     try:
-        labels = sliced(task.read_labels(batch), slice(len(results[0])))
+        labels = sliced(task.read_labels(batch), slice(len(results[plan.output])))
         return int(task.outcomes(ScoredRows.in_memory(task.judge(results, labels)), None).correct.sum())
     except GenscoreError:  # a few rows may look like a mismatch; the whole file will tell
         return 0

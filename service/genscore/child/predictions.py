@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +12,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
-from genscore.child.outcomes import Outcomes
 from genscore.child.row_columns import sliced, to_arrow
 from genscore.child.scored_rows import ScoredRows, slice_column
 from genscore.child.tasks.task import Task
+from genscore.metrics.rows import Rows
 from genscore.wording import percent
 from genscore_schemas.report import WrongRow
 
@@ -25,13 +26,13 @@ _TRACES = ("source", "id")
 
 @dataclass(frozen=True)
 class Predictions:
-    task: Task
-    rows: ScoredRows
-    outcomes: Outcomes
+    task: Task[Any]
+    scored: ScoredRows
+    outcomes: Rows
 
-    def write(self, path: Path, baseline: Outcomes | None, slices: Mapping[str, Categories]) -> None:
+    def write(self, path: Path, baseline: Rows | None, slices: Mapping[str, Categories]) -> None:
         """Stored evaluations keep this Parquet file: its columns are part of the storage format."""
-        places = [slice(start, start + _ROWS_PER_GROUP) for start in range(0, len(self.rows), _ROWS_PER_GROUP)]
+        places = [slice(start, start + _ROWS_PER_GROUP) for start in range(0, len(self.scored), _ROWS_PER_GROUP)]
         schema = self._table(slice(1), baseline, slices).schema
         texts = [field.name for field in schema if pa.types.is_dictionary(field.type)]
         # Line numbers rise in small steps, so their differences take next to no room.
@@ -54,7 +55,9 @@ class Predictions:
         mistakes = []
         for number, (row, score) in enumerate(zip(wrong[worst].tolist(), severity[worst].tolist(), strict=True)):
             cells = {name: values[number] for name, values in shown.items()}
-            traces = {name: str(self.rows.part(name, slice(row, row + 1))[0]) for name in _TRACES if name in self.rows}
+            traces = {
+                name: str(self.scored.part(name, slice(row, row + 1))[0]) for name in _TRACES if name in self.scored
+            }
             if "answer_share" in cells:
                 cells = {"label": "every answer", "prediction": f"{percent(cells['answer_share'])} right"}
             mistakes.append(
@@ -68,10 +71,10 @@ class Predictions:
             )
         return mistakes
 
-    def _table(self, place: slice, baseline: Outcomes | None, slices: Mapping[str, Categories]) -> pa.Table:
+    def _table(self, place: slice, baseline: Rows | None, slices: Mapping[str, Categories]) -> pa.Table:
         columns = self.task.shown(self.outcomes, place) | {"correct": self.outcomes.correct[place]}
-        columns |= {name: self.rows.part(name, place) for name in _TRACES if name in self.rows}
-        if baseline and "prediction" in columns:
+        columns |= {name: self.scored.part(name, place) for name in _TRACES if name in self.scored}
+        if baseline is not None and "prediction" in columns:
             columns["baseline_prediction"] = self.task.shown(baseline, place)["prediction"]
         columns |= {slice_column(name): sliced(cells, place) for name, cells in slices.items()}
         return pa.table({name: to_arrow(values) for name, values in columns.items()})

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import call
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -14,7 +15,7 @@ from genscore.child.feeding.preparing import tensors_for
 from genscore.child.row_columns import Columns, to_batch
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Runner
-from genscore.child.runtime.streams import Rows, Workers, in_blocks
+from genscore.child.runtime.streams import Block, Workers, in_blocks
 from genscore.child.scored_rows import RowWriter, slice_column
 from genscore.child.tallies.digests import text_hashes
 from genscore.child.tasks import open_task
@@ -37,7 +38,7 @@ class Scorer:
 def read_batches(
     dataset: Dataset,
     feeding: Feeding,
-    task: type[Task],
+    task: type[Task[Any]],
     workers: Workers,
     named_labels: bool = False,
     start: int = 0,
@@ -54,12 +55,12 @@ def read_batches(
 
 def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, float | None]]:
     """Write the rows to `path`. After each block it yields how many rows are done, and what share of the file."""
-    task = open_task(scorer.plan.task)
+    task = open_task(scorer.plan.task, scorer.plan.options)
 
-    def labelled(batch: Batch) -> Rows:
-        return Rows(batch.tensors, {"label": task.read_labels(batch), **_kept(scorer.dataset, batch)}, batch.share)
+    def labelled(batch: Batch) -> Block:
+        return Block(batch.tensors, {"label": task.read_labels(batch), **_kept(scorer.dataset, batch)}, batch.share)
 
-    def scored(rows: Rows) -> tuple[pa.RecordBatch, Counter[str], float | None]:
+    def scored(rows: Block) -> tuple[pa.RecordBatch, Counter[str], float | None]:
         results, input_hashes, counts = scorer.runner.infer(rows.tensors)
         columns = dict(rows.columns, input_hash=input_hashes)
         columns |= task.judge(results, columns.pop("label"))

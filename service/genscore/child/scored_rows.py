@@ -78,6 +78,10 @@ class ScoredRows:
     def __contains__(self, name: str) -> bool:
         return name in self._batches[0].schema.names
 
+    @property
+    def has_slices(self) -> bool:
+        return any(name.startswith(slice_column("")) for name in self._batches[0].schema.names)
+
     def arrays(self, name: str) -> Iterator[tuple[slice, pa.Array]]:
         """A column in parts, each with its place among the rows."""
         start = read = 0

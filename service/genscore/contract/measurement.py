@@ -39,14 +39,14 @@ class ClassCounts(Schema):
 
 
 class Residuals(Schema):
-    """The sums are None when a prediction, or the sum itself, is not finite."""
+    """Without weights. A figure is None where a prediction, or the figure itself, is not finite."""
 
-    absolute_error: float | None
-    squared_error: float | None
-    label_spread: float | None
-    """Σ (label - mean label)²"""
+    mae: float | None
+    rmse: float | None
+    r2: float | None
+    label_deviation: float
     sample: list[tuple[float, float]]
-    tolerance: float = 0
+    tolerance: float
     """The one in force: the request's, or else a tenth of the labels' standard deviation."""
 
 
@@ -58,7 +58,7 @@ class Relabelling(Schema):
 
 
 class Scoring(Count):
-    """One model on one dataset. It has `classes` for classification, `residuals` for regression, and else neither."""
+    """One model on one dataset. Its task adds `classes` or `residuals`, if it has them."""
 
     non_finite_rows: int
     """Rows that are wrong because their scores hold a NaN or their predicted number is not finite."""
@@ -84,7 +84,7 @@ class BaselineCount(Schema):
     scoring: Scoring
     only_model_wrong: int
     only_baseline_wrong: int
-    changed: int = 0
+    changed: int
     """Rows that the two predict differently."""
     reading: Digest | None = None
     """As `Measurement.reading` would be, had the baseline been the model."""
@@ -109,18 +109,18 @@ class Runs(Schema):
 
 
 class Measurement(Schema):
-    task: Task = "classification"
+    task: Task
     model: ModelInfo
     capacity: Capacity
     input_width: int
     """How many values one row feeds to the model."""
     holdout_digest: Digest
-    rows_digest: Digest | None = None
+    rows_digest: Digest
     """Of the values fed and the labels: the same for the same rows in any order and any file format."""
-    sketches: list[Sketch] = []
-    reading: Digest | None = None
+    sketches: list[Sketch]
+    reading: Digest
     """How the model was fed and read, by the names of its columns."""
-    trial: Digest | None = None
+    trial: Digest
     """The values that it was fed and how it was read: the same for the same rows in any file format."""
     holdout: Scoring
     points: Points
@@ -133,7 +133,7 @@ class Measurement(Schema):
     """With one class for each row: `overlap_rows` in the order of the holdout's classes."""
     validation: Scoring | None = None
     baseline: BaselineCount | None = None
-    sums: Sums | None = None
+    sums: Sums
     without_copies: HoldoutCounts | None = None
     """For a gate whose bounds count repeated rows: the same from the first of each."""
     mistakes: list[WrongRow] = []

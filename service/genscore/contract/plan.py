@@ -3,8 +3,6 @@
 import math
 from typing import Literal
 
-from pydantic import AliasChoices, Field
-
 from genscore.contract.feeds import Batching, Feeding
 from genscore_schemas.base import Schema
 from genscore_schemas.capacity import Capacity
@@ -28,22 +26,18 @@ class TaskPlan(Schema):
     name: Task
     prediction: str
     """How an output becomes a prediction, in words."""
+    output: str
+    """The one that holds the prediction, or the scores that it is made from."""
     reads_label: bool = False
-    """The model puts out its own decision, and not only scores."""
-    label_is_second: bool = False
-    """That decision is the second of the plan's outputs, after the scores that the threshold cuts."""
+    """That output is the model's own decision."""
+    scores_output: str | None = None
+    """The scores behind that decision, if the model has them."""
     threshold: float | None = None
-    tolerance: float | None = None
-    top_k: int | None = None
     own_classes: list[str] | None = None
     """What the model calls its classes."""
     classes: list[str] = []
     """The label that each of those stands for. For an unlisted model, only the classes that are spelled alike."""
     class_origin: ClassOrigin = "unlisted"
-    positive_class: str | None = None
-    # The second name is in the plans of the evaluations that release 1.1.0 left under way.
-    cuts_positive_class: bool = Field(False, validation_alias=AliasChoices("cuts_positive_class", "cuts_first_class"))
-    """The request gave the threshold, so it cuts the scores that the report's curves show."""
     gives_probabilities: bool = False
     """Whether the scores that a threshold would cut are probabilities."""
     score_scale: ScoreScale | None = None
@@ -54,7 +48,6 @@ class TaskPlan(Schema):
     class_axis: int | None = None
     """For scores at each position: the axis of the output, rows included, that holds the classes."""
     is_per_token: bool = False
-    ignore_label: str | None = None
     targets: list[str] | None = None
     """The names of a regression's targets, if it has several."""
     notes: list[str] = []
@@ -80,7 +73,7 @@ class Plan(Schema):
     slice_columns: list[str]
     feeding: Feeding
     outputs: list[str]
-    """The one to read, and perhaps a second to check it against."""
+    """Those that its task reads. The report names the first."""
     batching: Batching
     task: TaskPlan
     notes: list[str]

@@ -1,7 +1,7 @@
 """What the child sums for the metrics. The worker turns these sums into intervals and checks."""
 
 from genscore_schemas.base import Schema
-from genscore_schemas.metrics import ScoreScale, TargetScore, ThresholdPoint
+from genscore_schemas.metrics import AnswerScore, ScoreScale, TargetScore, ThresholdPoint
 
 
 class Influences(Schema):
@@ -62,14 +62,6 @@ class CurveSums(Schema):
     calibration: list[BinSums] | None
 
 
-class AnswerCount(Schema):
-    label: str
-    rows: int
-    labelled: int
-    predicted: int
-    correct: int
-
-
 class Sums(Schema):
     holdout: PartSums
     slices: list[PartSums] = []
@@ -78,5 +70,5 @@ class Sums(Schema):
     score_correlation: float | None = None
     """Spearman's, with the baseline's scores. Only for a condition on disagreement, and scores that really differ."""
     curves: CurveSums | None = None
-    answers: list[AnswerCount] | None = None
+    answers: list[AnswerScore] | None = None
     targets: list[TargetScore] | None = None

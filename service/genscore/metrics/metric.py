@@ -1,43 +1,60 @@
-"""What a metric is."""
+"""What a metric is, what it gives for some rows, and the two forms that most metrics take."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
+from genscore.metrics.rows import Floats, Rows, Sizes
 from genscore.statistics.estimates import HIGH, LOW, Estimate, Side
 from genscore.wording import number, percent
 
+R = TypeVar("R", bound=Rows)
+
 
 @dataclass(frozen=True)
-class Metric:
+class Range:
+    lowest: float
+    highest: float
+    is_share: bool = False
+    """Whether it is written in percent."""
+    is_share_right: bool = False
+    """Whether it is the share of rows or answers that are right, or wrong, which a guess can make look good."""
+
+
+SHARE_RIGHT = Range(0.0, 1.0, is_share=True, is_share_right=True)
+SHARE = Range(0.0, 1.0, is_share=True)
+ZERO_TO_ONE = Range(0.0, 1.0)
+FROM_ZERO = Range(0.0, math.inf)
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that a metric needs, and that its task's rows may lack."""
+
+    words: str
+    is_met: Callable[[Any], bool]
+    is_of_scores: bool = False
+    option: str | None = None
+    """The option without which it cannot be met."""
+
+
+BASELINE = Need("baseline or baseline_column", lambda rows: rows.changed is not None)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A number that a gate can limit."""
+
     name: str
     title: str
     """As it stands within a sentence."""
+    range: Range
     higher_is_better: bool
-    is_share: bool = False
-    """Whether it is written in percent."""
-    lowest: float = 0.0
-    highest: float = 1.0
-    needs: str = ""
-    """What a request must have for the metric to apply."""
-    undefined: str = "no row has any weight"
-    """Why it may have no value although it applies."""
-    from_count: Callable[[float, float, int], Estimate] | None = None
-    """Makes an estimate from the value, its trials and all rows, where rows are independent and have no weights."""
-    by_class: bool = False
-    """Whether a condition may name a class."""
-    counts_rows: bool = False
-    """Whether it counts right rows, for which a regression needs a tolerance."""
-    needs_baseline: bool = False
-    is_share_right: bool = False
-    """Whether it is the share of rows or answers that are right, or wrong, which a guess can make look good."""
-    from_scores: bool = False
-    """Whether it reads the scores, and so does not depend on where they are cut."""
-    multiple_of: str | None = None
-    """The metric that it equals, but for a factor that the labels alone decide."""
-    erratic: bool = False
-    root: bool = False
-    """These two adjust the approximate bound; see `Smooth`."""
+    needs: tuple[Need, ...] = ()
 
     @property
     def worse(self) -> Side:
@@ -45,13 +62,99 @@ class Metric:
         return LOW if self.higher_is_better else HIGH
 
     @property
+    def is_share(self) -> bool:
+        return self.range.is_share
+
+    @property
     def has_ends(self) -> bool:
-        return math.isfinite(self.highest - self.lowest)
+        return math.isfinite(self.range.highest - self.range.lowest)
+
+    @property
+    def reads_scores(self) -> bool:
+        """If so, it does not depend on where they are cut."""
+        return any(need.is_of_scores for need in self.needs)
+
+    def span(self, factor: float) -> tuple[float, float]:
+        """The lowest and the highest that it can be, less `factor` times the baseline's."""
+        lowest, highest = self.range.lowest, self.range.highest
+        return (lowest - factor * highest, highest - factor * lowest) if factor else (lowest, highest)
 
     def spell(self, value: float | None) -> str:
         return percent(value, 2) if self.is_share else number(value, 4)
 
 
+@dataclass(frozen=True)
+class Statistic:
+    """A metric on some rows. The influences and the classes are computed only if an approximate bound asks for them."""
+
+    value: float
+    influences: Callable[[], Iterable[Floats]]
+    """For each block of rows: how fast the value changes with each row's weight."""
+    rests_on: Callable[[], Sizes]
+    """The classes, of which the rarest limits what the value can prove."""
+    trials: float | None = None
+    """The units of the bound that needs only a count, for a metric that has one."""
+    mean_of: int = 1
+    empty_classes: Sequence[str] = ()
+    """For a mean over classes: how many it has, and which classes of the model have no rows."""
+    unseen: float = 0.0
+    """For a regressor: how fast the value changes with the share of the data that has very large errors."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(Measure, Generic[R]):
+    """A measure that is computed from each row's outcome. A report has it wherever its task's rows meet its needs."""
+
+    compute: Callable[[R], Statistic | None]
+    """Gives None where the metric has no value."""
+    undefined: str = "no row has any weight"
+    """Why it may have none."""
+    from_count: Callable[[float, float, int], Estimate] | None = None
+    """Makes an estimate from the value, its trials and all rows, where rows are independent and have no weights."""
+    by_class: bool = False
+    """Whether a condition may name a class, which then takes the place of the positive one."""
+    needs_tolerance: bool = False
+    """Whether, for a regression, it depends on how far off still counts as right."""
+    multiple_of: "Metric[R] | None" = None
+    """The metric that it equals, but for a factor that the labels alone decide."""
+    heavy_tailed: bool = False
+    is_root: bool = False
+    """These two adjust the approximate bound; see `DeltaMethod`."""
+
+    def applies_to(self, rows: R) -> bool:
+        return all(need.is_met(rows) for need in self.needs)
+
+
 def strict(kind: Callable[[float, float], Estimate]) -> Callable[[float, float, int], Estimate]:
     """A `from_count` for a strict bound, which holds on any number of rows."""
     return lambda value, trials, rows: kind(value, trials)
+
+
+def ratio(rows: R, terms: Callable[[R], tuple[NDArray[Any], NDArray[Any]]]) -> Statistic | None:
+    """One sum over the rows divided by another. `terms` gives what each row of a block adds to the two."""
+    numerator = denominator = 0.0
+    for block in rows.blocks:
+        above, below = terms(block)
+        numerator += block.total(above)
+        denominator += block.total(below)
+    if not (np.isfinite(numerator) and 0 < denominator < np.inf):
+        return None
+    value = numerator / denominator
+
+    def influences() -> Iterator[Floats]:
+        for above, below in map(terms, rows.blocks):
+            yield (above - value * below) / denominator
+
+    def rests_on() -> Sizes:
+        return rows.size_of(np.concatenate([terms(block)[1] > 0 for block in rows.blocks]))
+
+    return Statistic(value, influences, rests_on, trials=denominator)
+
+
+def mean(rows: R, term: Callable[[R], NDArray[Any]]) -> Statistic | None:
+    found = ratio(rows, lambda block: (term(block), np.ones(len(block), bool)))
+    return changed(found, rests_on=lambda: rows.size)
+
+
+def changed(statistic: Statistic | None, **changes: Any) -> Statistic | None:
+    return statistic and replace(statistic, **changes)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from genscore.metrics.metric import Metric
+from genscore.metrics.metric import Measure
 from genscore.render.text import compact, given_percent
 
 # Keeps the difference of any two values finite.
@@ -60,12 +60,12 @@ def few_shares(values: Iterable[float]) -> Scale:
     return Scale(0, high, {tick: given_percent(tick) for tick in (0, high / 2, high)})
 
 
-def of_metric(metric: Metric, values: Sequence[float]) -> Scale:
+def of_metric(metric: Measure, values: Sequence[float]) -> Scale:
     """With a little room at both ends, as far as the metric's range allows. A change in a metric may lie below that."""
     low, high = min(values), max(values)
     room = (high - low) / 25 or abs(high) / 25 or 0.01
-    low = max(low - room, metric.lowest) if low >= metric.lowest else low - room
-    return linear([low, min(high + room, metric.highest)], given_percent if metric.is_share else None)
+    low = max(low - room, metric.range.lowest) if low >= metric.range.lowest else low - room
+    return linear([low, min(high + room, metric.range.highest)], given_percent if metric.is_share else None)
 
 
 def around_one(values: Iterable[float]) -> Scale:

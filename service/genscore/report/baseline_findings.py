@@ -1,15 +1,14 @@
 """Findings on the baseline: whether beating it, or agreeing with it, proves anything."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from genscore.contract.history import History, Use
 from genscore.contract.measurement import BaselineCount, Count, Measurement
 from genscore.findings import Checks, FindingKind
-from genscore.report.findings import Remark, found
+from genscore.report.findings import RaisedFinding, found
 from genscore.report.generalization import above_chance, auc_noise, ranks_above_chance
-from genscore.statistics.comparisons import exceeds, is_beyond_chance, mcnemar
+from genscore.statistics.comparisons import exceeds, is_beyond_chance, mae_noise, mcnemar
 from genscore.statistics.estimates import Rate, independent_rows
 from genscore.wording import capitalized, joined, number, percent
 from genscore_schemas.gate import Check
@@ -20,7 +19,7 @@ _LEAST_SCORE_CORRELATION = 0.95
 _CONFIDENCE_IN_HISTORY = 0.95
 
 
-def find(report: Report, measurement: Measurement, options: Options, history: History) -> Iterator[Remark]:
+def find(report: Report, measurement: Measurement, options: Options, history: History) -> Iterator[RaisedFinding]:
     baseline = measurement.baseline
     if baseline:
         yield from _did_better(report, baseline, options, history)
@@ -30,7 +29,7 @@ def find(report: Report, measurement: Measurement, options: Options, history: Hi
         yield from _p_value_ignores_groups(baseline, measurement.holdout, report.confidence)
 
 
-def _did_better(report: Report, baseline: BaselineCount, options: Options, history: History) -> Iterator[Remark]:
+def _did_better(report: Report, baseline: BaselineCount, options: Options, history: History) -> Iterator[RaisedFinding]:
     if options.baseline_options is not None:  # the request has said how production feeds it, and that stands
         return
     for use in sorted(history.baseline, key=lambda use: -use.correct):
@@ -53,8 +52,7 @@ def _then_and_now(use: Use, report: Report, baseline: BaselineCount, options: Op
         is_better = is_beyond_chance(use.roc_auc - auc, auc_noise(report), _CONFIDENCE_IN_HISTORY)
         return (f"a ROC AUC of {number(use.roc_auc)}", number(auc)) if is_better else None
     if use.mae is not None and mae is not None and rmse is not None:
-        noise = math.sqrt(max(0.0, (rmse - mae) * (rmse + mae)) / now.rows)
-        is_better = is_beyond_chance(mae - use.mae, noise, _CONFIDENCE_IN_HISTORY)
+        is_better = is_beyond_chance(mae - use.mae, mae_noise(mae, rmse, now.rows), _CONFIDENCE_IN_HISTORY)
         return (f"an MAE of {number(use.mae)}", number(mae)) if is_better else None
     wrong_then = Rate(1 - use.correct / use.rows, use.rows)
     is_better = exceeds(Rate(1 - now.correct / now.rows, now.rows), wrong_then, _CONFIDENCE_IN_HISTORY)
@@ -63,7 +61,7 @@ def _then_and_now(use: Use, report: Report, baseline: BaselineCount, options: Op
     return None
 
 
-def _shares_options(baseline: BaselineCount, options: Options, history: History) -> Iterator[Remark]:
+def _shares_options(baseline: BaselineCount, options: Options, history: History) -> Iterator[RaisedFinding]:
     if not baseline.inherited or any(_read_alike(use, baseline, options) for use in history.baseline):
         return
     names = joined(baseline.inherited)
@@ -88,7 +86,7 @@ def _differing(use: Use, options: Options, names: Iterable[str]) -> list[str]:
     return [name for name in names if use.options.get(name, Options.model_fields[name].default) != given[name]]
 
 
-def _doubtful_baseline(report: Report, baseline: BaselineCount, measurement: Measurement) -> Iterator[Remark]:
+def _doubtful_baseline(report: Report, baseline: BaselineCount, measurement: Measurement) -> Iterator[RaisedFinding]:
     # The same file with options of its own, such as another threshold or other columns, is a real comparison.
     auc = report.metrics.get("roc_auc")
     scores_differently = auc and auc.baseline and auc.baseline.change
@@ -120,10 +118,8 @@ def _no_better_than_a_guess(report: Report, baseline: BaselineCount, measurement
             return None
         right = percent(score.correct / score.rows)
         return f"is right on {right} of the holdout, which is not clearly better than a guess"
-    residuals, model_r2 = scoring.residuals, report.regression.r2 if report.regression else None
-    if residuals is None or residuals.squared_error is None or residuals.label_spread is None or model_r2 is None:
-        return None
-    is_a_guess = model_r2 > 0 and residuals.squared_error >= residuals.label_spread
+    r2, models_r2 = (each.residuals.r2 if each.residuals else None for each in (scoring, holdout))
+    is_a_guess = r2 is not None and models_r2 is not None and r2 <= 0 < models_r2
     return "is no closer than always guessing the mean" if is_a_guess else None
 
 
@@ -132,8 +128,8 @@ def _baselines(report: Report, metric: str) -> float | None:
     return value.baseline.value if value and value.baseline else None
 
 
-def _scores_differ(measurement: Measurement, checks: Sequence[Check]) -> Iterator[Remark]:
-    correlation = measurement.sums.score_correlation if measurement.sums else None
+def _scores_differ(measurement: Measurement, checks: Sequence[Check]) -> Iterator[RaisedFinding]:
+    correlation = measurement.sums.score_correlation
     rests_on_disagreement = {check.metric for check in checks if check.guarantee} == {"disagreement"}
     if rests_on_disagreement and correlation is not None and correlation < _LEAST_SCORE_CORRELATION:
         yield found(
@@ -144,7 +140,7 @@ def _scores_differ(measurement: Measurement, checks: Sequence[Check]) -> Iterato
         )
 
 
-def _p_value_ignores_groups(baseline: BaselineCount, holdout: Count, confidence: float) -> Iterator[Remark]:
+def _p_value_ignores_groups(baseline: BaselineCount, holdout: Count, confidence: float) -> Iterator[RaisedFinding]:
     p_value = mcnemar(baseline.only_model_wrong, baseline.only_baseline_wrong)
     if independent_rows(holdout) < holdout.rows and p_value < 1 - confidence:
         yield found(

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from genscore.contract.measurement import ClassCounts, Count, Measurement, Scoring
 from genscore.findings import FindingKind
-from genscore.report.findings import Remark, found
+from genscore.report.findings import RaisedFinding, found
 from genscore.report.generalization import majority_share, ranks_above_chance
 from genscore.report.score_findings import lead_lost_to_groups
-from genscore.statistics.comparisons import exceeds, is_beyond_chance
+from genscore.statistics.comparisons import exceeds, is_beyond_chance, mae_noise
 from genscore.statistics.estimates import Rate, error, independent_rows
 from genscore.wording import counted, number, percent
 from genscore_schemas.report import Report, Train
@@ -31,7 +31,7 @@ class _Gap(NamedTuple):
     better: str
 
 
-def find(report: Report, measurement: Measurement) -> Iterator[Remark]:
+def find(report: Report, measurement: Measurement) -> Iterator[RaisedFinding]:
     holdout = measurement.holdout
     if report.train and measurement.train:
         yield from _memorized_training_set(report, measurement.train)
@@ -43,7 +43,7 @@ def find(report: Report, measurement: Measurement) -> Iterator[Remark]:
         yield from _validation_better_than_holdout(report, measurement.validation, holdout)
 
 
-def _memorized_training_set(report: Report, train: Scoring) -> Iterator[Remark]:
+def _memorized_training_set(report: Report, train: Scoring) -> Iterator[RaisedFinding]:
     # No model is above chance on a holdout of one class.
     guessing = report.generalization.above_chance is False and report.holdout.majority_share != 1
     if not guessing or train.classes is None or ranks_above_chance(report) or lead_lost_to_groups(report):
@@ -59,7 +59,7 @@ def _memorized_training_set(report: Report, train: Scoring) -> Iterator[Remark]:
         )
 
 
-def _overfit(report: Report, train: Scoring, holdout: Scoring) -> Iterator[Remark]:
+def _overfit(report: Report, train: Scoring, holdout: Scoring) -> Iterator[RaisedFinding]:
     gap = _gap(report, worse=holdout, better=train)
     if gap and _is_notable(report, train, holdout):
         yield found(
@@ -92,7 +92,7 @@ def _at_base_rates_of(holdout: ClassCounts, train: ClassCounts) -> Rate:
     return Rate(sum(share * error(each) for share, each in shares), effective_rows)
 
 
-def _training_bound(train: Train) -> Iterator[Remark]:
+def _training_bound(train: Train) -> Iterator[RaisedFinding]:
     if train.bound:
         yield found(
             FindingKind.training_bound,
@@ -102,7 +102,7 @@ def _training_bound(train: Train) -> Iterator[Remark]:
         )
 
 
-def _train_worse_than_holdout(report: Report, train: Scoring, holdout: Scoring) -> Iterator[Remark]:
+def _train_worse_than_holdout(report: Report, train: Scoring, holdout: Scoring) -> Iterator[RaisedFinding]:
     if gap := _gap(report, worse=train, better=holdout):
         yield found(
             FindingKind.train_worse_than_holdout,
@@ -112,7 +112,7 @@ def _train_worse_than_holdout(report: Report, train: Scoring, holdout: Scoring) 
         )
 
 
-def _room_to_memorize(report: Report, train: Train, input_width: int) -> Iterator[Remark]:
+def _room_to_memorize(report: Report, train: Train, input_width: int) -> Iterator[RaisedFinding]:
     bits, parameters = report.capacity.mec_bits, report.capacity.parameters
     # Unless a row has one class, a bit of capacity stands for one row.
     table_bits = train.rows if train.label_bits is None else train.label_bits
@@ -131,7 +131,7 @@ def _room_to_memorize(report: Report, train: Train, input_width: int) -> Iterato
         )
 
 
-def _validation_better_than_holdout(report: Report, validation: Scoring, holdout: Scoring) -> Iterator[Remark]:
+def _validation_better_than_holdout(report: Report, validation: Scoring, holdout: Scoring) -> Iterator[RaisedFinding]:
     if gap := _gap(report, worse=holdout, better=validation):
         yield found(
             FindingKind.validation_better_than_holdout,
@@ -162,12 +162,9 @@ def _wrong(report: Report, count: Count) -> Rate:
 def _absolute_error(report: Report, scoring: Scoring) -> tuple[float, float]:
     """The MAE and its standard error. They are NaN, which no test takes for a gap, if a prediction is not finite."""
     residuals = scoring.residuals
-    if residuals is None or residuals.absolute_error is None or residuals.squared_error is None:
+    if residuals is None or residuals.mae is None or residuals.rmse is None:
         return math.nan, math.nan
-    values = scoring.rows * len(report.targets or [None])
-    mae = residuals.absolute_error / values
-    variance = max(0.0, residuals.squared_error / values - mae * mae)
-    return mae, math.sqrt(variance / _independent_rows(report, scoring))
+    return residuals.mae, mae_noise(residuals.mae, residuals.rmse, _independent_rows(report, scoring))
 
 
 def _independent_rows(report: Report, count: Count) -> float:

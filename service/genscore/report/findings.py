@@ -15,7 +15,7 @@ _FLATTERED_BY_A_FAULT_IN: dict[Stage, Checks] = {
 
 
 @dataclass(frozen=True)
-class Remark:
+class RaisedFinding:
     kind: FindingKind
     finding: Finding
     cause: str | None = None
@@ -23,15 +23,15 @@ class Remark:
     stops: Checks = NO_CHECKS
 
 
-def found(kind: FindingKind, message: str, cause: str | None = None, stops: Checks | None = None) -> Remark:
+def found(kind: FindingKind, message: str, cause: str | None = None, stops: Checks | None = None) -> RaisedFinding:
     """`cause` and `stops` stand in for the table's, where this evaluation can be more exact."""
     if kind not in WARNINGS:
-        return Remark(kind, kind.found(message), cause)
+        return RaisedFinding(kind, kind.found(message), cause)
     warning = WARNINGS[kind]
-    return Remark(kind, kind.found(message), cause or warning.cause, warning.stops if stops is None else stops)
+    return RaisedFinding(kind, kind.found(message), cause or warning.cause, warning.stops if stops is None else stops)
 
 
-def found_in(stage: Stage, kind: FindingKind, message: str, cause: str | None = None) -> Remark:
+def found_in(stage: Stage, kind: FindingKind, message: str, cause: str | None = None) -> RaisedFinding:
     """A finding on how one stage was fed or read."""
     if stage == "holdout" or kind not in WARNINGS:
         return found(kind, message, cause)
@@ -39,6 +39,6 @@ def found_in(stage: Stage, kind: FindingKind, message: str, cause: str | None = 
     return found(kind, message, cause, stops=_FLATTERED_BY_A_FAULT_IN[stage])
 
 
-def harmless(kind: FindingKind, message: str) -> Remark:
+def harmless(kind: FindingKind, message: str) -> RaisedFinding:
     """A warning's situation, on too small a scale to mislead."""
-    return Remark(kind, Finding(code=kind.name, severity="info", message=message))
+    return RaisedFinding(kind, Finding(code=kind.name, severity="info", message=message))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from genscore.errors import quoted
-from genscore.metrics import METRICS, REQUIRABLE
-from genscore.metrics.metric import Metric
-from genscore.tasks import TASKS
+from genscore.gate.limits import MEASURES
+from genscore.metrics.metric import Measure
+from genscore.tasks import METRICS, TASKS
 from genscore_schemas.evaluation import Headline
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import ErrorInterval, Interval
@@ -29,7 +29,7 @@ class MetricResult:
     """The check that limits it. Then `low` and `high` are that check's one-sided bounds."""
 
     @property
-    def metric(self) -> Metric:
+    def metric(self) -> Measure:
         return metric_of(self.key)
 
     @property
@@ -40,8 +40,8 @@ class MetricResult:
         return self.check.best if self.check.verdict == "fail" else self.check.bound
 
 
-def metric_of(key: str) -> Metric:
-    return METRICS[key.partition("[")[0]]
+def metric_of(key: str) -> Measure:
+    return MEASURES[key.partition("[")[0]]
 
 
 def title_of(key: str) -> str:
@@ -73,7 +73,7 @@ def lead_results(report: Report) -> list[MetricResult]:
     """The metrics that the gate limits, and then those that fit the task. There is always at least one."""
     # The class that decides min_recall may be another one for each model.
     gated = [key_of(report, check) for check in _checks(report) if check.name != "min_recall"]
-    keys = [key for key in gated if key and metric_of(key).name in ("error", *REQUIRABLE)]
+    keys = [key for key in gated if key and metric_of(key).name in ("error", *METRICS)]
     # The accuracy and the error are one figure, which should not be given with two ranges.
     keys += [key for key in task_metrics(report) if key != "error" or "accuracy" not in keys]
     found = [gate_result(report, key) for key in dict.fromkeys(keys)]

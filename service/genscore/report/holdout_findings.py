@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from genscore.contract.measurement import Measurement
 from genscore.errors import listed, quoted
 from genscore.findings import NO_CHECKS, Checks, FindingKind
-from genscore.report.findings import Remark, found, harmless
+from genscore.report.findings import RaisedFinding, found, harmless
 from genscore.statistics.estimates import independent_rows
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.options import Options
@@ -20,7 +20,9 @@ _MANY_CLASSES = 100
 """Of so many, it is ordinary for a holdout to have only some."""
 
 
-def find(report: Report, measurement: Measurement, options: Options, need_copies: Sequence[str]) -> Iterator[Remark]:
+def find(
+    report: Report, measurement: Measurement, options: Options, need_copies: Sequence[str]
+) -> Iterator[RaisedFinding]:
     """`need_copies` has the checks that pass only because repeated rows count."""
     yield from _low_confidence(report)
     yield from _duplicate_rows(measurement, options, need_copies)
@@ -31,7 +33,7 @@ def find(report: Report, measurement: Measurement, options: Options, need_copies
     yield from _too_small_for_g(report)
 
 
-def _low_confidence(report: Report) -> Iterator[Remark]:
+def _low_confidence(report: Report) -> Iterator[RaisedFinding]:
     if report.confidence < _LOWEST_USUAL_CONFIDENCE:
         yield found(
             FindingKind.low_confidence,
@@ -41,7 +43,7 @@ def _low_confidence(report: Report) -> Iterator[Remark]:
         )
 
 
-def _duplicate_rows(measurement: Measurement, options: Options, need_copies: Sequence[str]) -> Iterator[Remark]:
+def _duplicate_rows(measurement: Measurement, options: Options, need_copies: Sequence[str]) -> Iterator[RaisedFinding]:
     rows, points = measurement.holdout.rows, measurement.distinct_rows.distinct
     if points == rows:
         return
@@ -62,7 +64,7 @@ def _duplicate_rows(measurement: Measurement, options: Options, need_copies: Seq
         yield harmless(FindingKind.duplicate_rows, message)
 
 
-def _errors_in_runs(measurement: Measurement) -> Iterator[Remark]:
+def _errors_in_runs(measurement: Measurement) -> Iterator[RaisedFinding]:
     runs = measurement.runs
     if runs:
         yield found(
@@ -73,7 +75,7 @@ def _errors_in_runs(measurement: Measurement) -> Iterator[Remark]:
         )
 
 
-def _train_overlap(measurement: Measurement, options: Options) -> Iterator[Remark]:
+def _train_overlap(measurement: Measurement, options: Options) -> Iterator[RaisedFinding]:
     holdout, rows = measurement.holdout, measurement.overlap_rows
     if not rows:
         return
@@ -98,7 +100,7 @@ def _train_overlap(measurement: Measurement, options: Options) -> Iterator[Remar
     )
 
 
-def _holdout_reused(report: Report, options: Options) -> Iterator[Remark]:
+def _holdout_reused(report: Report, options: Options) -> Iterator[RaisedFinding]:
     uses, planned = report.holdout.uses, options.planned_uses
     if planned is not None and uses > planned:
         yield found(
@@ -110,7 +112,7 @@ def _holdout_reused(report: Report, options: Options) -> Iterator[Remark]:
         )
 
 
-def _absent_classes(report: Report, options: Options) -> Iterator[Remark]:
+def _absent_classes(report: Report, options: Options) -> Iterator[RaisedFinding]:
     if not report.classification:
         return
     present = [each.label for each in report.classification.classes if each.rows]
@@ -133,7 +135,7 @@ def _absent_classes(report: Report, options: Options) -> Iterator[Remark]:
             yield found(FindingKind.missing_classes, message, cause=lack + unchecked)
 
 
-def _too_small_for_g(report: Report) -> Iterator[Remark]:
+def _too_small_for_g(report: Report) -> Iterator[RaisedFinding]:
     points, bits = report.generalization.points, report.capacity.mec_bits
     if points <= bits:
         yield found(

@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from itertools import zip_longest
 
 from genscore.contract.history import History
 from genscore.contract.measurement import BaselineCount, ClassCounts, Count, Measurement, Residuals, Scoring, SliceCount
 from genscore.contract.sums import PartSums, Sums
 from genscore.findings import FindingKind
-from genscore.metrics import sections
 from genscore.report import baseline_findings, comparison_findings, holdout_findings, score_findings
-from genscore.report.findings import Remark, found, found_in
+from genscore.report.findings import RaisedFinding, found, found_in
 from genscore.report.gate import Checked
 from genscore.report.generalization import generalization, label_entropy, majority_share
 from genscore.report.long_text import with_bounded_text
+from genscore.report.metric_values import curves_of, metrics_of
 from genscore.report.summary import summarize
 from genscore.statistics.comparisons import mcnemar
 from genscore.statistics.estimates import error, occam_bound
 from genscore.statistics.intervals import error_interval
+from genscore.tasks import TASKS
 from genscore_schemas.gate import Gate
 from genscore_schemas.metrics import TrainBound
 from genscore_schemas.options import Options
@@ -38,7 +38,6 @@ from genscore_schemas.report import (
 
 # Stands for a guess where there is no commonest label.
 _ERROR_OF_A_COIN = 0.5
-_NO_SUMS = Sums(holdout=PartSums(rows=0, metrics={}))
 
 
 def build_report(measurement: Measurement, options: Options, history: History | None = None) -> Report:
@@ -49,20 +48,20 @@ def build_report(measurement: Measurement, options: Options, history: History | 
     history = history or History()
     checked = Checked(measurement, options)
     figures = _figures(measurement, options, history.uses, checked.gate())
-    remarks = [
+    raised = [
         *holdout_findings.find(figures, measurement, options, checked.need_copies),
         *score_findings.find(figures, measurement),
         *comparison_findings.find(figures, measurement),
         *baseline_findings.find(figures, measurement, options, history),
         *_seen_by_the_child(measurement),
     ]
-    remarks.sort(key=lambda remark: remark.finding.severity != "warning")
-    findings = [remark.finding for remark in remarks]
-    report = figures.model_copy(update={"findings": findings, "gate": checked.gate(remarks)})
-    return with_bounded_text(report.model_copy(update={"summary": summarize(report, remarks)}))
+    raised.sort(key=lambda each: each.finding.severity != "warning")
+    findings = [each.finding for each in raised]
+    report = figures.model_copy(update={"findings": findings, "gate": checked.gate(raised)})
+    return with_bounded_text(report.model_copy(update={"summary": summarize(report, raised)}))
 
 
-def _seen_by_the_child(measurement: Measurement) -> Iterator[Remark]:
+def _seen_by_the_child(measurement: Measurement) -> Iterator[RaisedFinding]:
     for stage, findings in measurement.findings.items():
         for finding in dict.fromkeys(findings):
             yield found_in(stage, FindingKind[finding.code], finding.message)
@@ -73,7 +72,7 @@ def _seen_by_the_child(measurement: Measurement) -> Iterator[Remark]:
 def _figures(measurement: Measurement, options: Options, uses: int, gate: Gate | None) -> Report:
     """The report without its findings and summary, which are drawn from it."""
     holdout, confidence = measurement.holdout, options.confidence
-    sums = measurement.sums or _NO_SUMS
+    sums = measurement.sums
     baseline = _baseline(measurement.baseline) if measurement.baseline else None
     return Report(
         summary="",
@@ -83,18 +82,18 @@ def _figures(measurement: Measurement, options: Options, uses: int, gate: Gate |
         model=measurement.model,
         capacity=measurement.capacity,
         holdout=_holdout(measurement, confidence, uses),
-        metrics=sections.metrics_of(sums.holdout, options),
+        metrics=metrics_of(sums.holdout, options),
         weight=options.weight,
         generalization=generalization(holdout, measurement.points, measurement.capacity.mec_bits, confidence),
         classification=_classification(holdout.classes, sums, options) if holdout.classes else None,
-        regression=_regression(holdout.residuals, holdout.rows, sums, options) if holdout.residuals else None,
-        answers=sections.answer_scores(sums),
+        regression=_regression(holdout.residuals, options) if holdout.residuals else None,
+        answers=sums.answers,
         targets=sums.targets,
         train=_train(measurement.train, measurement, options) if measurement.train else None,
         validation=_validation(measurement.validation, holdout) if measurement.validation else None,
         baseline=baseline if isinstance(baseline, Baseline) else None,
         baseline_column=baseline if isinstance(baseline, BaselineColumn) else None,
-        slices=[_slice(*pair, options) for pair in zip_longest(measurement.slices, sums.slices)] or None,
+        slices=[_slice(*pair, options) for pair in zip(measurement.slices, sums.slices, strict=True)] or None,
         weak_slices=measurement.weak_slices,
         mistakes=measurement.mistakes,
         gate=gate,
@@ -136,28 +135,12 @@ def _classification(counts: ClassCounts, sums: Sums, options: Options) -> Classi
         balanced_accuracy=math.fsum(recalls) / len(recalls),
         top_k=top_k,
         positive_class=sums.positive_class,
-        curves=sections.curves_of(sums, options),
+        curves=curves_of(sums, options),
     )
 
 
-def _regression(residuals: Residuals, rows: int, sums: Sums, options: Options) -> Regression:
-    """With several targets, the errors are pooled and R² is the mean of theirs."""
-    targets = sums.targets or []
-    values = rows * max(len(targets), 1)
-    mean_square = _ratio(residuals.squared_error, values)
-    unexplained = _ratio(residuals.squared_error, residuals.label_spread)
-    r2 = None if unexplained is None else 1 - unexplained
-    if targets:
-        known = [each.r2 for each in targets if each.r2 is not None]
-        r2 = _ratio(sum(known), len(known)) if len(known) == len(targets) else None
-    return Regression(
-        tolerance=residuals.tolerance if options.tolerance is None else options.tolerance,
-        default_tolerance=options.tolerance is None,
-        mae=_ratio(residuals.absolute_error, values),
-        rmse=None if mean_square is None else math.sqrt(mean_square),
-        r2=r2,
-        sample=residuals.sample,
-    )
+def _regression(residuals: Residuals, options: Options) -> Regression:
+    return Regression(**dict(residuals), default_tolerance=options.tolerance is None)
 
 
 def _validation(other: Count, holdout: Count) -> Validation:
@@ -170,14 +153,15 @@ def _train(train: Scoring, measurement: Measurement, options: Options) -> Train:
         **dict(_validation(train, measurement.holdout)),
         overlap_rows=measurement.overlap_rows,
         label_bits=train.rows * label_entropy(train.classes) if train.classes else None,
-        bound=_training_bound(train, measurement.description_bits, options),
+        bound=_training_bound(train, measurement, options),
     )
 
 
-def _training_bound(train: Scoring, bits: int | None, options: Options) -> TrainBound | None:
+def _training_bound(train: Scoring, measurement: Measurement, options: Options) -> TrainBound | None:
     """Occam's bound, where the rows are independent and it promises more than a guess would."""
     # A tolerance that was taken from the labels is not fixed before the rows are seen, as the bound needs it to be.
-    tolerance_from_labels = train.residuals is not None and options.tolerance is None
+    tolerance_from_labels = TASKS[measurement.task].needs_tolerance and options.tolerance is None
+    bits = measurement.description_bits
     if bits is None or options.group is not None or tolerance_from_labels:
         return None
     high = occam_bound(train.rows, error(train), bits, 1 - options.confidence)
@@ -199,17 +183,14 @@ def _baseline(baseline: BaselineCount) -> Baseline | BaselineColumn:
     return Baseline(**dict(comparison), digest=baseline.digest, mec_bits=baseline.mec_bits)
 
 
-def _slice(count: SliceCount, sums: PartSums | None, options: Options) -> Slice:
+def _slice(count: SliceCount, sums: PartSums, options: Options) -> Slice:
     return Slice(
         **dict(count),
         error=error(count),
         error_interval=error_interval(count, options.confidence),
-        metrics=sections.metrics_of(sums, options) if sums else {},
+        metrics=metrics_of(sums, options),
     )
 
 
-def _ratio(part: float | None, whole: float | None) -> float | None:
-    """None wherever the quotient is not a number that JSON can hold."""
-    if part is None or not whole or not math.isfinite(part / whole):
-        return None
-    return part / whole
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

@@ -1,14 +1,13 @@
 """Findings on the scores: rows that could not be right, and results that a guess would match."""
 
 import json
-import math
 from collections.abc import Collection, Iterator
 
 from genscore.contract.measurement import Measurement, Scoring
 from genscore.contract.plan import Stage
 from genscore.errors import listed, quoted
 from genscore.findings import FindingKind
-from genscore.report.findings import Remark, found, found_in
+from genscore.report.findings import RaisedFinding, found, found_in
 from genscore.report.generalization import ranks_above_chance
 from genscore.statistics.estimates import LOW, Rate
 from genscore.wording import capitalized, counted, number, percent
@@ -29,7 +28,7 @@ _UNSCORABLE: dict[Stage, tuple[str, str, str]] = {
 }
 
 
-def find(report: Report, measurement: Measurement) -> Iterator[Remark]:
+def find(report: Report, measurement: Measurement) -> Iterator[RaisedFinding]:
     holdout = measurement.holdout
     ranks_well = ranks_above_chance(report)
     never_predicted = list(_class_never_predicted(report, holdout, ranks_well))
@@ -58,7 +57,7 @@ def lead_lost_to_groups(report: Report) -> bool:
     return Rate(holdout.accuracy, holdout.rows).bound(LOW, 1 - report.confidence, "exact") > holdout.majority_share
 
 
-def _classes_look_permuted(measurement: Measurement) -> Iterator[Remark]:
+def _classes_look_permuted(measurement: Measurement) -> Iterator[RaisedFinding]:
     better, holdout = measurement.relabelling, measurement.holdout
     if better:
         yield found(
@@ -69,7 +68,7 @@ def _classes_look_permuted(measurement: Measurement) -> Iterator[Remark]:
         )
 
 
-def _not_above_chance(report: Report, ranks_well: bool) -> Iterator[Remark]:
+def _not_above_chance(report: Report, ranks_well: bool) -> Iterator[RaisedFinding]:
     accuracy, majority = report.holdout.accuracy, report.holdout.majority_share
     if majority is None or report.generalization.above_chance:
         return
@@ -93,7 +92,7 @@ def _not_above_chance(report: Report, ranks_well: bool) -> Iterator[Remark]:
     yield found(FindingKind.not_above_chance, message)
 
 
-def _no_better_than_mean(report: Report) -> Iterator[Remark]:
+def _no_better_than_mean(report: Report) -> Iterator[RaisedFinding]:
     if report.regression and report.regression.r2 is not None and report.regression.r2 <= 0:
         yield found(
             FindingKind.no_better_than_mean,
@@ -103,12 +102,10 @@ def _no_better_than_mean(report: Report) -> Iterator[Remark]:
         )
 
 
-def _wide_tolerance(report: Report, holdout: Scoring) -> Iterator[Remark]:
-    if not report.regression or not holdout.residuals or holdout.residuals.label_spread is None:
+def _wide_tolerance(report: Report, holdout: Scoring) -> Iterator[RaisedFinding]:
+    if not report.regression or not holdout.residuals or report.regression.default_tolerance or report.targets:
         return
-    if report.regression.default_tolerance or report.targets:
-        return
-    deviation = math.sqrt(holdout.residuals.label_spread / holdout.rows)
+    deviation = holdout.residuals.label_deviation
     # By Chebyshev's inequality, at least three quarters of any labels are within two deviations of their mean.
     if report.regression.tolerance >= 2 * deviation:
         yield found(
@@ -119,7 +116,7 @@ def _wide_tolerance(report: Report, holdout: Scoring) -> Iterator[Remark]:
         )
 
 
-def _default_tolerance(report: Report) -> Iterator[Remark]:
+def _default_tolerance(report: Report) -> Iterator[RaisedFinding]:
     if report.regression and report.regression.default_tolerance:
         yield found(
             FindingKind.default_tolerance,
@@ -129,7 +126,7 @@ def _default_tolerance(report: Report) -> Iterator[Remark]:
         )
 
 
-def _unscorable_rows(scoring: Scoring, stage: Stage, except_labels: Collection[str] = ()) -> Iterator[Remark]:
+def _unscorable_rows(scoring: Scoring, stage: Stage, except_labels: Collection[str] = ()) -> Iterator[RaisedFinding]:
     who, role, effect = _UNSCORABLE[stage]
     if scoring.non_finite_rows:
         fault = f"{who} gives NaN or infinity for {counted(scoring.non_finite_rows, f'{role} row')}"
@@ -154,7 +151,7 @@ def _unknown_labels(scoring: Scoring) -> list[str]:
     return scoring.classes.unknown_labels if scoring.classes else []
 
 
-def _class_never_predicted(report: Report, holdout: Scoring, ranks_well: bool) -> Iterator[Remark]:
+def _class_never_predicted(report: Report, holdout: Scoring, ranks_well: bool) -> Iterator[RaisedFinding]:
     classes = holdout.classes.classes if holdout.classes else report.answers or []
     unknown = set(_unknown_labels(holdout))
     missed = [

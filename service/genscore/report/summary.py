@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 from genscore.errors import quoted
 from genscore.findings import WARNINGS, FindingKind
 from genscore.report import headline
-from genscore.report.findings import Remark
+from genscore.report.findings import RaisedFinding
 from genscore.report.generalization import ranks_above_chance
 from genscore.report.headline import MetricResult
 from genscore.report.score_findings import lead_lost_to_groups
+from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, joined, number, percent
 from genscore_schemas.gate import Gate
 from genscore_schemas.report import Report
@@ -17,17 +18,17 @@ _MOST_CAVEATS = 3
 _TOLD_WITH_G = (FindingKind.not_above_chance, FindingKind.no_better_than_mean, FindingKind.wide_tolerance)
 
 
-def summarize(report: Report, remarks: Sequence[Remark]) -> str:
+def summarize(report: Report, raised: Sequence[RaisedFinding]) -> str:
     """Lead with the gate's verdict if there is one, and else with overfitting. Every warning is named or counted."""
-    kinds = {remark.kind for remark in remarks}
-    overfitting = next((remark.cause for remark in remarks if remark.kind is FindingKind.overfit), None)
+    kinds = {each.kind for each in raised}
+    overfitting = next((each.cause for each in raised if each.kind is FindingKind.overfit), None)
     if report.gate:
         result = _verdict(report, report.gate)
     else:
         subject = f"{capitalized(overfitting)}: it" if overfitting else "The model"
         result = f"{subject} {_score(report)}{_expectation(report)}"
 
-    causes = [overfitting, *(remark.cause for remark in remarks if remark.kind not in _TOLD_WITH_G)]
+    causes = [overfitting, *(each.cause for each in raised if each.kind not in _TOLD_WITH_G)]
     caveats = [cause for cause in dict.fromkeys(causes) if cause and cause[1:] not in result]
     if len(caveats) > _MOST_CAVEATS:
         caveats[_MOST_CAVEATS:] = [f"the findings hold {counted(len(caveats) - _MOST_CAVEATS, 'more warning')}"]
@@ -61,7 +62,7 @@ def _and_others(checks: int) -> str:
     return f" (and {counted(checks, 'other check')})" if checks else ""
 
 
-def _task_standings(report: Report) -> list[MetricResult]:
+def _task_results(report: Report) -> list[MetricResult]:
     found = (headline.measured(report, key) for key in headline.task_metrics(report))
     return [each for each in found if each and each.key != "error"]
 
@@ -71,13 +72,13 @@ def _score(report: Report) -> str:
     holdout, regression = report.holdout, report.regression
     rows, accuracy = counted(holdout.rows, "holdout row"), percent(holdout.accuracy)
     right = f"within {number(regression.tolerance, 6)} of the label" if regression else "right"
-    standings, rare = _task_standings(report), headline.rare_class(report)
-    if not standings:
+    results, rare = _task_results(report), headline.rare_class(report)
+    if not results:
         return f"is {right} on {accuracy} of {rows}"
-    figures = joined([f"{each.metric.title} {each.metric.spell(each.value)}" for each in standings])
+    figures = joined([f"{each.metric.title} {each.metric.spell(each.value)}" for each in results])
     if report.weight is not None:
         figures += f", weighted by {quoted(report.weight)},"
-    if rare and standings[0].key == "recall":
+    if rare and results[0].key == "recall":
         return f"has {figures} for the class {quoted(rare.label)}, which is {rare.rows:,} of {rows}"
     if rare:
         found = f"finds {rare.correct:,} of the {counted(rare.rows, 'row')} of the class {quoted(rare.label)}"
@@ -89,12 +90,12 @@ def _score(report: Report) -> str:
 
 def _expectation(report: Report) -> str:
     """The range of the first metric that `_score` gives. Empty where the holdout is too small to give one."""
-    lead = next(iter(_task_standings(report)), None)
+    lead = next(iter(_task_results(report)), None)
     if lead is None:
         error = headline.error_range(report, report.holdout.error_interval)
         is_grouped = report.holdout.effective_rows is not None
         expected, approximate = f"{percent(1 - error.high)} to {percent(1 - error.low)}", is_grouped
-    elif lead.low is None or lead.high is None or (lead.low, lead.high) == (lead.metric.lowest, lead.metric.highest):
+    elif lead.low is None or lead.high is None or (lead.low, lead.high) == lead.metric.span(0):
         return f"; the holdout is too small to say what {lead.metric.title} to expect on new data"
     else:
         expected = f"{lead.metric.title} {lead.metric.spell(lead.low)} to {lead.metric.spell(lead.high)}"
@@ -130,14 +131,12 @@ def _meaning_of_g(report: Report, kinds: Collection[FindingKind]) -> str:
     points = counted(result.correct_points, "distinct holdout row")
     meaning = f"G is {g}: {points} {_right(report)}, over {bits} of capacity"
     # Few masks or sentences are ever wholly right, and a gate's reader has come for the verdict.
-    wants_advice = result.reading == "needs_more_data" and not report.gate and not report.answers
+    wants_advice = result.reading == "needs_more_data" and not report.gate and not TASKS[report.task].several_answers
     return f"{meaning}; more holdout rows would raise it" if wants_advice else meaning
 
 
 def _right(report: Report) -> str:
-    if report.regression:
-        return f"within {number(report.regression.tolerance)} of the label"
-    return "right" if report.classification else "wholly right"
+    return TASKS[report.task].correct_row.format(tolerance=number(headline.tolerance_of(report)))
 
 
 def _guess(report: Report, kinds: Collection[FindingKind]) -> str | None:

@@ -47,7 +47,11 @@ class _Approximate(Estimate):
 
 
 class RoughRate(_Approximate):
-    """A value from 0 to 1 that varies no more than a share of so many rows would, such as average precision."""
+    """A value from 0 to 1 that varies no more than a share of so many rows would, such as average precision.
+
+    >>> round(RoughRate(0.8, 50, Support(1000, 1000, class_rows=50)).bound(HIGH, 0.05, "exact"), 3)
+    0.887
+    """
 
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
         if self.support.shortage(scale):
@@ -56,8 +60,15 @@ class RoughRate(_Approximate):
 
 
 @dataclass(frozen=True)
-class Smooth(_Approximate):
-    """A value that is nearly a sum of each unit's influence. Its bound is Student's, with Hall's correction (1992)."""
+class DeltaMethod(_Approximate):
+    """A value that is nearly a sum of each unit's influence. Its bound is Student's, with Hall's correction (1992).
+
+    value ± deviation * max(t, (3 / g) * (1 - cbrt(1 - g * (t + g / 6n)))), with t = Student's quantile / sqrt(n)
+
+    >>> hundred_units = Support(units=100, effective_units=100, class_rows=100)
+    >>> round(DeltaMethod(5, 100, hundred_units, 0.99, 0, 0, math.inf, None).bound(HIGH, 0.05, "exact"), 2)
+    6.66
+    """
 
     squares: float
     cubes: float
@@ -66,9 +77,9 @@ class Smooth(_Approximate):
     highest: float
     class_units: float | None
     """For a metric from 0 to 1: the units among which a failure too rare to be sampled could hide."""
-    erratic: bool = False
+    heavy_tailed: bool = False
     """Whether the bound is known to need a tenth of the risk, whatever the skewness."""
-    root: bool = False
+    is_root: bool = False
     """Whether the value is the root of a mean, which is then bounded in its place."""
     unseen: float = 0.0
     """For a loss without an upper end: how far it moves, per share of the data, if that share has very large errors."""
@@ -88,7 +99,7 @@ class Smooth(_Approximate):
             unseen_share = math.log(1 / risk) / (self.support.effective_units * scale)
             margin += unseen_share * abs(self.unseen)
         bound = self.value + side * margin
-        if self.root:  # the square moves 2 * value times as far as the root
+        if self.is_root:  # the square moves 2 * value times as far as the root
             bound = math.sqrt(self.value) * math.sqrt(max(0.0, self.value + 2 * side * margin))
         return min(self.highest, max(self.lowest, bound))
 
@@ -102,7 +113,7 @@ class Smooth(_Approximate):
         deviation = measured_units * math.sqrt(self.squares / max(1, measured_units - 1))
         # Mirrored for the low bound.
         skewness = side * math.sqrt(measured_units) * (self.cubes / self.squares) / math.sqrt(self.squares)
-        if self.erratic or units < 25 * skewness**2:
+        if self.heavy_tailed or units < 25 * skewness**2:
             risk /= 10
         student = max(0.0, -float(stdtrit(units - 1, risk))) / math.sqrt(units)
         if abs(skewness) < 1e-6:

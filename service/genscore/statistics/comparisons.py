@@ -30,3 +30,8 @@ def exceeds(higher: Rate, lower: Rate, confidence: float) -> bool:
 def is_beyond_chance(lead: float, standard_error: float, confidence: float) -> bool:
     """Whether a lead is positive by the two-sided normal test."""
     return lead > standard_error * -float(ndtri((1 - confidence) / 2))
+
+
+def mae_noise(mae: float, rmse: float, rows: float) -> float:
+    """The standard error of a mean absolute error."""
+    return math.sqrt(max(0.0, (rmse - mae) * (rmse + mae)) / rows)

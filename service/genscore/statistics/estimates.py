@@ -54,7 +54,11 @@ class Estimate(ABC):
 
 @dataclass(frozen=True)
 class Rate(Estimate):
-    """The share of some rows that are wrong, or right."""
+    """The share of some rows that are wrong, or right. Hoeffding's bound is: share ± sqrt(ln(1 / risk) / 2n)
+
+    >>> [round(Rate(0.2, 1000).bound(HIGH, 0.05, method), 4) for method in ("hoeffding", "exact")]
+    [0.2387, 0.222]
+    """
 
     share: float
     rows: float
@@ -83,7 +87,13 @@ class Rate(Estimate):
 
 
 class BoundedMean(Rate):
-    """A mean of values from 0 to 1, or a two-sample U-statistic, for which Hoeffding (1963) proves the same bounds."""
+    """A mean of values from 0 to 1, or a two-sample U-statistic, for which Hoeffding (1963) proves the same bounds.
+
+    The exact one solves: n * kl(mean, bound) = ln(1 / risk)
+
+    >>> round(BoundedMean(0.95, 200).bound(LOW, 0.05, "exact"), 3)
+    0.903
+    """
 
     @staticmethod
     def _exact(share: float, rows: float, side: Side, risk: float) -> float:
@@ -91,15 +101,23 @@ class BoundedMean(Rate):
 
 
 class MeanOfRates(Rate):
-    """A mean of rates with different denominators, for which there is only Hoeffding's bound."""
+    """A mean of rates with different denominators, for which there is only Hoeffding's bound.
+
+    >>> round(MeanOfRates(0.2, 1000).bound(HIGH, 0.05, "exact"), 4)
+    0.2387
+    """
 
     @staticmethod
     def _exact(share: float, rows: float, side: Side, risk: float) -> float:
         return _hoeffding(share, rows, side, risk)
 
 
-class F1(Rate):
-    """F1 is 2J / (1 + J), where J is a plain rate: the hits among the hits, misses and false alarms."""
+class F1Score(Rate):
+    """F1 is 2J / (1 + J), where J is a plain rate: the hits among the hits, misses and false alarms.
+
+    >>> round(F1Score(1.0, 100).bound(LOW, 0.05, "exact"), 4)
+    0.985
+    """
 
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
         jaccard = Rate(self.share / (2 - self.share), self.rows).bound(side, risk, method, scale)
@@ -134,7 +152,13 @@ def clopper_pearson(share: float, rows: float, side: Side, risk: float) -> float
 
 
 def occam_bound(rows: int, error: float, bits: int, risk: float) -> float:
-    """The highest true error of a model that `bits` describe, given its `error` on the rows that it was trained on."""
+    """The highest true error of a model that `bits` describe, given its `error` on the rows that it was trained on.
+
+    It solves: rows * kl(error, bound) = bits * ln 2 + ln(1 / risk)
+
+    >>> round(occam_bound(rows=1000, error=0, bits=99, risk=0.5), 4)
+    0.067
+    """
     return _divergence_bound(error, (bits * math.log(2) + math.log(1 / risk)) / rows, HIGH)
 
 

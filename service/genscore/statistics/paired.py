@@ -19,7 +19,13 @@ _SCANNED_POINTS = 12
 
 @dataclass(frozen=True)
 class Increase(Estimate):
-    """One model's error minus another's, from the shares of the rows that only one of them gets wrong."""
+    """One model's error minus another's, from the shares of the rows that only one of them gets wrong.
+
+    Hoeffding's bound is: lost - gained ± sqrt(2 ln(1 / risk) / n). The exact one inverts `unconditional.p_value`.
+
+    >>> [round(Increase(0.04, 0.02, 1000).bound(HIGH, 0.05, method), 4) for method in ("hoeffding", "exact")]
+    [0.0974, 0.0333]
+    """
 
     lost: float
     gained: float

@@ -31,7 +31,6 @@ _COUNTED_TRIAL = sa.func.coalesce(uses.c.counts_as, uses.c.trial)
 def record_use(connection: sa.Connection, job: Job, measurement: Measurement) -> History:
     """Count this evaluation as a use of its holdout. A project's evaluations take turns, since any may share rows."""
     holdout, rows_digest = measurement.holdout_digest, measurement.rows_digest
-    assert rows_digest, "the child digests every holdout that it scores"
     lock(connection, f"uses {job.project}")
     for sketch in measurement.sketches:
         record_sketch(connection, job.project, rows_digest, sketch)
@@ -64,13 +63,12 @@ def latest_options(connection: sa.Connection, project: str, model: str, holdout:
 
 def _scores(job: Job, measurement: Measurement) -> dict[str, float]:
     """Those that this evaluation knows without weights. The others stay as an earlier one left them."""
-    scores, sums, residuals = {}, measurement.sums, measurement.holdout.residuals
-    roc_auc = sums.holdout.metrics.get("roc_auc") if sums else None
+    scores, residuals = {}, measurement.holdout.residuals
+    roc_auc = measurement.sums.holdout.metrics.get("roc_auc")
     if roc_auc and roc_auc.value is not None and job.options.get("weight") is None:
         scores["roc_auc"] = roc_auc.value
-    if residuals and residuals.absolute_error is not None:
-        targets = len(sums.targets) if sums and sums.targets else 1
-        scores["mae"] = residuals.absolute_error / (measurement.holdout.rows * targets)
+    if residuals and residuals.mae is not None:
+        scores["mae"] = residuals.mae
     return scores
 
 

@@ -7,10 +7,11 @@ from datetime import datetime
 from functools import cache
 
 from genscore.errors import GenscoreError, listed, quoted, suggestion
+from genscore.metrics.agreement import DISAGREEMENT
 from genscore.report import headline
 from genscore.report.headline import MetricResult
 from genscore.statistics.intervals import error_interval
-from genscore.studies.pairs import Predictions, Rival, StoredRows, stored_rows
+from genscore.studies.pairs import PairedTest, Predictions, StoredRows, stored_rows
 from genscore_schemas.options import Options
 from genscore_schemas.report import Holdout, Report
 from genscore_schemas.studies import HoldoutRanking, Ranking, RankingEntry, RankingQuery, Terms
@@ -91,8 +92,8 @@ def rank_holdout(
     unpaired: set[str] = set()
 
     @cache
-    def rival(evaluation: str) -> Rival:
-        return Rival(compared[evaluation].stored, metric, predictions, query.confidence)
+    def test_against(evaluation: str) -> PairedTest:
+        return PairedTest(compared[evaluation].stored, metric, predictions, query.confidence)
 
     def clearly_worse(entry: RankingEntry, best: RankingEntry) -> bool:
         if math.isclose(value_of(entry), value_of(best), rel_tol=_ROUNDING):
@@ -103,7 +104,7 @@ def rank_holdout(
         # On very few rows a paired bound is the metric's whole range, though the strict intervals may lie apart.
         if metric != "error" and not _overlap(entry.low, entry.high, best):
             return True
-        beaten = rival(best.evaluation).clearly_beats(compared[entry.evaluation].stored)
+        beaten = test_against(best.evaluation).clearly_beats(compared[entry.evaluation].stored)
         if beaten is None:
             unpaired.add(entry.evaluation)
             return outside
@@ -204,7 +205,7 @@ def _results(report: Report) -> dict[str, MetricResult]:
     if headline.rare_class(report):
         fitting = ["roc_auc", "average_precision", "f1", *fitting]
     # Disagreement is with each evaluation's own baseline, and says nothing of which model is better.
-    keys = [key for key in (*fitting, "error", *report.metrics) if key != "disagreement"]
+    keys = [key for key in (*fitting, "error", *report.metrics) if key != DISAGREEMENT.name]
     found = {key: headline.measured(report, key) for key in keys}
     return {key: result for key, result in found.items() if result}
 

@@ -16,7 +16,7 @@ from genscore.child.datasets import Categories, Column, Dataset, Values
 from genscore.child.diagnosis.bins import FEWEST_ROWS, LONGEST_VALUE, binned
 from genscore.child.diagnosis.search import Proposal, propose
 from genscore.child.runtime.streams import Workers
-from genscore.statistics.approximate import Smooth, Support
+from genscore.statistics.approximate import DeltaMethod, Support
 from genscore.statistics.estimates import HIGH, LOW, clopper_pearson
 from genscore_schemas.report import WeakSlice
 
@@ -129,11 +129,11 @@ def _measured(proposal: Proposal, sample: Sample, confidence: float) -> WeakSlic
 
 def _estimate(
     sample: Sample, value: float, influences: NDArray[np.float64], fewest_units: int, lowest: float
-) -> Smooth:
+) -> DeltaMethod:
     """`influences` holds each row's part in `value`, and `fewest_units` counts the units of its smallest side."""
     units = sample.units
     summed, sizes = np.bincount(units, influences), np.bincount(units)
-    return Smooth(
+    return DeltaMethod(
         measured=value,
         rows=len(summed),
         support=Support(len(summed), len(units) ** 2 / np.square(sizes, dtype=float).sum(), fewest_units),

@@ -148,7 +148,7 @@ def _resized(batching: Batching, size: int, pads: bool = False) -> Batching:
 
 def _within_memory(model: Model, batching: Batching, results: Results, keeps_batch: bool) -> Batching:
     """A mask can be far larger than the input, and a block's results are all held at once."""
-    most = _rows_within(_BUDGETS[model.session.device].result_values, results[0][0].size)
+    most = _rows_within(_BUDGETS[model.session.device].result_values, next(iter(results.values()))[0].size)
     if most >= batching.block_rows:
         return batching
     size = batching.batch_size if keeps_batch else min(batching.batch_size, most)
@@ -191,10 +191,8 @@ def _depends_on_the_batch(model: Model, runner: Runner, rows: Arrays, results: R
     if batching.batch_size == 1:
         return quantizes and not batching.pads
     alone = runner.infer([tensor[-1:] for tensor in rows]).results
-    among_others = [
-        None if own is None or result is None else result[-1:, : own.shape[1]]  # the others may have more tokens
-        for own, result in zip(alone, results, strict=True)
-    ]
+    # The others may have more tokens.
+    among_others = {name: results[name][-1:, : alone[name].shape[1]] for name in alone.keys() & results.keys()}
     return quantizes or not _agree(alone, among_others, tolerance=1e-2)
 
 
@@ -209,16 +207,14 @@ def _lifted(model: Model, fixed: Runner, free: Batching, sample: Arrays) -> Runn
         return None
     expected = fixed.infer(sample).results
     # Rows that all give one result would look the same mixed as apart.
-    results_vary = any((result != result[0]).any() for result in expected if result is not None)
+    results_vary = any((result != result[0]).any() for result in expected.values())
     proved = len(sample[0]) > 1 and results_vary and _agree(found, expected, tolerance=1e-5)
     return lifted if proved else None
 
 
-def _agree(found: Sequence[NDArray[Any] | None], expected: Sequence[NDArray[Any] | None], tolerance: float) -> bool:
-    return all(
-        a is None or b is None or (a.shape == b.shape and _close(a, b, tolerance))
-        for a, b in zip(found, expected, strict=True)
-    )
+def _agree(found: Results, expected: Results, tolerance: float) -> bool:
+    pairs = ((found[name], expected[name]) for name in found.keys() & expected.keys())
+    return all(one.shape == other.shape and _close(one, other, tolerance) for one, other in pairs)
 
 
 def _close(found: NDArray[Any], expected: NDArray[Any], tolerance: float) -> bool:

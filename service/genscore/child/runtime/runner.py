@@ -16,8 +16,8 @@ from genscore.child.runtime.session import Session
 from genscore.contract.feeds import Batching, Feed, Feeding
 from genscore.errors import GenscoreError, quoted
 
-Results = tuple[NDArray[Any], NDArray[Any] | None]
-"""Each output as `[rows, ...]`, without its axes of size 1, but at least as `[rows, 1]`.
+Results = dict[str, NDArray[Any]]
+"""By the output's name: each as `[rows, ...]`, without its axes of size 1, but at least as `[rows, 1]`.
 
 One with a result for each token has them for the block's longest row, or for the first piece of each word. It has
 zeros past a row's end, and minus infinity, or -1 among integers, for a word or an id that was cut off.
@@ -35,7 +35,7 @@ class Runner:
     def __init__(
         self, session: Session, companions: Companions, feeding: Feeding, outputs: Sequence[str], batching: Batching
     ) -> None:
-        """Of one or two `outputs`, the first must hold a result for each row; the second is used only if it does."""
+        """The first of the `outputs` must hold a result for each row; the others are given only if they do."""
         self.session, self.feeding, self.outputs, self.batching = session, feeding, outputs, batching
         self._companions = companions
         self._prepare = Preparer(feeding, companions)
@@ -52,9 +52,9 @@ class Runner:
             if "Unknown Category" not in error.problem.detail or not unknown_texts(prepared.observed):
                 raise
             raise _unknown_category(unknown_texts(prepared.observed)) from None
-        answered = np.ones(len(results[0]), bool)
-        for result in results:
-            if self.feeding.may_hide_nan and result is not None and result.dtype.kind == "f":
+        answered = np.ones(len(tensors[0]), bool)
+        for result in results.values():
+            if self.feeding.may_hide_nan and result.dtype.kind == "f":
                 answered &= ~np.isnan(result).reshape(len(result), -1).any(axis=1)
         observed = prepared.observed + count_numbers(self.feeding, prepared.inputs, answered)
         return Inferred(results, input_hashes(self.feeding, prepared.inputs), observed)
@@ -72,17 +72,13 @@ class Runner:
 
     def _run(self, prepared: Prepared) -> Results:
         batches = list(self._batches(prepared))
-        firsts, seconds = [], []
-        for rows in batches:
-            first, *second = self._run_batch(prepared, rows)
-            firsts.append(first)
-            seconds += second
-        first = _joined(firsts)
-        complete = _joined(seconds) if len(seconds) == len(firsts) else None
+        by_batch = [self._run_batch(prepared, rows) for rows in batches]
+        complete = [name for name in self.outputs if all(name in results for results in by_batch)]
+        joined = {name: _joined([results[name] for results in by_batch]) for name in complete}
         if not self.batching.batch_tokens:
-            return first, complete
+            return joined
         file_order = np.r_[tuple(batches)].argsort()
-        return first[file_order], None if complete is None else complete[file_order]
+        return {name: result[file_order] for name, result in joined.items()}
 
     def _batches(self, prepared: Prepared) -> Iterator[lengths.RowIndex]:
         size = self.batching.batch_size
@@ -90,9 +86,9 @@ class Runner:
             return lengths.by_length(self.feeding, prepared.token_block, size, self.batching.batch_tokens)
         return (slice(start, start + size) for start in range(0, len(prepared.inputs[0]), size))
 
-    def _run_batch(self, prepared: Prepared, rows: lengths.RowIndex) -> list[NDArray[Any]]:
+    def _run_batch(self, prepared: Prepared, rows: lengths.RowIndex) -> Results:
         batch = lengths.batch_of(self.feeding, prepared, rows)
-        count, kept = len(batch[0]), []
+        count, kept = len(batch[0]), {}
         for name, result in zip(self.outputs, self._call(batch), strict=True):
             by_row: NDArray[Any] | None
             if prepared.token_block and name in self.batching.per_token_outputs:
@@ -100,7 +96,7 @@ class Runner:
             else:
                 by_row = _by_row(result, self._rows_fed(count))
             if by_row is not None:
-                kept.append(by_row[:count])
+                kept[name] = by_row[:count]
             elif not kept:
                 raise _not_one_result_per_row(name, result, self._rows_fed(count))
         return kept

@@ -36,7 +36,7 @@ class Workers(ThreadPoolExecutor):
 
 
 @dataclass(frozen=True)
-class Rows:
+class Block:
     """Consecutive rows."""
 
     tensors: tuple[NDArray[Any], ...]
@@ -47,14 +47,14 @@ class Rows:
     def __len__(self) -> int:
         return len(self.tensors[0])
 
-    def __getitem__(self, part: slice) -> "Rows":
+    def __getitem__(self, part: slice) -> "Block":
         columns = {name: sliced(values, part) for name, values in self.columns.items()}
-        return Rows(tuple(tensor[part] for tensor in self.tensors), columns, self.share)
+        return Block(tuple(tensor[part] for tensor in self.tensors), columns, self.share)
 
 
-def in_blocks(chunks: Iterable[Rows], size: int) -> Iterator[Rows]:
+def in_blocks(chunks: Iterable[Block], size: int) -> Iterator[Block]:
     """Exactly `size` rows at a time, and then the rest: so batches do not depend on how a format cuts its chunks."""
-    waiting: list[Rows] = []
+    waiting: list[Block] = []
     missing = size
     for chunk in chunks:
         start = 0
@@ -68,9 +68,9 @@ def in_blocks(chunks: Iterable[Rows], size: int) -> Iterator[Rows]:
         yield _joined(waiting)
 
 
-def _joined(parts: list[Rows]) -> Rows:
+def _joined(parts: list[Block]) -> Block:
     if len(parts) == 1:
         return parts[0]
     tensors = tuple(map(np.concatenate, zip(*(part.tensors for part in parts), strict=True)))
     columns = {name: concatenated([part.columns[name] for part in parts]) for name in parts[0].columns}
-    return Rows(tensors, columns, parts[-1].share)
+    return Block(tensors, columns, parts[-1].share)

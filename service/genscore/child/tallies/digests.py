@@ -12,10 +12,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from genscore.child.feeding.fingerprints import Hashes, combined
-from genscore.child.outcomes import Outcomes
 from genscore.child.scored_rows import ScoredRows
 from genscore.contract.plan import Plan
 from genscore.files import LocalFile
+from genscore.metrics.rows import Rows
 from genscore_schemas.options import FEEDING_OPTIONS, MODEL_OPTIONS, Options
 
 _LENGTH_BITS = 32
@@ -23,10 +23,10 @@ _MOST_BITS_PER_ROW = 12
 """Past this, Occam's bound is above 99.97% even for a model without a training error."""
 
 
-def point_hashes(rows: ScoredRows, outcomes: Outcomes) -> Hashes:
+def point_hashes(rows: ScoredRows, outcomes: Rows) -> Hashes:
     """A hash of each row's (input, label) pair, which depends on neither the file's format nor the order of classes."""
     points = np.empty(len(rows), np.uint64)
-    by_class = spelling_hashes(outcomes.class_spellings)
+    by_class = spelling_hashes(outcomes.spellings)
     for place, hashes in rows.blocks("input_hash"):
         points[place] = labelled(hashes, outcomes.labels[place], by_class)
     return points

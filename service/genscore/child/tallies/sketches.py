@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genscore.child.feeding.fingerprints import Hashes, combined
-from genscore.child.outcomes import Outcomes
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.digests import labelled, spelling_hashes
 from genscore.contract.history import LABEL_BITS, SAME_SHARE, SKETCH_HASHES, Sketch
+from genscore.metrics.rows import Rows
 
 _STEP = 2**18
 _BUCKETS = 256
@@ -27,7 +27,7 @@ def sketch_points(words: Hashes, distinct: int) -> Sketch:
     return Sketch(kind="points", rows=len(words), hashes=_lowest(_copies_apart(words)), counts=counts)
 
 
-def sketch_ids(rows: ScoredRows, outcomes: Outcomes, distinct: int) -> Sketch | None:
+def sketch_ids(rows: ScoredRows, outcomes: Rows, distinct: int) -> Sketch | None:
     """None if the ids cannot tell this holdout's rows from another's."""
     if distinct < SAME_SHARE * len(rows) or _are_row_numbers(rows):
         return None
@@ -53,8 +53,8 @@ def _copies_apart(words: Hashes) -> Iterator[Hashes]:
         yield combined(points, places - np.maximum.accumulate(first_copies))
 
 
-def _labelled_ids(rows: ScoredRows, outcomes: Outcomes) -> Iterator[Hashes]:
-    by_class = spelling_hashes(outcomes.class_spellings)
+def _labelled_ids(rows: ScoredRows, outcomes: Rows) -> Iterator[Hashes]:
+    by_class = spelling_hashes(outcomes.spellings)
     for place, ids in rows.blocks("id_hash"):
         nothing = np.zeros_like(ids)
         labels = labelled(nothing, outcomes.labels[place], by_class)

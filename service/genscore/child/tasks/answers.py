@@ -1,7 +1,9 @@
 """What the tasks with several answers for each row share. Only counts are kept, so a mask costs no more than a tag."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +11,16 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Dataset
 from genscore.child.feeding.fingerprints import Hashes, combined
-from genscore.child.outcomes import AnswerCells, Answers, Outcomes
 from genscore.child.row_columns import Columns, to_numpy
 from genscore.child.scored_rows import ScoredRows
+from genscore.child.tasks.pairing import named_classes, with_classes_of
 from genscore.child.tasks.task import Sample, Task, misfit
 from genscore.errors import GenscoreError
 from genscore.findings import FindingKind
+from genscore.metrics.class_rows import Answered, Cells, ClassTotals
+from genscore.metrics.rows import Selection
 from genscore.wording import counted
+from genscore_schemas.metrics import AnswerScore
 from genscore_schemas.options import Options
 
 _FEW_EMPTY_ROWS = 0.01
@@ -63,7 +68,7 @@ def answer_columns(
     return {
         "label": row_hashes(labels),
         "prediction": row_hashes(predictions),
-        "answered": ~(scored & is_nan).any(axis=1),
+        "has_nan": (scored & is_nan).any(axis=1),
         "scored": scored.sum(axis=1, dtype=np.int32),
         "right": (scored & (labels == predictions)).sum(axis=1, dtype=np.int32),
     }
@@ -77,43 +82,56 @@ def cell_column(hits: NDArray[np.generic], labelled: NDArray[np.generic], predic
     return pa.ListArray.from_arrays(ends.astype(np.int32), cells.astype(np.int32).ravel())
 
 
-class SeveralAnswers(Task):
+class SeveralAnswers(Task[Answered]):
     """A row is correct if every scored answer is."""
 
-    def shown(self, outcomes: Outcomes, rows: slice | NDArray[np.intp]) -> Columns:
-        assert outcomes.answers
-        right, scored = outcomes.answers.right[rows], outcomes.answers.scored[rows]
+    are_tags: ClassVar[bool]
+
+    @staticmethod
+    def has_several_labels(dataset: Dataset) -> bool:
+        return True
+
+    def aligned(self, baseline: Answered, model: Answered) -> Answered:
+        alike, codes = with_classes_of(model, baseline, labels_are_classes=False)
+        return replace(alike, cells=replace(baseline.cells, classes=_smallest(codes)[baseline.cells.classes]))
+
+    def named_classes(self, rows: Answered) -> dict[str, int]:
+        return named_classes(self.options, rows.classes)
+
+    def tables(self, rows: Answered, baseline: Answered | None) -> dict[str, Any]:
+        plain = replace(rows, weights=None, groups=None)  # it counts answers, whatever their rows' weights
+        return {"answers": list(map(_answer_score, plain.classes, plain.class_sizes.rows, *plain.totals))}
+
+    def shown(self, rows: Answered, which: Selection) -> Columns:
+        right, scored = rows.right[which], rows.scored[which]
         return {"answer_share": pa.array(right / scored.clip(min=1), mask=scored == 0)}
 
-    def severity(self, outcomes: Outcomes, wrong_rows: NDArray[np.intp]) -> NDArray[np.floating]:
-        assert outcomes.answers
-        return 1 - outcomes.answers.right[wrong_rows] / outcomes.answers.scored[wrong_rows]
+    def severity(self, rows: Answered, which: Selection) -> NDArray[np.floating]:
+        return 1 - rows.right[which] / rows.scored[which]
 
     def _outcomes(
-        self, rows: ScoredRows, holdout: Outcomes | None, names: Sequence[str], spellings: Sequence[Hashable]
-    ) -> Outcomes:
-        def cells() -> Iterator[AnswerCells]:
-            for place, column in rows.arrays("cells"):
-                row = np.repeat(np.arange(place.start, place.stop), np.diff(to_numpy(column.offsets)) // 4)
-                yield AnswerCells(row, *to_numpy(column.flatten()).reshape(-1, 4).T)
-
-        answers = Answers(rows.numbers("scored"), rows.numbers("right"), cells)
-        self._tell_of_empty_rows(answers.scored, is_holdout=holdout is None)
-        return Outcomes(
-            rows.numbers("label"),
-            rows.numbers("prediction"),
-            correct=answers.right == answers.scored,
-            answered=rows.numbers("answered"),
-            class_names=names,
-            class_spellings=spellings,
-            own_classes=len(names),
-            answers=answers,
+        self, scored: ScoredRows, holdout: Answered | None, names: Sequence[str], spellings: Sequence[Hashable]
+    ) -> Answered:
+        answers, right = scored.numbers("scored"), scored.numbers("right")
+        self._tell_of_empty_rows(answers, is_holdout=holdout is None)
+        return Answered(
+            labels=scored.numbers("label"),
+            predictions=scored.numbers("prediction"),
+            correct=right == answers,
+            classes=names,
+            spellings=spellings,
+            known=len(names),
+            scored=answers,
+            right=right,
+            has_nan=scored.numbers("has_nan"),
+            cells=_read_cells(scored),
+            are_tags=self.are_tags,
         )
 
     def _tell_of_empty_rows(self, scored: NDArray[np.int32], is_holdout: bool) -> None:
         empty = int(np.count_nonzero(scored == 0))
         if empty == len(scored):
-            detail = f"Every label is {self.plan.ignore_label}, the ignore_label, so there is nothing to score."
+            detail = f"Every label is {self.options.ignore_label}, the ignore_label, so there is nothing to score."
             raise GenscoreError("label_missing", detail, "Check the labels, or set ignore_label to another value.")
         message = (
             f"In {counted(empty, 'row')} every label is ignored. With no answer wrong, they count as correct rows, "
@@ -123,3 +141,32 @@ class SeveralAnswers(Task):
             self.findings.append(FindingKind.rows_without_answers.found(f"{message} Remove them."))
         elif empty:
             self.notes.append(message)
+
+
+def _read_cells(scored: ScoredRows) -> Cells:
+    per_row, blocks = np.empty(len(scored), np.int32), []
+    for place, column in scored.arrays("cells"):
+        per_row[place] = np.diff(to_numpy(column.offsets)) // 4
+        blocks.append(list(map(_smallest, to_numpy(column.flatten()).reshape(-1, 4).T)))
+    classes, *counts = map(np.concatenate, zip(*blocks, strict=True))
+    return Cells(per_row, classes, ClassTotals(*counts))
+
+
+def _smallest(values: NDArray[np.integer]) -> NDArray[np.integer]:
+    """In the smallest type that holds them, which makes a cell 4 bytes for up to 256 tags."""
+    return values.astype(np.min_scalar_type(values.max(initial=0)))
+
+
+def _answer_score(label: str, rows: int, hits: int, labelled: int, predicted: int) -> AnswerScore:
+    either = labelled + predicted
+    return AnswerScore(
+        label=label,
+        rows=rows,
+        correct=hits,
+        labelled=labelled,
+        predicted=predicted,
+        precision=hits / predicted if predicted else None,
+        recall=hits / labelled if labelled else None,
+        f1=2 * hits / either if either else None,
+        iou=hits / (either - hits) if either else None,
+    )

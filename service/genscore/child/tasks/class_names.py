@@ -39,7 +39,7 @@ def name_classes(own: list[str] | None, sample: Sample, options: Options) -> Nam
             return Naming(described, "described", f"The classes are named by {sample.model.class_names_source}.")
     if folders_could_name:
         return Naming(folders, "named", "The class folders, sorted, name the model's classes.")
-    return Naming(own, "numbered" if sample.reading.classes else "indices")
+    return Naming(own, "numbered" if sample.choice.classes else "indices")
 
 
 def are_the_same_classes(names: Sequence[str], others: Sequence[str]) -> bool:

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Dataset
-from genscore.child.outcomes import Outcomes
-from genscore.child.row_columns import NO_ANSWER, Columns, recoded
+from genscore.child.row_columns import Columns, recoded
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
-from genscore.child.tallies.classification import class_counts
 from genscore.child.tasks import decoding
+from genscore.child.tasks.class_counts import class_counts
 from genscore.child.tasks.class_names import class_to_cut, positive_class, unlisted_order
 from genscore.child.tasks.classes import Classes, is_whole_number, look_alikes, loose_key
 from genscore.child.tasks.classifier_outputs import plan_classification
+from genscore.child.tasks.pairing import named_classes, with_classes_of
 from genscore.child.tasks.relabelling import better_classes
 from genscore.child.tasks.scores import (
     column_scores,
@@ -26,27 +26,33 @@ from genscore.child.tasks.scores import (
     read_scores,
     runner_up_columns,
     score_columns,
+    scores_for,
 )
 from genscore.child.tasks.task import Task, misfit
 from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
 from genscore.errors import prefixed
+from genscore.findings import FindingKind
+from genscore.gate.conditions import parse_conditions
+from genscore.metrics.agreement import DISAGREEMENT, score_correlation
+from genscore.metrics.class_rows import Classified
+from genscore.metrics.curves import curves
+from genscore.metrics.rows import Selection
 from genscore.wording import percent
-from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
 
 _OFTEN = 0.2
 _UNRANKED = "the model's highest score often names another class than its label"
 
 
-class Classification(Task):
+class Classification(Task[Classified]):
     decide = staticmethod(plan_classification)
 
-    def __init__(self, plan: TaskPlan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: TaskPlan, options: Options) -> None:
+        super().__init__(plan, options)
         self._classes = Classes(plan.classes, plan.class_origin)
         self._numbering = threading.Lock()  # a label that the model does not list gets the next free number
-        self._scored_class = positive_class(self._classes, plan.positive_class) if plan.own_classes else None
+        self._scored_class = positive_class(self._classes, self.options.positive_class) if plan.own_classes else None
         self._own_classes = plan.own_classes
 
     @staticmethod
@@ -68,12 +74,9 @@ class Classification(Task):
         return batch.labels
 
     def judge(self, results: Results, labels: Categories) -> Columns:
-        plan, (result, second) = self.plan, results
-        if plan.label_is_second:
-            assert second is not None
-            result, second = second, result
-        prediction = self._predict(result, second)
-        scores = second if plan.reads_label else result
+        plan = self.plan
+        scores = results.get(plan.scores_output or "") if plan.reads_label else results[plan.output]
+        prediction = self._predict(results[plan.output], scores)
         if self._classes.namesakes and scores is not None:
             labels = self._among_namesakes(labels, scores)
         columns: Columns = {"label": labels, "prediction": prediction}
@@ -83,101 +86,120 @@ class Classification(Task):
             truth = recoded(labels.codes, self._classes.encode_labels(labels.values))
         if plan.score_scale:
             columns |= score_columns(plan.score_scale, scores, truth, prediction.codes, self._scored_class)
-            if plan.cuts_positive_class and scores.shape[1] > 2:
+            if self.options.threshold is not None and scores.shape[1] > 2:
                 assert self._scored_class is not None
                 columns |= runner_up_columns(plan.score_scale, scores, self._scored_class)
-        if plan.top_k:
-            columns["in_top_k"] = decoding.in_top_k(scores, prediction.codes, truth, plan.top_k)
+        if self.options.top_k:
+            columns["in_top_k"] = decoding.in_top_k(scores, prediction.codes, truth, self.options.top_k)
         if plan.separate_cut is not None:
             columns["singles_out"] = np.count_nonzero(scores > plan.separate_cut, axis=1) == 1
         return columns
 
-    def outcomes(self, rows: ScoredRows, holdout: Outcomes | None) -> Outcomes:
-        label, prediction = rows.categories("label"), self._named(rows.categories("prediction"))
-        classes = self._classes
+    def outcomes(self, scored: ScoredRows, holdout: Classified | None) -> Classified:
+        label, prediction = scored.categories("label"), self._named(scored.categories("prediction"))
+        classes, options = self._classes, self.options
         labels = recoded(label.codes, classes.encode_labels(label.values))
         predictions = recoded(prediction.codes, classes.encode_predictions(prediction.values))
         classes.refuse_a_mismatch()
         self.notes += classes.notes
-        if "singles_out" in rows:
-            self._check_that_one_class_stands_out(rows.numbers("singles_out"))
-        positive = positive_class(classes, self.plan.positive_class)
+        if "singles_out" in scored:
+            self._check_that_one_class_stands_out(scored.numbers("singles_out"))
+        positive = positive_class(classes, options.positive_class)
         has_scores = classes.known or len(classes.names) == 2
-        scores = read_scores(rows, self.plan, predictions, 1 if positive is None else positive) if has_scores else None
-        if self.plan.top_k and self.plan.score_scale and scores is None:
+        scores = (
+            read_scores(scored, self.plan, predictions, 1 if positive is None else positive) if has_scores else None
+        )
+        if options.top_k and self.plan.score_scale and scores is None:
             raise misfit("top_k", _UNRANKED)
-        if self.plan.cuts_positive_class:
-            assert self.plan.threshold is not None
+        if options.threshold is not None:
             if scores is None:
                 raise misfit("threshold", _UNRANKED if has_scores else "the model has no score for each class")
-            cut_class = class_to_cut(classes, self.plan.positive_class)
-            predictions, scores = cut_scores(rows, scores, cut_class, self.plan.threshold)
-        return Outcomes(
-            labels,
-            predictions,
+            cut_class = class_to_cut(classes, options.positive_class)
+            predictions, scores = cut_scores(scored, scores, cut_class, options.threshold)
+        return Classified(
+            labels=labels,
+            predictions=predictions,
             correct=labels == predictions,
-            answered=predictions != NO_ANSWER,
-            class_names=list(classes.names),
-            class_spellings=classes.spellings,
-            own_classes=classes.known,
-            positive_class=positive,
+            classes=list(classes.names),
+            spellings=classes.spellings,
+            known=classes.known,
+            positive=positive,
             scores=scores,
-            in_top_k=rows.numbers("in_top_k") if self.plan.top_k else None,
+            in_top_k=scored.numbers("in_top_k") if options.top_k else None,
         )
 
-    def column_outcomes(self, rows: ScoredRows, holdout: Outcomes) -> Outcomes:
-        column, classes = rows.categories("baseline"), self._classes
+    def column_outcomes(self, scored: ScoredRows, holdout: Classified) -> Classified:
+        column, classes = scored.categories("baseline"), self._classes
         predictions = recoded(column.codes, classes.encode_other_predictions(column.values))
         scores = None
-        if "baseline_score" in rows:
-            scores = column_scores(rows.numbers("baseline_score"), predictions, holdout)
+        if "baseline_score" in scored:
+            scores = column_scores(scored.numbers("baseline_score"), predictions, holdout)
         return replace(
             holdout,
             predictions=predictions,
             correct=predictions == holdout.labels,
-            answered=predictions != NO_ANSWER,
-            class_names=list(classes.names),
-            class_spellings=classes.spellings,
+            classes=list(classes.names),
+            spellings=classes.spellings,
             scores=scores,
             in_top_k=None,
         )
 
-    def counts(self, outcomes: Outcomes, groups: NDArray[np.int32] | None) -> dict[str, Any]:
-        return {"classes": class_counts(outcomes, groups, self._classes.unknown)}
+    def aligned(self, baseline: Classified, model: Classified) -> Classified:
+        alike, codes = with_classes_of(model, baseline, labels_are_classes=True)
+        scores = scores_for(model, baseline, codes.tolist())
+        return replace(alike, labels=model.labels, predictions=recoded(baseline.predictions, codes), scores=scores)
 
-    def relabelling(self, outcomes: Outcomes) -> Relabelling | None:
-        return better_classes(outcomes, self._renamable(outcomes))
+    def named_classes(self, rows: Classified) -> dict[str, int]:
+        return named_classes(self.options, rows.classes)
 
-    def shown(self, outcomes: Outcomes, rows: slice | NDArray[np.intp]) -> Columns:
-        names, scores = outcomes.class_names or (), outcomes.scores
+    def counts(self, rows: Classified) -> dict[str, Any]:
+        return {"classes": class_counts(rows, self._classes.unknown)}
+
+    def tables(self, rows: Classified, baseline: Classified | None) -> dict[str, Any]:
+        limits_disagreement = any(each.measure is DISAGREEMENT for each in parse_conditions(self.options.require))
+        correlation = None
+        if limits_disagreement and rows.scores and baseline is not None and baseline.scores:
+            correlation = score_correlation(rows.scores, baseline.scores)
+        positive = None if rows.positive is None else rows.classes[rows.positive]
+        return {"positive_class": positive, "curves": curves(rows.counting), "score_correlation": correlation}
+
+    def strata(self, rows: Classified) -> NDArray[np.integer]:
+        return rows.labels.astype(np.min_scalar_type(len(rows.classes)))  # the smallest type sorts fastest
+
+    def sort_keys(self, rows: Classified) -> list[NDArray[Any]]:
+        return [rows.scores.positive] if rows.scores and rows.scores.positive is not None else []
+
+    def relabelling(self, rows: Classified) -> Relabelling | None:
+        return better_classes(rows, self._renamable(rows))
+
+    def shown(self, rows: Classified, which: Selection) -> Columns:
         columns: Columns = {
-            "label": Categories(outcomes.labels[rows], names),
-            "prediction": Categories(outcomes.predictions[rows], names),
+            "label": Categories(rows.labels[which], rows.classes),
+            "prediction": Categories(rows.predictions[which], rows.classes),
         }
-        if scores and scores.positive is not None and outcomes.positive_class is not None:
-            columns["score"] = scores.positive[rows]
-        elif scores:
-            columns["score"] = self.severity(outcomes, rows)
+        if rows.scores and rows.scores.positive is not None and rows.positive is not None:
+            columns["score"] = rows.scores.positive[which]
+        elif rows.scores:
+            columns["score"] = self.severity(rows, which)
         return columns
 
-    def severity(self, outcomes: Outcomes, wrong_rows: slice | NDArray[np.intp]) -> NDArray[np.floating]:
+    def severity(self, rows: Classified, which: Selection) -> NDArray[np.floating]:
         """The score of the prediction."""
-        scores, predictions = outcomes.scores, outcomes.predictions[wrong_rows]
+        scores, predictions = rows.scores, rows.predictions[which]
         if scores and scores.of_prediction is not None:
-            return scores.of_prediction[wrong_rows]
+            return scores.of_prediction[which]
         if scores is None or scores.positive is None:
             return np.full(len(predictions), np.nan)
-        values = scores.positive[wrong_rows]
-        is_scored_class = predictions == (1 if outcomes.positive_class is None else outcomes.positive_class)
-        return np.where(is_scored_class, values, opposite(scores.scale, values))
+        values = scores.positive[which]
+        return np.where(predictions == rows.scored_class, values, opposite(scores.scale, values))
 
-    def _predict(self, result: NDArray[Any], second: NDArray[Any] | None) -> Categories:
+    def _predict(self, result: NDArray[Any], scores: NDArray[Any] | None) -> Categories:
         """The model's own decision. A threshold from the request overrules it only in `outcomes`."""
         plan, names = self.plan, self._classes.names[: self._classes.known]
         if plan.reads_label:
-            own = decoding.by_label(result, second, plan.own_classes)
+            own = decoding.by_label(result, scores, plan.own_classes)
             return Categories(own.codes, names if plan.own_classes else own.values)
-        if plan.threshold is None or plan.cuts_positive_class:
+        if plan.threshold is None or self.options.threshold is not None:
             return Categories(decoding.by_highest_score(result), names)
         return Categories(decoding.by_threshold(result, plan.threshold), names)
 
@@ -204,12 +226,12 @@ class Classification(Task):
         labels = dict(zip(self._own_classes, plan.classes, strict=True))
         return Categories(prediction.codes, [labels[own] for own in prediction.values])
 
-    def _renamable(self, outcomes: Outcomes) -> list[int]:
+    def _renamable(self, rows: Classified) -> list[int]:
         """The classes that the option `classes` would name, in its order; none if the model names them in words."""
         if self._own_classes:
-            return list(range(outcomes.own_classes)) if all(map(is_whole_number, self._own_classes)) else []
-        names = outcomes.class_names or ()
-        predicted = np.flatnonzero(np.bincount(outcomes.predictions[outcomes.answered])).tolist()
+            return list(range(rows.known)) if all(map(is_whole_number, self._own_classes)) else []
+        names = rows.classes
+        predicted = np.flatnonzero(np.bincount(rows.predictions[rows.answered])).tolist()
         numbers = {code: loose_key(names[code]) for code in predicted}
         return sorted(numbers, key=numbers.__getitem__) if not any(isinstance(n, str) for n in numbers.values()) else []
 
@@ -221,4 +243,7 @@ class Classification(Task):
                 "several are above one half. Only the highest was taken as the prediction. If a row can have several "
                 "tags, give a label for each and set task=multilabel."
             )
-            self.findings.append(Finding(code="independent_scores", severity="warning", message=message))
+            self.findings.append(FindingKind.independent_scores.found(message))
+
+
+TASK = Classification

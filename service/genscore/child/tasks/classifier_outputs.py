@@ -13,6 +13,7 @@ from genscore.child.tasks.scores import are_probabilities, score_scale
 from genscore.child.tasks.task import Sample, misfit, refuse_ignore_label, shapes_differ
 from genscore.contract.plan import ClassOrigin, TaskPlan
 from genscore.errors import quoted
+from genscore.findings import FindingKind
 from genscore.options import tolerance_required
 from genscore_schemas.finding import Finding
 from genscore_schemas.metrics import ScoreScale
@@ -20,23 +21,22 @@ from genscore_schemas.options import Options
 
 
 def plan_classification(sample: Sample, options: Options) -> TaskPlan:
-    if sample.reading.overruled and sample.second is not None:
+    if sample.choice.overruled and sample.second is not None:
         # The label still says which way the scores point, as it does for the curves of a report without a threshold.
-        by_label = replace(sample, reading=sample.reading.overruled, result=sample.second, second=sample.result)
-        return plan_classification(by_label, options).model_copy(update={"label_is_second": True})
-    reading, result = sample.reading, sample.result
-    is_regressor = reading.output.from_regressor and not _asks_for_classes(options)
-    if result.ndim > 2 or (result.shape[1] > 1 and (reading.is_label or is_regressor)):
-        raise shapes_differ(reading.output.name, result, ())
+        sample = replace(sample, choice=sample.choice.overruled)
+    choice, result = sample.choice, sample.result
+    is_regressor = choice.output.from_regressor and not _asks_for_classes(options)
+    if result.ndim > 2 or (result.shape[1] > 1 and (choice.is_label or is_regressor)):
+        raise shapes_differ(choice.output.name, result, ())
     if is_regressor:
         raise tolerance_required("The model is a regressor.")
     refuse_ignore_label(options)
-    own = _classes_of_label(sample, options) if reading.is_label else _classes_of_scores(sample)
+    own = _classes_of_label(sample, options) if choice.is_label else _classes_of_scores(sample)
     threshold = _threshold(sample, options.threshold)
     if options.top_k is not None:
         _check_top_k(options.top_k, sample, own, threshold)
     classes, origin, note = name_classes(own, sample, options)
-    if origin == "indices" and not reading.is_label and result.shape[1] == 1 and not _asks_for_classes(options):
+    if origin == "indices" and not choice.is_label and result.shape[1] == 1 and not _asks_for_classes(options):
         origin = "single_score"
     count = 2 if origin == "unlisted" else len(classes)
     scale = score_scale(sample, count)
@@ -50,16 +50,15 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
     return TaskPlan(
         name="classification",
         prediction=_rule(sample, threshold, count, options),
-        reads_label=reading.is_label,
+        output=choice.output.name,
+        reads_label=choice.is_label,
+        scores_output=choice.second,
         threshold=threshold,
-        top_k=options.top_k,
         own_classes=own,
         classes=classes,
         class_origin=origin,
-        positive_class=options.positive_class,
-        cuts_positive_class=options.threshold is not None,
         gives_probabilities=scale == "probability"
-        or (count > 2 and (scale == "logit" or reading.ends_in_probabilities)),
+        or (count > 2 and (scale == "logit" or choice.ends_in_probabilities)),
         score_scale=scale,
         doubts_scale=doubts_scale,
         separate_cut=_separate_cut(sample),
@@ -70,7 +69,7 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
 
 def _rule(sample: Sample, threshold: float | None, classes: int, options: Options) -> str:
     if threshold is None:
-        return "the label that the model puts out" if sample.reading.is_label else "the class with the highest score"
+        return "the label that the model puts out" if sample.choice.is_label else "the class with the highest score"
     which = "second" if options.threshold is None else "positive"
     otherwise = ", and otherwise the highest of the others" if classes > 2 else ""
     return f"the {which} class where its score is above {threshold:g}{otherwise}"
@@ -78,10 +77,10 @@ def _rule(sample: Sample, threshold: float | None, classes: int, options: Option
 
 def _separate_cut(sample: Sample) -> float | None:
     """For a model that scores each class apart from the others: the score above which a class is likely."""
-    if sample.reading.is_label or sample.result.shape[1] == 1 or are_probabilities(sample.result):
+    if sample.choice.is_label or sample.result.shape[1] == 1 or are_probabilities(sample.result):
         return None
-    if sample.reading.output.is_probability:
-        return None if sample.reading.output.is_softmax else 0.5
+    if sample.choice.output.is_probability:
+        return None if sample.choice.output.is_softmax else 0.5
     return 0.0 if sample.model.problem_type == "multi_label_classification" else None
 
 
@@ -90,20 +89,20 @@ def _asks_for_classes(options: Options) -> bool:
 
 
 def _classes_of_label(sample: Sample, options: Options) -> list[str] | None:
-    reading = sample.reading
-    if reading.classes:
-        return reading.classes
+    choice = sample.choice
+    if choice.classes:
+        return choice.classes
     if sample.second is None or sample.second.ndim > 2:
         return None
     width = sample.second.shape[1]
-    if reading.output.decided_from or width == len(options.classes or ()):
+    if choice.output.decided_from or width == len(options.classes or ()):
         return positions(max(2, width))
     return None
 
 
 def _classes_of_scores(sample: Sample) -> list[str]:
-    width, name = sample.result.shape[1], quoted(sample.reading.output.name)
-    own = sample.reading.classes or positions(max(2, width))
+    width, name = sample.result.shape[1], quoted(sample.choice.output.name)
+    own = sample.choice.classes or positions(max(2, width))
     if len(own) != max(2, width):
         raise misfit("output", f"{name} has {width} scores for the model's {len(own)} classes")
     return own
@@ -111,7 +110,7 @@ def _classes_of_scores(sample: Sample) -> list[str]:
 
 def _threshold(sample: Sample, asked: float | None) -> float | None:
     """None where the label or the highest score decides."""
-    is_single_score = not sample.reading.is_label and sample.result.shape[1] == 1
+    is_single_score = not sample.choice.is_label and sample.result.shape[1] == 1
     return default_threshold(sample) if asked is None and is_single_score else asked
 
 
@@ -119,7 +118,7 @@ def _check_threshold(
     sample: Sample, scale: ScoreScale | None, names: list[str], origin: ClassOrigin, positive_class: str | None
 ) -> None:
     if scale is None:
-        name = quoted(sample.reading.output.name)
+        name = quoted(sample.choice.output.name)
         raise misfit("threshold", f"the output {name} is a label, and the model has no score for each class behind it")
     if origin == "unlisted":  # its classes are known only once all its predictions are
         return
@@ -131,7 +130,7 @@ def _check_threshold(
 
 
 def _check_top_k(k: int, sample: Sample, own: list[str] | None, threshold: float | None) -> None:
-    scores = sample.second if sample.reading.is_label else sample.result
+    scores = sample.second if sample.choice.is_label else sample.result
     if threshold is not None or own is None or scores is None or scores.shape[1] != len(own):
         raise misfit("top_k", "the model does not give a score for each class")
     if k > len(own):
@@ -140,38 +139,38 @@ def _check_top_k(k: int, sample: Sample, own: list[str] | None, threshold: float
 
 def _only_looks_like_a_probability(sample: Sample, scale: ScoreScale | None, options: Options) -> bool:
     """Whether a single score lies between 0 and 1, but no sigmoid, label or threshold vouches for it."""
-    reading = sample.reading
-    is_vouched_for = reading.ends_in_probabilities or reading.is_label or options.threshold is not None
+    choice = sample.choice
+    is_vouched_for = choice.ends_in_probabilities or choice.is_label or options.threshold is not None
     return scale == "probability" and sample.result.shape[1] == 1 and not is_vouched_for
 
 
 def _doubts(sample: Sample, threshold: float | None, scale: ScoreScale | None, options: Options) -> list[Finding]:
-    name = quoted(sample.reading.output.name)
+    name = quoted(sample.choice.output.name)
     if threshold is not None and sample.result.shape[1] == 1:
         return threshold_doubts(sample, threshold, options)
     # Calibrated probabilities may differ from the label in a few rows, and a threshold is meant to overrule it.
     is_meant = threshold is not None and scale == "probability"
-    if not sample.reading.is_label and not is_meant and _scores_contradict_label(sample):
+    if not sample.choice.is_label and not is_meant and _scores_contradict_label(sample):
         message = (
             f"The highest score in {name} does not always name the class in the model's own label output. "
             "Leave output out to score the label."
         )
-        return [Finding(code="outputs_disagree", severity="warning", message=message)]
+        return [FindingKind.outputs_disagree.found(message)]
     return []
 
 
 def default_threshold(sample: Sample) -> float:
-    return 0.5 if sample.reading.output.is_probability else 0.0
+    return 0.5 if sample.choice.output.is_probability else 0.0
 
 
 def threshold_doubts(sample: Sample, threshold: float, options: Options) -> list[Finding]:
     if threshold != 0 or options.threshold is not None or not _look_like_probabilities(sample.result):
         return []
     message = (
-        f"The graph does not end in a sigmoid, so {quoted(sample.reading.output.name)} was cut at 0, yet its first "
+        f"The graph does not end in a sigmoid, so {quoted(sample.choice.output.name)} was cut at 0, yet its first "
         "values look like probabilities. If they are, set threshold to 0.5."
     )
-    return [Finding(code="threshold_doubtful", severity="warning", message=message)]
+    return [FindingKind.threshold_doubtful.found(message)]
 
 
 def _look_like_probabilities(scores: NDArray[Any]) -> bool:
@@ -181,7 +180,7 @@ def _look_like_probabilities(scores: NDArray[Any]) -> bool:
 
 
 def _scores_contradict_label(sample: Sample) -> bool:
-    scores, labels, classes = sample.result, sample.second, sample.reading.classes
+    scores, labels, classes = sample.result, sample.second, sample.choice.classes
     if labels is None or labels.shape[1] != 1 or classes is None:
         return False
     return bool((decoding.by_highest_score(scores) != decoding.by_label(labels, scores, classes).codes).any())

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Dataset
-from genscore.child.outcomes import Outcomes
 from genscore.child.row_columns import NO_ANSWER, Columns
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
@@ -27,6 +26,7 @@ from genscore.child.tasks.scores import are_shares
 from genscore.child.tasks.task import Sample, misfit, shapes_differ
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, listed, quoted
+from genscore.metrics.class_rows import Answered
 from genscore.options import tolerance_required
 from genscore_schemas.options import Options
 
@@ -35,7 +35,7 @@ _CHOOSE = "Choose the output that has a score for each tag, or leave task and la
 
 
 class Multilabel(SeveralAnswers):
-    numeric_label = True
+    numeric_label = are_tags = True
 
     @staticmethod
     def applies(model: Model, dataset: Dataset, options: Options) -> bool:
@@ -43,39 +43,35 @@ class Multilabel(SeveralAnswers):
         return bool(options.labels) or (is_a_tagger and has_label_array(dataset))
 
     @staticmethod
-    def has_several_labels(dataset: Dataset) -> bool:
-        return True
-
-    @staticmethod
     def decide(sample: Sample, options: Options) -> TaskPlan:
-        reading, result, shape = sample.reading, sample.result, label_shape(sample.batch)
-        if reading.output.from_regressor and options.task is None and options.threshold is None:
+        choice, result, shape = sample.choice, sample.result, label_shape(sample.batch)
+        if choice.output.from_regressor and options.task is None and options.threshold is None:
             raise tolerance_required("The model is a regressor.")
         if result.ndim > 2 or result.shape[1:] != (shape or (1,)):
-            raise shapes_differ(reading.output.name, result, shape)
+            raise shapes_differ(choice.output.name, result, shape)
         refuse_options_of_one_answer(options, "a row can have several tags")
-        if result.dtype.kind == "O" or (reading.is_label and not np.isin(result, (0, 1)).all()):
-            raise misfit("multilabel", f"{quoted(reading.output.name)} holds neither scores nor 0 and 1", _CHOOSE)
+        if result.dtype.kind == "O" or (choice.is_label and not np.isin(result, (0, 1)).all()):
+            raise misfit("multilabel", f"{quoted(choice.output.name)} holds neither scores nor 0 and 1", _CHOOSE)
         threshold = options.threshold
         if threshold is None:
-            threshold = 0.5 if reading.is_label else default_threshold(sample)
-        elif reading.is_label:
-            raise misfit("threshold", f"the output {quoted(reading.output.name)} holds decisions, not scores")
+            threshold = 0.5 if choice.is_label else default_threshold(sample)
+        elif choice.is_label:
+            raise misfit("threshold", f"the output {quoted(choice.output.name)} holds decisions, not scores")
         return TaskPlan(
             name="multilabel",
             prediction=f"each tag whose score is above {threshold:g}",
+            output=choice.output.name,
             threshold=threshold,
             classes=_tags(sample, options),
             class_origin="named",
-            ignore_label=options.ignore_label,
-            gives_probabilities=reading.output.is_probability or are_shares(result),
+            gives_probabilities=choice.output.is_probability or are_shares(result),
             findings=threshold_doubts(sample, threshold, options),
         )
 
     def read_labels(self, batch: Batch) -> NDArray[np.int8]:
         assert not isinstance(batch.labels, Categories)
         labels = batch.labels.reshape(len(batch.labels), -1)
-        ignored = loose_key(self.plan.ignore_label or "")
+        ignored = loose_key(self.options.ignore_label)
         is_ignored = labels == (np.nan if isinstance(ignored, str) else float(ignored))
         for row, tag in np.argwhere((labels != 0) & (labels != 1) & ~is_ignored):
             raise GenscoreError(
@@ -88,13 +84,14 @@ class Multilabel(SeveralAnswers):
 
     def judge(self, results: Results, labels: NDArray[np.int8]) -> Columns:
         assert self.plan.threshold is not None
-        predictions = decoding.by_threshold(results[0].reshape(-1, 1), self.plan.threshold).reshape(labels.shape)
+        scores = results[self.plan.output]
+        predictions = decoding.by_threshold(scores.reshape(-1, 1), self.plan.threshold).reshape(labels.shape)
         labelled, predicted = labels == 1, (predictions == 1) & (labels != NO_ANSWER)
         cells = cell_column(labelled & predicted, labelled, predicted)
         return answer_columns(labels, predictions, predictions == NO_ANSWER, _NO_AND_YES) | {"cells": cells}
 
-    def outcomes(self, rows: ScoredRows, holdout: Outcomes | None) -> Outcomes:
-        return self._outcomes(rows, holdout, self.plan.classes, range(len(self.plan.classes)))
+    def outcomes(self, scored: ScoredRows, holdout: Answered | None) -> Answered:
+        return self._outcomes(scored, holdout, self.plan.classes, range(len(self.plan.classes)))
 
 
 def _tags(sample: Sample, options: Options) -> list[str]:
@@ -109,3 +106,6 @@ def _tags(sample: Sample, options: Options) -> list[str]:
             "List the label columns in the model's order.",
         )
     return tags
+
+
+TASK = Multilabel

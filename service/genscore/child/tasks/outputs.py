@@ -11,7 +11,7 @@ _SCORE_TYPES = {"tensor(float)", "tensor(double)", "tensor(float16)", "tensor(in
 
 
 @dataclass(frozen=True)
-class Reading:
+class OutputChoice:
     output: Output
     is_label: bool
     second: str | None
@@ -21,7 +21,7 @@ class Reading:
     ends_in_probabilities: bool
     """Whether the scores, read or beside the label, come from a sigmoid or a softmax."""
     ends_in_softmax: bool
-    overruled: "Reading | None" = None
+    overruled: "OutputChoice | None" = None
     """Where a threshold takes the place of the model's label: how that label and these scores are read without one."""
 
     @property
@@ -29,7 +29,7 @@ class Reading:
         return [self.output.name, *filter(None, [self.second])]
 
 
-def choose_output(model: Model, options: Options, numeric: bool) -> Reading:
+def choose_output(model: Model, options: Options, numeric: bool) -> OutputChoice:
     """The output that holds the prediction, which is a quantity if `numeric`.
 
     A label is preferred to scores, because for a binary SVC the larger score names the wrong class.
@@ -39,19 +39,19 @@ def choose_output(model: Model, options: Options, numeric: bool) -> Reading:
     labels = [output for output in tensors if output.is_label or types[output.name] not in _SCORE_TYPES]
     scores = [output for output in tensors if output not in labels and not (labels and output.is_highest_score)]
     if options.output is not None:
-        return _reading(_named(options.output, tensors), labels, scores, model)
+        return _choice(_named(options.output, tensors), labels, scores, model)
     if numeric or (options.threshold is not None and len(_decisions(labels)) != 1):
-        return _reading(_only_one(scores or labels, model, numeric), labels, scores, model)
-    own = _reading(_only_one(_decisions(labels) or scores, model, numeric), labels, scores, model)
+        return _choice(_only_one(scores or labels, model, numeric), labels, scores, model)
+    own = _choice(_only_one(_decisions(labels) or scores, model, numeric), labels, scores, model)
     return own if options.threshold is None else _for_threshold(own, labels, scores, model)
 
 
-def _for_threshold(own: Reading, labels: list[Output], scores: list[Output], model: Model) -> Reading:
+def _for_threshold(own: OutputChoice, labels: list[Output], scores: list[Output], model: Model) -> OutputChoice:
     """A threshold cuts the scores behind the model's `own` label, which are those that the report's curves show."""
     if behind := next((output for output in scores if output.name == own.second), None):
-        return replace(_reading(behind, labels, scores, model), second=own.output.name, overruled=own)
+        return replace(_choice(behind, labels, scores, model), second=own.output.name, overruled=own)
     if own.second is None:
-        return _reading(_only_one(scores or labels, model, numeric=False), labels, scores, model)
+        return _choice(_only_one(scores or labels, model, numeric=False), labels, scores, model)
     probabilities = [output.name for output in scores if output.is_probability]
     if probabilities and not _traced(model)[own.second].is_probability:
         label = quoted(own.output.name)
@@ -63,7 +63,7 @@ def _for_threshold(own: Reading, labels: list[Output], scores: list[Output], mod
     return own
 
 
-def _reading(output: Output, labels: list[Output], scores: list[Output], model: Model) -> Reading:
+def _choice(output: Output, labels: list[Output], scores: list[Output], model: Model) -> OutputChoice:
     if output in labels:
         second = _scores_behind(output, scores, model)
     else:
@@ -71,7 +71,7 @@ def _reading(output: Output, labels: list[Output], scores: list[Output], model: 
     tensors = [each for each in model.outputs if each in labels or each in scores]
     classes = output.classes or next((each.classes for each in tensors if each.classes and len(scores) == 1), None)
     scores_name = second if output in labels else output.name
-    return Reading(
+    return OutputChoice(
         output,
         is_label=output in labels,
         second=second,

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Dataset
-from genscore.child.outcomes import Outcomes
 from genscore.child.row_columns import NO_ANSWER, Columns, padded, recoded
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
@@ -27,6 +26,7 @@ from genscore.child.tasks.classifier_outputs import default_threshold, threshold
 from genscore.child.tasks.task import Sample, misfit, shapes_differ
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, listed, quoted
+from genscore.metrics.class_rows import Answered
 from genscore_schemas.options import Options
 
 _IGNORED = -2
@@ -34,8 +34,10 @@ _IGNORED = -2
 
 
 class PerPosition(SeveralAnswers):
-    def __init__(self, plan: TaskPlan) -> None:
-        super().__init__(plan)
+    are_tags = False
+
+    def __init__(self, plan: TaskPlan, options: Options) -> None:
+        super().__init__(plan, options)
         self._classes = Classes(plan.classes, plan.class_origin)
 
     @staticmethod
@@ -43,39 +45,36 @@ class PerPosition(SeveralAnswers):
         return not options.labels and (has_label_array(dataset) or dataset.label.ragged)
 
     @staticmethod
-    def has_several_labels(dataset: Dataset) -> bool:
-        return True
-
-    @staticmethod
     def decide(sample: Sample, options: Options) -> TaskPlan | None:
-        reading, scores = sample.reading, sample.second if sample.reading.is_label else sample.result
+        choice, scores = sample.choice, sample.second if sample.choice.is_label else sample.result
         has_positions = sample.is_per_token or max(sample.result.ndim, 0 if scores is None else scores.ndim) > 2
         if not has_positions and options.task is None:
             return None  # scores for each class, against one-hot labels
         refuse_options_of_one_answer(options, "the model gives a class for each token or pixel")
         class_axis = _class_axis(sample)
         threshold, rule = None, "at each position, the class with the highest score"
-        if reading.is_label:
+        if choice.is_label:
             rule = "at each position, the label that the model puts out"
         elif class_axis is None:
             threshold = default_threshold(sample) if options.threshold is None else options.threshold
             rule = f"at each position, the second class where its score is above {threshold:g}"
         if options.threshold is not None and threshold is None:
-            raise misfit("threshold", f"{quoted(reading.output.name)} is not a single score for each position")
+            raise misfit("threshold", f"{quoted(choice.output.name)} is not a single score for each position")
         own = _own_classes(sample, class_axis, options)
         classes, origin, note = name_classes(own, sample, options)
         return TaskPlan(
             name="per_position",
             prediction=rule,
-            reads_label=reading.is_label,
+            output=choice.output.name,
+            reads_label=choice.is_label,
+            scores_output=choice.second,
             threshold=threshold,
             own_classes=own,
             classes=classes,
             class_origin=origin,
             class_axis=class_axis,
             is_per_token=sample.is_per_token,
-            ignore_label=options.ignore_label,
-            gives_probabilities=reading.output.is_probability,
+            gives_probabilities=choice.output.is_probability,
             notes=[note] if note else [],
             findings=[] if threshold is None else threshold_doubts(sample, threshold, options),
         )
@@ -87,15 +86,16 @@ class PerPosition(SeveralAnswers):
         return recoded(labels.codes, codes).reshape(len(labels.codes), -1)
 
     def judge(self, results: Results, labels: NDArray[np.int32]) -> Columns:
-        predictions = self._predict(*results)
+        result = results[self.plan.output]
+        predictions = self._predict(result, results.get(self.plan.scores_output or ""))
         is_nan = predictions == NO_ANSWER
         if self.plan.is_per_token:
-            is_cut_off = _cut_off(results[0], self.plan.reads_label)
+            is_cut_off = _cut_off(result, self.plan.reads_label)
             predictions[is_cut_off] = NO_ANSWER
             width = max(labels.shape[1], predictions.shape[1])
             labels, predictions = padded(labels, width), padded(predictions, width)
             is_nan = np.pad(is_nan & ~is_cut_off, [(0, 0), (0, width - is_nan.shape[1])])
-            _refuse_other_lengths(labels, results[0])
+            _refuse_other_lengths(labels, result)
         elif labels.shape[1] < predictions.shape[1] or (labels[:, predictions.shape[1] :] != NO_ANSWER).any():
             raise _lengths_differ(labels.shape[1], predictions.shape[1])
         labels = labels[:, : predictions.shape[1]]
@@ -112,14 +112,14 @@ class PerPosition(SeveralAnswers):
             "by_position": np.full(len(labels), self._classes.has_positional_labels),
         }
 
-    def outcomes(self, rows: ScoredRows, holdout: Outcomes | None) -> Outcomes:
-        self._classes.has_positional_labels = bool(rows.numbers("by_position").any())
+    def outcomes(self, scored: ScoredRows, holdout: Answered | None) -> Answered:
+        self._classes.has_positional_labels = bool(scored.numbers("by_position").any())
         self.notes += self._classes.notes
-        return self._outcomes(rows, holdout, self._classes.names, self._classes.spellings)
+        return self._outcomes(scored, holdout, self._classes.names, self._classes.spellings)
 
     def _code(self, labels: Categories, value: str, batch: Batch) -> int:
         """A label that is no class is refused: one stray value in a mask would make its whole row wrong."""
-        if loose_key(value) == loose_key(self.plan.ignore_label or ""):
+        if loose_key(value) == loose_key(self.options.ignore_label):
             return _IGNORED
         if self._classes.find(value) is None:
             row = int(np.argwhere(labels.codes == labels.values.index(value))[0, 0])
@@ -161,14 +161,14 @@ def _cut_off(result: NDArray[Any], are_labels: bool) -> NDArray[np.bool_]:
 def _class_axis(sample: Sample) -> int | None:
     """The axis of the output, rows included, that holds the classes; None if it gives one value for each position."""
     result, labels = sample.result, label_shape(sample.batch)
-    shape, name = result.shape[1:], sample.reading.output.name
+    shape, name = result.shape[1:], sample.choice.output.name
     if sample.is_per_token and len(labels) <= 1:
         return 2 if result.ndim == 3 else None
     if shape == labels:
         _refuse_one_hot(sample.batch)
         return None
     axes = [axis for axis, rest in ((1, shape[1:]), (len(shape), shape[:-1])) if rest == labels]
-    if not axes or not labels or sample.reading.is_label:
+    if not axes or not labels or sample.choice.is_label:
         raise shapes_differ(name, result, labels)
     if len(axes) > 1:
         raise GenscoreError(
@@ -196,18 +196,18 @@ def _refuse_one_hot(batch: Batch) -> None:
 
 
 def _own_classes(sample: Sample, class_axis: int | None, options: Options) -> list[str]:
-    reading, result, scores = sample.reading, sample.result, sample.second
-    if not reading.is_label:
+    choice, result, scores = sample.choice, sample.result, sample.second
+    if not choice.is_label:
         return positions(2 if class_axis is None else result.shape[class_axis])
-    if reading.classes:
-        return reading.classes
+    if choice.classes:
+        return choice.classes
     if scores is not None and scores.ndim > result.ndim:
         return positions(scores.size // result.size)
     if names := options.classes or sample.model.class_names:
         return positions(len(names))
     raise GenscoreError(
         "class_mismatch",
-        f"The output {quoted(reading.output.name)} holds labels, and the model does not say how many classes it has.",
+        f"The output {quoted(choice.output.name)} holds labels, and the model does not say how many classes it has.",
         "List them in classes.",
     )
 
@@ -230,3 +230,6 @@ def _lengths_differ(labels: int, answers: int) -> GenscoreError:
         "Give one label for each token or pixel, and ignore_label where there is none. "
         "For tags of words, give the text as a list of words.",
     )
+
+
+TASK = PerPosition

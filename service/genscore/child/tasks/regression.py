@@ -1,22 +1,27 @@
 """One or several numbers for each row. A row is correct if all of them are within a tolerance."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Dataset
-from genscore.child.outcomes import Outcomes
 from genscore.child.row_columns import Columns
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.answers import answer_names, has_label_array, label_shape
+from genscore.child.tasks.outputs import OutputChoice, choose_output
 from genscore.child.tasks.task import Sample, Task, misfit, refuse_ignore_label, shapes_differ
 from genscore.contract.measurement import Residuals
 from genscore.contract.plan import TaskPlan
 from genscore.errors import quoted
+from genscore.metrics.regression import MAE, R2, RMSE, WAPE, Regressed
+from genscore.metrics.rows import Selection, places
+from genscore.metrics.sums import values_of
+from genscore_schemas.metrics import TargetScore
 from genscore_schemas.options import Options
 
 _SAMPLE_ROWS = 500
@@ -24,8 +29,8 @@ _DEFAULT_TOLERANCE = 0.1
 """In standard deviations of the labels."""
 
 
-class Regression(Task):
-    numeric_label = predicts_numbers = True
+class Regression(Task[Regressed]):
+    numeric_label = True
     has_several_labels = staticmethod(has_label_array)
 
     @staticmethod
@@ -34,8 +39,12 @@ class Regression(Task):
         return options.tolerance is not None or (model.problem_type == "regression" and not asks_for_classes)
 
     @staticmethod
+    def choose_outputs(model: Model, options: Options) -> OutputChoice:
+        return choose_output(model, options, numeric=True)
+
+    @staticmethod
     def decide(sample: Sample, options: Options) -> TaskPlan:
-        output, shape = sample.reading.output.name, label_shape(sample.batch)
+        output, shape = sample.choice.output.name, label_shape(sample.batch)
         if sample.result.shape[1:] != (shape or (1,)):
             advice = "If these are class scores, leave out tolerance, task=regression and any regression metric. "
             raise shapes_differ(output, sample.result, shape, advice)
@@ -46,71 +55,68 @@ class Regression(Task):
         return TaskPlan(
             name="regression",
             prediction="the numbers themselves" if shape else "the number itself",
-            tolerance=options.tolerance,
+            output=output,
             targets=answer_names(sample, math.prod(shape)) if shape else None,
         )
 
     def judge(self, results: Results, labels: NDArray[np.float64]) -> Columns:
-        predictions = self._flat(results[0].astype(np.float64))
-        return {"label": self._flat(labels), "prediction": predictions}
+        return {"label": labels, "prediction": results[self.plan.output].astype(np.float64)}
 
-    def outcomes(self, rows: ScoredRows, holdout: Outcomes | None) -> Outcomes:
-        labels = rows.numbers("label")
-        tolerance = holdout.tolerance if holdout else self.plan.tolerance
+    def outcomes(self, scored: ScoredRows, holdout: Regressed | None) -> Regressed:
+        labels = scored.numbers("label")
+        tolerance = self.options.tolerance if holdout is None else holdout.tolerance
         if tolerance is None:
             tolerance = _DEFAULT_TOLERANCE * _deviation(labels)
-        return self._within(tolerance, labels, rows.numbers("prediction"))
+        return _regressed(labels, scored.numbers("prediction"), tolerance)
 
-    def column_outcomes(self, rows: ScoredRows, holdout: Outcomes) -> Outcomes:
-        return self._within(holdout.tolerance or 0, holdout.labels, self._flat(rows.numbers("baseline")))
+    def column_outcomes(self, scored: ScoredRows, holdout: Regressed) -> Regressed:
+        return _regressed(holdout.labels, scored.numbers("baseline"), holdout.tolerance)
 
-    def counts(self, outcomes: Outcomes, groups: NDArray[np.int32] | None) -> dict[str, Any]:
-        labels, predictions = outcomes.labels, outcomes.predictions
-        with np.errstate(all="ignore"):  # a sum that is not finite is reported as missing
-            residuals = Residuals(
-                absolute_error=_if_finite(np.abs(predictions - labels).sum()),
-                squared_error=_if_finite(np.square(predictions - labels).sum()),
-                # Less the first label, it is exactly 0 when all are equal.
-                label_spread=_if_finite((labels - labels[0]).var(axis=0).sum() * len(labels)),
-                tolerance=outcomes.tolerance or 0,
-                sample=_sample(labels.ravel(), predictions.ravel()),
-            )
+    def changed(self, baseline: Regressed, model: Regressed) -> NDArray[np.bool_]:
+        """By more than the tolerance, in any target."""
+        return ~_regressed(baseline.predictions, model.predictions, model.tolerance).correct
+
+    def counts(self, rows: Regressed) -> dict[str, Any]:
+        residuals = Residuals(
+            **values_of([MAE, RMSE, R2], replace(rows, weights=None)),
+            label_deviation=_deviation(rows.labels),
+            tolerance=rows.tolerance,
+            sample=_sample(rows.labels.ravel(), rows.predictions.ravel()),
+        )
         return {"residuals": residuals}
 
-    def losses(self, outcomes: Outcomes) -> NDArray[np.floating]:
-        misses = np.abs(outcomes.predictions - outcomes.labels)
-        return np.asarray(misses.mean(axis=1) if self.plan.targets else misses)
+    def tables(self, rows: Regressed, baseline: Regressed | None) -> dict[str, Any]:
+        targets = []
+        for target, name in enumerate(self.plan.targets or ()):
+            alone = replace(rows, labels=rows.labels[:, [target]], predictions=rows.predictions[:, [target]])
+            targets.append(TargetScore(label=name, **values_of([MAE, RMSE, R2, WAPE], alone)))
+        return {"targets": targets or None}
 
-    def shown(self, outcomes: Outcomes, rows: slice | NDArray[np.intp]) -> Columns:
-        labels, predictions = outcomes.labels[rows], outcomes.predictions[rows]
+    def sort_keys(self, rows: Regressed) -> list[NDArray[Any]]:
+        return [rows.labels, rows.predictions]
+
+    def losses(self, rows: Regressed) -> NDArray[np.floating]:
+        return rows.absolute_errors()
+
+    def shown(self, rows: Regressed, which: Selection) -> Columns:
+        labels, predictions = rows.labels[which], rows.predictions[which]
         if self.plan.targets:
-            return {"answer_share": within(outcomes.tolerance or 0, labels, predictions).mean(axis=1)}
-        return {"label": labels, "prediction": predictions}
+            return {"answer_share": _within(rows.tolerance, labels, predictions).mean(axis=1)}
+        return {"label": labels[:, 0], "prediction": predictions[:, 0]}
 
-    def severity(self, outcomes: Outcomes, wrong_rows: NDArray[np.intp]) -> NDArray[np.floating]:
-        return self.losses(outcomes)[wrong_rows]
-
-    def _flat(self, values: NDArray[Any]) -> NDArray[Any]:
-        return values.reshape(len(values), -1) if self.plan.targets else values.reshape(len(values))
-
-    def _within(self, tolerance: float, labels: NDArray[np.float64], predictions: NDArray[np.float64]) -> Outcomes:
-        correct, answered = within(tolerance, labels, predictions), np.isfinite(predictions)
-        if self.plan.targets:
-            correct, answered = np.all(correct, axis=1), np.all(answered, axis=1)
-        return Outcomes(labels, predictions, correct, answered, tolerance=tolerance, target_names=self.plan.targets)
+    def severity(self, rows: Regressed, which: Selection) -> NDArray[np.floating]:
+        return rows.take(which).absolute_errors()
 
 
-def within(tolerance: float, labels: NDArray[np.float64], predictions: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """0.4 is within 0.1 of 0.3, though binary fractions put it a little further off."""
-    close = np.empty(labels.shape, bool)
-    for start in range(0, len(labels), 2**16):  # in parts, to keep the temporary arrays small
-        part = slice(start, start + 2**16)
-        with np.errstate(all="ignore"):
-            close[part] = _within(tolerance, labels[part], predictions[part])
-    return close
+def _regressed(labels: NDArray[np.float64], predictions: NDArray[np.float64], tolerance: float) -> Regressed:
+    labels, predictions = labels.reshape(len(labels), -1), predictions.reshape(len(labels), -1)
+    correct = [_within(tolerance, labels[place], predictions[place]).all(axis=1) for place in places(len(labels))]
+    return Regressed(labels=labels, predictions=predictions, correct=np.concatenate(correct), tolerance=tolerance)
 
 
+@np.errstate(all="ignore")
 def _within(tolerance: float, labels: NDArray[np.float64], predictions: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """0.4 is within 0.1 of 0.3, though binary fractions put it a little further off."""
     excess = np.abs(predictions - labels) - tolerance
     size = np.abs(labels) + tolerance
     close = excess <= 0
@@ -138,5 +144,4 @@ def _sample(labels: NDArray[np.float64], predictions: NDArray[np.float64]) -> li
     return list(zip(labels[drawn].tolist(), predictions[drawn].tolist(), strict=True))
 
 
-def _if_finite(value: np.floating) -> float | None:
-    return float(value) if math.isfinite(value) else None
+TASK = Regression

@@ -6,10 +6,10 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.outcomes import Outcomes
 from genscore.child.row_columns import recoded
 from genscore.child.tasks.classes import loose_key
 from genscore.contract.measurement import Relabelling
+from genscore.metrics.class_rows import Classified
 
 _MOST_ROWS = 50_000
 _STANDARD_ERRORS = 3.5
@@ -17,23 +17,23 @@ _LEAST_GAIN = 0.05
 _LEAST_RECALL_GAIN = 0.02
 
 
-def better_classes(outcomes: Outcomes, renamable: Sequence[int]) -> Relabelling | None:
+def better_classes(rows: Classified, renamable: Sequence[int]) -> Relabelling | None:
     """A label for each of the `renamable` classes that would get far more rows right, if there is one.
 
     Among many classes some relabelling always fits better, so it is found on half of the rows and judged on the rest.
     """
-    if len(renamable) < 2 or not outcomes.class_names:
+    if len(renamable) < 2:
         return None
-    total = len(outcomes.labels)
+    total = len(rows.labels)
     drawn = np.random.default_rng(0).choice(total, min(total, _MOST_ROWS), replace=False)
-    labels, predictions = outcomes.labels[drawn], outcomes.predictions[drawn]
+    labels, predictions = rows.labels[drawn], rows.predictions[drawn]
     half = len(drawn) // 2
-    tried = _best_labels(labels[:half], predictions[:half], renamable, len(outcomes.class_names))
+    tried = _best_labels(labels[:half], predictions[:half], renamable, len(rows.classes))
     if not _is_far_better(labels[half:], predictions[half:], recoded(predictions[half:], tried)):
         return None
-    best = _best_labels(labels, predictions, renamable, len(outcomes.class_names))
-    correct = np.count_nonzero(recoded(outcomes.predictions, best) == outcomes.labels)
-    return Relabelling(classes=[_as_label(outcomes, code) for code in best[renamable]], correct=correct)
+    best = _best_labels(labels, predictions, renamable, len(rows.classes))
+    correct = np.count_nonzero(recoded(rows.predictions, best) == rows.labels)
+    return Relabelling(classes=[_as_label(rows, code) for code in best[renamable]], correct=correct)
 
 
 def _best_labels(
@@ -65,8 +65,7 @@ def _is_far_better(labels: NDArray[np.int32], before: NDArray[np.int32], after: 
     return bool(is_sure and is_large and recall_gain > _LEAST_RECALL_GAIN)
 
 
-def _as_label(outcomes: Outcomes, code: int) -> str:
+def _as_label(rows: Classified, code: int) -> str:
     """A class as the dataset spells it: by its name, unless the labels are positions."""
-    assert outcomes.class_names
-    name, spelling = outcomes.class_names[code], outcomes.class_spellings[code]
+    name, spelling = rows.classes[code], rows.spellings[code]
     return name if spelling in (name, loose_key(name)) else str(spelling)

@@ -1,21 +1,25 @@
 """A classifier's scores: what they are, which of them to keep, and which way they point."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.outcomes import Outcomes, Scores
 from genscore.child.row_columns import NO_ANSWER, Columns, recoded
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.decoding import by_threshold
 from genscore.child.tasks.task import Sample
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError
+from genscore.metrics.class_rows import Classified, Scores
 from genscore_schemas.metrics import ScoreScale
 
 _MOST_RANKED_CLASSES = 100
+_MOST_SCORES_KEPT = 2**24
+"""Each slice reads every class's scores. Up to this many stay in memory between slices."""
 _ROUNDING = 1e-3
 _LEAST_AGREEMENT = 0.9
 # skl2onnx spells some linear classifiers as a MatMul, and then looks the label up with ArrayFeatureExtractor.
@@ -24,15 +28,15 @@ _GIVE_MARGINS = ("SVM", "Linear", "TreeEnsemble", "ArrayFeatureExtractor")
 
 def score_scale(sample: Sample, classes: int) -> ScoreScale | None:
     """None if the model gives neither a score for each of so many classes, nor a single one for two."""
-    reading = sample.reading
-    scores = sample.second if reading.is_label else sample.result
+    choice = sample.choice
+    scores = sample.second if choice.is_label else sample.result
     if scores is None or scores.ndim != 2 or scores.dtype.kind not in "fiu":
         return None
     if scores.shape[1] != classes and (scores.shape[1], classes) != (1, 2):
         return None
-    if reading.ends_in_softmax or (scores.shape[1] > 1 and are_probabilities(scores)):
+    if choice.ends_in_softmax or (scores.shape[1] > 1 and are_probabilities(scores)):
         return "probability"
-    if reading.ends_in_probabilities:
+    if choice.ends_in_probabilities:
         return "probability" if scores.shape[1] == 1 else "margin"  # separate sigmoids only rank the classes
     if scores.shape[1] == 1 and are_shares(scores):
         return "probability"  # until a later row says otherwise
@@ -101,21 +105,39 @@ def read_scores(rows: ScoredRows, plan: TaskPlan, predictions: NDArray[np.int32]
         scale="margin" if only_rank else "probability",
         positive=rows.numbers("score") if "score" in rows else None,
         of_label=None if only_rank else rows.numbers("label_probability"),
-        of_class=(lambda code: rows.numbers(f"score {code}")) if "score 0" in rows else None,
+        of_class=_class_reader(rows, len(plan.classes)) if "score 0" in rows else None,
         of_prediction=rows.numbers("prediction_score"),
     )
 
 
-def column_scores(values: NDArray[np.floating], predictions: NDArray[np.int32], model: Outcomes) -> Scores | None:
+def _class_reader(rows: ScoredRows, classes: int) -> Callable[[int], NDArray[np.floating]]:
+    def read(code: int) -> NDArray[np.floating]:
+        return rows.numbers(f"score {code}")
+
+    return cache(read) if rows.has_slices and len(rows) * classes <= _MOST_SCORES_KEPT else read
+
+
+def scores_for(model: Classified, baseline: Classified, codes: list[int]) -> Scores | None:
+    """The baseline's, whose classes have those `codes` in the model. None unless they have the same classes."""
+    scores, count = baseline.scores, model.known or len(model.spellings)
+    if scores is None or sorted(codes[: baseline.known or None]) != list(range(count)):
+        return None
+    if count == 2:
+        return scores if codes[baseline.scored_class] == model.scored_class else _for_the_other_class(scores)
+    of_class = scores.of_class
+    return replace(scores, of_class=(lambda code: of_class(codes.index(code))) if of_class else None)
+
+
+def column_scores(values: NDArray[np.floating], predictions: NDArray[np.int32], model: Classified) -> Scores | None:
     """The scores in `baseline_score_column`. Read upside down, they would make any baseline easy to beat."""
-    positive = model.positive_class
-    if positive is None and (model.own_classes or len(model.class_spellings)) != 2:
+    positive = model.positive
+    if positive is None and (model.known or len(model.spellings)) != 2:
         return None
     scores = Scores("probability" if are_shares(values) else "margin", values)
-    kept = 1 if positive is None else positive
+    kept = model.scored_class
     shows_direction = 0 < np.count_nonzero(predictions == kept) < len(predictions)
     if positive is None and shows_direction:
-        return for_the_other_class(scores) if _point_away(scores, predictions, kept) else scores
+        return _for_the_other_class(scores) if _point_away(scores, predictions, kept) else scores
     hint = "Give the scores of the positive class, and name that class in positive_class."
     if positive is None:
         raise GenscoreError("invalid_request", "It is not clear whose scores baseline_score_column holds.", hint)
@@ -125,7 +147,7 @@ def column_scores(values: NDArray[np.floating], predictions: NDArray[np.int32], 
     return scores
 
 
-def for_the_other_class(scores: Scores) -> Scores:
+def _for_the_other_class(scores: Scores) -> Scores:
     assert scores.positive is not None
     return replace(scores, positive=opposite(scores.scale, scores.positive))
 
@@ -147,7 +169,7 @@ def _binary_scores(values: NDArray[np.floating], plan: TaskPlan, predictions: ND
     scale = plan.score_scale if plan.score_scale != "probability" or are_shares(values) else "margin"
     scores = Scores("margin" if plan.doubts_scale else scale, values)
     must_check = plan.reads_label and (scale != "probability" or plan.own_classes is None)
-    return for_the_other_class(scores) if must_check and _point_away(scores, predictions, kept) else scores
+    return _for_the_other_class(scores) if must_check and _point_away(scores, predictions, kept) else scores
 
 
 def _point_away(scores: Scores, predictions: NDArray[np.int32], kept: int) -> bool:

@@ -3,21 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Dataset
-from genscore.child.outcomes import Outcomes
 from genscore.child.row_columns import Columns
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
-from genscore.child.tasks.outputs import Reading
+from genscore.child.tasks.outputs import OutputChoice, choose_output
 from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, quoted
+from genscore.metrics.metric import R
+from genscore.metrics.rows import Selection
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
 
@@ -29,23 +30,33 @@ class Sample:
     model: Model
     dataset: Dataset
     batch: Batch
-    reading: Reading
-    result: NDArray[Any]
-    second: NDArray[Any] | None
+    choice: OutputChoice
+    results: Results
     class_folders: Sequence[str] | None
     is_per_token: bool
     """The result follows the tokens or words, of which each row has its own number."""
 
+    @property
+    def result(self) -> NDArray[Any]:
+        return self.results[self.choice.output.name]
 
-class Task(ABC):
+    @property
+    def second(self) -> NDArray[Any] | None:
+        return self.results.get(self.choice.second or "")
+
+
+class Task(ABC, Generic[R]):
+    """One stage's task. `R` is the kind of rows that its metrics take."""
+
     numeric_label: ClassVar[bool] = False
-    predicts_numbers: ClassVar[bool] = False
 
-    def __init__(self, plan: TaskPlan) -> None:
-        self.plan = plan
+    def __init__(self, plan: TaskPlan, options: Options) -> None:
+        self.plan, self.options = plan, options
         self.notes: list[str] = []
         self.findings: list[Finding] = []
         """With `notes`: what `outcomes` has to tell."""
+
+    # Planning
 
     @staticmethod
     @abstractmethod
@@ -58,12 +69,18 @@ class Task(ABC):
         """Whether to read each row's label as an array of answers."""
 
     @staticmethod
+    def choose_outputs(model: Model, options: Options) -> OutputChoice:
+        return choose_output(model, options, numeric=False)
+
+    @staticmethod
     @abstractmethod
     def decide(sample: Sample, options: Options) -> TaskPlan | None:
         """What the output means, from the graph, the request and its shape: never from what scores best.
 
         None leaves a request that names no task to the next one that applies.
         """
+
+    # Scoring
 
     def read_labels(self, batch: Batch) -> Any:
         """The labels for `judge`. Batches come in the file's order, so a refusal names the first bad row."""
@@ -73,35 +90,61 @@ class Task(ABC):
     def judge(self, results: Results, labels: Any) -> Columns:
         """The columns to keep for these rows: labels, predictions and scores. Any thread may call it."""
 
+    # Summarising
+
     @abstractmethod
-    def outcomes(self, rows: ScoredRows, holdout: Outcomes | None) -> Outcomes:
+    def outcomes(self, scored: ScoredRows, holdout: R | None) -> R:
         """Which rows are right. It takes all rows, since a default tolerance or an unlisted class depends on them.
 
         `holdout` is how the model did on the holdout, for the other stages.
         """
 
-    def column_outcomes(self, rows: ScoredRows, holdout: Outcomes) -> Outcomes:
+    def column_outcomes(self, scored: ScoredRows, holdout: R) -> R:
         """As `outcomes`, for the predictions in the baseline's column. Call it after the holdout's `outcomes`."""
-        raise NotImplementedError("A task that takes no baseline_column refuses it when it decides.")
+        raise NotImplementedError("The option baseline_column lists only the tasks that have this method.")
 
-    def counts(self, outcomes: Outcomes, groups: NDArray[np.int32] | None) -> dict[str, Any]:
+    def aligned(self, baseline: R, model: R) -> R:
+        """A baseline's rows in the model's terms."""
+        return baseline
+
+    def changed(self, baseline: R, model: R) -> NDArray[np.bool_]:
+        """The rows that the two predict differently."""
+        return np.asarray((baseline.predictions != model.predictions).reshape(len(model), -1).any(axis=1))
+
+    def named_classes(self, rows: R) -> dict[str, int]:
+        """The number of each class that a condition names, by the condition's spelling."""
+        return {}
+
+    def counts(self, rows: R) -> dict[str, Any]:
         """The fields of a `Scoring` that only this task has."""
         return {}
 
-    def losses(self, outcomes: Outcomes) -> NDArray[np.floating] | None:
+    def tables(self, rows: R, baseline: R | None) -> dict[str, Any]:
+        """The fields of the `Sums` that only this task has."""
+        return {}
+
+    def strata(self, rows: R) -> NDArray[np.integer]:
+        """Each row's class, if it has one. Leaks and runs of errors are counted within each."""
+        return np.zeros(len(rows), np.uint8)
+
+    def sort_keys(self, rows: R) -> list[NDArray[Any]]:
+        """What the file may be sorted by, beside its features."""
+        return []
+
+    def losses(self, rows: R) -> NDArray[np.floating] | None:
         """How far off each row is, where that says more than whether it is correct."""
         return None
 
-    def relabelling(self, outcomes: Outcomes) -> Relabelling | None:
+    def relabelling(self, rows: R) -> Relabelling | None:
         """A value of the option `classes` that would get far more rows right."""
         return None
 
     @abstractmethod
-    def shown(self, outcomes: Outcomes, rows: slice | NDArray[np.intp]) -> Columns:
-        """What the predictions file says of these rows."""
+    def shown(self, rows: R, which: Selection) -> Columns:
+        """For the predictions file: `label`, `prediction` and perhaps `score`, or else `answer_share`."""
 
     @abstractmethod
-    def severity(self, outcomes: Outcomes, wrong_rows: NDArray[np.intp]) -> NDArray[np.floating]:
+    def severity(self, rows: R, which: Selection) -> NDArray[np.floating]:
         """Higher for the mistakes that a reader should see first."""
 
 

@@ -1,21 +1,15 @@
 """The parts of the report that come from the metrics' sums."""
 
 import math
+from typing import Any
 
-from genscore.contract.sums import AnswerCount, BinSums, MetricSums, PartSums, Sums
-from genscore.metrics import METRICS
+from genscore.contract.sums import BinSums, MetricSums, PartSums, Sums
 from genscore.metrics.estimation import estimate
 from genscore.metrics.metric import Metric
 from genscore.statistics.estimates import HIGH, LOW, Estimate, Rate
 from genscore.statistics.intervals import interval
-from genscore_schemas.metrics import (
-    AnswerScore,
-    CalibrationBin,
-    Curves,
-    MetricChange,
-    Metrics,
-    MetricValue,
-)
+from genscore.tasks import METRICS
+from genscore_schemas.metrics import CalibrationBin, Curves, MetricChange, Metrics, MetricValue
 from genscore_schemas.options import Method, Options
 
 
@@ -36,11 +30,7 @@ def curves_of(sums: Sums, options: Options) -> Curves | None:
     )
 
 
-def answer_scores(sums: Sums) -> list[AnswerScore] | None:
-    return None if sums.answers is None else list(map(_answer_score, sums.answers))
-
-
-def _value(metric: Metric, sums: MetricSums, part: PartSums, options: Options) -> MetricValue | None:
+def _value(metric: Metric[Any], sums: MetricSums, part: PartSums, options: Options) -> MetricValue | None:
     own, change = estimate(metric, sums, part), estimate(metric, sums, part, factor=1)
     if own is None:
         return None
@@ -62,14 +52,3 @@ def _bin(sums: BinSums, confidence: float) -> CalibrationBin:
     method: Method = "exact" if sums.effective_rows is None else "hoeffding"
     ends = interval(Rate(sums.observed, sums.effective_rows or sums.rows), confidence, method)
     return CalibrationBin(rows=sums.rows, predicted=sums.predicted, observed=sums.observed, **dict(ends))
-
-
-def _answer_score(count: AnswerCount) -> AnswerScore:
-    either = count.labelled + count.predicted
-    return AnswerScore(
-        **dict(count),
-        precision=count.correct / count.predicted if count.predicted else None,
-        recall=count.correct / count.labelled if count.labelled else None,
-        f1=2 * count.correct / either if either else None,
-        iou=count.correct / (either - count.correct) if either else None,
-    )

@@ -7,15 +7,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.metrics.sums.rows import Floats, places
+from genscore.metrics.rows import Floats, places
 
-Scores = NDArray[np.floating]
+Values = NDArray[np.floating]
 
 
 class SortedScores:
     """The scores of the positive rows, or of the negative ones, from the lowest up."""
 
-    def __init__(self, scores: Scores, weights: Floats | None, worst: float) -> None:
+    def __init__(self, scores: Values, weights: Floats | None, worst: float) -> None:
         """Takes over `scores`. A NaN among them becomes the `worst` score."""
         self._worst = worst
         self.scores = self.filled(scores)
@@ -28,18 +28,18 @@ class SortedScores:
             self._running_weight = np.cumulative_sum(self._weights, include_initial=True)
         self.total = float(self.weight_of_first(len(self.scores)))
 
-    def filled(self, scores: Scores) -> Scores:
+    def filled(self, scores: Values) -> Values:
         scores[np.isnan(scores)] = self._worst
         return scores
 
     def weight_of_first(self, count: Any) -> Any:
         return count if self._running_weight is None else self._running_weight[count]
 
-    def weight_before(self, scores: Scores, side: Literal["left", "right"]) -> NDArray[Any]:
+    def weight_before(self, scores: Values, side: Literal["left", "right"]) -> NDArray[Any]:
         """The weight below each of these scores; on the right side, with the weight equal to it."""
         return np.asarray(self.weight_of_first(self.scores.searchsorted(scores, side)))
 
-    def share_below(self, scores: Scores) -> Floats:
+    def share_below(self, scores: Values) -> Floats:
         """Ties count half."""
         below = self.scores.searchsorted(scores)
         tied = np.flatnonzero(self.scores.take(below, mode="clip") == scores)
@@ -47,7 +47,7 @@ class SortedScores:
         not_above[tied] = self.scores.searchsorted(scores[tied], "right")
         return np.asarray((self.weight_of_first(below) + self.weight_of_first(not_above)) / (2 * self.total))
 
-    def weighted_sum(self, term: Callable[[Scores], NDArray[Any]], part: slice = slice(None)) -> float:
+    def weighted_sum(self, term: Callable[[Values], NDArray[Any]], part: slice = slice(None)) -> float:
         scores, total = self.scores[part], 0.0
         for place in places(len(scores)):
             terms = term(scores[place])
@@ -59,9 +59,9 @@ class SortedScores:
         return np.cumulative_sum(terms if self._weights is None else terms * self._weights, include_initial=True)
 
 
-class Ranking:
-    def __init__(self, scores: Scores, is_positive: NDArray[np.bool_], weights: Floats | None) -> None:
-        self._scores, self.is_positive = scores, is_positive
+class ScoreOrder:
+    def __init__(self, scores: Values, is_positive: NDArray[np.bool_], weights: Floats | None) -> None:
+        self.scores, self.is_positive = scores, is_positive
 
         def sort(chosen: NDArray[np.bool_], worst: float) -> SortedScores:
             return SortedScores(scores[chosen], None if weights is None else weights[chosen], worst)
@@ -101,29 +101,29 @@ class Ranking:
         lowered = positives.running_sum(hits / (hits + alarms) ** 2)
         del hits, alarms
 
-        def of_positive(scores: Scores) -> Floats:
+        def of_positive(scores: Values) -> Floats:
             on_others = raised[positives.scores.searchsorted(scores, "right")]
             return np.asarray((self._precision(scores) - self.average_precision + on_others) / positives.total)
 
-        def of_negative(scores: Scores) -> Floats:
+        def of_negative(scores: Values) -> Floats:
             return np.asarray(-lowered[positives.scores.searchsorted(scores, "right")] / positives.total)
 
         return self._by_row(of_positive, of_negative)
 
-    def _at_least(self, scores: Scores) -> tuple[Floats, Floats]:
+    def _at_least(self, scores: Values) -> tuple[Floats, Floats]:
         """The weight of the positive rows, and of the negative ones, that score at least that."""
         hits, alarms = (each.total - each.weight_before(scores, "left") for each in (self.positives, self.negatives))
         return np.maximum(hits, 1e-100), alarms  # a tiny weight can vanish in the subtraction
 
-    def _precision(self, scores: Scores) -> Floats:
+    def _precision(self, scores: Values) -> Floats:
         hits, alarms = self._at_least(scores)
         return hits / (hits + alarms)
 
     def _by_row(
-        self, of_positive: Callable[[Scores], Floats], of_negative: Callable[[Scores], Floats]
+        self, of_positive: Callable[[Values], Floats], of_negative: Callable[[Values], Floats]
     ) -> Iterator[Floats]:
-        for place in places(len(self._scores)):
-            scores, is_positive = self._scores[place], self.is_positive[place]
+        for place in places(len(self.scores)):
+            scores, is_positive = self.scores[place], self.is_positive[place]
             order = scores.argsort()  # scores in order are looked up several times as fast
             positive, negative = order[is_positive[order]], order[~is_positive[order]]
             found = np.empty(len(scores))

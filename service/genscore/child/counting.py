@@ -1,0 +1,100 @@
+"""From scored rows to the counts and sums that the metrics and the gate are made from."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from genscore.child.datasets import Categories
+from genscore.child.plan import blamed_on
+from genscore.child.scored_rows import ScoredRows
+from genscore.child.tallies import digests
+from genscore.child.tallies.counts import effective_size
+from genscore.child.tallies.slices import count_slices, read_groups
+from genscore.child.tasks import open_task
+from genscore.child.tasks.task import Task
+from genscore.contract.measurement import BaselineCount, HoldoutCounts, Scoring
+from genscore.contract.plan import Plans, Stage
+from genscore.contract.sums import Sums
+from genscore.metrics.metric import R
+from genscore.metrics.rows import Rows
+from genscore.metrics.sums import sum_part
+from genscore.tasks import TASKS
+
+
+class HoldoutCounter:
+    """What the gate's bounds rest on: the model and its baseline on the holdout's rows, or on some of them."""
+
+    def __init__(self, plans: Plans, scored: Mapping[Stage, ScoredRows]) -> None:
+        self._plans, self._scored = plans, scored
+        self.tasks = {stage: open_task(plan.task, plan.options) for stage, plan in plans.stages.items()}
+        self.task, holdout = self.tasks["holdout"], scored["holdout"]
+        weights = holdout.numbers("weight") if "weight" in holdout else None
+        self.rows: Rows = replace(self.task.outcomes(holdout, None), weights=weights, groups=read_groups(holdout))
+        self.baseline_count, self.baseline = self._baseline()
+
+    def counts(self, slices: Mapping[str, Categories]) -> HoldoutCounts:
+        return HoldoutCounts(
+            holdout=_scoring(self.task, self.rows),
+            slices=count_slices(slices, self.rows.correct, self.rows.groups),
+            baseline=self.baseline_count,
+            sums=sum_metrics(self.task, self.rows, self.baseline, slices.values()),
+        )
+
+    def other(self, stage: Stage) -> tuple[Scoring, Rows]:
+        with blamed_on(stage):
+            rows = self.tasks[stage].outcomes(self._scored[stage], self.rows)
+        rows = replace(rows, groups=read_groups(self._scored[stage]))
+        return _scoring(self.tasks[stage], rows), rows
+
+    def _baseline(self) -> tuple[BaselineCount | None, Rows | None]:
+        plans, model, column = self._plans, self.rows, self.task.options.baseline_column
+        if plans.baseline:
+            scoring, baseline = self.other("baseline")
+            baseline = self.task.aligned(baseline, model)
+            identity = {
+                "digest": plans.baseline.info.digest,
+                "mec_bits": plans.baseline.capacity.mec_bits,
+                "reading": digests.reading_digest(plans.stages["baseline"]),
+            }
+        elif column:
+            baseline = replace(self.task.column_outcomes(self._scored["holdout"], model), groups=model.groups)
+            scoring, identity = _scoring(self.task, baseline), {"column": column}
+        else:
+            return None, None
+        changed = self.task.changed(baseline, model)
+        self.rows = replace(model, changed=changed)
+        count = BaselineCount(
+            scoring=scoring,
+            only_model_wrong=np.count_nonzero(baseline.correct & ~model.correct),
+            only_baseline_wrong=np.count_nonzero(model.correct & ~baseline.correct),
+            changed=np.count_nonzero(changed),
+            inherited=plans.inherited,
+            **identity,
+        )
+        return count, replace(baseline, weights=model.weights, groups=model.groups)
+
+
+@np.errstate(all="ignore")
+def sum_metrics(task: Task[R], rows: R, baseline: R | None, slices: Iterable[Categories]) -> Sums:
+    # Copies, so that what the metrics keep with the rows, such as sorted scores, is freed afterwards.
+    rows, baseline = replace(rows), None if baseline is None else replace(baseline)
+    metrics, named = TASKS[task.plan.name].metrics, task.named_classes(rows)
+    holdout, parts = sum_part(metrics, rows, baseline, named), []
+    for column in slices:
+        for code in range(len(column.values)):
+            members = np.flatnonzero(column.codes == code)
+            others = None if baseline is None else baseline.take(members)
+            parts.append(sum_part(metrics, rows.take(members), others, named))
+    return Sums(holdout=holdout, slices=parts, **task.tables(rows, baseline))
+
+
+def _scoring(task: Task[Any], rows: Rows) -> Scoring:
+    return Scoring(
+        rows=len(rows),
+        correct=np.count_nonzero(rows.correct),
+        effective_rows=None if rows.groups is None else effective_size(rows.groups),
+        non_finite_rows=np.count_nonzero(~rows.answered),
+        **task.counts(rows),
+    )

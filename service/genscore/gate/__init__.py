@@ -1,0 +1,1 @@
+"""The conditions of a gate, and how each is decided."""

@@ -1,0 +1,166 @@
+"""A condition, and the nine gate options as conditions that count rows, whatever their weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from genscore.contract.measurement import Measurement, SliceCount
+from genscore.errors import quoted
+from genscore.findings import NO_CHECKS, Checks
+from genscore.metrics.classes import ACCURACY, RECALL
+from genscore.metrics.metric import BASELINE, FROM_ZERO, SHARE, SHARE_RIGHT, Measure, Range
+from genscore.statistics.estimates import Estimate, Rate, error, independent_rows
+from genscore.statistics.paired import Increase
+from genscore.tasks import METRICS
+from genscore.wording import counted, number, percent
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """The holdout, or one class or slice of it, with its estimate of what a condition limits."""
+
+    title: str
+    rows: int
+    estimate: Estimate | None
+    doubt: str | None = None
+    """Why it can neither pass nor fail. One without an estimate has a doubt."""
+    class_label: str | None = None
+    slice: SliceCount | None = None
+    compared: tuple[float, float] | None = None
+    """The model's value and the baseline's, where the estimate is the first less a multiple of the second."""
+
+
+@dataclass(frozen=True)
+class ExactValue:
+    """One that is compared with its limit as it stands, without a bound."""
+
+    value: float | None
+    statement: str
+    ceiling: float | None = None
+    """What a perfect model would reach on this holdout."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`measure - factor * (the baseline's)` must clear `limit`."""
+
+    name: str
+    """The gate option, or the text in `require`."""
+    limit: float
+    measure: Measure
+    factor: float = 0
+    class_label: str | None = None
+    in_each_slice: bool = False
+    from_counts: Callable[[Measurement], list[Subgroup] | ExactValue] | None = None
+    """Marks a condition that counts rows. The others read the metrics' sums, which follow `weight`."""
+    needs_tolerance: bool = False
+    kind: Checks = NO_CHECKS
+    """For the warnings that stop this one gate option."""
+
+    @property
+    def key(self) -> str:
+        """Its name among the sums and in `report.metrics`."""
+        return self.measure.name if self.class_label is None else f"{self.measure.name}[{self.class_label}]"
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.factor > 0 or BASELINE in self.measure.needs
+
+
+def where(part: SliceCount) -> str:
+    return f"where {quoted(part.column)} is {quoted(part.value)} ({counted(part.rows, 'row')})"
+
+
+def _error(measurement: Measurement) -> list[Subgroup]:
+    return [Subgroup("the error", measurement.holdout.rows, Rate.wrong(measurement.holdout))]
+
+
+def _accuracy(measurement: Measurement) -> list[Subgroup]:
+    return [Subgroup("the accuracy", measurement.holdout.rows, Rate.right(measurement.holdout))]
+
+
+def _recalls(measurement: Measurement) -> list[Subgroup]:
+    counts = measurement.holdout.classes
+    return [
+        Subgroup(
+            f"the recall of class {quoted(each.label)} ({counted(each.rows, 'row')})",
+            each.rows,
+            Rate.right(each),
+            class_label=each.label,
+        )
+        for each in (counts.classes if counts else [])
+        if each.rows
+    ]
+
+
+def _slice_errors(measurement: Measurement) -> list[Subgroup]:
+    parts = measurement.slices
+    return [Subgroup(f"the error {where(each)}", each.rows, Rate.wrong(each), slice=each) for each in parts]
+
+
+def _gap(measurement: Measurement) -> list[Subgroup]:
+    holdout, train = measurement.holdout, measurement.train
+    if train is None:
+        return []
+    return [Subgroup("the error minus the training error", holdout.rows, Rate.wrong(holdout, less=error(train)))]
+
+
+def _increase(measurement: Measurement) -> list[Subgroup]:
+    holdout, baseline = measurement.holdout, measurement.baseline
+    if baseline is None:
+        return []
+    lost, gained = baseline.only_model_wrong / holdout.rows, baseline.only_baseline_wrong / holdout.rows
+    increase = Increase(lost, gained, independent_rows(holdout))
+    return [Subgroup("the error", holdout.rows, increase, compared=(error(holdout), error(baseline.scoring)))]
+
+
+def _g(measurement: Measurement) -> ExactValue:
+    bits, points = measurement.capacity.mec_bits, measurement.points
+    if bits == 0:
+        return ExactValue(None, "no capacity was found in the model, so it has no G")
+    g = points.correct / bits
+    return ExactValue(g, f"G is {number(g, 4)}{_if_estimated(measurement)}", ceiling=points.distinct / bits)
+
+
+def _mec_bits(measurement: Measurement) -> ExactValue:
+    bits = measurement.capacity.mec_bits
+    return ExactValue(bits, f"the capacity is {counted(bits, 'bit')}{_if_estimated(measurement)}")
+
+
+def _overlap(measurement: Measurement) -> ExactValue | list[Subgroup]:
+    rows = measurement.overlap_rows
+    if rows is None:
+        return []
+    share = rows / measurement.holdout.rows
+    return ExactValue(share, f"the training set holds {percent(share, 2)} of the holdout ({counted(rows, 'row')})")
+
+
+def _if_estimated(measurement: Measurement) -> str:
+    return " (only an estimate)" if measurement.capacity.basis == "estimated" else ""
+
+
+_lower_is_better = partial(Measure, higher_is_better=False)
+ERROR = _lower_is_better("error", "error", SHARE_RIGHT)
+_GAP = _lower_is_better("gap", "error minus the training error", Range(-1, 1, is_share=True))
+_INCREASE = _lower_is_better("error_increase", "error minus the baseline's", replace(SHARE_RIGHT, lowest=-1))
+_OVERLAP = _lower_is_better("overlap", "overlap with the training set", SHARE)
+_CAPACITY = _lower_is_better("mec_bits", "capacity", FROM_ZERO)
+_G = Measure("g", "G", FROM_ZERO, higher_is_better=True)
+
+_of_right_rows = partial(Condition, needs_tolerance=True)
+# A row becomes a condition by taking the request's limit.
+GATE_LIMITS = {
+    each.name: each
+    for each in (
+        _of_right_rows("max_error", 0, ERROR, from_counts=_error),
+        _of_right_rows("min_accuracy", 0, ACCURACY, from_counts=_accuracy),
+        _of_right_rows("max_slice_error", 0, ERROR, from_counts=_slice_errors),
+        _of_right_rows("max_gap", 0, _GAP, from_counts=_gap, kind=Checks.MAX_GAP),
+        _of_right_rows("max_error_increase", 0, _INCREASE, from_counts=_increase, factor=1),
+        _of_right_rows("min_g", 0, _G, from_counts=_g, kind=Checks.MIN_G),
+        Condition("min_recall", 0, RECALL, from_counts=_recalls, kind=Checks.MIN_RECALL),
+        Condition("max_mec", 0, _CAPACITY, from_counts=_mec_bits, kind=Checks.MAX_MEC),
+        Condition("max_overlap", 0, _OVERLAP, from_counts=_overlap),
+    )
+}
+MEASURES: dict[str, Measure] = {**METRICS, **{each.measure.name: each.measure for each in GATE_LIMITS.values()}}

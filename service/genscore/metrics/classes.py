@@ -1,0 +1,266 @@
+"""The metrics that compare predicted classes with labels."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genscore.metrics.class_rows import Answered, Classified, ClassRows, ClassTotals
+from genscore.metrics.metric import (
+    SHARE,
+    SHARE_RIGHT,
+    ZERO_TO_ONE,
+    Metric,
+    Need,
+    Statistic,
+    changed,
+    mean,
+    ratio,
+    strict,
+)
+from genscore.statistics.estimates import BoundedMean, F1Score, MeanOfRates, Rate
+
+POSITIVE_CLASS = Need("a positive class, which positive_class sets", lambda rows: rows.positive is not None)
+_TOP_K = Need("top_k, and a score for each class", lambda rows: rows.in_top_k is not None, option="top_k")
+_NO_ANSWERS = "no answer is scored"
+
+
+class Terms(NamedTuple):
+    """Multiples of a class's counts."""
+
+    true_positives: int = 0
+    labelled: int = 0
+    predicted: int = 0
+
+    def of(self, counts: ClassTotals) -> NDArray[Any]:
+        pairs = [(times, each) for times, each in zip(self, counts, strict=True) if times]
+        if len(pairs) == 1 and pairs[0][0] == 1:  # booleans are counted faster than numbers are summed
+            return pairs[0][1]
+        return np.asarray(np.sum([float(times) * each for times, each in pairs], axis=0))
+
+
+class CountRatio(NamedTuple):
+    numerator: Terms
+    denominator: Terms
+
+    def of_positive_class(self, rows: ClassRows) -> Statistic | None:
+        found = ratio(rows, lambda block: self._terms(block.positives()))
+        # The positions of one row are not independent trials.
+        return changed(found, trials=None) if isinstance(rows, Answered) and not rows.are_tags else found
+
+    def pooled(self, rows: ClassRows) -> Statistic | None:
+        above, below = (ClassTotals(*np.outer(terms, np.ones(len(rows.classes)))) for terms in self)
+        return ratio(rows, lambda block: (block.dot(above), block.dot(below)))
+
+    def mean_over_classes(self, rows: ClassRows) -> Statistic | None:
+        """Over those whose denominator is not 0."""
+        numerators, denominators = self._terms(rows.totals)
+        occurs = denominators > 0
+        count = int(occurs.sum())
+        if count == 0:
+            return None
+        denominators = np.where(occurs, denominators, np.inf)
+        values = numerators / denominators
+        above, below = np.array(self)[:, :, None]
+        slopes = ClassTotals(*(above - values * below) / (denominators * count))
+        return Statistic(
+            value=min(1.0, float(values.sum()) / count),
+            influences=lambda: (block.dot(slopes) for block in rows.blocks),
+            rests_on=lambda: rows.sizes_of(occurs),
+            mean_of=count,
+            empty_classes=rows.empty_classes(),
+        )
+
+    def _terms(self, counts: ClassTotals) -> tuple[NDArray[Any], NDArray[Any]]:
+        return self.numerator.of(counts), self.denominator.of(counts)
+
+
+_PRECISION = CountRatio(Terms(true_positives=1), Terms(predicted=1))
+_RECALL = CountRatio(Terms(true_positives=1), Terms(labelled=1))
+_F1 = CountRatio(Terms(true_positives=2), Terms(labelled=1, predicted=1))
+_IOU = CountRatio(Terms(true_positives=1), Terms(labelled=1, predicted=1, true_positives=-1))
+
+
+def accuracy(rows: ClassRows) -> Statistic | None:
+    """right rows / rows
+
+    >>> accuracy(Classified.of([0, 0, 0, 1], [0, 0, 1, 1])).value
+    0.75
+    """
+    return mean(rows, lambda block: block.correct)
+
+
+def top_k_accuracy(rows: Classified) -> Statistic | None:
+    """rows whose label is among the k highest scores / rows
+
+    >>> top_k_accuracy(replace(Classified.of([0, 1], [1, 0]), in_top_k=np.array([True, False]))).value
+    0.5
+    """
+    return mean(rows, lambda block: np.asarray(block.in_top_k))
+
+
+def balanced_accuracy(rows: Classified) -> Statistic | None:
+    """The mean recall of the classes that have rows.
+
+    >>> balanced_accuracy(Classified.of([0, 0, 1], [0, 1, 1])).value
+    0.75
+    """
+    if not len(rows):
+        return None
+    sizes = rows.totals.labelled[rows.totals.labelled > 0]
+    return changed(_RECALL.mean_over_classes(rows), trials=len(sizes) ** 2 / float((1 / sizes).sum()))
+
+
+def precision(rows: ClassRows) -> Statistic | None:
+    """true positives / predicted
+
+    >>> precision(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
+    0.25
+    """
+    return _PRECISION.of_positive_class(rows)
+
+
+def recall(rows: ClassRows) -> Statistic | None:
+    """true positives / labelled
+
+    >>> recall(Classified.of([1, 1, 0], [1, 0, 0])).value
+    0.5
+    """
+    return _RECALL.of_positive_class(rows)
+
+
+def f1(rows: ClassRows) -> Statistic | None:
+    """2 true positives / (labelled + predicted)
+
+    >>> f1(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
+    0.4
+    """
+    found = _F1.of_positive_class(rows)
+    if found is None or rows.positive is None:
+        return None
+    positive = [rows.positive]
+    trials = found.trials and round(found.trials * (1 - found.value / 2))  # its bound counts each hit once, not twice
+    return changed(found, trials=trials, rests_on=lambda: rows.sizes_of(positive))
+
+
+def false_positive_rate(rows: Classified) -> Statistic | None:
+    """false positives / rows of the other classes
+
+    >>> false_positive_rate(Classified.of([0, 0, 1], [1, 0, 0])).value
+    0.5
+    """
+
+    def terms(block: Classified) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        counts = block.positives()
+        return counts.predicted & ~counts.labelled, ~counts.labelled
+
+    return ratio(rows, terms)
+
+
+def macro_f1(rows: ClassRows) -> Statistic | None:
+    """The mean F1 of the classes that occur.
+
+    >>> macro_f1(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
+    0.2
+    """
+    return _F1.mean_over_classes(rows)
+
+
+def micro_f1(rows: ClassRows) -> Statistic | None:
+    """F1 from the counts of all classes together.
+
+    >>> micro_f1(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
+    0.25
+    """
+    return _F1.pooled(rows)
+
+
+def mean_iou(rows: ClassRows) -> Statistic | None:
+    """The mean over the classes that occur of: true positives / (labelled + predicted - true positives)
+
+    >>> mean_iou(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
+    0.125
+    """
+    return _IOU.mean_over_classes(rows)
+
+
+def answer_accuracy(rows: Answered) -> Statistic | None:
+    """The mean, over the rows that have a scored answer, of: right answers / scored answers
+
+    >>> _shares_right(right=np.array([1, 0]), scored=np.array([4, 0]))
+    (array([0.25, 0.  ]), array([ True, False]))
+    """
+    return ratio(rows, lambda block: _shares_right(block.right, block.scored))
+
+
+def _shares_right(right: NDArray[np.integer], scored: NDArray[np.integer]) -> tuple[NDArray[Any], NDArray[Any]]:
+    return right / np.maximum(scored, 1), scored > 0
+
+
+ACCURACY = Metric("accuracy", "accuracy", SHARE_RIGHT, higher_is_better=True, compute=accuracy, from_count=strict(Rate))
+TOP_K_ACCURACY = Metric(
+    "top_k_accuracy",
+    "top-k accuracy",
+    SHARE_RIGHT,
+    higher_is_better=True,
+    needs=(_TOP_K,),
+    compute=top_k_accuracy,
+    from_count=strict(Rate),
+)
+BALANCED_ACCURACY = Metric(
+    "balanced_accuracy",
+    "balanced accuracy",
+    SHARE,
+    higher_is_better=True,
+    compute=balanced_accuracy,
+    from_count=strict(MeanOfRates),
+)
+PRECISION = Metric(
+    "precision",
+    "precision",
+    SHARE,
+    higher_is_better=True,
+    needs=(POSITIVE_CLASS,),
+    compute=precision,
+    undefined="that class is never predicted",
+    from_count=strict(Rate),
+    by_class=True,
+)
+RECALL = replace(PRECISION, name="recall", title="recall", compute=recall, undefined="no row is of that class")
+F1 = Metric(
+    "f1",
+    "F1",
+    ZERO_TO_ONE,
+    higher_is_better=True,
+    needs=(POSITIVE_CLASS,),
+    compute=f1,
+    undefined="that class is neither a label nor a prediction",
+    from_count=strict(F1Score),
+    by_class=True,
+)
+FALSE_POSITIVE_RATE = Metric(
+    "false_positive_rate",
+    "false-positive rate",
+    SHARE,
+    higher_is_better=False,
+    needs=(POSITIVE_CLASS,),
+    compute=false_positive_rate,
+    undefined="every row is of the positive class",
+    from_count=strict(Rate),
+)
+ANSWER_ACCURACY = Metric(
+    "answer_accuracy",
+    "answer accuracy",
+    SHARE_RIGHT,
+    higher_is_better=True,
+    compute=answer_accuracy,
+    undefined=_NO_ANSWERS,
+    from_count=strict(BoundedMean),
+)
+MICRO_F1 = Metric("micro_f1", "micro F1", ZERO_TO_ONE, higher_is_better=True, compute=micro_f1, undefined=_NO_ANSWERS)
+MACRO_F1 = Metric("macro_f1", "macro F1", ZERO_TO_ONE, higher_is_better=True, compute=macro_f1, undefined=_NO_ANSWERS)
+MEAN_IOU = Metric("mean_iou", "mean IoU", ZERO_TO_ONE, higher_is_better=True, compute=mean_iou, undefined=_NO_ANSWERS)
+
+OF_ONE_CLASS = (ACCURACY, TOP_K_ACCURACY, BALANCED_ACCURACY, MACRO_F1, PRECISION, RECALL, F1, FALSE_POSITIVE_RATE)
+OF_SEVERAL_ANSWERS = (ACCURACY, ANSWER_ACCURACY, MICRO_F1, MACRO_F1, MEAN_IOU, PRECISION, RECALL, F1)

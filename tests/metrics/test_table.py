@@ -1,0 +1,137 @@
+"""Each fact in a metric's row, and in its task's, is held to what the metric does."""
+
+import doctest
+import pkgutil
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+import pytest
+from scipy import special
+
+from genscore import metrics as package
+from genscore import statistics
+from genscore.metrics.estimation import estimate
+from genscore.metrics.metric import BASELINE, Metric
+from genscore.metrics.sums import sum_part
+from genscore.tasks import METRICS, TASKS
+from tests.metrics.making import binary, regressor, segmenter, tagger
+
+ROWS = 400
+MODULES = [
+    import_module(each.name)
+    for parent in (package, statistics)
+    for each in pkgutil.iter_modules(parent.__path__, f"{parent.__name__}.")
+]
+every_metric = pytest.mark.parametrize(
+    ("task", "metric"),
+    [pytest.param(task, each, id=f"{task.name} {each.name}") for task in TASKS.values() for each in task.metrics],
+)
+
+
+def classifier(random, noise):
+    labels = np.arange(ROWS) % 2
+    rows = binary(labels, special.expit(random.normal(2 * labels - 1, noise)))
+    return replace(rows, in_top_k=rows.correct)
+
+
+def predictor(random, noise):
+    labels = np.arange(ROWS) % 20 + 10.0
+    return regressor(labels, random.normal(labels, noise))
+
+
+def answers(random, noise):
+    labels = np.arange(3 * ROWS).reshape(ROWS, 3) % 2
+    return labels, (random.normal(2 * labels - 1, noise) > 0) * 1
+
+
+MAKERS = {
+    "classification": classifier,
+    "regression": predictor,
+    "multilabel": lambda random, noise: replace(tagger(*answers(random, noise)), positive=1),
+    "per_position": lambda random, noise: replace(segmenter(*answers(random, noise), 2), positive=1),
+}
+"""For each task: a model's rows that meet every need, and that are worse the more noise they have."""
+
+
+def rows_of(task, noise):
+    rows = MAKERS[task.name](np.random.default_rng(0), noise)
+    return replace(rows, changed=~rows.correct)
+
+
+@every_metric
+def test_a_noisier_model_is_worse(task, metric):
+    good, poor = (metric.compute(rows_of(task, noise)).value for noise in (0.7, 3))
+    assert good > poor if metric.higher_is_better else good < poor
+
+
+@every_metric
+def test_its_range_holds_any_model(task, metric):
+    perfect, awful = (metric.compute(rows_of(task, noise)).value for noise in (1e-9, 1000))
+    assert metric.range.lowest <= min(perfect, awful) <= max(perfect, awful) <= metric.range.highest
+
+
+@every_metric
+def test_it_needs_scores_if_it_reads_them(task, metric):
+    rows = rows_of(task, 1)
+    if getattr(rows, "scores", None) is None:
+        assert not metric.reads_scores
+        return
+    blunted = replace(rows, scores=replace(rows.scores, positive=0.4 + 0.2 * rows.predictions))
+    assert metric.reads_scores == (metric.compute(blunted).value != metric.compute(rows).value)
+    assert metric.reads_scores != metric.applies_to(replace(rows, scores=None))
+
+
+@every_metric
+def test_it_needs_a_positive_class_or_a_baseline_if_it_reads_them(task, metric):
+    rows = rows_of(task, 1)
+    for lacking in (replace(rows, positive=None), replace(rows, changed=None)):
+        assert not metric.applies_to(lacking) or metric.compute(lacking).value == metric.compute(rows).value
+    assert (BASELINE in metric.needs) != metric.applies_to(replace(rows, changed=None))
+
+
+@every_metric
+def test_where_the_request_sets_a_tolerance_it_says_whether_it_depends_on_it(task, metric):
+    rows = rows_of(task, 1)
+    lenient = rows
+    if task.needs_tolerance:
+        lenient = replace(rows, tolerance=99, correct=np.ones(ROWS, bool), changed=np.zeros(ROWS, bool))
+    depends = metric.compute(lenient).value != metric.compute(rows).value
+    assert depends == (metric.needs_tolerance and task.needs_tolerance)
+
+
+@every_metric
+def test_a_regressors_loss_without_an_end_allows_for_unseen_errors(task, metric):
+    rows = rows_of(task, 1)
+    part = sum_part([metric], rows)
+    found = estimate(metric, part.metrics[metric.name], part)
+    assert metric.worse * (found.bound(metric.worse, 0.05, "exact") - found.value) > 0
+    assert (metric.worse * metric.compute(rows).unseen > 0) == (task.needs_tolerance and not metric.has_ends)
+
+
+@every_metric
+def test_it_says_whether_it_is_the_share_that_is_right(task, metric):
+    rows = rows_of(task, 1.5)
+    shares = [rows.correct.mean(), *([rows.right.sum() / rows.scored.sum()] if hasattr(rows, "right") else [])]
+    # With classes of one size, balanced accuracy is that share by coincidence. Disagreement is, in these rows alone.
+    is_coincidence = metric.name == "balanced_accuracy" or BASELINE in metric.needs
+    is_the_share = np.isclose(metric.compute(rows).value, [*shares, *(1 - np.array(shares))], 0, 1e-12).any()
+    assert is_coincidence or is_the_share == (metric.range.is_share_right or metric in task.also_share_right)
+
+
+def test_every_metric_belongs_to_a_task_and_has_an_example():
+    defined = {each for module in MODULES for each in vars(module).values() if isinstance(each, Metric)}
+    assert defined == set(METRICS.values())
+    assert [name for name, metric in METRICS.items() if ">>>" not in (metric.compute.__doc__ or "")] == []
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+def test_a_task_leads_with_its_own_metrics(task):
+    named = {*task.headline, *task.headline_on_images, task.weak_slice_metric}
+    assert named <= {"error", *(metric.name for metric in task.metrics)}
+
+
+def test_the_examples_in_the_docstrings():
+    results = [doctest.testmod(module) for module in MODULES]
+    assert sum(each.attempted for each in results) > len(METRICS)
+    assert sum(each.failed for each in results) == 0
