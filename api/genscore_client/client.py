@@ -14,7 +14,6 @@ from pyarrow import parquet
 
 from genscore.errors import GenscoreError
 from genscore.local import outputs
-from genscore.local.keywords import Keywords
 from genscore.local.machine import stage_in_words
 from genscore.local.outputs import Location
 from genscore.local.request import Request, gathered, given, keyword_options
@@ -73,7 +72,7 @@ class Client:
         baseline: Model | None = None,
         images: Location | None = None,
         predictions: Location | None = None,
-        **options: Unpack[Keywords],
+        **options: object,
     ) -> Evaluation:
         """Score a model, and wait for the report. It takes what `genscore.evaluate` takes, and a digest for any file.
 
@@ -96,7 +95,7 @@ class Client:
         validation: Data | None = None,
         baseline: Model | None = None,
         images: Location | None = None,
-        **options: Unpack[Keywords],
+        **options: object,
     ) -> Evaluation:
         """Like `evaluate`, but return as soon as the service has accepted the evaluation."""
         sources = given(

@@ -1,6 +1,8 @@
 """The options of an evaluation. Form fields, flags and the reference page all derive from this one class."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
@@ -13,35 +15,45 @@ Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 Channels = Literal["rgb", "bgr"]
 Layout = Literal["channels_first", "channels_last"]
 Device = Literal["cpu", "cuda"]
+Scope = Literal["data", "feeding", "output", "runtime", "report", "gate"]
+Section = Literal["Gate", "Columns", "Predictions", "Text and images", "Baseline", "Other"]
 
-GATE_OPTIONS = (
-    "max_error",
-    "min_accuracy",
-    "min_g",
-    "max_mec",
-    "min_recall",
-    "max_slice_error",
-    "max_gap",
-    "max_overlap",
-    "max_error_increase",
-)
-FEEDING_OPTIONS = (
-    *("features", "text", "max_length"),
-    *("divide_by", "mean", "std", "resize", "crop", "size", "interpolation", "channels", "layout"),
-)
-READING_OPTIONS = ("classes", "output", "threshold")
-MODEL_OPTIONS = (*FEEDING_OPTIONS, *READING_OPTIONS, "batch_size")
-"""The options that describe a model, and not the data. A baseline with `baseline_options` inherits none of them."""
-BASELINE_OPTIONS = (*MODEL_OPTIONS, "ignore")
-"""What `baseline_options` may hold."""
 
-_TASKS_THAT_TAKE = {
-    "tolerance": ["regression"],
-    "classes": ["classification", "multilabel", "per_position"],
-    "threshold": ["classification", "multilabel", "per_position"],
-    "labels": ["regression", "multilabel"],
-    **{name: ["classification"] for name in ("top_k", "min_recall", "positive_class")},
-}
+@dataclass(frozen=True)
+class Option:
+    """What genscore must know of an option beyond its type. Each field of `Options` is annotated with one."""
+
+    scope: Scope
+    """Feeding and output options describe one model: a baseline may have its own, and `uses` tells them apart."""
+    section: Section
+    """Its place in the form and in the reference page."""
+    _: KW_ONLY
+    tasks: tuple[Task, ...] = get_args(Task)
+    implies_task: bool = False
+    """Setting it asks for its one task."""
+    refused_late: bool = False
+    """Only the evaluation refuses it for another task. Stored requests hold such pairs, and must stay valid."""
+    needs: Literal["train", "baseline"] | None = None
+    """The file without which it means nothing."""
+    per_model: bool = False
+    """A baseline may have its own, although it is no feeding or output option."""
+    names_columns: bool = False
+    """A feeding option that readers see too, since it says which columns to read."""
+    image_files_only: bool = False
+    overrules_processor: bool = False
+    """It takes the place of a setting in preprocessor_config.json."""
+    is_check: bool = True
+    """In the scope gate: whether it is the limit of one check."""
+    in_rankings: bool = True
+    in_copies: bool = False
+    """Whether a randomized copy of a dataset takes it."""
+    ordered: bool = True
+    """For a list: whether the order of its items matters."""
+    may_be_empty: bool = False
+
+
+_WITH_CLASSES: tuple[Task, ...] = ("classification", "multilabel", "per_position")
+_OF_ONE_ANSWER: tuple[Task, ...] = ("classification", "regression")
 
 # No confidence bound ever reaches 0 or 1, so a limit at either end could never pass, or never fail.
 _Share = Annotated[float, Field(gt=0, lt=1)]
@@ -56,122 +68,166 @@ class Options(Schema):
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    label: str | None = None
+    label: Annotated[str | None, Option("data", "Columns", in_copies=True)] = None
     """The label column or array. Default: label, labels, target, y or class, in any case."""
-    labels: list[str] | None = Field(None, min_length=1)
+    labels: Annotated[
+        list[str] | None, Field(min_length=1), Option("data", "Columns", tasks=("regression", "multilabel"))
+    ] = None
     """Several label columns, one for each tag or target, in the order of the model's outputs."""
-    ignore_label: _ClassName = "-100"
+    ignore_label: Annotated[
+        _ClassName, Option("data", "Predictions", tasks=("multilabel", "per_position"), refused_late=True)
+    ] = "-100"
     """The label of a token or pixel that is not scored."""
-    header: bool = True
+    header: Annotated[bool, Option("data", "Columns")] = True
     """Whether a table's first row names its columns. If not, they are called 1, 2, 3 and so on."""
-    id: str | None = None
+    id: Annotated[str | None, Option("data", "Columns")] = None
     """The column that identifies a row. It is no feature, and leaks and repeats are judged by it."""
-    features: list[str] | None = Field(None, min_length=1)
+    features: Annotated[
+        list[str] | None, Field(min_length=1), Option("feeding", "Columns", names_columns=True, in_copies=True)
+    ] = None
     """The feature columns, in the model's order. Default: all others, in the file's order."""
-    ignore: list[str] = []
+    ignore: Annotated[list[str], Option("data", "Columns", per_model=True, in_copies=True, ordered=False)] = []
     """Columns to leave out."""
-    classes: list[_ClassName] | None = Field(None, min_length=2)
+    classes: Annotated[
+        list[_ClassName] | None, Field(min_length=2), Option("output", "Predictions", tasks=_WITH_CLASSES)
+    ] = None
     """The label that each output index stands for."""
-    positive_class: _ClassName | None = None
+    positive_class: Annotated[_ClassName | None, Option("report", "Predictions", tasks=("classification",))] = None
     """The class that precision, recall and the like are about. Default: the 1 or true of 0/1, -1/1 and false/true."""
-    task: Task | None = None
+    task: Annotated[Task | None, Option("report", "Predictions")] = None
     """What is predicted: a class, numbers, several tags, or a class for each token or pixel. Default: detected."""
-    tolerance: float | None = Field(None, ge=0)
+    tolerance: Annotated[
+        float | None, Field(ge=0), Option("report", "Predictions", tasks=("regression",), implies_task=True)
+    ] = None
     """A regression row is correct when its prediction is at most this far off. Checks that count rows need it."""
-    output: str | None = None
+    output: Annotated[str | None, Option("output", "Predictions")] = None
     """Which of the model's outputs to read."""
-    threshold: float | None = None
+    threshold: Annotated[float | None, Option("output", "Predictions", tasks=_WITH_CLASSES)] = None
     """Predict the positive class, or a tag, above this score. Default for one score: 0.5 after a sigmoid, else 0."""
-    top_k: int | None = Field(None, ge=1, le=10**6)
+    top_k: Annotated[int | None, Field(ge=1, le=10**6), Option("report", "Predictions", tasks=("classification",))] = (
+        None
+    )
     """Also report how often the label is not among this many highest scores."""
 
-    text: list[str] | None = Field(None, min_length=1, max_length=2)
+    text: Annotated[
+        list[str] | None, Field(min_length=1, max_length=2), Option("feeding", "Text and images", names_columns=True)
+    ] = None
     """The column of sentences for a model with a tokenizer, or two for pairs. Default: the only column of text."""
-    max_length: int | None = Field(None, ge=1, le=10**6)
+    max_length: Annotated[int | None, Option("feeding", "Text and images")] = Field(None, ge=1, le=10**6)
     """The most tokens of a row; the rest are cut off. Default: the model's own limit."""
 
-    image: str | None = None
+    image: Annotated[str | None, Option("data", "Text and images")] = None
     """The column of pictures, or of their paths in the part images. Default: the only column of pictures."""
-    divide_by: float | None = Field(None, gt=0)
+    divide_by: Annotated[float | None, Field(gt=0), Option("feeding", "Text and images", overrules_processor=True)] = (
+        None
+    )
     """Divide pixels by this. Image files for a floating-point input must have it, even if it is 1."""
-    mean: list[float] | None = Field(None, min_length=1)
+    mean: Annotated[
+        list[float] | None, Field(min_length=1), Option("feeding", "Text and images", overrules_processor=True)
+    ] = None
     """Subtract this after dividing: one value, or one per channel."""
-    std: list[Annotated[float, Field(gt=0)]] | None = Field(None, min_length=1)
+    std: Annotated[
+        list[Annotated[float, Field(gt=0)]] | None,
+        Field(min_length=1),
+        Option("feeding", "Text and images", overrules_processor=True),
+    ] = None
     """Divide by this last: one value, or one per channel."""
-    resize: _Pixels | None = None
+    resize: Annotated[
+        _Pixels | None,
+        Option("feeding", "Text and images", image_files_only=True, overrules_processor=True, in_copies=True),
+    ] = None
     """Scale each image so that its shorter side has this many pixels."""
-    crop: _Pixels | None = None
+    crop: Annotated[
+        _Pixels | None,
+        Option("feeding", "Text and images", image_files_only=True, overrules_processor=True, in_copies=True),
+    ] = None
     """Cut a square of this many pixels from the centre of each image."""
-    size: list[_Pixels] | None = Field(None, min_length=2, max_length=2)
+    size: Annotated[
+        list[_Pixels] | None,
+        Field(min_length=2, max_length=2),
+        Option("feeding", "Text and images", image_files_only=True, overrules_processor=True),
+    ] = None
     """Stretch each image to this height and width."""
-    interpolation: Interpolation | None = None
+    interpolation: Annotated[
+        Interpolation | None, Option("feeding", "Text and images", image_files_only=True, overrules_processor=True)
+    ] = None
     """How to scale an image. Default: as the model's image processor does, otherwise bilinear."""
-    channels: Channels | None = None
+    channels: Annotated[Channels | None, Option("feeding", "Text and images", image_files_only=True)] = None
     """The order in which the model takes the colours of image files. Default: as its metadata says, otherwise rgb."""
-    layout: Layout | None = None
+    layout: Annotated[Layout | None, Option("feeding", "Text and images")] = None
     """Whether a flat row of pixels holds one colour after another, or one pixel after another. Default: the model's."""
 
-    baseline_options: dict[str, JsonValue] | None = None
+    baseline_options: Annotated[
+        dict[str, JsonValue] | None, Option("runtime", "Baseline", needs="baseline", in_rankings=False)
+    ] = None
     """A JSON object of the options that feed and read the baseline. Default: it shares the model's."""
-    baseline_column: str | None = None
+    baseline_column: Annotated[
+        str | None, Option("data", "Baseline", tasks=_OF_ONE_ANSWER, refused_late=True, in_rankings=False)
+    ] = None
     """The column of another model's predictions, which stands in for a baseline."""
-    baseline_score_column: str | None = None
+    baseline_score_column: Annotated[
+        str | None, Option("data", "Baseline", tasks=_OF_ONE_ANSWER, refused_late=True, in_rankings=False)
+    ] = None
     """The column of that model's scores for the positive class."""
 
-    confidence: Confidence = 0.95
+    confidence: Annotated[Confidence, Option("report", "Gate")] = 0.95
     """The confidence of every interval and gate check."""
-    tree_rule: TreeRule = "leaves"
+    tree_rule: Annotated[TreeRule, Option("report", "Other")] = "leaves"
     """Count a tree's capacity by its leaves or by its depth."""
-    slice_by: list[str] = Field([], max_length=10)
+    slice_by: Annotated[list[str], Option("data", "Columns", ordered=False)] = Field([], max_length=10)
     """Columns to break the error down by."""
-    find_slices: bool = False
+    find_slices: Annotated[bool, Option("report", "Columns", in_rankings=False)] = False
     """Search the table's columns for slices where the model is much worse than elsewhere."""
-    weight: str | None = None
+    weight: Annotated[str | None, Option("data", "Columns")] = None
     """The column of each row's weight in the metrics."""
-    group: str | None = None
+    group: Annotated[str | None, Option("data", "Columns")] = None
     """The column whose rows belong together, such as a patient or a device. It widens the intervals."""
-    batch_size: int | None = Field(None, ge=1, le=10**6)
+    batch_size: Annotated[int | None, Option("runtime", "Other", per_model=True)] = Field(None, ge=1, le=10**6)
     """Rows per call of the model. Default: chosen from the size of a row."""
-    device: Device = "cpu"
+    device: Annotated[Device, Option("runtime", "Other")] = "cpu"
     """Where to run the model."""
-    name: _Text | None = None
+    name: Annotated[_Text | None, Option("report", "Other", may_be_empty=True, in_rankings=False)] = None
     """Your own name for this evaluation."""
-    tags: list[_Text] = Field([], max_length=50)
+    tags: Annotated[
+        list[_Text],
+        Field(max_length=50),
+        Option("report", "Other", may_be_empty=True, in_rankings=False, ordered=False),
+    ] = []
     """Your own labels for this evaluation."""
 
-    require: list[_Text] = Field([], max_length=50)
+    require: Annotated[list[_Text], Option("gate", "Gate", is_check=False, ordered=False)] = Field([], max_length=50)
     """Gate: conditions on any metric, such as roc_auc>=0.9, recall[fraud]>=0.6 or rmse<=baseline*1.02."""
-    max_error: _Share | None = None
+    max_error: Annotated[_Share | None, Option("gate", "Gate")] = None
     """Gate: the true error is at most this."""
-    min_accuracy: _Share | None = None
+    min_accuracy: Annotated[_Share | None, Option("gate", "Gate")] = None
     """Gate: the true accuracy is at least this."""
-    min_g: float | None = Field(None, ge=0)
+    min_g: Annotated[float | None, Option("gate", "Gate")] = Field(None, ge=0)
     """Gate: G is at least this."""
-    max_mec: int | None = Field(None, ge=0, le=2**53)
+    max_mec: Annotated[int | None, Option("gate", "Gate")] = Field(None, ge=0, le=2**53)
     """Gate: the capacity is at most this many bits."""
-    min_recall: _Share | None = None
+    min_recall: Annotated[_Share | None, Option("gate", "Gate", tasks=("classification",))] = None
     """Gate: the true recall of every class in the holdout is at least this."""
-    max_slice_error: _Share | None = None
+    max_slice_error: Annotated[_Share | None, Option("gate", "Gate")] = None
     """Gate: the true error of every slice is at most this. Needs slice_by."""
-    max_gap: _Difference | None = None
+    max_gap: Annotated[_Difference | None, Option("gate", "Gate", needs="train")] = None
     """Gate: the true error exceeds the training error by at most this. Needs train."""
-    max_overlap: float | None = Field(None, ge=0, lt=1)
+    max_overlap: Annotated[float | None, Option("gate", "Gate", needs="train")] = Field(None, ge=0, lt=1)
     """Gate: at most this share of the holdout's rows is also in the training set. Needs train."""
-    max_error_increase: _Difference | None = None
+    max_error_increase: Annotated[_Difference | None, Option("gate", "Gate", needs="baseline")] = None
     """Gate: the true error exceeds the baseline's by at most this; negative demands a gain. Needs a baseline."""
-    method: Method | None = None
+    method: Annotated[Method | None, Option("gate", "Gate", is_check=False)] = None
     """The confidence bound. The exact one is never wider. Default: exact in a gate without group, else hoeffding."""
-    planned_uses: int | None = Field(None, ge=1, le=10**9)
+    planned_uses: Annotated[int | None, Option("gate", "Gate", is_check=False)] = Field(None, ge=1, le=10**9)
     """How many models this holdout will gate; each then spends that share of the allowed risk."""
-    strict: bool = False
+    strict: Annotated[bool, Option("gate", "Gate", is_check=False)] = False
     """Every warning stops the gate, and not only the checks that it bears on."""
-    accept: list[_Text] = Field([], max_length=100)
+    accept: Annotated[list[_Text], Option("gate", "Gate", is_check=False, ordered=False)] = Field([], max_length=100)
     """The codes of warnings that stop no check."""
 
     @property
     def gate_limits(self) -> dict[str, float]:
         """The gate options that are set, apart from `require`."""
-        return {name: limit for name in GATE_OPTIONS if (limit := getattr(self, name)) is not None}
+        return {name: limit for name in GATE_LIMITS if (limit := getattr(self, name)) is not None}
 
     @property
     def check_names(self) -> list[str]:
@@ -183,13 +239,21 @@ class Options(Schema):
         """The method in force. A plain report keeps Hoeffding's intervals, which can be checked by hand."""
         return self.method or ("exact" if self.check_names and self.group is None else "hoeffding")
 
+    def given(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of the options that are set to something other than their default."""
+        return {name: value for name in names if (value := getattr(self, name)) != Options.model_fields[name].default}
+
+    def not_for(self, task: Task) -> list[str]:
+        """The options that are set, but are for other tasks."""
+        return list(self.given(name for name, option in OPTIONS.items() if task not in option.tasks))
+
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
-        task = self.task or ("regression" if self.tolerance is not None else None)
-        for name, tasks in _TASKS_THAT_TAKE.items():
-            if task and task not in tasks and getattr(self, name) is not None:
-                asked = f"task is {task}" if name == "tolerance" else f"task or tolerance asks for {task}"
-                raise ValueError(f"{name} is for {' or '.join(tasks)}, but {asked}")
+        task = asked_task(vars(self))
+        for name in self.not_for(task) if task else ():
+            if not OPTIONS[name].refused_late:
+                asked = "task is" if name in _IMPLYING else f"task or {' or '.join(_IMPLYING)} asks for"
+                raise ValueError(f"{name} is for {' or '.join(OPTIONS[name].tasks)}, but {asked} {task}")
         features = self.features or []
         both = [name for name in features if name in self.ignore]
         labels = [name for name in features if name == self.label or name in (self.labels or [])]
@@ -212,3 +276,34 @@ class Options(Schema):
             if holds:
                 raise ValueError(message)
         return self
+
+
+def _declared(name: str) -> Option:
+    for each in Options.model_fields[name].metadata:
+        if isinstance(each, Option):
+            return each
+    raise TypeError(f"Annotate the field {name} with an Option, which gives its scope.")
+
+
+def in_scope(*scopes: Scope) -> tuple[str, ...]:
+    return tuple(name for scope in scopes for name, option in OPTIONS.items() if option.scope == scope)
+
+
+def needing(role: str) -> list[str]:
+    return [name for name, option in OPTIONS.items() if option.needs == role]
+
+
+def asked_task(values: Mapping[str, Any]) -> Task | None:
+    """The task that these options name or imply. Without one, it is detected."""
+    implied = (OPTIONS[name].tasks[0] for name in _IMPLYING if values.get(name) is not None)
+    return values.get("task") or next(implied, None)
+
+
+OPTIONS = {name: _declared(name) for name in Options.model_fields}
+GATE_LIMITS = tuple(name for name in in_scope("gate") if OPTIONS[name].is_check)
+BASELINE_OPTIONS = (
+    *in_scope("feeding", "output"),
+    *(name for name in in_scope("runtime", "data", "report") if OPTIONS[name].per_model),
+)
+"""What `baseline_options` may hold. Of these, a baseline that has its own inherits only the data's."""
+_IMPLYING = [name for name, option in OPTIONS.items() if option.implies_task]

@@ -5,13 +5,11 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from genscore_schemas.base import Digest, Schema
 
 DIGEST = re.compile("sha256:[0-9a-f]{64}")
-MODEL_ROLES = ("model", "baseline")
-"""The roles that may hold several files."""
 COMPANION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "preprocessor_config.json")
 """The files of a Hugging Face folder that say how its model is fed and read."""
 
@@ -29,26 +27,38 @@ class LocalFile(File):
 
 
 class EvaluationFiles(Schema):
-    """A model is its graph file, its weight files and its companion files, in any order."""
+    """The table of file roles. A model is its graph file, its weight files and its companion files, in any order."""
 
-    model: list[LocalFile]
-    holdout: LocalFile
-    train: LocalFile | None = None
-    validation: LocalFile | None = None
-    baseline: list[LocalFile] = []
+    model: Annotated[list[LocalFile], "model"]
+    """The ONNX file. Repeat the part for each weight or companion file. A digest can replace any file."""
+    holdout: Annotated[LocalFile, "dataset"]
+    """Labelled rows that the model was not trained on."""
+    train: Annotated[LocalFile | None, "dataset"] = None
+    """The training set, for the gap and the overlap."""
+    validation: Annotated[LocalFile | None, "dataset"] = None
+    """The validation set, for the gap."""
+    baseline: Annotated[list[LocalFile], "model"] = []
+    """The model in production, to compare with on the same rows."""
     images: LocalFile | None = None
-    """A zip of the pictures that the datasets name by their paths."""
+    """A zip of the pictures whose paths a table gives."""
 
     @classmethod
     def by_role(cls, groups: Mapping[str, Sequence[object]]) -> Self:
         return cls.model_validate({role: group if role in MODEL_ROLES else group[0] for role, group in groups.items()})
 
     def all(self) -> list[LocalFile]:
-        files = (*self.model, self.holdout, self.train, self.validation, *self.baseline, self.images)
-        return [file for file in files if file]
+        groups = (held if role in MODEL_ROLES else [held] for role, held in self)
+        return [file for group in groups for file in group if file]
 
     def paths(self) -> list[Path]:
         return [file.path for file in self.all()]
+
+
+ROLES = EvaluationFiles.model_fields
+REQUIRED_ROLES = [role for role, field in ROLES.items() if field.is_required()]
+MODEL_ROLES = [role for role, field in ROLES.items() if "model" in field.metadata]
+"""They may hold several files."""
+DATASET_ROLES = [role for role, field in ROLES.items() if "dataset" in field.metadata]
 
 
 def local_file(path: Path, name: str | None = None) -> LocalFile:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from genscore.errors import GenscoreError, invalid_value, prefixed, quoted, reason_of, suggestion
 from genscore.findings import WARNINGS
 from genscore.gate.conditions import check_conditions, task_asked_for
-from genscore_schemas.options import BASELINE_OPTIONS, GATE_OPTIONS, MODEL_OPTIONS, Options
+from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options, asked_task, in_scope
 
 LIST_OPTIONS = frozenset(
     name
@@ -19,15 +19,7 @@ LIST_OPTIONS = frozenset(
     if list in map(get_origin, (field.annotation, *get_args(field.annotation)))
 )
 _SWITCHES = frozenset(name for name, field in Options.model_fields.items() if field.annotation is bool)
-_FRACTIONS = {"confidence", *GATE_OPTIONS} - {"min_g", "max_mec"}
 _WARNING_CODES = sorted(kind.name for kind in WARNINGS)
-_MAY_BE_EMPTY = ("name", "tags")
-_FILE_NEEDED_BY = {
-    "max_gap": "train",
-    "max_overlap": "train",
-    "max_error_increase": "baseline",
-    "baseline_options": "baseline",
-}
 
 
 def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> Options:
@@ -43,11 +35,8 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     if options.baseline_options:
         with prefixed("In baseline_options: "):
             own_options_of_baseline(options)
-    check_conditions(
-        options,
-        options.task or ("regression" if options.tolerance is not None else None),
-        has_baseline="baseline" in files or bool(options.baseline_column),
-    )
+    has_baseline = "baseline" in files or bool(options.baseline_column)
+    check_conditions(options, asked_task(vars(options)), has_baseline)
     _refuse_missing_files(options, files)
     for code in options.accept:
         if code not in _WARNING_CODES:
@@ -68,7 +57,8 @@ def combined(in_file: Mapping[str, object], given: Mapping[str, object]) -> dict
 def own_options_of_baseline(options: Options) -> Options:
     """`baseline_options`, with all of the request's options that describe the data."""
     own = options.baseline_options or {}
-    inherited = options.model_dump(exclude={*MODEL_OPTIONS, "top_k", "baseline_options"}, exclude_defaults=True)
+    withheld = {*BASELINE_OPTIONS, "top_k", "baseline_options"} - {*in_scope("data")}
+    inherited = options.model_dump(exclude=withheld, exclude_defaults=True)
     if isinstance(features := own.get("features"), list):
         inherited["ignore"] = [name for name in options.ignore if name not in features]
     return _validated(inherited | own)
@@ -100,9 +90,10 @@ def _refuse_missing_files(options: Options, files: Collection[str]) -> None:
     if options.baseline_column and "baseline" in files:
         detail = "baseline_column stands in for the baseline file, which was sent too."
         raise GenscoreError("invalid_request", detail, "Leave one of them out.")
-    for name, role in _FILE_NEEDED_BY.items():
-        has_stand_in = name == "max_error_increase" and options.baseline_column
-        if getattr(options, name) is not None and role not in files and not has_stand_in:
+    for name in options.given(OPTIONS):
+        role = OPTIONS[name].needs
+        has_stand_in = role == "baseline" and OPTIONS[name].scope == "gate" and options.baseline_column
+        if role and role not in files and not has_stand_in:
             raise GenscoreError(
                 "invalid_request", f"{name} needs the {role} file, which was not sent.", f"Send {role} too."
             )
@@ -146,7 +137,7 @@ def _refuse_unknown_or_empty(name: str, value: object) -> None:
         )
     if name == "require" and value == [""]:  # it would read as no conditions, and so pass
         value = ""
-    if name not in _MAY_BE_EMPTY and (value is None or (isinstance(value, str) and not value.strip())):
+    if not OPTIONS[name].may_be_empty and (value is None or (isinstance(value, str) and not value.strip())):
         raise GenscoreError(
             "invalid_request", f"{name} is empty.", "Give it a value or leave it out. Is a CI variable unset?"
         )
@@ -182,9 +173,14 @@ def _refusal(error: ValidationError) -> GenscoreError:
     advice = ""
     if name in LIST_OPTIONS:
         advice = " Repeat the field for each item, or send a JSON array."
-    elif name in _FRACTIONS:
+    elif _is_a_share(name):
         advice = " Write a share as a fraction: 15% is 0.15."
     return invalid_value(name, first, _hint(name) + advice)
+
+
+def _is_a_share(name: str) -> bool:
+    schema = Options.model_json_schema()["properties"][name]
+    return any(each.get("exclusiveMaximum") == 1 for each in schema.get("anyOf", [schema]))
 
 
 def _hint(name: str) -> str:

@@ -7,16 +7,16 @@ from pydantic import ValidationError
 from genscore.contract.requests import Recipe
 from genscore.errors import GenscoreError, invalid_value
 from genscore.options import parse_options
+from genscore_schemas.options import OPTIONS
 from genscore_schemas.randomization import Randomization
 
-READING_OPTIONS = ("label", "features", "ignore", "resize", "crop")
-"""The options of an evaluation that say how to read a dataset."""
+COPY_OPTIONS = [name for name, option in OPTIONS.items() if option.in_copies]
 
 
 def parse_recipe(values: Mapping[str, object]) -> Recipe:
-    reading = parse_options({name: value for name, value in values.items() if name in READING_OPTIONS})
+    reading = parse_options({name: value for name, value in values.items() if name in COPY_OPTIONS})
     try:
-        randomization = Randomization.model_validate({n: v for n, v in values.items() if n not in READING_OPTIONS})
+        randomization = Randomization.model_validate({n: v for n, v in values.items() if n not in COPY_OPTIONS})
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from genscore.errors import GenscoreError
-from genscore_schemas.options import GATE_OPTIONS, Options
+from genscore_schemas.options import GATE_LIMITS, Options
 from tests.support.measurements import classified, decide, measured, paired, regressed, reported, scored, sliced
 
 RANK = {"fail": 0, "inconclusive": 1, "pass": 2}
@@ -95,7 +95,7 @@ def test_bounds(name, value, hoeffding, exact):
 
 
 def test_every_gate_option_is_checked_and_none_gives_no_gate():
-    for name in GATE_OPTIONS:
+    for name in GATE_LIMITS:
         assert check(with_everything(), slice_by=["site"], **{name: 1 if name == "max_mec" else 0.5}).name == name
     assert decide(measured(), Options(method="exact", planned_uses=3)) is None
 

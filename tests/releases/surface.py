@@ -20,6 +20,7 @@ from genscore.settings import Settings
 from genscore.storage.database import Database
 from genscore.storage.jobs import JobRecords
 from genscore_api.cli import app
+from genscore_schemas.options import Options
 from tests.support.samples import sign_of, table
 from tests.support.service import Service
 
@@ -55,6 +56,9 @@ def arguments():
                 (keywords,) = get_args(parameter.annotation)
                 for keyword in keywords.__annotations__:
                     found[f"{name}: {keyword}"] = {"required": keyword in keywords.__required_keys__}
+            elif parameter.kind == parameter.VAR_KEYWORD and parameter.name == "options":
+                for keyword, field in Options.model_fields.items():
+                    found[f"{name}: {keyword}"] = {"required": field.is_required()}
             elif parameter.default is not parameter.empty:
                 found[f"{name}: {parameter.name}"] = {"required": False, "default": parameter.default}
             elif _has_a_name(parameter):

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from genscore.findings import WARNINGS, Checks, FindingKind
 from genscore.options import parse_options
-from genscore_schemas.options import GATE_OPTIONS
+from genscore_schemas.options import GATE_LIMITS
 from genscore_schemas.report import Report
 from tests.support.measurements import measured, reported, scored
 
@@ -82,7 +82,7 @@ def test_the_quoted_answers_are_real():
 
 
 def test_every_gate_option_is_explained():
-    assert [name for name in GATE_OPTIONS if f"`{name}`" not in GATING_PAGE] == []
+    assert [name for name in GATE_LIMITS if f"`{name}`" not in GATING_PAGE] == []
 
 
 def test_the_page_shows_the_options_file_and_it_is_a_valid_gate():

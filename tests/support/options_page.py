@@ -1,8 +1,9 @@
 """docs/options.md, from `Options`. After a change there, run `python -m tests.support.options_page`."""
 
 from pathlib import Path
+from typing import get_args
 
-from genscore_schemas.options import Options
+from genscore_schemas.options import OPTIONS, Options, Section
 
 PATH = Path(__file__).resolve().parents[2] / "docs" / "options.md"
 
@@ -23,29 +24,25 @@ An option has the same name and meaning everywhere.
 A comma does not split a list, since a name may hold one. Shares are fractions: 10% is `0.1`.
 
 An unknown, empty, out-of-range or contradictory option is refused, so that a typo or an unset CI variable cannot turn
-into a pass. Only `name` and `tags` may be empty.
+into a pass. Only `name` and `tags` may be empty. [Gating a model](gating.md) explains the gate's verdicts.
 """
-_SECTION_STARTING_AT = {
-    "label": "Reading the data and the model",
-    "text": "Text",
-    "image": "Images",
-    "baseline_options": "The baseline",
-    "confidence": "The report",
-    "require": "The gate\n\n[Gating a model](gating.md) explains the verdicts.",
-}
 _BOUNDS = {"minimum": "≥ {}", "exclusiveMinimum": "> {}", "maximum": "≤ {}", "exclusiveMaximum": "< {}"}
 _LENGTHS = {"minItems": "at least {}", "maxItems": "at most {}", "maxLength": "at most {} characters"}
 
 
 def page():
     lines = [_OPENING.rstrip()]
-    for name, schema in Options.model_json_schema()["properties"].items():
-        if name in _SECTION_STARTING_AT:
-            lines += ["", f"## {_SECTION_STARTING_AT[name]}", "", "| Option | Values | Meaning |", "|---|---|---|"]
-        meaning = schema["description"].removeprefix("Gate: ")
-        default = f" Default: `{str(schema['default']).lower()}`." if schema.get("default") else ""
-        lines.append(f"| `{name}` | {_values(schema)} | {meaning[0].upper()}{meaning[1:]}{default} |")
+    schemas = Options.model_json_schema()["properties"]
+    for section in get_args(Section):
+        lines += ["", f"## {section}", "", "| Option | Values | Meaning |", "|---|---|---|"]
+        lines += [_row(name, schemas[name]) for name, option in OPTIONS.items() if option.section == section]
     return "\n".join(lines) + "\n"
+
+
+def _row(name, schema):
+    meaning = schema["description"].removeprefix("Gate: ")
+    default = f" Default: `{str(schema['default']).lower()}`." if schema.get("default") else ""
+    return f"| `{name}` | {_values(schema)} | {meaning[0].upper()}{meaning[1:]}{default} |"
 
 
 def _values(schema):

@@ -11,7 +11,7 @@ from typer.core import TyperCommand
 
 from genscore.errors import GenscoreError, quoted
 from genscore.options import LIST_OPTIONS, combined, json_options, parse_options
-from genscore_schemas.options import Options
+from genscore_schemas.options import OPTIONS, Options
 
 Model = Annotated[
     str,
@@ -30,7 +30,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _METAVARS: dict[object, str] = {int: "INTEGER", float: "NUMBER", str: "TEXT"}
-_MAY_BE_EMPTY = ("name", "tags", "token")
+_MAY_BE_EMPTY = ("token", *(name for name, option in OPTIONS.items() if option.may_be_empty))
 
 
 class StrictCommand(TyperCommand):

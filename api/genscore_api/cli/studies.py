@@ -12,18 +12,15 @@ from genscore.errors import prefixed, quoted
 from genscore.files import EvaluationFiles
 from genscore.local import outputs
 from genscore_api.cli.flags import Images, Json, option_flags, read_options
-from genscore_schemas.options import GATE_OPTIONS, Options
+from genscore_schemas.options import OPTIONS, Options
 from genscore_schemas.randomization import Randomization
 from genscore_schemas.studies import HoldoutRanking, RankingQuery
 
 # A ranking has no verdict, and a gate option that is accepted but ignored would look like a pass.
-_NOT_FOR_A_RANKING = (
-    *(*GATE_OPTIONS, "require", "method", "planned_uses", "strict", "accept"),
-    *("baseline_options", "baseline_column", "baseline_score_column", "find_slices", "name", "tags"),
-)
+_RANKING_OPTIONS = [name for name, option in OPTIONS.items() if option.in_rankings and option.scope != "gate"]
 
 
-@option_flags([name for name in Options.model_fields if name not in _NOT_FOR_A_RANKING])
+@option_flags(_RANKING_OPTIONS)
 def rank(
     holdout: Annotated[Path, typer.Argument(metavar="HOLDOUT", help="Labelled data that no model has seen.")],
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="The ONNX files or Hugging Face folders.")],
@@ -95,7 +92,7 @@ def _randomization_flag(name: str, metavar: str) -> Any:
     return typer.Option(f"--{name}", metavar=metavar, help=f"{field.description} Default: {field.default}.")
 
 
-@option_flags(recipes.READING_OPTIONS)
+@option_flags(recipes.COPY_OPTIONS)
 def randomize(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="The labelled data, usually a training set.")],
     copy: Annotated[Path, typer.Argument(metavar="COPY", help="The file to write: CSV for a table, otherwise npz.")],

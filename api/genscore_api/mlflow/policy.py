@@ -10,7 +10,7 @@ from genscore.files import DIGEST
 from genscore.gate.conditions import conditions_of, task_asked_for
 from genscore.options import json_options, parse_options
 from genscore_api.mlflow.registry import Listing, Version
-from genscore_schemas.options import GATE_OPTIONS, Options
+from genscore_schemas.options import GATE_LIMITS, Options, needing
 
 HOLDOUT = "genscore.holdout"
 IMAGES = "genscore.images"
@@ -120,8 +120,8 @@ def _options(version: Version, tags: Mapping[str, str]) -> Options:
     except GenscoreError as error:
         raise _broken(f"{OPTIONS} is refused. {error.problem.detail.removesuffix('.')}", error.problem.hint) from None
     if not options.check_names:
-        raise _broken(f"{OPTIONS} has nothing to check", f"Give require, or one of {', '.join(GATE_OPTIONS)}.")
-    if check := min(options.gate_limits.keys() & {"max_gap", "max_overlap"}, default=None):
+        raise _broken(f"{OPTIONS} has nothing to check", f"Give require, or one of {', '.join(GATE_LIMITS)}.")
+    if check := min(options.given(needing("train")), default=None):
         raise _broken(f"{check} needs the train file, which a policy cannot name", "Check it in CI, with /v1/gate.")
     compared = comparisons(options)
     if compared and BASELINE not in tags and not has_stand_in:
@@ -131,13 +131,13 @@ def _options(version: Version, tags: Mapping[str, str]) -> Options:
 
 def _without_comparisons(options: Options) -> Options:
     """For a version that has no baseline yet."""
-    values = options.model_dump(exclude_unset=True, exclude={"max_error_increase", "baseline_options", "require"})
+    values = options.model_dump(exclude_unset=True, exclude={*needing("baseline"), "require"})
     compared = comparisons(options)
     if conditions := [text for text in options.require if text.strip() not in compared]:
         values["require"] = conditions
     if options.task is None and (task := task_asked_for(options.require)):
         values["task"] = task  # the condition that said so may be gone
-    if not conditions and not values.keys() & set(GATE_OPTIONS):
+    if not conditions and not values.keys() & set(GATE_LIMITS):
         values.pop("strict", None)  # which needs a gate
     return Options.model_validate(values)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from genscore.errors import GenscoreError
+from genscore.files import REQUIRED_ROLES, ROLES
 from genscore.jobs.evaluations import as_evaluation
 from genscore.jobs.kinds import EVALUATION
 from genscore.options import parse_options
@@ -16,20 +17,13 @@ from genscore_api.running import TheProject, submit, succeeded
 from genscore_api.uploads.forms import Filled, Form
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery, GateProblem
 from genscore_schemas.gate import Gate
-from genscore_schemas.options import GATE_OPTIONS, Options
+from genscore_schemas.options import GATE_LIMITS, Options
 
 router = APIRouter(tags=["Evaluations"])
 
 FORM = Form(
-    files={
-        "model": "The ONNX file. Repeat the part for each weight or companion file. A digest can replace any file.",
-        "holdout": "Labelled rows that the model was not trained on.",
-        "train": "The training set, for the gap and the overlap.",
-        "validation": "The validation set, for the gap.",
-        "baseline": "The model in production, to compare with on the same rows.",
-        "images": "A zip of the pictures whose paths a table gives.",
-    },
-    required=("model", "holdout"),
+    files={role: str(field.description) for role, field in ROLES.items()},
+    required=REQUIRED_ROLES,
     options=option_schemas(Options),
 )
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
@@ -121,7 +115,7 @@ def _gate_options(filled: Filled) -> Options:
         raise GenscoreError(
             "invalid_request",
             "The gate has nothing to check.",
-            f"Give require, or at least one of {', '.join(GATE_OPTIONS)}.",
+            f"Give require, or at least one of {', '.join(GATE_LIMITS)}.",
         )
     return options
 

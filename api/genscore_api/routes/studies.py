@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from genscore.contract.requests import Copy
 from genscore.jobs import studies as stored
 from genscore.jobs.kinds import RANDOMIZATION
-from genscore.recipes import READING_OPTIONS, parse_recipe
+from genscore.recipes import COPY_OPTIONS, parse_recipe
 from genscore.render import ranking as pages
 from genscore.settings import MB
 from genscore_api import problems
@@ -29,7 +29,7 @@ router = APIRouter(tags=["Studies"])
 FORM = Form(
     files={"dataset": "The labelled data, usually a training set, or its digest."},
     required=("dataset",),
-    options=option_schemas(Randomization) | option_schemas(Options, only=READING_OPTIONS),
+    options=option_schemas(Randomization) | option_schemas(Options, only=COPY_OPTIONS),
 )
 _MEDIA_TYPES = {"csv": "text/csv", "npz": "application/octet-stream"}
 _COPY = {

@@ -4,25 +4,14 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from genscore.options import LIST_OPTIONS
 from genscore.wording import capitalized
 from genscore_api.routes.evaluations import FORM
-from genscore_schemas.options import GATE_OPTIONS
+from genscore_schemas.options import OPTIONS, Section
 
 _COMMON = ("require", "max_error", "label", "name")
-_GROUPS = {
-    "Gate": (*GATE_OPTIONS, "strict", "accept", "method", "planned_uses", "confidence"),
-    "Columns": ("features", "ignore", "labels", "id", "weight", "group", "header", "slice_by", "find_slices"),
-    "Predictions": ("task", "positive_class", "classes", "tolerance", "threshold", "top_k", "output", "ignore_label"),
-    "Text and images": (
-        *("text", "max_length", "image", "divide_by", "mean", "std"),
-        *("resize", "crop", "size", "interpolation", "channels", "layout"),
-    ),
-    "Baseline": ("baseline_options", "baseline_column", "baseline_score_column"),
-}
-_EVERY_OTHER = "Other"
 _EXAMPLES = {
     "require": "one condition on each line, such as accuracy>=0.85",
     "max_error": "such as 0.15",
@@ -56,8 +45,8 @@ def form_fields(values: Mapping[str, object]) -> Fields:
     """A field for every option, filled in with `values`."""
     rest = {name: _field(name, schema, values.get(name)) for name, schema in FORM.options.items()}
     common = [rest.pop(name) for name in _COMMON]
-    groups = {title: [rest.pop(name) for name in names if name in rest] for title, names in _GROUPS.items()}
-    return Fields(common, {**groups, _EVERY_OTHER: list(rest.values())})
+    groups = {title: [rest[name] for name in rest if OPTIONS[name].section == title] for title in get_args(Section)}
+    return Fields(common, groups)
 
 
 def items_of(name: str, text: str) -> list[object]:

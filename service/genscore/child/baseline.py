@@ -10,7 +10,7 @@ from genscore.child.runtime.model import Model
 from genscore.child.score import Scorer
 from genscore.child.tasks.classes import loose_key
 from genscore.options import own_options_of_baseline
-from genscore_schemas.options import FEEDING_OPTIONS, READING_OPTIONS, Options
+from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options
 
 _TEXTS_TO_JUDGE_A_COLUMN = 100
 _WORDS_OF_A_SENTENCE = 3
@@ -39,9 +39,8 @@ def inherited_names(request: Options, baseline: Scorer) -> list[str]:
     if request.baseline_options is not None:
         return []
     options, dataset, fed = baseline.plan.options, baseline.dataset, baseline.plan.feeding.columns
-    names = (*FEEDING_OPTIONS, *READING_OPTIONS, "ignore")
-    given = [name for name in names if getattr(request, name) not in (None, [])]
-    inherited = [name for name in given if getattr(options, name) is getattr(request, name)]
+    given = request.given(name for name in BASELINE_OPTIONS if OPTIONS[name].scope != "runtime")
+    inherited = [name for name, value in given.items() if getattr(options, name) is value]
     with_a_role = {*dataset.labels, dataset.id, dataset.baseline, dataset.baseline_score, *dataset.optional}
     columns = [column for column in dataset.columns if column.name in fed or column not in with_a_role]
     left_out = [column for column in columns if column.name not in fed]

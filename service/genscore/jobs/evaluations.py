@@ -14,7 +14,7 @@ from genscore.storage.jobs import EVALUATION, Job
 from genscore.storage.store import Store, output_key
 from genscore.storage.uses import latest_options
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery
-from genscore_schemas.options import GATE_OPTIONS
+from genscore_schemas.options import GATE_LIMITS
 from genscore_schemas.report import Report
 
 _ID = re.compile("[0-9a-f]{32}")
@@ -73,7 +73,7 @@ class Evaluations:
 
 def as_evaluation(job: Job, *, brief: bool = False) -> Evaluation:
     report = upgraded(job.result_as(Report)) if job.result else None
-    limits = [f"{name} {job.options[name]}" for name in GATE_OPTIONS if job.options.get(name) is not None]
+    limits = [f"{name} {job.options[name]}" for name in GATE_LIMITS if job.options.get(name) is not None]
     return Evaluation(
         id=job.id,
         status=job.status,

@@ -2,12 +2,10 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Unpack
 
 from genscore import engine, evaluation, render, sandbox
 from genscore.files import EvaluationFiles
 from genscore.local import machine, notebook, outputs
-from genscore.local.keywords import Keywords
 from genscore.local.outputs import Location
 from genscore.local.request import Request, gathered, given, keyword_options
 from genscore.local.saving import Data, Model
@@ -26,7 +24,7 @@ def evaluate(
     baseline: Model | None = None,
     images: Location | None = None,
     predictions: Location | None = None,
-    **options: Unpack[Keywords],
+    **options: object,
 ) -> notebook.Report:
     """Score an ONNX model on a labelled holdout, and say how well it generalizes.
 

@@ -8,15 +8,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from genscore.errors import GenscoreError
-from genscore.files import DIGEST, MODEL_ROLES, LocalFile
+from genscore.files import DATASET_ROLES, DIGEST, MODEL_ROLES, REQUIRED_ROLES, LocalFile
 from genscore.local import machine, saving
-from genscore.options import parse_options
-from genscore_schemas.options import Options
+from genscore.options import LIST_OPTIONS, parse_options
+from genscore_schemas.options import OPTIONS, Options, asked_task
 
 Files = Mapping[str, list[LocalFile] | str]
 """By role: the files on this machine, or the digest by which a service knows them."""
 
-_ORDERED_OPTIONS = ("features", "classes", "labels", "text", "mean", "std", "size")
+_ORDERED_OPTIONS = {name for name in LIST_OPTIONS if OPTIONS[name].ordered}
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ def gathered(sources: Mapping[str, Any], options: Options) -> Iterator[Request]:
 
 def given(**sources: object) -> dict[str, Any]:
     """The sources that a caller set, by role. The model and the holdout always count, so that None is refused."""
-    return {role: source for role, source in sources.items() if source is not None or role in ("model", "holdout")}
+    return {role: source for role, source in sources.items() if source is not None or role in REQUIRED_ROLES}
 
 
 def keyword_options(keywords: Mapping[str, object], sources: Mapping[str, Any]) -> Options:
     values = {name: _plain(name, value) for name, value in keywords.items()}
-    datasets = [sources[role] for role in ("holdout", "train", "validation") if role in sources]
+    datasets = [sources[role] for role in DATASET_ROLES if role in sources]
     if all(map(saving.is_pair, datasets)) and not values.keys() & {"label", "labels"}:
         values |= _names_for_y(datasets[0][1], values)
     return parse_options(values, sources)
@@ -65,7 +65,7 @@ def keyword_options(keywords: Mapping[str, object], sources: Mapping[str, Any]) 
 def _names_for_y(y: object, values: Mapping[str, object]) -> dict[str, object]:
     """Naming y keeps a feature called "y" or "class" from being a rival."""
     # Without such a task, several columns are one class in one-hot form.
-    several_answers = values.get("task") in ("multilabel", "regression") or "tolerance" in values
+    several_answers = asked_task(values) in OPTIONS["labels"].tasks
     names = saving.column_names(y)
     return {"labels": names} if several_answers and len(names) > 1 else {"label": "label"}
 

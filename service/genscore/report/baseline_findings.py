@@ -12,7 +12,7 @@ from genscore.statistics.comparisons import exceeds, is_beyond_chance, mae_noise
 from genscore.statistics.estimates import Rate, independent_rows
 from genscore.wording import capitalized, joined, number, percent
 from genscore_schemas.gate import Check
-from genscore_schemas.options import BASELINE_OPTIONS, FEEDING_OPTIONS, Options
+from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options, in_scope
 from genscore_schemas.report import Report
 
 _LEAST_SCORE_CORRELATION = 0.95
@@ -33,7 +33,7 @@ def _did_better(report: Report, baseline: BaselineCount, options: Options, histo
     if options.baseline_options is not None:  # the request has said how production feeds it, and that stands
         return
     for use in sorted(history.baseline, key=lambda use: -use.correct):
-        differing = _differing(use, options, (*FEEDING_OPTIONS, "ignore"))
+        differing = _differing(use, options, (*in_scope("feeding"), "ignore"))
         if not use.same_rows or not differing or _read_alike(use, baseline, options):
             continue
         if figures := _then_and_now(use, report, baseline, options):
@@ -78,7 +78,7 @@ def _read_alike(use: Use, baseline: BaselineCount, options: Options) -> bool:
     """Whether that earlier evaluation fed and read the baseline as this one does."""
     if use.reading and baseline.reading:
         return use.reading == baseline.reading
-    return not _differing(use, options, [name for name in BASELINE_OPTIONS if name != "batch_size"])
+    return not _differing(use, options, [name for name in BASELINE_OPTIONS if OPTIONS[name].scope != "runtime"])
 
 
 def _differing(use: Use, options: Options, names: Iterable[str]) -> list[str]:

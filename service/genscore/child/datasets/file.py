@@ -1,40 +1,30 @@
 """The file being read, the options that describe it, and how messages and notes speak of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from genscore.child.datasets import limits
 from genscore.errors import GenscoreError, quoted
+from genscore_schemas.options import OPTIONS, Options
 from genscore_schemas.problem import Code
 
 Role = Literal["holdout", "train", "validation", "dataset", "images"]
 """What the file is for. The role `dataset` is that of a file on its own, to be copied and trained on."""
 
 
-@dataclass(frozen=True)
-class DataOptions:
-    """All that parsing may see of a request. `features` and `text` are here only to name the columns to be read."""
-
-    header: bool
-    label: str | None
-    labels: Sequence[str] | None
-    features: Sequence[str] | None
-    text: Sequence[str] | None
-    image: str | None
-    ignore: Sequence[str]
-    id: str | None
-    slice_by: Sequence[str]
-    group: str | None
-    weight: str | None
-    baseline_column: str | None
-    baseline_score_column: str | None
+class DataOptions(Options):
+    """All that parsing may see of a request: the data's options, and those that name columns. It lacks the others."""
 
     @classmethod
-    def of(cls, options: object) -> Self:
-        return cls(**{each.name: getattr(options, each.name) for each in fields(cls)})
+    def of(cls, options: Options) -> "DataOptions":
+        seen = cls.model_construct(**vars(options))
+        for name, option in OPTIONS.items():
+            if option.scope != "data" and not option.names_columns:
+                del vars(seen)[name]
+        return seen
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from genscore.child.graph.signature import Input, Shape
 from genscore.child.runtime.model import Model
 from genscore.contract.feeds import Fit, Pixels, Sizes
 from genscore.errors import GenscoreError, quoted
-from genscore_schemas.options import Options
+from genscore_schemas.options import OPTIONS, Options
 
 _CHANNEL_COUNTS = (1, 3, 4)
-_IMAGE_FILE_OPTIONS = ("resize", "crop", "size", "interpolation", "channels")
-_PIXEL_OPTIONS = ("size", "resize", "crop", "interpolation", "divide_by", "mean", "std")
+_IMAGE_FILE_OPTIONS = [name for name, option in OPTIONS.items() if option.image_files_only]
+_PROCESSOR_OPTIONS = [name for name in (*_IMAGE_FILE_OPTIONS, *OPTIONS) if OPTIONS[name].overrules_processor]
+"""Those of geometry come first, as they apply."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def fit_images(column: Column, model_input: Input, model: Model, options: Option
     if bgr and not options.channels:
         notes.append("Colours were fed as blue, green, red, because the model's metadata says BGR.")
     if processor:
-        overruled = ", ".join(name for name in _PIXEL_OPTIONS if getattr(options, name) is not None)
+        overruled = ", ".join(options.given(_PROCESSOR_OPTIONS))
         exception = f", except where the request sets {overruled}" if overruled else ""
         notes.append(f"Pictures were prepared as {PREPROCESSOR_CONFIG} says{exception}.")
         options = _with_scaling_of(processor, bgr, options)
@@ -64,7 +65,7 @@ def pixels_without_a_model(column: Column, options: Options) -> Pixels:
 def refuse_idle_image_options(dataset: Dataset, options: Options) -> None:
     if dataset.file.accompanies_a_holdout or any(column.holds == "images" for column in dataset.columns):
         return
-    if names := " and ".join(name for name in _IMAGE_FILE_OPTIONS if getattr(options, name)):
+    if names := " and ".join(options.given(_IMAGE_FILE_OPTIONS)):
         predicate = f"holds no image files, to which {names} could apply"
         raise dataset.file.refusal(predicate, f"Leave {names} out.", "invalid_request")
 

@@ -16,7 +16,7 @@ from genscore.child.scored_rows import ScoredRows
 from genscore.contract.plan import Plan
 from genscore.files import LocalFile
 from genscore.metrics.rows import Rows
-from genscore_schemas.options import FEEDING_OPTIONS, MODEL_OPTIONS, Options
+from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options, in_scope
 
 _LENGTH_BITS = 32
 _MOST_BITS_PER_ROW = 12
@@ -50,7 +50,7 @@ def rows_digest(points: Hashes) -> str:
 
 
 def reading_digest(plan: Plan) -> str:
-    preparation = plan.options.model_dump(include=set(FEEDING_OPTIONS) - {"features", "text"}, exclude_none=True)
+    preparation = plan.options.given(name for name in in_scope("feeding") if not OPTIONS[name].names_columns)
     return _digest(plan.feeding.columns, preparation, _how_read(plan))
 
 
@@ -87,7 +87,10 @@ def text_hashes(texts: pa.Array) -> Hashes:
 
 
 def _how_read(plan: Plan) -> list[object]:
-    return [plan.outputs[0], plan.task.threshold, plan.options.classes]
+    """Stored digests hold three options as planning settled them. Any other adds to a digest only when it is set."""
+    settled = {"output": plan.outputs[0], "threshold": plan.task.threshold, "classes": plan.options.classes}
+    others = plan.options.given(name for name in in_scope("output") if name not in settled)
+    return [*settled.values(), *sorted(others.items())]
 
 
 def _description(files: Sequence[LocalFile], options: Options) -> Iterable[bytes]:
@@ -95,7 +98,7 @@ def _description(files: Sequence[LocalFile], options: Options) -> Iterable[bytes
         with file.path.open("rb") as content:
             while part := content.read(2**16):
                 yield part
-    if chosen := options.model_dump(include={*MODEL_OPTIONS, "ignore"}, exclude_defaults=True):
+    if chosen := options.model_dump(include={*BASELINE_OPTIONS}, exclude_defaults=True):
         yield json.dumps(chosen, separators=(",", ":")).encode()
 
 

@@ -7,7 +7,7 @@ from genscore.report.headline import MetricResult
 from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.finding import Finding
-from genscore_schemas.options import GATE_OPTIONS
+from genscore_schemas.options import GATE_LIMITS
 from genscore_schemas.report import Comparison, Report, Score
 
 _MOST_LEAD_METRICS = 4
@@ -74,7 +74,7 @@ def _metric_figure(report: Report, result: MetricResult) -> Figure:
     elif note:
         note += f" at {'about ' if result.approximate else ''}{given_percent(report.confidence)} confidence"
     label = capitalized(headline.title_of(result.key))
-    counts_rows = result.key not in report.metrics or (result.check and result.check.name in GATE_OPTIONS)
+    counts_rows = result.key not in report.metrics or (result.check and result.check.name in GATE_LIMITS)
     if report.weight is not None and not counts_rows:
         label += ", weighted"
     return Figure(label, result.metric.spell(result.value), note)
