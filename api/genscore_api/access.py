@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, UnauthorizedError, quoted
 from genscore.jobs.service import Service
 from genscore.storage.tokens import SECRET_PREFIX
 from genscore_api import problems
@@ -112,7 +112,7 @@ class AccessMiddleware:
                 authorized(request)
         except GenscoreError as error:
             answer = problems.respond(error.problem)
-            if error.problem.code == "unauthorized" and _opens_a_page(request):
+            if isinstance(error, UnauthorizedError) and _opens_a_page(request):
                 answer = RedirectResponse(f"{SIGN_IN}?{urlencode({'then': address_of(request)})}", 303)
         await answer(scope, receive, send)
 

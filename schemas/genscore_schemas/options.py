@@ -63,6 +63,14 @@ _Text = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 _ClassName = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
 
 
+class ContradictionError(ValueError):
+    """Options that do not fit together. Each `{}` in the sentence stands for one of `fields`."""
+
+    def __init__(self, sentence: str, *fields: str, columns: Iterable[str] = ()) -> None:
+        super().__init__(sentence.format(*fields, columns=", ".join(columns)))
+        self.fields = fields
+
+
 class Options(Schema):
     """How to read the holdout, and which checks the model must pass."""
 
@@ -248,33 +256,34 @@ class Options(Schema):
         return list(self.given(name for name, option in OPTIONS.items() if task not in option.tasks))
 
     @model_validator(mode="after")
-    def _refuse_contradictions(self) -> Self:
+    def _refuse_options_of_other_tasks(self) -> Self:
         task = asked_task(vars(self))
         for name in self.not_for(task) if task else ():
             if not OPTIONS[name].refused_late:
                 asked = "task is" if name in _IMPLYING else f"task or {' or '.join(_IMPLYING)} asks for"
-                raise ValueError(f"{name} is for {' or '.join(OPTIONS[name].tasks)}, but {asked} {task}")
-        features = self.features or []
-        both = [name for name in features if name in self.ignore]
-        labels = [name for name in features if name == self.label or name in (self.labels or [])]
-        contradictions = {
-            "max_error and min_accuracy set the same limit; give one of them": (
-                self.max_error is not None and self.min_accuracy is not None
-            ),
-            "label and labels both name the label; give one of them": self.label and self.labels,
-            "size and resize both scale the images; give one of them": self.size and self.resize,
-            "method=exact needs independent rows, which group rules out": (
-                self.method == "exact" and self.group is not None
-            ),
-            "max_slice_error needs slice_by": self.max_slice_error is not None and not self.slice_by,
-            "baseline_score_column needs baseline_column": self.baseline_score_column and not self.baseline_column,
-            "strict needs a gate, and no check is set": self.strict and not self.check_names,
-            f"features and ignore both name {', '.join(both)}": both,
-            f"features names the label, {', '.join(labels)}": labels,
-        }
-        for message, holds in contradictions.items():
-            if holds:
-                raise ValueError(message)
+                raise ContradictionError(f"{{}} is for {' or '.join(OPTIONS[name].tasks)}, but {asked} {task}", name)
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        if self.max_error is not None and self.min_accuracy is not None:
+            raise ContradictionError("{} and {} set the same limit; give one of them", "max_error", "min_accuracy")
+        if self.label and self.labels:
+            raise ContradictionError("{} and {} both name the label; give one of them", "label", "labels")
+        if self.size and self.resize:
+            raise ContradictionError("{} and {} both scale the images; give one of them", "size", "resize")
+        if self.method == "exact" and self.group is not None:
+            raise ContradictionError("{}=exact needs independent rows, which {} rules out", "method", "group")
+        if self.max_slice_error is not None and not self.slice_by:
+            raise ContradictionError("{} needs {}", "max_slice_error", "slice_by")
+        if self.baseline_score_column and not self.baseline_column:
+            raise ContradictionError("{} needs {}", "baseline_score_column", "baseline_column")
+        if self.strict and not self.check_names:
+            raise ContradictionError("{} needs a gate, and no check is set", "strict")
+        if both := [name for name in self.features or [] if name in self.ignore]:
+            raise ContradictionError("{} and {} both name {columns}", "features", "ignore", columns=both)
+        if labels := [name for name in self.features or [] if name in (self.label, *(self.labels or []))]:
+            raise ContradictionError("{} names the label, {columns}", "features", columns=labels)
         return self
 
 

@@ -30,6 +30,14 @@ Code = Literal[
 ]
 
 
+class Span(Schema):
+    """The characters of a problem's `detail` or `hint` from `start` up to `end`."""
+
+    part: Literal["detail", "hint"]
+    start: int
+    end: int
+
+
 class Problem(Schema):
     """Why a request or an evaluation failed."""
 
@@ -43,3 +51,7 @@ class Problem(Schema):
     """The cause: which file, line, column or tensor."""
     hint: str
     """The fix."""
+    fields: list[str] = []
+    """The options or files at fault."""
+    cells: list[Span] | None = None
+    """Where the text repeats values from a dataset's rows. Null if an earlier release did not record it."""

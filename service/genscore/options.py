@@ -8,7 +8,7 @@ from typing import get_args, get_origin
 
 from pydantic import ValidationError
 
-from genscore.errors import GenscoreError, invalid_value, prefixed, quoted, reason_of, suggestion
+from genscore.errors import GenscoreError, blamed, invalid_value, prefixed, quoted, reason_of, suggestion
 from genscore.findings import WARNINGS
 from genscore.gate.conditions import check_conditions, task_asked_for
 from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options, asked_task, in_scope
@@ -33,7 +33,7 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     if options.task is None and (task := task_asked_for(options.require)):
         options = _validated({**values, "task": task})
     if options.baseline_options:
-        with prefixed("In baseline_options: "):
+        with prefixed("In baseline_options: ", "baseline_options"):
             own_options_of_baseline(options)
     has_baseline = "baseline" in files or bool(options.baseline_column)
     check_conditions(options, asked_task(vars(options)), has_baseline)
@@ -41,7 +41,9 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     for code in options.accept:
         if code not in _WARNING_CODES:
             hint = suggestion(code, _WARNING_CODES) or f"The codes are {', '.join(_WARNING_CODES)}."
-            raise GenscoreError("invalid_request", f"accept has {quoted(code)}, which is no warning's code.", hint)
+            raise GenscoreError(
+                "invalid_request", f"{blamed('accept')} has {quoted(code)}, which is no warning's code.", hint
+            )
     return options
 
 
@@ -75,27 +77,29 @@ def _validated(values: Mapping[str, object]) -> Options:
 
 def _baseline_values(given: object) -> dict[str, object]:
     hint = f"Give a JSON object with any of {', '.join(BASELINE_OPTIONS)}."
-    values = json_options(given, "baseline_options", hint) if isinstance(given, str) else given
+    values = json_options(given, blamed("baseline_options"), hint) if isinstance(given, str) else given
     if not isinstance(values, Mapping):
-        raise GenscoreError("invalid_request", "baseline_options is not a JSON object.", hint)
+        raise GenscoreError("invalid_request", f"{blamed('baseline_options')} is not a JSON object.", hint)
     for name in values:
         if name not in BASELINE_OPTIONS:
-            detail = f"baseline_options has {quoted(name)}, which is no option that feeds or reads a model."
+            detail = f"{blamed('baseline_options')} has {quoted(name)}, which is no option that feeds or reads a model."
             raise GenscoreError("invalid_request", detail, suggestion(str(name), BASELINE_OPTIONS) + hint)
-    with prefixed("In baseline_options: "):
+    with prefixed("In baseline_options: ", "baseline_options"):
         return _validated(values).model_dump(exclude_unset=True)
 
 
 def _refuse_missing_files(options: Options, files: Collection[str]) -> None:
     if options.baseline_column and "baseline" in files:
-        detail = "baseline_column stands in for the baseline file, which was sent too."
+        detail = f"{blamed('baseline_column')} stands in for the baseline file, which was sent too."
         raise GenscoreError("invalid_request", detail, "Leave one of them out.")
     for name in options.given(OPTIONS):
         role = OPTIONS[name].needs
         has_stand_in = role == "baseline" and OPTIONS[name].scope == "gate" and options.baseline_column
         if role and role not in files and not has_stand_in:
             raise GenscoreError(
-                "invalid_request", f"{name} needs the {role} file, which was not sent.", f"Send {role} too."
+                "invalid_request",
+                f"{blamed(name)} needs the {blamed(role)} file, which was not sent.",
+                f"Send {role} too.",
             )
 
 
@@ -115,8 +119,8 @@ def tolerance_required(reason: str) -> GenscoreError:
     return GenscoreError(
         "tolerance_required",
         f"{reason} A regression row counts as correct only within a tolerance, and none was given.",
-        "Set tolerance to the largest error that you would accept, in the label's unit. "
-        "For MAE and RMSE alone, set task=regression.",
+        f"Set {blamed('tolerance')} to the largest error that you would accept, in the label's unit. "
+        f"For MAE and RMSE alone, set {blamed('task')}=regression.",
     )
 
 
@@ -139,10 +143,10 @@ def _refuse_unknown_or_empty(name: str, value: object) -> None:
         value = ""
     if not OPTIONS[name].may_be_empty and (value is None or (isinstance(value, str) and not value.strip())):
         raise GenscoreError(
-            "invalid_request", f"{name} is empty.", "Give it a value or leave it out. Is a CI variable unset?"
+            "invalid_request", f"{blamed(name)} is empty.", "Give it a value or leave it out. Is a CI variable unset?"
         )
     if isinstance(value, bool) and name not in (*_SWITCHES, "positive_class"):
-        raise GenscoreError("invalid_request", f"{name} is {value}, but that option is no switch.", _hint(name))
+        raise GenscoreError("invalid_request", f"{blamed(name)} is {value}, but that option is no switch.", _hint(name))
 
 
 def _listed(name: str, value: object) -> object:
@@ -168,7 +172,7 @@ def _refusal(error: ValidationError) -> GenscoreError:
     first = error.errors()[0]
     if not first["loc"]:
         detail = f"The options do not fit together: {reason_of(first)}."
-        return GenscoreError("invalid_request", detail, "Correct one of them.")
+        return GenscoreError("invalid_request", detail, "Correct one of them.", fields=first["ctx"]["error"].fields)
     name = str(first["loc"][0])
     advice = ""
     if name in LIST_OPTIONS:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from genscore.contract.requests import Recipe
-from genscore.errors import GenscoreError, invalid_value
+from genscore.errors import GenscoreError, blamed, invalid_value
 from genscore.options import parse_options
 from genscore_schemas.options import OPTIONS
 from genscore_schemas.randomization import Randomization
@@ -14,7 +14,7 @@ COPY_OPTIONS = [name for name, option in OPTIONS.items() if option.in_copies]
 
 
 def parse_recipe(values: Mapping[str, object]) -> Recipe:
-    reading = parse_options({name: value for name, value in values.items() if name in COPY_OPTIONS})
+    options = parse_options({name: value for name, value in values.items() if name in COPY_OPTIONS})
     try:
         randomization = Randomization.model_validate({n: v for n, v in values.items() if n not in COPY_OPTIONS})
     except ValidationError as error:
@@ -26,6 +26,6 @@ def parse_recipe(values: Mapping[str, object]) -> Recipe:
         raise GenscoreError(
             "invalid_request",
             f"share is {randomization.share:g}, but {randomization.kind} changes every row.",
-            "Leave share out: it is for the kind labels.",
+            f"Leave {blamed('share')} out: it is for the kind labels.",
         )
-    return Recipe(randomization=randomization, reading=reading)
+    return Recipe(randomization=randomization, reading=options)

@@ -6,6 +6,7 @@ from genscore.errors import GenscoreError
 from genscore_api.web.fields import form_fields
 from genscore_api.web.refusals import MistakeError, refusal_of, typed_options
 from genscore_schemas.options import Options
+from tests.support.scoring import csv, passing_on, score
 
 NOT_THE_FORMS_WORDS = ("curl", "CI variable", "Repeat ", "unable to parse", "should be", "after validation")
 
@@ -67,16 +68,19 @@ def test_fields_that_do_not_fit_together_are_all_marked(typed, fields):
 
 
 @pytest.mark.parametrize(
-    ("code", "detail", "hint", "fields"),
+    ("holdout", "options", "fields"),
     [
-        ("input_mismatch", "A column too many.", "Set features, or leave it out with ignore.", ["features", "ignore"]),
-        ("input_mismatch", "Pixels.", "Images need divide_by. Try size=[8, 8], not 'top_k'.", ["divide_by", "size"]),
-        ("dataset_empty", "The training set has no rows.", "Check the label and the name of the file.", ["train"]),
-        ("model_unreadable", "The baseline is a zip.", "Unpack it.", ["baseline"]),
+        (csv(a=[1], b=[2], c=[3], label=[0]), {}, ["ignore", "features"]),
+        (csv(a=[1], b=[2], kind=[0]), {}, ["label"]),
+        (csv(a=[1], b=[2], label=[0]), {"crop": 2, "resize": 2}, ["resize", "crop"]),
+        (b"a,b,label\n", {}, ["holdout"]),
+        (csv(a=[1, 3], b=[2, 1], label=[0, 1]), {"train": b"a,b,label\n"}, ["train"]),
     ],
 )
-def test_a_refusal_of_the_files_leads_to_the_fields_that_its_hint_names(code, detail, hint, fields):
-    assert refusal_of(GenscoreError(code, detail, hint).problem).fields == fields
+def test_a_refusal_of_the_files_leads_to_the_fields_at_fault(holdout, options, fields):
+    with pytest.raises(GenscoreError) as raised:
+        score(passing_on(2), holdout, **options)
+    assert refusal_of(raised.value.problem).fields == fields
 
 
 @pytest.mark.parametrize("items", [["a", "b"], ["a, b"], [" a"], ["[1]"], ["[kg]", "b"], ["a\nb"], ["", "b"], ["1"]])

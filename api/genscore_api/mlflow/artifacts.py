@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 import yaml
 
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, ModelDataMissingError, UnavailableError, listed, quoted
 from genscore.files import COMPANION_FILES
 from genscore.local.folders import USUAL_GRAPHS
 from genscore.settings import MB
@@ -33,11 +33,11 @@ def find_model(read: Read, root: str, may_be_the_graph: bool) -> Artifacts:
     """`root` is the version's source: a logged model, an ONNX file, or a Hugging Face folder."""
     try:
         return _logged_model(read, root)
-    except GenscoreError as error:
+    except (ModelDataMissingError, UnavailableError) as error:
         # An artifact store may fail, and not say "missing", when it is asked for a path below a file.
-        if may_be_the_graph and error.problem.code in ("model_data_missing", "unavailable"):
+        if may_be_the_graph:
             return Artifacts(read, root)
-        if error.problem.code != "model_data_missing":
+        if isinstance(error, UnavailableError):
             raise
         graph = _first_present(read, [posixpath.join(root, name) for name in USUAL_GRAPHS])
         if graph is None or _first_present(read, [posixpath.join(root, "MLmodel")]):
@@ -98,7 +98,6 @@ def _first_present(read: Read, paths: Iterable[str]) -> str | None:
             with closing(read(path)) as chunks:
                 next(chunks, None)
             return path
-        except GenscoreError as error:
-            if error.problem.code != "model_data_missing":
-                raise
+        except ModelDataMissingError:
+            continue
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from genscore.errors import GenscoreError
+from genscore.errors import NotFoundError
 from genscore.files import model_digest
 from genscore.jobs.evaluations import Evaluations
 from genscore.storage.jobs import Job
@@ -58,8 +58,6 @@ def _judging_of(evaluations: Evaluations, tags: Mapping[str, str]) -> Job | None
     """The evaluation that a version's tag names, unless it failed or has been deleted."""
     try:
         job = evaluations.job(tags.get(EVALUATION_TAG, ""))
-    except GenscoreError as error:
-        if error.problem.code != "not_found":
-            raise
+    except NotFoundError:
         return None
     return job if job.status == "succeeded" else None

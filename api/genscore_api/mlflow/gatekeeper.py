@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from genscore.errors import GenscoreError, our_fault, quoted
+from genscore.errors import GenscoreError, NotFoundError, our_fault, quoted
 from genscore.jobs.kinds import EVALUATION
 from genscore.jobs.project import Project
 from genscore.jobs.service import Service
@@ -127,9 +127,7 @@ class _Gatekeeper:
         for role, digest in policy.files.items():
             try:
                 self._project.files.describe(digest)
-            except GenscoreError as error:
-                if error.problem.code != "not_found":
-                    raise
+            except NotFoundError:
                 detail = f"genscore does not hold the {role} {digest}."
                 hint = f"Store it with POST /v1/files, in the project {quoted(self._project.name)}."
                 raise GenscoreError("not_found", detail, hint) from None
@@ -193,8 +191,8 @@ def _blamed_on(baseline: Version) -> Iterator[None]:
     except VersionGoneError:
         raise GenscoreError("not_found", f"{subject} was deleted.", "Register this version again.") from None
     except GenscoreError as error:
-        problem = error.problem  # the error keeps its type, which decides how often it is tried again
-        raise type(error)(problem.code, f"{subject} cannot be used. {problem.detail}", problem.hint) from None
+        # The error keeps its type, which decides how often it is tried again.
+        raise error.from_problem(error.problem, f"{subject} cannot be used. ") from None
 
 
 def _queue_judging(service: Service, delivery: _Delivery) -> None:

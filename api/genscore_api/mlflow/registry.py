@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, UnavailableError, quoted
 from genscore.settings import MB
 from genscore_api.mlflow.artifacts import LOG_AS_ONNX, Artifacts, find_model
 from genscore_schemas.base import Schema
@@ -40,11 +40,11 @@ class VersionGoneError(Exception):
     """The version or its model was deleted, or never was."""
 
 
-class FilesUnavailableError(GenscoreError):
+class FilesUnavailableError(UnavailableError):
     """The registry answers, but does not hand over a file. Unlike an outage, that may last for ever."""
 
 
-class _ForbiddenError(GenscoreError):
+class _ForbiddenError(UnavailableError):
     """It counts as an outage, since an administrator can still grant the permission."""
 
 

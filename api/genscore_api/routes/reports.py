@@ -45,8 +45,7 @@ def _result(id: str, project: TheProject) -> tuple[Report, str | None]:
     if evaluation.report:
         return evaluation.report, evaluation.name
     if problem := evaluation.problem:
-        detail = f"The evaluation failed, so it has no report. {problem.detail}"
-        raise GenscoreError(problem.code, detail, problem.hint, problem.status)
+        raise GenscoreError.from_problem(problem, "The evaluation failed, so it has no report. ")
     raise GenscoreError(
         "busy",
         f"The evaluation is still {evaluation.status}, so it has no report yet.",

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from starlette.requests import Request
 
-from genscore.errors import GenscoreError, listed, quoted, suggestion
+from genscore.errors import GenscoreError, blamed, listed, quoted, suggestion
 from genscore.files import DIGEST, MODEL_ROLES
 from genscore.jobs.project import Project
 from genscore.options import LIST_OPTIONS, combined, json_options
@@ -68,7 +68,7 @@ class Form:
                 files[part.name].append(_upload_or_digest(part))
         for role in self.required:
             if role not in files:
-                raise GenscoreError("invalid_request", f"{role} is missing.", f"Send it: curl -F {role}=@FILE.")
+                raise GenscoreError("invalid_request", f"{blamed(role)} is missing.", f"Send it: curl -F {role}=@FILE.")
         for name, count in Counter(part.name for part in parts).items():
             if count > 1 and name not in MODEL_ROLES and name not in LIST_OPTIONS:
                 detail = f"{quoted(name)} is given {count} times, but takes one value."

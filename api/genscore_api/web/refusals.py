@@ -1,7 +1,6 @@
 """Read what was typed into the form, and say what is wrong in the form's words, with the fields that it concerns."""
 
 import json
-import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,19 +8,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, NotFoundError, quoted
 from genscore.options import LIST_OPTIONS, parse_options
 from genscore_api.routes.evaluations import FORM
 from genscore_api.web.fields import items_of
 from genscore_schemas.options import Options
 from genscore_schemas.problem import Problem
 
-# A hint is prose, in which a plain word such as "label" names a field only after one of these words, or before "=".
-_MENTION = re.compile(
-    r"\b(?:[Ss]et|[Aa]dd|Correct|Give|Leave|Send|[Tt]ry|as|with|in|and|or|field|part) (?=(\w+)\b(?! the\b))"
-    r"|\b(\w+_\w+|\w+(?==))"
-)
-_QUOTED = re.compile(r"(?<!\w)'[^']*'")
 _LIMITS = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at most", "exclusiveMaximum": "below"}
 _NOUNS = {"number": "number", "integer": "whole number", "string": "item"}
 # The API's hints for these speak of routes and headers.
@@ -51,11 +44,12 @@ class MistakeError(Exception):
 
 def refusal_of(problem: Problem) -> Refusal:
     """For a refusal that came from the files, or from the service."""
-    if problem.code == "not_found":  # its detail has only the file's digest
+    error = GenscoreError.from_problem(problem)  # which blames a file, if an earlier release stored no fields
+    if isinstance(error, NotFoundError):  # its detail has only the file's digest
         return Refusal("One of the files is no longer stored.", "Reload the page to see which.", [])
     if problem.status in _HINTS_BY_STATUS:
         return Refusal(problem.detail, _HINTS_BY_STATUS[problem.status], [])
-    return Refusal(problem.detail, problem.hint, _mentioned(problem.hint) or _files_at_fault(problem))
+    return Refusal(problem.detail, problem.hint, error.problem.fields)
 
 
 def typed_options(typed: Mapping[str, object], roles: Collection[str]) -> Options:
@@ -72,10 +66,7 @@ def typed_options(typed: Mapping[str, object], roles: Collection[str]) -> Option
     except GenscoreError as error:
         problem = error.problem
     causes = [name for name in texts if _problem_without(name, texts, roles) != problem]
-    mentioned = _mentioned(f"{problem.detail} {problem.hint}")
-    if causes == ["baseline_options"]:  # the options that it names are those within it
-        mentioned = [name for name in mentioned if name in FORM.files]
-    fields = list(dict.fromkeys([*causes, *mentioned]))
+    fields = list(dict.fromkeys([*causes, *problem.fields]))
     hint = problem.hint.replace("Repeat require for each condition.", "Write one condition on each line.")
     raise MistakeError(Refusal(problem.detail, hint, fields, beside_its_field=len(fields) == 1))
 
@@ -145,18 +136,3 @@ def _problem_without(name: str, values: Mapping[str, object], roles: Collection[
     except GenscoreError as error:
         return error.problem
     return None
-
-
-def _mentioned(text: str) -> list[str]:
-    words = (after_a_cue or by_itself for after_a_cue, by_itself in _MENTION.findall(_QUOTED.sub("", text)))
-    return list(dict.fromkeys(word for word in words if word in FORM.options or word in FORM.files))
-
-
-def _files_at_fault(problem: Problem) -> list[str]:
-    """The file that a refusal is about, where its hint names no field."""
-    subject = " ".join(problem.detail.lower().split()[:3])
-    if problem.code.startswith(("model_", "inference_")):
-        return ["baseline" if "baseline" in subject else "model"]
-    if problem.code.startswith(("dataset_", "label_")):
-        return [next((role for role in ("train", "validation", "images") if role in subject), "holdout")]
-    return []

@@ -8,7 +8,7 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, NotFoundError
 from genscore.files import COMPANION_FILES, File
 from genscore.jobs.kinds import EVALUATION
 from genscore.jobs.project import Project
@@ -93,8 +93,6 @@ def _stored(project: Project, file: File) -> dict[str, object]:
 def _is_held(project: Project, file: File) -> bool:
     try:
         project.files.describe(file.digest)
-    except GenscoreError as error:
-        if error.problem.code != "not_found":
-            raise
+    except NotFoundError:
         return False
     return True

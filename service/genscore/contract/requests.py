@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ConfigDict, Field
+
 from genscore.contract.measurement import Measurement
 from genscore.contract.plan import Plan, Plans, Shard, Split, Stage
 from genscore.files import EvaluationFiles, LocalFile
@@ -56,8 +58,10 @@ class WeightFiles(Schema):
 class Recipe(Schema):
     """How to read a dataset, and how to randomize it."""
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
     randomization: Randomization
-    reading: Options
+    options: Options = Field(alias="reading")  # as waiting jobs and idempotency keys spell it
 
 
 class RandomizeRequest(Schema):

@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, error
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, blamed
 from genscore.jobs.peers import serves
 from genscore.settings import Settings
 from genscore.storage.database import FAILURES, Database, rights_checked
@@ -111,7 +111,8 @@ class Queue:
             raise GenscoreError(
                 "invalid_request",
                 f"device is {device!r}, but no worker of this service has a GPU.",
-                "Leave device out to use the CPU, or start a worker with GENSCORE_DEVICE=cuda: see docs/gpu.md.",
+                f"Leave {blamed('device')} out to use the CPU, or start a worker with GENSCORE_DEVICE=cuda: "
+                "see docs/gpu.md.",
             )
         options = EnqueueOptions(queue_name=_QUEUES[device], workflow_name=_WORKFLOW, workflow_id=job.id)
         self._enqueue(connection, {**options, "priority": take_turn(connection, job, device, for_shard=False)}, job.id)

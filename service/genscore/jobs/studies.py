@@ -1,6 +1,6 @@
 """Studies over the evaluations that a service has stored."""
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, blamed, marked
 from genscore.jobs.evaluations import Evaluations, name_of
 from genscore.report.stored import upgraded
 from genscore.studies import cross_validation as folds
@@ -35,7 +35,9 @@ def cross_validation(evaluations: Evaluations, request: CrossValidationRequest) 
     if len(by_task) > 1:
         first, second, *_ = (f"{identifier} is {task}" for task, identifier in by_task.items())
         detail = f"The folds mix tasks: {first}, but {second}."
-        raise GenscoreError("invalid_request", detail, "Evaluate every fold with the same task and tolerance.")
+        raise GenscoreError(
+            "invalid_request", detail, f"Evaluate every fold with the same task and {blamed('tolerance')}."
+        )
     return folds.cross_validation(errors, request.confidence, request.test_share)
 
 
@@ -47,7 +49,7 @@ def _report(evaluation: Evaluation) -> Report:
     if report:
         return report
     if evaluation.problem:
-        detail = f"The evaluation {evaluation.id} failed: {evaluation.problem.detail}"
+        detail = f"The evaluation {evaluation.id} failed: {marked(evaluation.problem, 'detail')}"
         raise GenscoreError("invalid_request", detail, "Evaluate that fold again: leaving it out would bias the mean.")
     detail = f"The evaluation {evaluation.id} has not finished: it is {evaluation.status}."
     raise GenscoreError("invalid_request", detail, "Wait until it has succeeded.")

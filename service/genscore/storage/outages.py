@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, UnavailableError
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +15,7 @@ def unavailable(detail: str) -> GenscoreError:
 
 
 def is_outage(error: BaseException) -> bool:
-    return isinstance(error, GenscoreError) and error.problem.code == "unavailable"
+    return isinstance(error, UnavailableError)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from genscore.errors import GenscoreError
+from genscore.errors import NotFoundError
 from genscore.gate.limits import ERROR
 from genscore.metrics.class_rows import Classified
 from genscore.metrics.classes import ACCURACY
@@ -102,11 +102,7 @@ class PairedTest:
         try:
             with self._predictions(stored.evaluation) as path, parquet.ParquetFile(path, pre_buffer=False) as file:
                 return file.read([name for name in columns if name in file.schema_arrow.names])
-        except FileNotFoundError:
-            return None
-        except GenscoreError as error:
-            if error.problem.code != "not_found":
-                raise
+        except (FileNotFoundError, NotFoundError):
             return None
 
 

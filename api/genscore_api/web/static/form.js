@@ -57,7 +57,8 @@ class EvaluationForm {
     if (answer?.status === 202) return location.assign(answer.getResponseHeader("Location"));
     if (answer?.status === 401) return location.reload();
     this.lock(false);
-    if (answer) this.refuse(answer.response?.fields ? answer.response : unanswered(answer.status));
+    const isForTheForm = answer?.response?.beside_its_field !== undefined;
+    if (answer) this.refuse(isForTheForm ? answer.response : unanswered(answer.status));
   }
 
   /** The finished request, or null if it was cancelled. Only XMLHttpRequest tells how much of an upload has left. */

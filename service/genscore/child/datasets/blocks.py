@@ -12,7 +12,7 @@ from genscore.child.datasets.archives import Folder
 from genscore.child.datasets.file import DataOptions
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.numerals import Mark
-from genscore.errors import quoted
+from genscore.errors import private, quoted
 
 Cells: TypeAlias = "pa.Array | NDArray[Any]"
 """One column of a block. A numpy array of objects holds whatever JSON or a spreadsheet had in each cell."""
@@ -66,8 +66,9 @@ class Block:
         return replace(self, cells=cells, places=self.places[rows], as_written=whole and (lambda: whole()[rows]))
 
     def locate(self, row: int) -> str:
+        """For a refusal."""
         place = self.places[row]
-        return f"{self.noun} {quoted(place) if isinstance(place, str) else place}"
+        return f"{self.noun} {private(quoted(place)) if isinstance(place, str) else place}"
 
 
 @dataclass(frozen=True)

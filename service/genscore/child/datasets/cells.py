@@ -14,7 +14,7 @@ from genscore.child.datasets import numerals
 from genscore.child.datasets.blocks import Cells
 from genscore.child.datasets.interface import Categories
 from genscore.child.datasets.numerals import Mark
-from genscore.errors import quoted
+from genscore.errors import blamed, quoted
 from genscore_schemas.problem import Code
 
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
@@ -22,7 +22,9 @@ MATRIX_TYPES = frozenset(
     {pa.float32(), pa.float64(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32()}
 )
 """Arrow joins these into one matrix without loss, as long as the values are below 2**53."""
-_NUMBER_HINT = "Correct the cell, or leave the column out with ignore. Plain numbers such as 1234.5 always work."
+_NUMBER_HINT = (
+    f"Correct the cell, or leave the column out with {blamed('ignore')}. Plain numbers such as 1234.5 always work."
+)
 
 
 class CellError(Exception):
@@ -189,5 +191,5 @@ def _nested(index: int) -> CellError:
     return CellError(
         index,
         "it holds a list or a record where one value is expected",
-        "Give each value a column of its own, or leave the column out with ignore.",
+        f"Give each value a column of its own, or leave the column out with {blamed('ignore')}.",
     )

@@ -15,7 +15,7 @@ from genscore.child.datasets.blocks import Block, Cells, Wanted
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Categories, Column, Values
 from genscore.child.datasets.media import MediaFiles, paths
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, blamed, private, quoted
 
 
 def with_decimal_mark(file: DatasetFile, block: Block, columns: Wanted) -> Block:
@@ -101,11 +101,11 @@ class Converter:
             yield
         except cells.CellError as error:
             place = self.block.locate(row_of(error.index))
-            predicate = f"cannot be used at {place}, column {quoted(column.name)}: {error.reason}"
+            predicate = f"cannot be used at {place}, column {quoted(column.name)}: {private(error.reason)}"
             raise self.file.refusal(predicate, error.hint, error.code) from None
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
             raise self.file.refusal(
                 f"has values of a kind that cannot be used in column {quoted(column.name)}",
-                "Save the column as numbers or text, or leave it out with ignore.",
+                f"Save the column as numbers or text, or leave it out with {blamed('ignore')}.",
                 "input_mismatch",
             ) from None

@@ -15,6 +15,7 @@ from genscore.child.datasets.interface import Column, Values
 from genscore.child.datasets.media import MediaFiles
 from genscore.child.datasets.names import MASK_NAMES, label_names, loose
 from genscore.child.datasets.roles import Roles
+from genscore.errors import blamed
 from genscore.files import LocalFile
 
 Result = TypeVar("Result")
@@ -38,7 +39,7 @@ def open_dataset(
         media = MediaFiles(file, folder)
         columns = _described(file, contents, media)
         if images and not any(column.is_media for column in columns) and not file.accompanies_a_holdout:
-            hint = "Set image to the column of paths, or leave images out."
+            hint = f"Set {blamed('image')} to the column of paths, or leave images out."
             raise file.refusal("has no column of paths that lead into images", hint, "invalid_request")
         yield Dataset(file, replace(contents, columns=columns), media)
 

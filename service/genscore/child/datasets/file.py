@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from genscore.child.datasets import limits
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, private, quoted
 from genscore_schemas.options import OPTIONS, Options
 from genscore_schemas.problem import Code
 
@@ -48,7 +48,7 @@ class DatasetFile:
 
     def refusal(self, predicate: str, hint: str, code: Code = "dataset_unreadable") -> GenscoreError:
         """An error whose sentence has the file as its subject, and ends with `predicate`."""
-        return GenscoreError(code, f"The {self.role} file {quoted(self.name)} {predicate}.", hint)
+        return GenscoreError(code, f"The {self.role} file {quoted(self.name)} {predicate}.", hint).about(self.role)
 
     def empty(self) -> GenscoreError:
         return self.refusal("has no rows of data", "Check the export that wrote it.", "dataset_empty")
@@ -71,6 +71,6 @@ class DatasetFile:
         except Exception as error:
             reason = str(error).replace(str(self.path), self.name) or type(error).__name__
             raise self.refusal(
-                f"cannot be read as {what}, and may be damaged or cut off: {quoted(reason)}",
+                f"cannot be read as {what}, and may be damaged or cut off: {private(quoted(reason))}",
                 "Write or copy it again.",
             ) from error

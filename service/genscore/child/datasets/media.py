@@ -13,7 +13,7 @@ from genscore.child.datasets.archives import Entry, Folder
 from genscore.child.datasets.blocks import Block
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column, Holds
-from genscore.errors import quoted
+from genscore.errors import blamed, private, quoted
 
 _SIGNATURE_BYTES = 12
 
@@ -24,7 +24,7 @@ class Medium:
     recognises: Callable[[bytes], object]
     """Whether a file that starts with these bytes is one."""
     stored_shape: Callable[[DatasetFile, str, bytes], tuple[int, ...]]
-    """Takes how messages speak of a file, and its content. It refuses a file of any other medium."""
+    """Takes how refusals speak of a file, and its content. It refuses a file of any other medium."""
 
 
 MEDIA: dict[Holds, Medium] = {"images": Medium(images.SUFFIXES, images.decoder_for, images.stored_shape)}
@@ -92,7 +92,8 @@ class MediaFiles:
         if self._folder is None:
             raise self._file.refusal(
                 f"names {name}, but no images came with it",
-                "Send the pictures that the paths lead to as images: a zip, or a folder on the command line.",
+                f"Send the pictures that the paths lead to as {blamed('images')}: a zip, "
+                "or a folder on the command line.",
             )
         entry = self._folder.find(path)
         if entry is None:
@@ -104,7 +105,7 @@ class MediaFiles:
 
 
 def named_cells(block: Block, column: Column) -> Iterator[tuple[str, object]]:
-    """Each with how messages speak of its file."""
+    """Each with how refusals speak of its file."""
     for row, cell in enumerate(_as_list(block, column)):
         yield _name(cell, f"{block.locate(row)}, column {quoted(column.name)}"), cell
 
@@ -134,5 +135,5 @@ def _path(cell: object) -> str:
 
 def _name(cell: object, place: str) -> str:
     if isinstance(cell, Entry):
-        return quoted(cell.name)
-    return f"{quoted(_path(cell))} at {place}" if _path(cell) else f"the picture at {place}"
+        return private(quoted(cell.name))
+    return f"{private(quoted(_path(cell)))} at {place}" if _path(cell) else f"the picture at {place}"

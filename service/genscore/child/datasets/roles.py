@@ -8,7 +8,8 @@ from genscore.child.datasets.blocks import Contents
 from genscore.child.datasets.file import DataOptions, DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.names import DEFAULT_LABELS, MASK_NAMES, loose
-from genscore.errors import listed, quoted, suggestion
+from genscore.errors import blamed, listed, quoted, suggestion
+from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
 from genscore_schemas.problem import Code
 
@@ -91,11 +92,11 @@ def _refuse_two_roles(
 ) -> None:
     if clash := [column.name for column in chosen if column in labels or column in ignored]:
         predicate = f"has {listed(clash)} among features, and also as the label or in ignore"
-        raise file.refusal(predicate, "Correct features.", "invalid_request")
+        raise file.refusal(predicate, f"Correct {blamed('features')}.", "invalid_request")
     for option, column in never_fed.items():
         if column and (column in labels or (column in chosen and not column.is_media)):
             predicate = f"has {quoted(column.name)} as {option}, and also as the label or among features"
-            raise file.refusal(predicate, f"Set {option} to a column of its own.", "invalid_request")
+            raise file.refusal(predicate, f"Set {blamed(option)} to a column of its own.", "invalid_request")
 
 
 def _dropped(file: DatasetFile, indexes: list[str]) -> Finding:
@@ -104,7 +105,7 @@ def _dropped(file: DatasetFile, indexes: list[str]) -> Finding:
         f"The {file.role} file's column {listed(indexes)} is a pandas or R index, so it was left out. "
         "If the model takes it, name it in features."
     )
-    return Finding(code="index_column_dropped", severity="info", message=message)
+    return FindingKind.index_column_dropped.found(message)
 
 
 class _Names:
@@ -136,7 +137,7 @@ class _Names:
         if lists := [column.name for column in columns if set(column.shape) - {1} and not column.is_media]:
             raise self.file.refusal(
                 f"has several values per row in {listed(lists)}, which {option} names",
-                f"Set {option} to a column with one value per row.",
+                f"Set {blamed(option)} to a column with one value per row.",
                 "invalid_request",
             )
         return columns
@@ -148,7 +149,7 @@ class _Names:
             return matches[0]
         raise self.file.refusal(
             f"has no column {quoted(name)}, which {option} names. Its columns are {listed(list(self.exact), 40)}",
-            suggestion(name, self.exact) + f"Correct {option}.",
+            suggestion(name, self.exact) + f"Correct {blamed(option)}.",
             code,
         )
 
@@ -159,10 +160,12 @@ def _image(names: _Names, options: DataOptions, features: Sequence[Column]) -> C
     named = names.one(options.image, "image", names.file.accompanies_a_holdout)
     if named and named not in found:
         predicate = f"has no pictures to feed in {quoted(named.name)}, which image names"
-        raise names.file.refusal(predicate, "Set image to a feature that holds pictures or paths.", "invalid_request")
+        raise names.file.refusal(
+            predicate, f"Set {blamed('image')} to a feature that holds pictures or paths.", "invalid_request"
+        )
     if len(found) > 1 and not named:
         predicate = f"has more than one column of pictures: {listed([column.name for column in found])}"
-        hint = "Set image to the one that the model takes, and label to any that holds masks."
+        hint = f"Set {blamed('image')} to the one that the model takes, and {blamed('label')} to any that holds masks."
         raise names.file.refusal(predicate, hint, "invalid_request")
     return named or next(iter(found), None)
 
@@ -190,4 +193,6 @@ def _label(names: _Names, options: DataOptions, taken: set[Column]) -> Column:
     else:
         predicate = f"has no column named {', '.join(DEFAULT_LABELS[:-1])} or {DEFAULT_LABELS[-1]}"
         predicate += f". Its columns are {listed(list(names.exact), 40)}"
-    raise names.file.refusal(predicate, "Set label to the column that holds the right answers.", "label_not_found")
+    raise names.file.refusal(
+        predicate, f"Set {blamed('label')} to the column that holds the right answers.", "label_not_found"
+    )

@@ -16,7 +16,7 @@ from genscore.child.datasets.cells import CellError, first
 from genscore.child.feeding.casting import Tensor, to_array
 from genscore.child.feeding.labels import Labels
 from genscore.contract.feeds import Pixels
-from genscore.errors import quoted
+from genscore.errors import blamed, quoted
 
 Read = TypeVar("Read")
 _MOST_IMAGES_PER_BLOCK = 256
@@ -152,7 +152,7 @@ def _baseline(label_reader: Labels, selection: Selection, dataset: Dataset) -> V
     if not are_masks and math.prod(column.shape) != math.prod(shape):
         raise reader.converter.file.refusal(
             f"has rows of shape {list(column.shape)} in {quoted(column.name)}, but labels of shape {list(shape)}",
-            "Set baseline_column to a list or array column with a prediction for each label.",
+            f"Set {blamed('baseline_column')} to a list or array column with a prediction for each label.",
             "input_mismatch",
         )
     return reader.several([column], shape, selection.pixels)

@@ -16,6 +16,7 @@ from genscore.child.graph.signature import Input
 from genscore.child.runtime.model import Model
 from genscore.contract.feeds import PADDED_ROLES, CodedColumn, Feed, Feeding, Fit, TokenForm, TokenRole, Tokens
 from genscore.errors import GenscoreError, listed, quoted
+from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
 
@@ -223,4 +224,4 @@ def _column_order_findings(dataset: Dataset, feeds: Sequence[Feed]) -> list[Find
         "The columns are in another order than the holdout's, and both files were read in the holdout's. "
         "List them in features, in the order that the model was trained on."
     )
-    return [Finding(code="column_order_differs", severity="warning", message=message)]
+    return [FindingKind.column_order_differs.found(message)]

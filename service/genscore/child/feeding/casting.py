@@ -12,6 +12,7 @@ from genscore.child.datasets.blocks import Cells
 from genscore.child.datasets.cells import CellError, first
 from genscore.child.feeding.pixels import image_stack
 from genscore.contract.feeds import Pixels
+from genscore.errors import blamed
 
 _EXACT_IN_FLOAT64 = 2**53
 
@@ -142,7 +143,8 @@ def _to_float(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         raise CellError(
             at,
             f"the integer {values[at]} would become {int(result[at])} in the model's {dtype} input",
-            f"If it is an identifier, leave it out with ignore. If rounding is fine, save the column as {dtype}.",
+            f"If it is an identifier, leave it out with {blamed('ignore')}. If rounding is fine, "
+            f"save the column as {dtype}.",
         )
     return result
 

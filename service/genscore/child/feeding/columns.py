@@ -9,7 +9,7 @@ from genscore.child.datasets import Column, Dataset
 from genscore.child.feeding.shapes import fit_input, spelled
 from genscore.child.graph.signature import Input
 from genscore.contract.feeds import Sizes
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, blamed, listed, quoted
 from genscore_schemas.options import Options
 
 Columns = tuple[Column, ...]
@@ -70,7 +70,7 @@ def _by_position(inputs: Sequence[Input], features: Columns, optional: Columns) 
             "input_mismatch",
             f"The model has the {len(inputs)} inputs {listed([each.name for each in inputs])}, but the table has "
             f"{len(features)} feature columns: {_names(features)}.",
-            "List the columns' numbers in features, in the order of those inputs.",
+            f"List the columns' numbers in {blamed('features')}, in the order of those inputs.",
         )
     return [(column,) for column in features]
 
@@ -91,7 +91,7 @@ def match_names(inputs: Sequence[Input], features: Columns) -> dict[str, Column]
                 raise GenscoreError(
                     "input_mismatch",
                     f"The columns {listed(sorted(c.name for c in matches))} all match the input {quoted(each.name)}.",
-                    "Give the right one exactly the input's name, or leave the others out with ignore.",
+                    f"Give the right one exactly the input's name, or leave the others out with {blamed('ignore')}.",
                 )
             named.update((each.name, column) for column in matches)
     return named
@@ -120,7 +120,8 @@ def _columns_that_fit(model_input: Input, columns: Columns, optional: Columns, d
             "input_mismatch",
             f"The model needs {len(choices[0]) - len(required)} of the slice_by, group and weight columns "
             f"{_names(optional)} as features.",
-            "Say which: list the model's columns in features, or those that it does not take in ignore.",
+            f"Say which: list the model's columns in {blamed('features')}, "
+            f"or those that it does not take in {blamed('ignore')}.",
         )
     return choices[0]
 
@@ -154,9 +155,12 @@ def mismatch(model_input: Input, columns: Columns, dataset: Dataset) -> Genscore
     else:
         has = f"the data has {_values(row_shape(columns))} in these feature columns: {_names(columns) or 'none'}"
     aside = f" Not counted: the label {listed([dataset.label.name, *dataset.unused])}."
-    hint = "Leave extra columns out with ignore, list the model's columns in order in features, or add what is missing."
+    hint = (
+        f"Leave extra columns out with {blamed('ignore')}, list the model's columns in order in {blamed('features')}, "
+        "or add what is missing."
+    )
     if len(wanted) == 3 and any(column.holds == "text" for column in columns):
-        hint = f"If a column holds the paths of pictures, send those pictures as images. {hint}"
+        hint = f"If a column holds the paths of pictures, send those pictures as {blamed('images')}. {hint}"
     detail = f"The model's input {quoted(model_input.name)} takes {takes}, but {has}.{aside}"
     return GenscoreError("input_mismatch", detail, hint)
 
@@ -166,7 +170,7 @@ def _refuse_left_over(columns: Sequence[Column], inputs: Sequence[Input]) -> Non
         raise GenscoreError(
             "input_mismatch",
             f"The columns {_names(columns)} are none of the model's inputs, {listed([each.name for each in inputs])}.",
-            "Leave them out with ignore, or list the model's columns in features.",
+            f"Leave them out with {blamed('ignore')}, or list the model's columns in {blamed('features')}.",
         )
 
 

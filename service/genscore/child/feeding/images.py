@@ -9,7 +9,7 @@ from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.graph.signature import Input, Shape
 from genscore.child.runtime.model import Model
 from genscore.contract.feeds import Fit, Pixels, Sizes
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, blamed, quoted
 from genscore_schemas.options import OPTIONS, Options
 
 _CHANNEL_COUNTS = (1, 3, 4)
@@ -42,8 +42,9 @@ def fit_images(column: Column, model_input: Input, model: Model, options: Option
             "input_mismatch",
             f"The model's input {quoted(model_input.name)} takes rows of shape {spelled(wanted)}, "
             f"but the images are {found[0]} pixels high and {found[1]} wide.",
-            "Prepare them as in training: set size to stretch them, or resize and crop. "
-            "For colour pictures and a flat input, also set layout.",
+            f"Prepare them as in training: set {blamed('size')} to stretch them, "
+            f"or {blamed('resize')} and {blamed('crop')}. "
+            f"For colour pictures and a flat input, also set {blamed('layout')}.",
         )
     notes = []
     if bgr and not options.channels:
@@ -65,7 +66,7 @@ def pixels_without_a_model(column: Column, options: Options) -> Pixels:
 def refuse_idle_image_options(dataset: Dataset, options: Options) -> None:
     if dataset.file.accompanies_a_holdout or any(column.holds == "images" for column in dataset.columns):
         return
-    if names := " and ".join(options.given(_IMAGE_FILE_OPTIONS)):
+    if names := " and ".join(map(blamed, options.given(_IMAGE_FILE_OPTIONS))):
         predicate = f"holds no image files, to which {names} could apply"
         raise dataset.file.refusal(predicate, f"Leave {names} out.", "invalid_request")
 

@@ -13,7 +13,7 @@ from genscore.child.datasets.blocks import Cells
 from genscore.child.datasets.cells import CellError, first
 from genscore.child.feeding.pixels import mask_stack
 from genscore.contract.feeds import Pixels
-from genscore.errors import quoted
+from genscore.errors import blamed, quoted
 from genscore_schemas.problem import Code
 
 _SEVERAL = "For several labels or targets per row, set task=multilabel, task=regression or task=per_position."
@@ -95,7 +95,7 @@ class Labels:
         converter = self.converter
         if self.numeric:
             predicate = f"has masks in {quoted(column.name)}, which are classes and not numbers"
-            raise converter.file.refusal(predicate, "Set task=per_position.", "invalid_request")
+            raise converter.file.refusal(predicate, f"Set {blamed('task')}=per_position.", "invalid_request")
         masks = mask_stack(converter, column, pixels or Pixels(channels=1))
         has_label = masks != NO_LABEL
         classes = cells.categories(masks[has_label])

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from genscore.child.feeding.categories import Matched
 from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.contract.feeds import CodedColumn, Feed, Feeding
-from genscore.errors import listed, quoted
+from genscore.errors import listed, private, quoted
+from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
 
 TRUNCATED = '["truncated", "", ""]'
@@ -90,10 +91,10 @@ class _Sums:
 
 
 def unknown_texts(counts: Counter[str]) -> list[str]:
-    """Some cells that match no category, each with its column."""
+    """Some cells that match no category, each with its column, for a refusal."""
     sums = _Sums(counts)
     columns = sums.columns("unknown text")[:_MOST_EXAMPLES]
-    return [f"{listed(sums.details('unknown text', column))} in {quoted(column)}" for column in columns]
+    return [f"{private(listed(sums.details('unknown text', column)))} in {quoted(column)}" for column in columns]
 
 
 def feeding_notes(feeding: Feeding, counts: Counter[str], rows: int) -> list[str]:
@@ -119,33 +120,32 @@ def feeding_findings(feeding: Feeding, counts: Counter[str], rows: int) -> list[
             f"The arrays look like raw pixels, but {PREPROCESSOR_CONFIG} is applied only to picture files. "
             "Send the pictures, or set divide_by, mean and std as that file has them."
         )
-        warnings.append(("pixels_not_prepared", message))
-    return [*feeding.findings, *(Finding(code=code, severity="warning", message=text) for code, text in warnings)]
+        warnings.append(FindingKind.pixels_not_prepared.found(message))
+    return [*feeding.findings, *warnings]
 
 
-def _missing_values(feeding: Feeding, sums: _Sums, rows: int) -> Iterator[tuple[str, str]]:
+def _missing_values(feeding: Feeding, sums: _Sums, rows: int) -> Iterator[Finding]:
     if hidden := sums.total("hidden NaN"):
         message = (
             f"The model answered {hidden:,} row(s) that hold a NaN, though it has no step for missing "
             "values. Pooling, quantisation or a comparison dropped it, so those answers may be arbitrary. "
             "Fill in the missing values as in training."
         )
-        yield "nan_input_hidden", message
+        yield FindingKind.nan_input_hidden.found(message)
     if misrouted := sums.total("unrouted rows"):
         message = (
             f"{misrouted:,} row(s) have a missing value in {listed(sums.columns('unrouted'))}, and the exported trees "
             "do not say where missing values go. The export sends them all one way, so it may answer these rows "
             "otherwise than the trained model. Fill them in, or put an imputer in the pipeline and train again."
         )
-        yield "missing_values_not_routed", message
+        yield FindingKind.missing_values_not_routed.found(message)
     if empty := [column for column in feeding.columns if sums.total("empty", column) == rows]:
-        yield (
-            "empty_feature",
+        yield FindingKind.empty_feature.found(
             f"No row has a value for {listed(empty)}, so the model saw only NaN there. Check the export.",
         )
 
 
-def _categories(feeding: Feeding, sums: _Sums, rows: int) -> Iterator[tuple[str, str]]:
+def _categories(feeding: Feeding, sums: _Sums, rows: int) -> Iterator[Finding]:
     unknown, coded = [], []
     for feed in feeding.feeds:
         for position, categories in feed.categories.items():
@@ -162,14 +162,14 @@ def _categories(feeding: Feeding, sums: _Sums, rows: int) -> Iterator[tuple[str,
     if unknown:
         more = f" So do those of {len(unknown) - 3} more column(s)." if len(unknown) > 3 else ""
         fix = " The model treats them as unknown. Spell them as in training, and check the order of the columns."
-        yield "unknown_categories", " ".join(unknown[:3]) + more + fix
+        yield FindingKind.unknown_categories.found(" ".join(unknown[:3]) + more + fix)
     if coded:
         message = (
             f"The trees seem to have learned the codes 0, 1, 2 and so on of the categorical column {listed(coded)}, as "
             "LightGBM and XGBoost do, but they were fed its values. The export does not keep which code is which. "
             "Save the column's codes (`.cat.codes` in pandas), with the categories in the order of training."
         )
-        yield "category_codes", message
+        yield FindingKind.category_codes.found(message)
 
 
 def _are_not_codes(values: set[int], column: CodedColumn, rows: int) -> bool:

@@ -12,6 +12,7 @@ from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.images import DEEP_MODES, GREY_MODES, check_size, opened
 from genscore.child.datasets.media import named_cells
 from genscore.contract.feeds import Pixels
+from genscore.errors import blamed
 
 _Decode = Callable[[DatasetFile, str, Image.Image, Pixels], NDArray[Any]]
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
@@ -42,7 +43,9 @@ def _stack(converter: Converter, column: Column, pixels: Pixels, decode: _Decode
             raise file.refusal(
                 f"has images that differ: {first_name} gives {_described(size, first_bits)} "
                 f"but {name} gives {_described(arrays[-1].shape, _bits(image))}",
-                "Set size, or resize and crop, as in training." if same_bits else "Save all at one bit depth.",
+                f"Set {blamed('size')}, or {blamed('resize')} and {blamed('crop')}, as in training."
+                if same_bits
+                else "Save all at one bit depth.",
                 "input_mismatch",
             )
     return np.stack(arrays)

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat
 
 from genscore.child.graph.companions import PREPROCESSOR_CONFIG, Companions, Settings, broken
 from genscore.contract.feeds import Pixels
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, blamed, quoted
 from genscore_schemas.options import Interpolation
 
 _Side = Annotated[int, Field(ge=1, le=2**14)]
@@ -147,5 +147,6 @@ def _lacking(setting: str) -> GenscoreError:
     return GenscoreError(
         "model_unsupported",
         f"The model's {PREPROCESSOR_CONFIG} sets {setting}, which genscore does not implement.",
-        "Leave that file out and set size, resize, crop, divide_by, mean and std, or send the prepared arrays as npz.",
+        f"Leave that file out and set {blamed('size')}, {blamed('resize')}, {blamed('crop')}, {blamed('divide_by')}, "
+        f"{blamed('mean')} and {blamed('std')}, or send the prepared arrays as npz.",
     )

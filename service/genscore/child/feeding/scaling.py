@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from genscore.child.feeding.shapes import spelled
 from genscore.child.graph.signature import Input
 from genscore.contract.feeds import Scaling, Sizes
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, blamed, quoted
 from genscore_schemas.options import Options
 
 
@@ -29,7 +29,8 @@ def choose_scaling(options: Options, model_input: Input, shape: Sizes, image_fil
         raise GenscoreError(
             "invalid_request",
             f"The model's input {name} takes floating-point pixels, and their scale cannot be guessed.",
-            "Set divide_by as in training: 255 for pixels from 0 to 1, or 1 for raw ones. Add mean and std if used.",
+            f"Set {blamed('divide_by')} as in training: 255 for pixels from 0 to 1, or 1 for raw ones. "
+            f"Add {blamed('mean')} and {blamed('std')} if used.",
         )
     if options.divide_by in (None, 1) and options.mean is None and options.std is None:
         return None
@@ -53,6 +54,6 @@ def _channel_axis(option: str, values: list[float], shape: Sizes) -> int:
         raise GenscoreError(
             "invalid_request",
             f"{option} has {len(values)} values, which do not single out a channel axis of the shape {spelled(shape)}.",
-            f"Give {option} one value, or one for each channel.",
+            f"Give {blamed(option)} one value, or one for each channel.",
         )
     return axes.pop()

@@ -15,7 +15,7 @@ from genscore.child.graph.companions import CONFIG, TOKENIZER, TOKENIZER_CONFIG
 from genscore.child.graph.signature import Input
 from genscore.child.runtime.model import Model
 from genscore.contract.feeds import Feeding, Padding, TokenForm, TokenRole, Tokens
-from genscore.errors import GenscoreError, listed
+from genscore.errors import GenscoreError, blamed, listed
 from genscore_schemas.options import Options
 
 _IDS = re.compile(r"input_(word_)?ids(:0)?")
@@ -80,7 +80,7 @@ def text_to_tokenize(
     raise GenscoreError(
         "input_mismatch",
         f"The data has several columns of text: {listed(texts)}.",
-        "Set text to the column that the model reads, or to two columns for pairs of sentences.",
+        f"Set {blamed('text')} to the column that the model reads, or to two columns for pairs of sentences.",
     )
 
 
@@ -174,7 +174,7 @@ def _check_max_length(max_length: int, limits: Mapping[str, int | None]) -> None
             raise GenscoreError(
                 "invalid_request",
                 f"max_length is {max_length:,}, but {source} takes at most {limit:,} tokens.",
-                "Lower max_length, or leave it out.",
+                f"Lower {blamed('max_length')}, or leave it out.",
             )
 
 
@@ -188,5 +188,5 @@ def _check_text(text: Collection[Column], tokens: Tokens, tokenizer: Tokenizer) 
             "invalid_request",
             f"{tokens.max_length_source} allows {tokens.max_length} token(s), which leaves no room for text beside "
             f"the tokenizer's {special} special ones.",
-            "Set a larger max_length.",
+            f"Set a larger {blamed('max_length')}.",
         )

@@ -10,7 +10,7 @@ import tokenizers
 from pydantic import PositiveFloat
 
 from genscore.child.graph.companions import TOKENIZER, TOKENIZER_CONFIG, Companions, Settings, broken
-from genscore.errors import quoted
+from genscore.errors import private, quoted
 
 # Blocks of rows are already tokenized side by side.
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
@@ -121,4 +121,4 @@ def _blamed_on_the_file(fault: str) -> Iterator[None]:
     except (MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # the library raises plain Exceptions, and panics that are not even that
-        raise broken(TOKENIZER, f"{fault} ({quoted(error)})") from None
+        raise broken(TOKENIZER, f"{fault} ({private(quoted(error))})") from None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from genscore.child.feeding.tokenizer import Tokenizer
 from genscore.child.graph.companions import TOKENIZER
 from genscore.contract.feeds import Padding, TokenRole, Tokens
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, blamed, private, quoted
 
 Lengths = NDArray[np.intp]
 CUT_OFF = -1
@@ -67,7 +67,8 @@ def _padded_block(lists: Mapping[TokenRole, Any], tokens: Tokens) -> TokenBlock:
         raise GenscoreError(
             "input_mismatch",
             f"A row has {longest:,} token ids, but {tokens.max_length_source} takes at most {tokens.max_length:,}.",
-            f"Truncate the rows as in training, or set max_length to {tokens.max_length} to cut off their ends.",
+            "Truncate the rows as in training, "
+            f"or set {blamed('max_length')} to {tokens.max_length} to cut off their ends.",
         )
     kept = lengths.clip(max=tokens.max_length or longest)
     width = tokens.fixed_length or max(1, int(kept.max()))
@@ -119,11 +120,11 @@ def refuse_ids_past_the_table(ids: NDArray[Any], tokens: Tokens, tokenizer: Toke
     if tokens.embedding_rows is None or not ids.max() >= tokens.embedding_rows:
         return
     largest = int(ids.max())
-    fault = f"the token id {largest}, but the model's embedding table has only {tokens.embedding_rows:,} rows."
+    fault = f"the token id {private(largest)}, but the model's embedding table has only {tokens.embedding_rows:,} rows."
     if tokenizer is None:
         raise GenscoreError("inference_failed", f"The data has {fault}", "Tokenize it with the model's own tokenizer.")
     raise GenscoreError(
         "input_mismatch",
-        f"{TOKENIZER} gives {quoted(tokenizer.token(largest))} {fault}",
+        f"{TOKENIZER} gives {private(quoted(tokenizer.token(largest)))} {fault}",
         f"Send the {TOKENIZER} that was exported with this graph.",
     )

@@ -9,6 +9,7 @@ import numpy.ma  # `np.unique` would import it on first use, once in every forke
 
 from genscore.child.graph.stored import Stored
 from genscore.errors import listed
+from genscore.findings import FindingKind
 from genscore_schemas.capacity import Basis, Capacity, Layer
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import TreeRule
@@ -67,10 +68,8 @@ def add_up(uses: list[Use], tree_rule: TreeRule) -> Capacity:
 
 def _estimate_finding(tensors: list[str], layers: list[Layer]) -> Finding:
     places = [layer.name for layer in layers if layer.kind == "other"]
-    return Finding(
-        code="capacity_estimated",
-        severity="warning",
-        message=f"No capacity rule covers {listed(list(dict.fromkeys(tensors)))}"
+    return FindingKind.capacity_estimated.found(
+        f"No capacity rule covers {listed(list(dict.fromkeys(tensors)))}"
         + (f" (at {listed(places, most=4)})" if places else "")
         + ". Each of these values counts as one bit, so MEC and G are estimates.",
     )

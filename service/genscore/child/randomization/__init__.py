@@ -15,7 +15,7 @@ from genscore_schemas.evaluation import Progress
 
 
 def randomize(request: RandomizeRequest, progress: Callable[[Progress], None]) -> Copy:
-    randomization, options = request.recipe.randomization, request.recipe.reading
+    randomization, options = request.recipe.randomization, request.recipe.options
     with open_dataset(request.dataset, DataOptions.of(options), "dataset") as dataset, request.output.open("wb") as out:
         refuse_idle_image_options(dataset, options)
         pixels = pixels_without_a_model(dataset.image, options) if dataset.image else None

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from genscore.child.datasets import Column
 from genscore.child.randomization.passes import Passes, Verbatim
 from genscore.child.tasks.classes import loose_key
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, blamed, quoted
 from genscore_schemas.randomization import Randomization
 
 Change = Callable[[NDArray[Any]], NDArray[Any]]
@@ -48,7 +48,7 @@ def classes(passes: Passes, cells_of: Callable[[Verbatim], NDArray[Any]]) -> NDA
         raise GenscoreError(
             "invalid_request",
             f"Every row has the same value in {quoted(passes.dataset.label.name)}, so there is no other class to draw.",
-            "If that is not the label, set label.",
+            f"If that is not the label, set {blamed('label')}.",
         )
     return np.concatenate(found)
 
@@ -68,7 +68,7 @@ def moments(passes: Passes) -> dict[Column, Moments]:
         start += width
         if (~np.isnan(found[column].mean) & ~np.isfinite(found[column].deviation)).any():
             detail = f"The numbers in {quoted(column.name)} are too large to have a variance."
-            raise GenscoreError("input_mismatch", detail, "Scale the column, or leave it out with ignore.")
+            raise GenscoreError("input_mismatch", detail, f"Scale the column, or leave it out with {blamed('ignore')}.")
     return found
 
 

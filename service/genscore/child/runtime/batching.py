@@ -19,7 +19,8 @@ from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results, Runner
 from genscore.child.runtime.session import Session
 from genscore.contract.feeds import Batching, Feed, Feeding
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, InferenceFailedError, blamed
+from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Device
 
@@ -95,13 +96,13 @@ def choose_batching(
             raise GenscoreError(
                 "invalid_request",
                 f"batch_size is {asked}, but the model takes only batches of {fixed}.",
-                "Leave batch_size out, or export the model with a dynamic batch axis.",
+                f"Leave {blamed('batch_size')} out, or export the model with a dynamic batch axis.",
             )
     rows = _first(sample, _first_rows(runner.batching))
     try:
         results = runner.infer(rows).results
-    except GenscoreError as error:
-        if fixed or asked or error.problem.code != "inference_failed":
+    except InferenceFailedError:
+        if fixed or asked:
             raise
         # Declaring a dynamic axis does not undo a view(1, -1) inside the graph.
         runner = open_runner(model, feeding, outputs, _resized(free, 1))
@@ -182,7 +183,7 @@ def _batch_findings(model: Model, runner: Runner, rows: Arrays, results: Results
         "A row's result depends on the rows that share its batch, as under dynamic quantisation, or on chance. "
         f"These counts are for {batches}. Set batch_size to the one used in production."
     )
-    return [Finding(code="batch_dependent", severity="warning", message=message)]
+    return [FindingKind.batch_dependent.found(message)]
 
 
 def _depends_on_the_batch(model: Model, runner: Runner, rows: Arrays, results: Results) -> bool:
@@ -248,4 +249,4 @@ def layout_findings(runner: Runner, tensors: Arrays, count_right: Callable[[Resu
         f"were right. Read the other way, {other_right:,} would be. "
         f"If that is how they were saved, set layout to {better}."
     )
-    return [Finding(code="layout_doubtful", severity="warning", message=message)]
+    return [FindingKind.layout_doubtful.found(message)]

@@ -13,6 +13,7 @@ from genscore.child.graph.outputs import Output, model_outputs
 from genscore.child.graph.signature import Input, model_inputs
 from genscore.child.runtime.session import Session
 from genscore.errors import listed
+from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Device
 
@@ -75,15 +76,13 @@ def _device_findings(session: Session) -> list[Finding]:
     if not operators:
         return []
     message = f"onnxruntime ran the operators {listed(operators)} on the CPU, although device is cuda."
-    return [Finding(code="partly_on_cpu", severity="info", message=message)]
+    return [FindingKind.partly_on_cpu.found(message)]
 
 
 def _training_mode_findings(graph: onnx.GraphProto) -> list[Finding]:
     return [
-        Finding(
-            code="training_mode",
-            severity="warning",
-            message=f"The model's {operator} was exported in training mode, so it may predict differently in "
+        FindingKind.training_mode.found(
+            f"The model's {operator} was exported in training mode, so it may predict differently in "
             "production than here. Export it again in evaluation mode.",
         )
         for operator in hazards.left_in_training_mode(graph)

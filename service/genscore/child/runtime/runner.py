@@ -12,9 +12,9 @@ from genscore.child.feeding.observations import count_numbers, unknown_texts
 from genscore.child.feeding.preparing import Arrays, Prepared, Preparer
 from genscore.child.graph.companions import Companions
 from genscore.child.runtime import lengths
-from genscore.child.runtime.session import Session
+from genscore.child.runtime.session import Session, UnknownCategoryError
 from genscore.contract.feeds import Batching, Feed, Feeding
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, blamed, quoted
 
 Results = dict[str, NDArray[Any]]
 """By the output's name: each as `[rows, ...]`, without its axes of size 1, but at least as `[rows, 1]`.
@@ -48,8 +48,8 @@ class Runner:
         prepared = self._prepare(tensors)
         try:
             results = self._run(prepared)
-        except GenscoreError as error:
-            if "Unknown Category" not in error.problem.detail or not unknown_texts(prepared.observed):
+        except UnknownCategoryError:
+            if not unknown_texts(prepared.observed):
                 raise
             raise _unknown_category(unknown_texts(prepared.observed)) from None
         answered = np.ones(len(tensors[0]), bool)
@@ -156,5 +156,6 @@ def _not_one_result_per_row(name: str, result: NDArray[Any], rows: int) -> Gensc
         "model_unsupported",
         f"For {rows} row(s), the model's output {quoted(name)} has the shape {list(result.shape)}, which is not one "
         "result per row. Detection and generation cannot be scored.",
-        "Choose another output with output, or export one that gives labels, numbers or class scores for each row.",
+        f"Choose another output with {blamed('output')}, or export one that gives labels, "
+        "numbers or class scores for each row.",
     )

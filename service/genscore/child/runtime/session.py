@@ -15,7 +15,7 @@ import onnx.parser
 import onnxruntime
 from numpy.typing import NDArray
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, InferenceFailedError, InvalidRequestError, blamed, private
 from genscore.sandbox import is_out_of_memory
 from genscore_schemas.options import Device
 from genscore_schemas.problem import Code
@@ -50,6 +50,10 @@ _CUDA_SETTINGS = {
 _GPU_IS_FULL = re.compile(
     r"CUDA failure 2\b|cudaErrorMemoryAllocation|CU(BLAS|DNN)_STATUS_\w*ALLOC|Failed to allocate memory for requested"
 )
+
+
+class UnknownCategoryError(InferenceFailedError):
+    """The model's encoder was exported to fail on a category that it does not know."""
 
 
 class Session:
@@ -101,7 +105,9 @@ class Session:
             if is_out_of_memory(error):
                 raise
             reason = _FILE_PATH.sub("<file>", _RUNTIME_NOISE.sub("", str(error)))
-            raise GenscoreError(code, f"{what}: {' '.join(reason.split())[:600].rstrip('.')}.", hint) from None
+            reason = " ".join(reason.split())[:600].rstrip(".")
+            kind = UnknownCategoryError if "Unknown Category" in reason else GenscoreError
+            raise kind(code, f"{what}: {private(reason) if code == 'inference_failed' else reason}.", hint) from None
 
 
 def start_cuda() -> None:
@@ -111,9 +117,9 @@ def start_cuda() -> None:
     try:
         session = Session(onnx.parser.parse_model(_TINY_NETWORK), Path(), "cuda")
         session.run(["y"], {"x": np.ones((1, 1, 2, 2), np.float32)})
+    except InvalidRequestError:
+        raise
     except GenscoreError as error:
-        if error.problem.code == "invalid_request":
-            raise
         raise _no_cuda(f"CUDA does not start. {error.problem.detail.rstrip('.')}") from None
 
 
@@ -126,7 +132,7 @@ def _providers(device: Device) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _no_cuda(cause: str) -> GenscoreError:
-    hint = "Set up the GPU build as docs/gpu.md describes, or set device to cpu."
+    hint = f"Set up the GPU build as docs/gpu.md describes, or set {blamed('device')} to cpu."
     return GenscoreError("invalid_request", f"device is cuda, but {cause}.", hint)
 
 
@@ -135,5 +141,5 @@ def refuse_a_full_gpu(error: Exception) -> None:
         raise GenscoreError(
             "limit_exceeded",
             "The model and its batch do not fit in the GPU's free memory.",
-            "Set a smaller batch_size, use a larger GPU, or set device to cpu.",
+            f"Set a smaller {blamed('batch_size')}, use a larger GPU, or set {blamed('device')} to cpu.",
         ) from None

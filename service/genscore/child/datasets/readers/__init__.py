@@ -12,7 +12,7 @@ from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.names import MASK_NAMES, label_names, loose, of_own_split, own_split
 from genscore.child.datasets.readers import arrow, delimited, folders, npz, parquet, records, workbook
 from genscore.child.datasets.readers.text import Text
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, listed, private, quoted
 
 _FORMATS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, a JSON array, xlsx, npz, or a zip of images."
 _RECOMPRESS = "Unpack it, or compress it with gzip."
@@ -91,7 +91,7 @@ def _only_table(file: DatasetFile, files: Sequence[Entry]) -> Entry:
     tables = [entry for entry in tables if _stem(entry) in own] or tables
     if len(tables) > 1:
         raise file.refusal(
-            f"is a zip of {listed([entry.name for entry in files])}, not of images or of one table",
+            f"is a zip of {private(listed([entry.name for entry in files]))}, not of images or of one table",
             f"Keep only one table, or name the right one {own_split(file.role)}.csv.",
         )
     if len(files) > 1:

@@ -19,7 +19,7 @@ from genscore.child.datasets.readers import header
 from genscore.child.datasets.readers.dialect import Dialect, is_tsv_row, sniff
 from genscore.child.datasets.readers.header import Row
 from genscore.child.datasets.readers.text import Piece, Text, count_lines, end_of_lines, filled_lines
-from genscore.errors import quoted
+from genscore.errors import private, quoted
 
 _MARK_SAMPLE_BYTES = 2**14
 
@@ -203,13 +203,14 @@ class _Parser:
         needed = next(reversed(names)) + 1
         if len(row.cells) < needed or row.span > needed:
             raise self.text.file.refusal(
-                f"has {len(row.cells)} cells at line {row.first_line}, which starts with {quoted(row.cells[0])}, "
+                f"has {len(row.cells)} cells at line {row.first_line}, "
+                f"which starts with {private(quoted(row.cells[0]))}, "
                 f"but its {'header has' if self.dialect.header.cells else 'first rows have'} {needed}",
                 "Is the file cut off? Give each row a cell for each column, and quote any cell that holds a separator.",
             )
         if len(names) < needed and (stray := [at for at in range(needed) if at not in names and row.cell(at)]):
             raise self.text.file.refusal(
-                f"has {quoted(row.cells[stray[0]])} at line {row.first_line} in unnamed column {stray[0] + 1}",
+                f"has {private(quoted(row.cells[stray[0]]))} at line {row.first_line} in unnamed column {stray[0] + 1}",
                 "Name the column in the header, or empty it.",
             )
         return row

@@ -10,7 +10,7 @@ from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, ready
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.names import MASK_NAMES, of_own_split, own_split, split_name
-from genscore.errors import listed, quoted
+from genscore.errors import listed, private, quoted
 
 _IMAGE_FOLDERS = ("images", "image", "img", "imgs", "jpegimages")
 _MASK_FOLDERS = (*MASK_NAMES, "labels")
@@ -33,7 +33,7 @@ def _in_class_folders(file: DatasetFile, entries: list[Entry]) -> Contents:
     is_one_heap = [folder.lower() for folder in _top_folders(entries)] == ["images"]
     if loose := [entry.name for entry in images if len(entry.parts) == 1 or is_one_heap]:
         raise file.refusal(
-            f"has images that are in no class folder: {listed(loose, 3)}",
+            f"has images that are in no class folder: {private(listed(loose, 3))}",
             "Put each image in a folder that is named for its class, "
             "or add a metadata.csv with the columns file_name and label.",
             "label_missing",
@@ -58,7 +58,7 @@ def _with_masks(file: DatasetFile, entries: list[Entry]) -> Contents | None:
         return None
     if lacking:
         raise file.refusal(
-            f"has images without a mask of the same name in {quoted(of_masks[0])}: {listed(lacking, 3)}",
+            f"has images without a mask of the same name in {quoted(of_masks[0])}: {private(listed(lacking, 3))}",
             "Add their masks, or remove them.",
             "label_missing",
         )
@@ -113,7 +113,7 @@ def _own_folder(file: DatasetFile, folders: list[str]) -> str:
     own = of_own_split(file.role, folders)
     if len(own) != 1:
         raise file.refusal(
-            f"has folders that are splits, not classes: {listed(folders)}",
+            f"has folders that are splits, not classes: {private(listed(folders))}",
             f"Keep only one of them, or name only the right one {own_split(file.role)}.",
         )
     file.notes.add(f"The images in the folder {quoted(own[0])} were read.")

@@ -10,7 +10,7 @@ from genscore.child.datasets import limits, numerals
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.names import label_names, loose
-from genscore.errors import quoted
+from genscore.errors import blamed, private, quoted
 
 SAMPLE_ROWS = 100
 BLANKS_NOTE = "Blank rows were skipped."
@@ -113,9 +113,11 @@ def find_header(file: DatasetFile, rows: Sequence[Row], noun: str) -> int:
     else:
         is_data = bool(rows[index].numbers) and _label_is_a_class(rows[index], rows[index + 1 :], labels)
     if is_data and not _counts_columns(rows[index]):
-        hint = "Add a first row that names the columns, with the label's as label."
+        hint = f"Add a first row that names the columns, with the label's as {blamed('label')}."
         if file.role != "dataset":
-            hint += " Or set header=false, and label to the number of its column, counted from 1."
+            hint += (
+                f" Or set {blamed('header')}=false, and {blamed('label')} to the number of its column, counted from 1."
+            )
         raise file.refusal(f"has no header: {noun} {rows[index].first_line} holds data where the names belong", hint)
     if index == len(rows) - 1:
         raise file.empty()
@@ -181,5 +183,6 @@ def check_last_row(file: DatasetFile, row: Row, noun: str, read: Collection[int]
     at = next((at for at, cell in enumerate(row.cells) if cell.strip()), 0)
     if at not in read and loose(row.cell(at)).rstrip(":") in _SUMMARY_WORDS:
         raise file.refusal(
-            f"ends with a summary: {noun} {row.first_line} starts with {quoted(row.cell(at))}", "Remove that row."
+            f"ends with a summary: {noun} {row.first_line} starts with {private(quoted(row.cell(at)))}",
+            "Remove that row.",
         )

@@ -12,7 +12,7 @@ from genscore.child.datasets.file import DataOptions, DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.names import DEFAULT_LABELS, loose, of_own_split, split_name
 from genscore.child.datasets.readers.npy import StoredArray
-from genscore.errors import listed, quoted
+from genscore.errors import blamed, listed, quoted
 
 Arrays = Mapping[str, StoredArray]
 
@@ -85,7 +85,7 @@ def _label(file: DatasetFile, arrays: Arrays) -> str | None:
     if len(fitting) > 1:
         raise file.refusal(
             f"has more than one array that could be the label: {listed(fitting)}",
-            "Set label to the array that holds the right answers.",
+            f"Set {blamed('label')} to the array that holds the right answers.",
             "label_not_found",
         )
     return next(iter(fitting), None)
@@ -103,7 +103,8 @@ def _check(file: DatasetFile, arrays: Arrays, label: str, others: list[str]) -> 
         if array.dtype.hasobject:
             raise file.refusal(
                 f"holds {quoted(name)} as a pickle of Python objects, which could run code and is never loaded",
-                "Convert the array with astype(float) or astype(str) before saving it, or leave it out with ignore.",
+                "Convert the array with astype(float) or astype(str) before saving it, "
+                f"or leave it out with {blamed('ignore')}.",
             )
         if array.dtype.kind not in "biufUS" or not array.shape or not array.row_bytes:
             raise file.refusal(

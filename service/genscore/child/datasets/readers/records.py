@@ -20,7 +20,7 @@ from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.names import loose
 from genscore.child.datasets.readers.text import Piece, Text, end_of_lines, filled_lines
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, blamed, listed, private, quoted
 
 Record = dict[str, Any]
 
@@ -90,8 +90,9 @@ class _Lines:
         for line, record in _records(self.text, piece):
             if late := [key for key in record.keys() - self.keys if not self._may_be_skipped(key)]:
                 raise self.text.file.refusal(
-                    f"has the key {quoted(min(late))} at line {line}, but not in its first records",
-                    "Give every record the same keys, with null for a missing value, or name the inputs in features.",
+                    f"has the key {private(quoted(min(late)))} at line {line}, but not in its first records",
+                    "Give every record the same keys, with null for a missing value, "
+                    f"or name the inputs in {blamed('features')}.",
                 )
             records.append(record)
         return _block(records, wanted, "line", lines, piece.share) if records else None
@@ -133,7 +134,8 @@ def _parse(file: DatasetFile, data: bytes, first_line: int) -> Any:
         return _DECODER.decode(data.decode())
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, character {error.colno}"
-        raise _invalid(file, place, f"{error.msg} near {quoted(error.doc[max(error.pos - 20, 0) :][:40])}") from None
+        near = error.doc[max(error.pos - 20, 0) :][:40]
+        raise _invalid(file, place, f"{error.msg} near {private(quoted(near))}") from None
     except (ValueError, RecursionError) as error:
         raise _invalid(file, f"or after line {first_line}", str(error).partition(":")[0]) from None
 
@@ -154,7 +156,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_with_distinct_keys, strict=False)
 
 def _check_record(file: DatasetFile, record: object, place: str) -> Record:
     if not isinstance(record, dict):
-        raise file.refusal(f"has {quoted(record)} at {place}, which is not a JSON object", _HINT)
+        raise file.refusal(f"has {private(quoted(record))} at {place}, which is not a JSON object", _HINT)
     return record
 
 
