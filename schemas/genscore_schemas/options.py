@@ -247,6 +247,11 @@ class Options(Schema):
         """The method in force. A plain report keeps Hoeffding's intervals, which can be checked by hand."""
         return self.method or ("exact" if self.check_names and self.group is None else "hoeffding")
 
+    @property
+    def for_readers(self) -> dict[str, Any]:
+        """All that the parsing of a dataset may see."""
+        return {name: value for name, value in self if OPTIONS[name].scope == "data" or OPTIONS[name].names_columns}
+
     def given(self, names: Iterable[str]) -> dict[str, Any]:
         """Those of the options that are set to something other than their default."""
         return {name: value for name in names if (value := getattr(self, name)) != Options.model_fields[name].default}

@@ -8,8 +8,6 @@ from http import HTTPStatus
 from itertools import accumulate
 from typing import Any, Literal, Self, get_args
 
-from genscore.files import MODEL_ROLES
-from genscore_schemas.options import OPTIONS
 from genscore_schemas.problem import Code, Problem, Span
 
 _STATUS: dict[Code, int] = {
@@ -60,16 +58,12 @@ class GenscoreError(Exception):
     def from_problem(cls, problem: Problem, prefix: str = "") -> "GenscoreError":
         """The error behind a problem that crossed a process or a network, with `prefix` before its detail."""
         detail, hint = prefix + marked(problem, "detail"), marked(problem, "hint")
-        return cls(problem.code, detail, hint, problem.status, problem.fields)
+        return cls(problem.code, detail, hint, problem.status, _BLAMED.findall(prefix) or problem.fields)
 
-    def about(self, field: str) -> Self:
-        """Blame this option; or this file, if the refusal blames only the model or the holdout by default."""
-        code, fields = self.problem.code, self.problem.fields
-        if field in OPTIONS:
-            fields = [field]
-        elif fields == _file_at_fault(code):
-            fields = _file_at_fault(code, field)
-        self.problem = self.problem.model_copy(update={"fields": fields})
+    def about(self, role: str) -> Self:
+        """Blame the file of this role, if the refusal blames only the model or the holdout by default."""
+        if self.problem.fields == _file_at_fault(self.problem.code):
+            self.problem = self.problem.model_copy(update={"fields": _file_at_fault(self.problem.code, role)})
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -144,13 +138,16 @@ def our_fault(logged_under: str | None = None) -> GenscoreError:
 
 
 @contextmanager
-def prefixed(prefix: str, field: str | None = None) -> Iterator[None]:
-    """Begin any refusal's detail with `prefix`, which says what it is about. `field` is that file or option."""
+def prefixed(prefix: str, role: str | None = None) -> Iterator[None]:
+    """Begin any refusal's detail with `prefix`, which says what it is about, such as the file of `role`.
+
+    An option that the prefix blames takes the place of the refusal's own fields.
+    """
     try:
         yield
     except GenscoreError as error:
         longer = error.from_problem(error.problem, prefix)
-        raise (longer.about(field) if field else longer) from None
+        raise (longer.about(role) if role else longer) from None
 
 
 def reason_of(error: Mapping[str, Any]) -> str:
@@ -194,7 +191,7 @@ def _unmarked(text: str, part: _Part) -> tuple[str, list[Span]]:
 def _file_at_fault(code: Code, role: str | None = None) -> list[str]:
     """For a refusal that blames nothing else. `role` counts if it is of the kind that the code speaks of."""
     if code.startswith(("model_", "inference_")):
-        return [role if role and role in MODEL_ROLES else "model"]
+        return ["baseline" if role == "baseline" else "model"]
     if code.startswith(("dataset_", "label_")):
-        return [role if role and role not in MODEL_ROLES else "holdout"]
+        return [role if role and role != "baseline" else "holdout"]
     return []

@@ -19,6 +19,7 @@ LIST_OPTIONS = frozenset(
     if list in map(get_origin, (field.annotation, *get_args(field.annotation)))
 )
 _SWITCHES = frozenset(name for name, field in Options.model_fields.items() if field.annotation is bool)
+_IN_BASELINE_OPTIONS = f"In {blamed('baseline_options')}: "
 _WARNING_CODES = sorted(kind.name for kind in WARNINGS)
 
 
@@ -33,7 +34,7 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     if options.task is None and (task := task_asked_for(options.require)):
         options = _validated({**values, "task": task})
     if options.baseline_options:
-        with prefixed("In baseline_options: ", "baseline_options"):
+        with prefixed(_IN_BASELINE_OPTIONS):
             own_options_of_baseline(options)
     has_baseline = "baseline" in files or bool(options.baseline_column)
     check_conditions(options, asked_task(vars(options)), has_baseline)
@@ -84,7 +85,7 @@ def _baseline_values(given: object) -> dict[str, object]:
         if name not in BASELINE_OPTIONS:
             detail = f"{blamed('baseline_options')} has {quoted(name)}, which is no option that feeds or reads a model."
             raise GenscoreError("invalid_request", detail, suggestion(str(name), BASELINE_OPTIONS) + hint)
-    with prefixed("In baseline_options: ", "baseline_options"):
+    with prefixed(_IN_BASELINE_OPTIONS):
         return _validated(values).model_dump(exclude_unset=True)
 
 

@@ -11,7 +11,7 @@ from genscore.child.randomization import randomize
 from genscore.contract.feeds import Pixels
 from genscore.contract.requests import RandomizeRequest
 from genscore.files import local_file
-from genscore.recipes import parse_recipe
+from genscore.randomization import parse_recipe
 from tests.support.formats import TABLE_WRITERS, picture, saved, zipped
 
 PHOTOS = np.random.default_rng(0).integers(0, 256, (3, 6, 9, 3), np.uint8)

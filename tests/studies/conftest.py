@@ -3,7 +3,7 @@ import pytest
 from genscore.child.randomization import randomize
 from genscore.contract.requests import RandomizeRequest
 from genscore.files import local_file
-from genscore.recipes import parse_recipe
+from genscore.randomization import parse_recipe
 
 
 @pytest.fixture(scope="session")

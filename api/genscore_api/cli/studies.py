@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from genscore import engine, recipes, sandbox
+from genscore import engine, randomization, sandbox
 from genscore.errors import prefixed, quoted
 from genscore.files import EvaluationFiles
 from genscore.local import outputs
@@ -92,7 +92,7 @@ def _randomization_flag(name: str, metavar: str) -> Any:
     return typer.Option(f"--{name}", metavar=metavar, help=f"{field.description} Default: {field.default}.")
 
 
-@option_flags(recipes.COPY_OPTIONS)
+@option_flags(randomization.COPY_OPTIONS)
 def randomize(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="The labelled data, usually a training set.")],
     copy: Annotated[Path, typer.Argument(metavar="COPY", help="The file to write: CSV for a table, otherwise npz.")],
@@ -106,7 +106,7 @@ def randomize(
     Retrain on it to see whether a model can memorize.
     """
     given = {"kind": kind, "share": share, "seed": seed, **flags}
-    recipe = recipes.parse_recipe({name: value for name, value in given.items() if value is not None})
+    recipe = randomization.parse_recipe({name: value for name, value in given.items() if value is not None})
     sandbox.warm_up()
 
     from genscore.local import machine

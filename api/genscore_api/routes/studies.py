@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from genscore.contract.requests import Copy
 from genscore.jobs import studies as stored
 from genscore.jobs.kinds import RANDOMIZATION
-from genscore.recipes import COPY_OPTIONS, parse_recipe
+from genscore.randomization import COPY_OPTIONS, parse_recipe
 from genscore.render import ranking as pages
 from genscore.settings import MB
 from genscore_api import problems

@@ -4,27 +4,27 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from types import SimpleNamespace
+from typing import Any, Literal, Self
 
 from genscore.child.datasets import limits
 from genscore.errors import GenscoreError, private, quoted
-from genscore_schemas.options import OPTIONS, Options
 from genscore_schemas.problem import Code
 
 Role = Literal["holdout", "train", "validation", "dataset", "images"]
 """What the file is for. The role `dataset` is that of a file on its own, to be copied and trained on."""
 
 
-class DataOptions(Options):
-    """All that parsing may see of a request: the data's options, and those that name columns. It lacks the others."""
+class DataOptions(SimpleNamespace):
+    """All that parsing may see of a request: the data's options, and those that name columns."""
 
     @classmethod
-    def of(cls, options: Options) -> "DataOptions":
-        seen = cls.model_construct(**vars(options))
-        for name, option in OPTIONS.items():
-            if option.scope != "data" and not option.names_columns:
-                del vars(seen)[name]
-        return seen
+    def of(cls, options: Any) -> Self:
+        """From `Options`, which parsing may not import."""
+        return cls(**options.for_readers)
+
+    def replaced(self, **changes: object) -> Self:
+        return type(self)(**vars(self) | changes)
 
 
 @dataclass(frozen=True)

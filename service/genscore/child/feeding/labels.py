@@ -16,7 +16,9 @@ from genscore.contract.feeds import Pixels
 from genscore.errors import blamed, quoted
 from genscore_schemas.problem import Code
 
-_SEVERAL = "For several labels or targets per row, set task=multilabel, task=regression or task=per_position."
+_SEVERAL = (
+    f"For several labels or targets per row, set {blamed('task')}=multilabel, task=regression or task=per_position."
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,11 @@ class Labels:
         if column.holds == "images":
             predicate = f"has pictures in {quoted(column.name)}, where one {self.noun} for each row belongs"
             file = self.converter.file
-            hint = "Masks cannot be randomized." if file.role == "dataset" else "For masks, set task=per_position."
+            hint = (
+                "Masks cannot be randomized."
+                if file.role == "dataset"
+                else f"For masks, set {blamed('task')}=per_position."
+            )
             raise file.refusal(predicate, hint)
         width = math.prod(column.shape)
         with self.converter.flat_cells(column) as flat:

@@ -54,14 +54,14 @@ def _completed_options(file: DatasetFile, arrays: Arrays, label: str) -> DataOpt
     if options.features:
         features = list(map(own, options.features))
         _check(file, arrays, label, [name for name in features if name in arrays])
-        return options.model_copy(update={"features": features, **changes})
+        return options.replaced(features=features, **changes)
     ignored = set(map(loose, options.ignore))
     others = [name for name in arrays if name != label and loose(name) not in ignored]
     related = [name for name in others if split_name(name)[1] == split] or others
     features = [name for name in related if arrays[name].rows == arrays[label].rows or split_name(name)[0] == "x"]
     _check(file, arrays, label, features or related)
     ignore = [*options.ignore, *(name for name in others if name not in features)]
-    return options.model_copy(update={"ignore": ignore, **changes})
+    return options.replaced(ignore=ignore, **changes)
 
 
 def _label(file: DatasetFile, arrays: Arrays) -> str | None:
