@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, ValidationError
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
 from genscore.errors import GenscoreError, quoted
 from genscore.local import outputs
@@ -28,6 +29,7 @@ _PATIENCE_SECONDS = 120.0
 _FIRST_CONTACT_SECONDS = 3.0
 """A service that has never answered is more likely mistyped than restarting."""
 _PASSING_TROUBLE = (408, 429, 502, 503, 504)
+_BACKOFF = wait_exponential(multiplier=0.25, max=10)
 _NO_PROXY_ON_LOOPBACK = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
 
 
@@ -82,24 +84,37 @@ class Connection:
 
     def ask(self, send: Callable[[], httpx.Response]) -> httpx.Response:
         """Repeat a request, which must be safe to repeat, until it gets an answer that waiting would not change."""
-        troubled_since, backoff = None, 0.25
-        while True:
-            try:
-                response = send()
-            except httpx.RequestError as error:
-                trouble, pause = self._unreachable(error), backoff
-            else:
-                self._has_answered = True
-                if response.status_code not in _PASSING_TROUBLE:
-                    return response
-                trouble, pause = self.refusal(response), max(_retry_after(response), backoff)
-            troubled_since = troubled_since or time.monotonic()
+        troubled_since, asked_pause = None, 0.0
+
+        def attempt() -> httpx.Response:
+            nonlocal asked_pause
+            asked_pause = 0
+            response = send()
+            self._has_answered = True
+            if response.status_code in _PASSING_TROUBLE:
+                asked_pause = _retry_after(response)
+                response.raise_for_status()
+            return response
+
+        def is_out_of_patience(state: RetryCallState) -> bool:
+            nonlocal troubled_since
+            troubled_since = troubled_since or time.monotonic()  # the first try may have been a long upload
             patience = _PATIENCE_SECONDS if self._has_answered else _FIRST_CONTACT_SECONDS
-            if pause > troubled_since + patience - time.monotonic():
-                raise trouble
-            self.show("Waiting for the service", None)
-            time.sleep(pause)
-            backoff = min(backoff * 2, 10)
+            return time.monotonic() + state.upcoming_sleep > troubled_since + patience
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(httpx.HTTPError),
+            wait=lambda state: max(asked_pause, _BACKOFF(state)),
+            stop=is_out_of_patience,
+            before_sleep=lambda _: self.show("Waiting for the service", None),
+            reraise=True,
+        )
+        try:
+            return retrying(attempt)
+        except httpx.HTTPStatusError as error:
+            raise self.refusal(error.response) from None
+        except httpx.RequestError as error:
+            raise self._unreachable(error) from None
 
     def read(self, response: httpx.Response, schema: type[_Schema]) -> _Schema:
         if not response.is_success:

@@ -7,6 +7,7 @@ from types import NoneType
 from typing import TypeVar
 
 from pydantic import TypeAdapter
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
 from genscore import sandbox
 from genscore.errors import GenscoreError
@@ -16,8 +17,7 @@ from genscore_api.mlflow.registry import FilesUnavailableError, VersionGoneError
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_FIRST_PAUSE_SECONDS = 0.5
-_LONGEST_PAUSE_SECONDS = 60
+_BACKOFF = wait_exponential(multiplier=0.5, max=60)
 _MOST_TRIES_OF_A_FILE = 10
 
 
@@ -54,22 +54,29 @@ class Steps:
 
     def patiently(self, action: Callable[[], T]) -> T:
         """Try again, with back-off, through an outage or a full queue."""
-        pause, failed_files = _FIRST_PAUSE_SECONDS, 0
-        while not self._stopping.is_set():
-            try:
-                return action()
-            except sandbox.Cancelled:
-                break
-            except GenscoreError as error:
-                failed_files += isinstance(error, FilesUnavailableError)
-                if error.problem.code not in ("unavailable", "busy") or failed_files >= _MOST_TRIES_OF_A_FILE:
-                    raise
-                log.warning("Delivery waits", extra={"reason": error.problem.detail, "seconds": pause})
-            self.pause(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-        raise Interrupted
+        failed_files = 0
+
+        def may_pass(error: BaseException) -> bool:
+            nonlocal failed_files
+            failed_files += isinstance(error, FilesUnavailableError)
+            is_temporary = isinstance(error, GenscoreError) and error.problem.code in ("unavailable", "busy")
+            return is_temporary and failed_files < _MOST_TRIES_OF_A_FILE
+
+        retrying = Retrying(retry=retry_if_exception(may_pass), wait=_BACKOFF, before_sleep=_log_wait, sleep=self.pause)
+        if self._stopping.is_set():
+            raise Interrupted
+        try:
+            return retrying(action)
+        except sandbox.Cancelled:
+            raise Interrupted from None
 
     def pause(self, seconds: float) -> None:
         """If this process stops meanwhile, leave the workflow to the next."""
         if self._stopping.wait(seconds):
             raise Interrupted
+
+
+def _log_wait(state: RetryCallState) -> None:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, GenscoreError)
+    log.warning("Delivery waits", extra={"reason": error.problem.detail, "seconds": state.upcoming_sleep})

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+from tenacity import Retrying, retry_if_exception, wait_exponential
+
 from genscore import sandbox
 from genscore.errors import GenscoreError, our_fault
 from genscore.jobs.kinds import KINDS
@@ -29,7 +31,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MOST_ATTEMPTS = 4
-_LONGEST_PAUSE_SECONDS = 5
+_BACKOFF = wait_exponential(multiplier=0.25, max=5)
 
 
 @dataclass(eq=False)
@@ -175,18 +177,14 @@ class Worker:
 
     def _retrying(self, run: _Run, action: Callable[[], T]) -> T:
         """Call `action` until it meets no outage. An outage is not the job's fault, so it never fails the job."""
-        pause = 0.25
-        while True:
-            try:
-                return action()
-            except GenscoreError as error:
-                if not is_outage(error):
-                    raise
-            if pause >= 1:  # more than a hiccup: a request that waits for this job should get its 503
+
+        def pause(seconds: float) -> None:
+            if seconds >= 1:  # more than a hiccup: a request that waits for this job should get its 503
                 self._store.signals.send(f"stalled {run.attempt.job_id}")
-            if run.cancelled.wait(pause):
+            if run.cancelled.wait(seconds):
                 raise sandbox.Cancelled
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+        return Retrying(retry=retry_if_exception(is_outage), wait=_BACKOFF, sleep=pause)(action)
 
 
 def _kept_dying() -> GenscoreError:

@@ -1,11 +1,9 @@
 """Connections to SQLite or PostgreSQL. What differs between the two stays in this file."""
 
-import logging
 import os
 import re
 import shutil
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,9 +19,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from genscore.errors import GenscoreError
 from genscore.settings import MB, Settings
-from genscore.storage.outages import is_outage, outage_of
-
-log = logging.getLogger(__name__)
+from genscore.storage.outages import is_outage, outage_of, waiting_for
 
 FAILURES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
 _POOL = {"pool_size": 8, "max_overflow": 8, "pool_timeout": 30, "pool_use_lifo": True}
@@ -75,41 +71,26 @@ class Database:
 
     def migrate(self) -> None:
         """Bring the tables up to date, one process at a time. If PostgreSQL is down, wait for it."""
-        while True:
-            try:
-                with rights_checked(), self.transaction() as connection:
-                    return self._upgrade(connection)
-            except GenscoreError as error:
-                if not self.is_postgres or not is_outage(error):
-                    raise
-                if _MISCONFIGURED.search(str(error.__cause__)):
-                    raise GenscoreError(
-                        "invalid_request",
-                        "PostgreSQL does not accept GENSCORE_DATABASE_URL. The log line above has its reason.",
-                        "Check the user, the password and the parameters, and create the database first.",
-                    ) from None
-            log.warning("Waiting for the database")
-            time.sleep(2)
-
-    def _upgrade(self, connection: sa.Connection) -> None:
         if self.is_postgres:
-            for timeout in _POSTGRES_TIMEOUTS:  # a migration takes as long as it takes
-                connection.exec_driver_sql(f"SET LOCAL {timeout} = 0")
-            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('genscore'))")
-            if connection.scalar(sa.text("SELECT to_regnamespace('dbos')")) is None:
-                connection.exec_driver_sql("CREATE SCHEMA dbos")  # DBOS would meet a missing right with a traceback
+            waiting_for("database")(self._migrate_postgres)
         else:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "genscore.storage:migrations")
+            with self.transaction() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                _upgrade(connection)
+
+    def _migrate_postgres(self) -> None:
         try:
-            command.upgrade(config, "head")
-        except CommandError as error:
-            raise GenscoreError(
-                "invalid_request",
-                f"The database belongs to a newer genscore, or to another program: {error}.",
-                "Upgrade genscore, or give it a database of its own.",
-            ) from None
+            with rights_checked(), self.transaction() as connection:
+                _prepare_postgres(connection)
+                _upgrade(connection)
+        except GenscoreError as error:
+            if is_outage(error) and _MISCONFIGURED.search(str(error.__cause__)):
+                raise GenscoreError(
+                    "invalid_request",
+                    "PostgreSQL does not accept GENSCORE_DATABASE_URL. The log line above has its reason.",
+                    "Check the user, the password and the parameters, and create the database first.",
+                ) from None
+            raise
 
     def _release_reserve(self) -> None:
         with suppress(OSError):
@@ -138,6 +119,27 @@ def rights_checked() -> Iterator[None]:
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can say what to do on a conflict."""
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def _prepare_postgres(connection: sa.Connection) -> None:
+    for timeout in _POSTGRES_TIMEOUTS:  # a migration takes as long as it takes
+        connection.exec_driver_sql(f"SET LOCAL {timeout} = 0")
+    connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('genscore'))")
+    if connection.scalar(sa.text("SELECT to_regnamespace('dbos')")) is None:
+        connection.exec_driver_sql("CREATE SCHEMA dbos")  # DBOS would meet a missing right with a traceback
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "genscore.storage:migrations")
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        raise GenscoreError(
+            "invalid_request",
+            f"The database belongs to a newer genscore, or to another program: {error}.",
+            "Upgrade genscore, or give it a database of its own.",
+        ) from None
 
 
 def _postgres(address: str) -> sa.Engine:

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tenacity import Retrying, retry_if_exception, wait_fixed
+
 from genscore.errors import GenscoreError, UnavailableError
 
 log = logging.getLogger(__name__)
@@ -16,6 +18,15 @@ def unavailable(detail: str) -> GenscoreError:
 
 def is_outage(error: BaseException) -> bool:
     return isinstance(error, UnavailableError)
+
+
+def waiting_for(part: str) -> Retrying:
+    """Calls a function until that part is up, for a process that cannot start without it."""
+    return Retrying(
+        retry=retry_if_exception(is_outage),
+        wait=wait_fixed(2),
+        before_sleep=lambda _: log.warning("Waiting for the %s", part),
+    )
 
 
 @contextmanager

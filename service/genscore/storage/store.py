@@ -4,16 +4,20 @@ import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import sqlalchemy as sa
+
+from genscore.errors import GenscoreError
 from genscore.settings import MB, Settings
-from genscore.storage.blobs import Blobs, FolderBlobs
+from genscore.storage.blobs import MARK, Blobs, FolderBlobs
 from genscore.storage.database import Database
 from genscore.storage.files import FileStore
 from genscore.storage.jobs import EVALUATION, JobRecords
-from genscore.storage.ownership import claim, database_id
+from genscore.storage.outages import waiting_for
 from genscore.storage.privacy import make_private
 from genscore.storage.project_files import ProjectFiles
 from genscore.storage.s3 import S3Blobs
 from genscore.storage.signals import Signals
+from genscore.storage.tables import identity
 from genscore.storage.tokens import Tokens
 from genscore_schemas.teams import Action
 
@@ -26,7 +30,7 @@ class Store:
         self.database = Database(settings)
         try:
             self.database.migrate()
-            self.blobs = _open_blobs(settings, process, database_id(self.database))
+            self.blobs = _open_blobs(settings, process, _database_id(self.database))
         except BaseException:
             self.database.close()
             raise
@@ -65,16 +69,32 @@ def output_key(job_id: str) -> str:
     return f"outputs/{job_id}"
 
 
+def _database_id(database: Database) -> str:
+    with database.transaction() as connection:
+        return str(connection.execute(sa.select(identity.c.id)).scalar_one())
+
+
 def _open_blobs(settings: Settings, process: str, owner: str) -> Blobs:
     url, data = settings.storage_url, settings.data_dir
     blobs: Blobs
     if url and url.startswith("s3://"):
         # The data folder is not this store, so another database's processes may work in it too.
         blobs = S3Blobs(url, data / f"scratch-{owner}" / process, data / "cache", settings.cache_mb * MB)
-        claim(blobs, owner, url.rstrip("/"))
+        _claim(blobs, owner, url.rstrip("/"))
     else:
         root = Path(unquote(urlsplit(url).path)).resolve() if url else data
         make_private(root)
         blobs = FolderBlobs(root, process)
-        claim(blobs, owner, str(root))
+        _claim(blobs, owner, str(root))
     return blobs
+
+
+def _claim(blobs: Blobs, owner: str, place: str) -> None:
+    """Adopt a store that has no mark, and refuse another database's: each service removes what it has no use for."""
+    if waiting_for("file store")(blobs.mark, owner) != owner:
+        raise GenscoreError(
+            "invalid_request",
+            f"The file store {place} belongs to another database, and the two would delete each other's files.",
+            "Set GENSCORE_DATABASE_URL as the store's own service has it, or give this service a GENSCORE_DATA_DIR and "
+            f"a GENSCORE_STORAGE_URL of its own. If the other database is gone for good, delete {place}/{MARK}.",
+        )
