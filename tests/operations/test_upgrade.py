@@ -1,7 +1,9 @@
 """What earlier releases stored is migrated, on both databases. That of 1.0.0 joins the default project."""
 
+import csv
 import json
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -15,9 +17,9 @@ from genscore.options import parse_options
 from genscore.settings import Settings
 from genscore.storage.database import Database
 from genscore.storage.tables import uses
-from tests.releases.record import GATED
+from tests.releases.record import GATED, SHARD_SECONDS, SPLIT
 from tests.support.samples import mlp
-from tests.support.service import Service, correct, refusal
+from tests.support.service import Service, correct, eventually, located, refusal
 
 RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
 STORED = json.loads((RELEASE / "stored.json").read_text())
@@ -43,28 +45,40 @@ def copy_to_postgres(sqlite, address):
     target.dispose()
 
 
-def enqueue_the_waiting_job(address):
+def copy_waiting_work(sqlite, address):
+    """Queue each workflow that the recorded folder has not finished. Its id holds its arguments."""
+    with closing(sqlite3.connect(sqlite)) as old:
+        query = "SELECT workflow_uuid, name, priority FROM workflow_status WHERE status != 'SUCCESS'"
+        waiting = old.execute(query).fetchall()
     target = sa.create_engine(address.replace("postgresql:", "postgresql+psycopg:"))
     dbos.run_dbos_database_migrations(address)
     client = dbos.DBOSClient(
         system_database_engine=target, serializer=dbos.DBOSPortableJSONSerializer(), application_name="genscore"
     )
-    waiting = {"queue_name": "jobs", "workflow_name": "job", "workflow_id": STORED["queued"], "app_version": "1"}
-    client.enqueue(waiting, STORED["queued"])
+    for identifier, name, priority in waiting:
+        job, *shard = identifier.split()
+        options = {"queue_name": "jobs", "workflow_name": name, "workflow_id": identifier, "app_version": "1"}
+        client.enqueue({**options, "priority": priority or None}, job, *map(int, shard))
     client.destroy()
     target.dispose()
 
 
+def restore(recorded, folder, database, request):
+    """The settings of a service in `folder` that finds what was recorded, on that kind of database."""
+    shutil.copytree(recorded, folder / "data")
+    if database == "sqlite":
+        return {}
+    sqlite, address = folder / "data" / "genscore.sqlite", request.getfixturevalue("postgres").new_database()
+    copy_to_postgres(sqlite, address)
+    copy_waiting_work(sqlite, address)
+    sqlite.unlink()
+    return {"database_url": address}
+
+
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
 def upgraded(request, tmp_path_factory):
-    folder, settings = tmp_path_factory.mktemp("upgraded"), {}
-    shutil.copytree(RELEASE / "data", folder / "data")
-    if request.param == "postgres":
-        settings["database_url"] = request.getfixturevalue("postgres").new_database()
-        copy_to_postgres(folder / "data" / "genscore.sqlite", settings["database_url"])
-        enqueue_the_waiting_job(settings["database_url"])
-        (folder / "data" / "genscore.sqlite").unlink()
-    with Service(folder, **settings) as service:
+    folder = tmp_path_factory.mktemp("upgraded")
+    with Service(folder, **restore(RELEASE / "data", folder, request.param, request)) as service:
         yield service
 
 
@@ -103,11 +117,8 @@ def test_an_old_use_counts_once_more_only_when_it_is_read_in_another_way(upgrade
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 @pytest.mark.parametrize("version", ["1.0.0", "1.1.0"])
 def test_old_uses_get_their_reports_scores_and_count_on_a_near_copy(request, tmp_path, database, version):
-    release, settings = RELEASE.with_name(version), {}
-    shutil.copytree(release / "data", tmp_path / "data")
-    if database == "postgres":
-        settings["database_url"] = request.getfixturevalue("postgres").new_database()
-        copy_to_postgres(tmp_path / "data" / "genscore.sqlite", settings["database_url"])
+    release = RELEASE.with_name(version)
+    settings = restore(release / "data", tmp_path, database, request)
     with Service(tmp_path, **settings) as service:
         shorter = b"".join(GATED["holdout"].splitlines(keepends=True)[:-1])
         tries = enumerate([GATED["holdout"], shorter])
@@ -119,6 +130,31 @@ def test_old_uses_get_their_reports_scores_and_count_on_a_near_copy(request, tmp
     roc_auc = gated["report"]["metrics"]["roc_auc"]["value"] if version == "1.1.0" else None  # 1.0.0 reported none
     for evaluation, pair in [(regression, (None, regression["report"]["regression"]["mae"])), (gated, (roc_auc, None))]:
         assert scores[evaluation["report"]["model"]["digest"], evaluation["report"]["holdout"]["digest"]] == pair
+
+
+@pytest.mark.parametrize(
+    ("database", "is_cut_again"), [("sqlite", True), ("postgres", True), ("sqlite", False)], ids=str
+)
+@pytest.mark.parametrize("recorded", sorted(RELEASE.parent.glob("*/split")), ids=lambda folder: folder.parent.name)
+def test_a_half_scored_evaluation_starts_again(request, tmp_path, recorded, database, is_cut_again):
+    settings = restore(recorded, tmp_path, database, request)
+    scored = list((tmp_path / "data" / "shards").iterdir())
+    identifier = scored[0].name.partition("-")[0]
+    for path in scored:
+        path.write_bytes(b"rows that no later release can read")
+    with Service(tmp_path, slots=2, shard_seconds=SHARD_SECONDS if is_cut_again else 1000, **settings) as service:
+        evaluation = service.finished(identifier)
+        assert (correct(evaluation), evaluation["report"]["baseline"]["correct"]) == (4000 - 20 - 2, 4000 - 40 - 2)
+        assert evaluation["report"]["holdout"]["uses"] == 1
+        assert bool(service.logged("Job advanced")) == is_cut_again
+        rows = csv.DictReader(service.http.get(f"/v1/evaluations/{identifier}/predictions.csv").text.splitlines())
+        wrong = [number for number, row in enumerate(rows) if row["label"] != row["prediction"]]
+        assert wrong == [1, 3, *range(101, 4000, 200)]
+
+        assert located(service.post("/v1/evaluations", **SPLIT)) == identifier
+        assert [entry["evaluation"] for entry in service.http.get("/v1/audit").json()["items"]] == [identifier]
+        eventually(lambda: not list((service.data / "shards").iterdir()))
+        assert evaluation["report"]["gate"] == service.report(**{**SPLIT, "headers": None})["gate"]
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tests.releases import surface
 from tests.support.corpus import case
-from tests.support.samples import sign_of, table
-from tests.support.service import Service
+from tests.support.samples import padded_sign, sign_of, table
+from tests.support.service import ASYNC, Service, eventually
 
 GATED = {
     "model": sign_of(0),
@@ -36,6 +36,15 @@ REQUIRED = {
     "require": ["roc_auc>=0.6", "recall[1]>=0.5 in each slice", "accuracy>=baseline"],
     "name": "required",
 }
+SPLIT = {
+    "model": padded_sign(0, 2000),
+    "baseline": padded_sign(1, 2000),
+    "holdout": table(4000, range(101, 4000, 200), range(50, 4000, 100)),
+    "threshold": 1999.5,  # above 2000 tanh(4), so that both models also miss rows 1 and 3
+    "max_error_increase": 0.01,
+    "headers": {"Idempotency-Key": "build-2", **ASYNC},
+}
+SHARD_SECONDS = 0.001  # so each shard is one block of rows, on any machine
 
 
 def bearer(secret):
@@ -92,15 +101,29 @@ def _fill_a_project(folder):
         }
 
 
+def record_split(target):
+    """The data folder of a service that was killed with some shards scored, some running and the others to come."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with Service(Path(scratch), slots=2, shard_seconds=SHARD_SECONDS) as service:
+            service.post("/v1/evaluations", **SPLIT).raise_for_status()
+            eventually(lambda: len(service.logged("Job advanced")) > 3, seconds=20)
+        _copy_data(service.data, target, "files", "shards")
+
+
+def _copy_data(data, target, *folders):
+    target.mkdir(parents=True)
+    with closing(sqlite3.connect(data / "genscore.sqlite")) as database:
+        database.execute("VACUUM INTO ?", [str(target / "genscore.sqlite")])
+    for name in folders:
+        shutil.copytree(data / name, target / name)
+
+
 def record(release):
-    (release / "data").mkdir(parents=True)
+    record_split(release / "split")
     with tempfile.TemporaryDirectory() as scratch:
         stored, data = fill(Path(scratch)), Path(scratch) / "data"
         queue_names = surface.queue_names(Path(scratch) / "queue")
-        with closing(sqlite3.connect(data / "genscore.sqlite")) as database:
-            database.execute("VACUUM INTO ?", [str(release / "data" / "genscore.sqlite")])
-        for name in ("files", "outputs"):
-            shutil.copytree(data / name, release / "data" / name)
+        _copy_data(data, release / "data", "files", "outputs")
     documents = {
         "openapi": stored.pop("openapi"),
         "stored": stored,

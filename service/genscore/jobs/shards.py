@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from genscore import evaluation
 from genscore.contract.measurement import Measurement
@@ -10,7 +11,7 @@ from genscore.contract.plan import Split
 from genscore.files import EvaluationFiles
 from genscore.jobs.work import Work
 from genscore.storage.attempts import Conclusion
-from genscore.storage.shards import ShardAttempt, record_split, rows_key
+from genscore.storage.shards import Checkpoint, ShardAttempt, record_split, rows_key
 from genscore.storage.uses import record_use
 from genscore_schemas.options import Options
 
@@ -31,28 +32,36 @@ def start_evaluation(work: Work) -> None:
 
 
 def continue_evaluation(work: Work, attempt: ShardAttempt) -> None:
-    """Score one shard, or after the last, summarise them all."""
-    job, standing = work.job, attempt.standing()
-    control = replace(work.control, seconds_spent=standing.seconds_spent)
-    if attempt.number < len(standing.shards):
+    """Score one shard, or after the last, summarise them all. After an upgrade, start again."""
+    checkpoint = attempt.checkpoint()
+    if checkpoint is None:
+        start_evaluation(work)
+    elif attempt.number in checkpoint.shards:
         started = time.monotonic()
-        evaluation.score_shard(*_request(work), standing.plans, standing.shards[attempt.number], work.output, control)
-        seconds = standing.seconds_spent + time.monotonic() - started
-        work.commit(lambda: attempt.record_scored(job, seconds), rows_key(job.id, attempt.number))
-        return
+        _score(work, checkpoint, attempt.number, work.output)
+        seconds = checkpoint.seconds_spent + time.monotonic() - started
+        work.commit(lambda: attempt.record_scored(work.job, seconds), rows_key(work.job.id, attempt.number))
+    else:
+        _report(work, _summarise(work, checkpoint))
+
+
+def _score(work: Work, checkpoint: Checkpoint, number: int, path: Path) -> None:
+    control = replace(work.control, seconds_spent=checkpoint.seconds_spent)
+    evaluation.score_shard(*_request(work), checkpoint.plans, checkpoint.shards[number], path, control)
+
+
+def _summarise(work: Work, checkpoint: Checkpoint) -> Measurement:
     with ExitStack() as stack:
         scored = []
-        for number, shard in enumerate(standing.shards):
-            key, path = rows_key(job.id, number), work.output.with_name(f"shard-{number}")
+        for number, shard in checkpoint.shards.items():
+            key, path = rows_key(work.job.id, number), work.output.with_name(f"shard-{number}")
             if work.store.blobs.has(key):
                 path = stack.enter_context(work.store.blobs.local(key))
             else:  # the service was restored from a backup, which leaves the scored rows out
-                evaluation.score_shard(*_request(work), standing.plans, shard, path, control)
+                _score(work, checkpoint, number, path)
             scored.append((shard, path))
-        measurement = evaluation.summarise(
-            EvaluationFiles.by_role(work.files), standing.plans, scored, work.output, control
-        )
-    _report(work, measurement)
+        control = replace(work.control, seconds_spent=checkpoint.seconds_spent)
+        return evaluation.summarise(EvaluationFiles.by_role(work.files), checkpoint.plans, scored, work.output, control)
 
 
 def _for_slots(split: Split, slots: int) -> Split:

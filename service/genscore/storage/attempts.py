@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from genscore.storage.database import Database
 from genscore.storage.jobs import Job, finish
-from genscore.storage.tables import jobs, plans
+from genscore.storage.tables import jobs, shards
 from genscore_schemas.base import Schema
 from genscore_schemas.evaluation import Progress
 from genscore_schemas.problem import Problem
@@ -47,7 +47,7 @@ class Attempt:
 
     def start(self) -> Job | None:
         """Take the lease. None if there is nothing to do: the job is finished, deleted or cut into shards."""
-        is_cut = sa.exists().where(plans.c.job == self.job_id)
+        is_cut = sa.exists().where(shards.c.job == self.job_id)
         with self._database.transaction(synced=False) as connection:
             # The lock comes first, so that the next statement sees the shards of an attempt that is just committing.
             job = self._lock_job(connection)
@@ -65,7 +65,7 @@ class Attempt:
 
     def note_progress(self, progress: Progress | None) -> None:
         with self.fenced(synced=False) as connection:
-            self._change_job(connection, progress=progress and progress.model_dump_json())
+            self._store_progress(connection, progress)
 
     def succeed(self, conclusion: Conclusion) -> None:
         with self.fenced(synced=False) as connection:
@@ -105,6 +105,9 @@ class Attempt:
 
     def _change_job(self, connection: sa.Connection, **values: object) -> None:
         connection.execute(jobs.update().where(jobs.c.id == self.job_id).values(values))
+
+    def _store_progress(self, connection: sa.Connection, progress: Progress | None) -> None:
+        self._change_job(connection, progress=progress and progress.model_dump_json())
 
     def _finish(self, connection: sa.Connection, result: Schema | None = None, problem: Problem | None = None) -> None:
         self._change_job(connection, lease=None, turn=None)

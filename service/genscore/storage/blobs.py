@@ -32,7 +32,7 @@ class Blobs(Protocol):
     def delete(self, key: str) -> None: ...
 
     def mark(self, owner: str) -> str:
-        """Write the `MARK` unless there is one, and return the one that stands. Of two at once, only one writes."""
+        """Write the `MARK` unless there is one, and return the store's. Of two at once, only one writes."""
 
 
 class FolderBlobs:
@@ -70,8 +70,8 @@ class FolderBlobs:
         with (self._root / MARK).open("a+", errors="replace") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             file.seek(0)
-            if standing := file.read().strip():
-                return standing
+            if earlier := file.read().strip():
+                return earlier
             file.write(f"{owner}\n")
             file.flush()
             os.fsync(file.fileno())

@@ -2,12 +2,17 @@
 
 Only one of them waits in the queue at a time, and whoever starts it queues the next. So shards spread over every free
 slot, and yet each takes its turn with all other work. Every change locks the job's row first.
+
+Plans and scored rows are read only by the release that wrote them. After an upgrade, the first shard to start plans
+the evaluation again. The old rows stay, as finished rows without a shard, so that no number is used twice: a number
+names a workflow and a blob.
 """
 
 import json
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,6 +29,8 @@ from genscore_schemas.evaluation import Progress
 Enqueue = Callable[[sa.Connection, Job, int], None]
 """Queues the job's shard of this number."""
 
+_RELEASE = version("genscore")
+
 
 def rows_key(job_id: str, number: int) -> str:
     """Where a shard's scored rows are kept until the evaluation ends."""
@@ -33,22 +40,25 @@ def rows_key(job_id: str, number: int) -> str:
 def record_split(attempt: Attempt, job: Job, split: Split, seconds: float, enqueue: Enqueue) -> None:
     """End the attempt that planned the evaluation, which took `seconds`, and queue the first shard."""
     texts = [*(shard.model_dump_json() for shard in split.shards), None]
-    rows = [{"job": job.id, "number": number, "shard": text} for number, text in enumerate(texts)]
     # Unlike pydantic's JSON, the standard library's keeps infinities, which a model's constants can hold.
     planned = json.dumps(split.plans.model_dump(by_alias=True, round_trip=True), default=to_jsonable_python)
     with attempt.fenced() as connection:
-        connection.execute(plans.insert().values(job=job.id, plans=planned, seconds=seconds))
+        # Ends the row that planned again, if one did.
+        first = connection.execute(shards.update().where(shards.c.job == job.id).values(seconds=0)).rowcount
+        rows = [{"job": job.id, "number": number, "shard": text} for number, text in enumerate(texts, first)]
+        connection.execute(plans.insert().values(job=job.id, plans=planned, release=_RELEASE, seconds=seconds))
         connection.execute(shards.insert().values(attempts=0, rows=0), rows)
         connection.execute(jobs.update().where(jobs.c.id == job.id).values(lease=None))
-        enqueue(connection, job, 0)
+        enqueue(connection, job, first)
 
 
 @dataclass(frozen=True)
-class Standing:
-    """Where a long evaluation stands."""
+class Checkpoint:
+    """What a long evaluation goes on from."""
 
     plans: Plans
-    shards: list[Shard]
+    shards: dict[int, Shard]
+    """By their numbers, in order."""
     seconds_spent: float
     """By planning and the longest chain of finished shards that ran one after another.
 
@@ -71,6 +81,8 @@ class ShardAttempt(Attempt):
             row = connection.execute(sa.select(shards).where(self._is_unfinished_row)).one_or_none()
             if job is None or row is None:
                 return None
+            if connection.scalar(sa.select(plans.c.release).where(plans.c.job == self.job_id)) != _RELEASE:
+                self._discard_split(connection)
             self._change_shard(connection, attempts=row.attempts + 1, lease=self._lease, rows=0)
             if row.lease is None:  # its first start
                 self._change_job(connection, turn=None)
@@ -79,13 +91,16 @@ class ShardAttempt(Attempt):
         self.count = row.attempts + 1
         return job
 
-    def standing(self) -> Standing:
+    def checkpoint(self) -> Checkpoint | None:
+        """None if this attempt is to plan the evaluation again."""
         with self.fenced(synced=False) as connection:
-            planned = connection.execute(sa.select(plans).where(plans.c.job == self.job_id)).one()
+            planned = connection.execute(sa.select(plans).where(plans.c.job == self.job_id)).one_or_none()
             rows = self._rows(connection)
-        return Standing(
+        if planned is None:
+            return None
+        return Checkpoint(
             plans=Plans.model_validate(json.loads(planned.plans)),
-            shards=[Shard.model_validate_json(row.shard) for row in rows if row.shard],
+            shards={row.number: Shard.model_validate_json(row.shard) for row in rows if row.shard},
             seconds_spent=max(row.seconds or planned.seconds for row in rows),
         )
 
@@ -97,7 +112,7 @@ class ShardAttempt(Attempt):
         """The job's progress is that of all its shards together."""
         with self.fenced(synced=False) as connection:
             self._change_shard(connection, rows=progress.rows if progress else 0)
-            self._change_job(connection, progress=_progress(self._rows(connection)).model_dump_json())
+            self._store_progress(connection, _progress(self._rows(connection)) or progress)
 
     def record_scored(self, job: Job, seconds: float) -> None:
         """End the attempt, once the shard's rows are stored. The last shard to end queues the summary.
@@ -107,9 +122,16 @@ class ShardAttempt(Attempt):
         with self.fenced() as connection:
             self._change_shard(connection, seconds=seconds)
             rows = self._rows(connection)
-            self._change_job(connection, progress=_progress(rows).model_dump_json())
+            self._store_progress(connection, _progress(rows))
             if all(row.seconds is not None for row in rows if row.shard):
                 self._enqueue(connection, job, rows[-1].number)
+
+    def _discard_split(self, connection: sa.Connection) -> None:
+        """Leave this row as the only unfinished one. Any attempt at another loses its lease."""
+        of_job = shards.update().where(shards.c.job == self.job_id)
+        connection.execute(of_job.values(shard=None))
+        connection.execute(of_job.where(shards.c.number != self.number).values(seconds=0))
+        connection.execute(plans.delete().where(plans.c.job == self.job_id))
 
     def _holds_lease(self, connection: sa.Connection) -> bool:
         is_held = sa.select(sa.exists().where(self._is_unfinished_row, shards.c.lease == self._lease))
@@ -136,9 +158,11 @@ def clear_away_shards(database: Database, blobs: Blobs) -> None:
                 connection.execute(table.delete().where(table.c.job.in_(job_ids)))
 
 
-def _progress(rows: Sequence[sa.Row[Any]]) -> Progress:
-    """Of the first stage that is not yet scored in full."""
+def _progress(rows: Sequence[sa.Row[Any]]) -> Progress | None:
+    """Of the first stage that is not yet scored in full. None while the evaluation is planned again."""
     parts = [(Shard.model_validate_json(row.shard), row) for row in rows if row.shard]
+    if not parts:
+        return None
     stage = next((shard.stage for shard, row in parts if row.seconds is None), parts[-1][0].stage)
     done = expected = 0
     for shard, row in parts:

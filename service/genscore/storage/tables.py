@@ -68,6 +68,7 @@ plans = sa.Table(
     metadata,
     sa.Column("job", sa.Text, primary_key=True),
     sa.Column("plans", sa.Text, nullable=False),
+    sa.Column("release", sa.Text),  # of genscore, which made them
     sa.Column("seconds", sa.Double, nullable=False),
 )
 shards = sa.Table(

@@ -1,4 +1,4 @@
-"""Sketches of holdouts, the scores of uses, the database's id, and the erasures of files."""
+"""Sketches of holdouts, the scores of uses, the database's id, the erasures of files, and the release of plans."""
 
 import json
 import uuid
@@ -17,6 +17,7 @@ _JOBS_AT_ONCE = 200
 def upgrade() -> None:
     _extend_uses()
     _add_sketches()
+    op.add_column("plans", sa.Column("release", sa.Text))
     identity = op.create_table("identity", *_keys("id"))
     op.bulk_insert(identity, [{"id": uuid.uuid4().hex}])
     op.create_table(
