@@ -3,6 +3,7 @@
     plan  ->  score (one child, or a shard each for many)  ->  summarise  ->  report
 
 The first three steps parse what a user sent, so they run in sandboxed children (`child/entry.py`).
+So does the other work on a user's files, at the end of this file.
 """
 
 from collections.abc import Sequence
@@ -13,10 +14,22 @@ from genscore import sandbox
 from genscore.contract.history import History
 from genscore.contract.measurement import Measurement
 from genscore.contract.plan import Plans, Shard, Split, Stage
-from genscore.contract.requests import ShardRequest, Started, StartRequest, SummariseRequest
-from genscore.files import EvaluationFiles
+from genscore.contract.requests import (
+    CapacityRequest,
+    Copy,
+    RandomizeRequest,
+    Recipe,
+    ShardRequest,
+    Started,
+    StartRequest,
+    SummariseRequest,
+    WeightFiles,
+    WeightFilesRequest,
+)
+from genscore.files import EvaluationFiles, LocalFile
+from genscore_schemas.capacity import Capacity
 from genscore_schemas.evaluation import Progress
-from genscore_schemas.options import Options
+from genscore_schemas.options import Options, TreeRule
 from genscore_schemas.report import Report
 
 
@@ -28,13 +41,9 @@ def evaluate(
     history: History | None = None,
 ) -> Report:
     """All four steps, without shards."""
-    return report(measure(files, options, predictions, control), options, history)
-
-
-def measure(files: EvaluationFiles, options: Options, predictions: Path, control: sandbox.Control) -> Measurement:
     measurement = start(files, options, predictions, control, shard_seconds=None)
     assert isinstance(measurement, Measurement)
-    return measurement
+    return report(measurement, options, history)
 
 
 def start(
@@ -103,3 +112,29 @@ def report(measurement: Measurement, options: Options, history: History | None) 
     from genscore.report.report import build_report  # SciPy takes a while to load, and only this step needs it
 
     return build_report(measurement, options, history)
+
+
+def capacity(model: Sequence[LocalFile], tree_rule: TreeRule, control: sandbox.Control) -> Capacity:
+    return sandbox.run(
+        "genscore.child.entry:capacity",
+        CapacityRequest(model=list(model), tree_rule=tree_rule),
+        Capacity,
+        readable=[file.path for file in model],
+        control=control,
+    )
+
+
+def weight_files(graph: LocalFile, control: sandbox.Control) -> list[str]:
+    """Where a graph file says that its external weights are. The locations are the file's word, and unchecked."""
+    request = WeightFilesRequest(graph=graph)
+    return sandbox.run(
+        "genscore.child.entry:weight_files", request, WeightFiles, readable=[graph.path], control=control
+    ).locations
+
+
+def randomize(dataset: LocalFile, recipe: Recipe, output: Path, control: sandbox.Control) -> Copy:
+    """Write a randomized copy to a new file at `output`."""
+    request = RandomizeRequest(dataset=dataset, recipe=recipe, output=output)
+    return sandbox.run(
+        "genscore.child.entry:randomize", request, Copy, readable=[dataset.path], writable=[output], control=control
+    )

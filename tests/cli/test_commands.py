@@ -194,7 +194,7 @@ def test_users_text_stays_text(genscore):
 
 
 def test_a_crash_is_not_a_verdict(genscore, monkeypatch):
-    monkeypatch.setattr("genscore.evaluation.measure", None)
+    monkeypatch.setattr("genscore.evaluation.start", None)
     assert genscore(*EVALUATE, "--max-error", 0.3).status == 3
 
 

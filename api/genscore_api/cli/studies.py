@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from genscore import engine, randomization, sandbox
+from genscore import evaluation, randomization, sandbox
 from genscore.errors import prefixed, quoted
 from genscore.files import EvaluationFiles
 from genscore.local import outputs
@@ -67,7 +67,6 @@ def _ranked(
     models: dict[str, EvaluationFiles], options: Options, control: sandbox.Control, metric: str | None
 ) -> HoldoutRanking:
     """Nothing is stored, so each model's name stands in the place of an evaluation's id."""
-    from genscore import evaluation
     from genscore.contract.history import History
     from genscore.studies.ranking import contender, rank_holdout
 
@@ -118,6 +117,6 @@ def randomize(
     # Made elsewhere first: a table that breaks off at a row's end would pass for a whole one.
     with terminal.ProgressBar() as bar, TemporaryDirectory(prefix="genscore-") as folder:
         control = machine.control(lambda at: bar.show(f"Reading the dataset: {at.rows:,} rows", at.share))
-        made = engine.randomize(original, recipe, Path(folder, "copy"), control)
+        made = evaluation.randomize(original, recipe, Path(folder, "copy"), control)
         outputs.write(copy, outputs.chunks_of(Path(folder, "copy")))
     typer.echo(f"Wrote {counted(made.rows, 'row')} to {quoted(copy)} as {made.format}.", err=True)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
-from genscore import engine, sandbox
+from genscore import evaluation, sandbox
 from genscore.errors import GenscoreError
 from genscore.files import LocalFile
 from genscore.jobs.project import Project
@@ -27,7 +27,7 @@ class Fetcher(ExitStack):
         folder, name = posixpath.split(artifacts.graph)
         graph = self._download(artifacts, artifacts.graph, name or "model.onnx")
         control = sandbox.Control(self._project.settings.limits, cancelled=self._stopping)
-        locations = engine.weight_files(LocalFile(**graph.finish().model_dump(), path=graph.path), control)
+        locations = evaluation.weight_files(LocalFile(**graph.finish().model_dump(), path=graph.path), control)
         files = [graph]
         for location in dict.fromkeys(map(within_folder, locations)):
             files.append(self._download(artifacts, posixpath.join(folder, location), location))

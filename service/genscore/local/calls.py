@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from genscore import engine, evaluation, render, sandbox
+from genscore import evaluation, render, sandbox
 from genscore.files import EvaluationFiles
 from genscore.local import machine, notebook, outputs
 from genscore.local.outputs import Location
@@ -63,4 +63,4 @@ def evaluate_here(request: Request, predictions: Path | None, control: sandbox.C
 
 
 def capacity_here(request: Request, control: sandbox.Control) -> Capacity:
-    return engine.capacity(request.local_files()["model"], request.options.tree_rule, control)
+    return evaluation.capacity(request.local_files()["model"], request.options.tree_rule, control)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from genscore import engine
+from genscore import evaluation
 from genscore.errors import GenscoreError, quoted
 from genscore.files import COMPANION_FILES, LocalFile, local_file
 from genscore.local import folders
@@ -44,7 +44,7 @@ def model_files(path: Path, role: str) -> list[LocalFile]:
         is_folder = path.is_dir()
         graph_path = folders.graph_in(path, role) if is_folder else path
         graph = _file(graph_path, role, "model_unreadable")
-        locations = engine.weight_files(graph, control()) if _may_name_files(graph) else []
+        locations = evaluation.weight_files(graph, control()) if _may_name_files(graph) else []
         weights = [_weight_file(graph_path, location) for location in locations]
         return [graph, *weights, *(_companions(path, graph_path) if is_folder else [])]
 

@@ -8,8 +8,7 @@ from genscore.sandbox.failures import is_out_of_memory
 from genscore.sandbox.launcher import warm_up
 from genscore.sandbox.machine import cpu_name, usable_cores, usable_memory
 from genscore.sandbox.messages import Device
-from genscore.sandbox.probes import Guard, active_guards
-from genscore.sandbox.requiring import require_guards
+from genscore.sandbox.probes import Guard, active_guards, require_guards
 from genscore.sandbox.running import Cancelled, Control, Limits, run
 
 __all__ = [
