@@ -2,6 +2,8 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+# The tests start hundreds of interpreters, and with this set, as in many images, each would compile our code anew.
+unexport PYTHONDONTWRITEBYTECODE
 # Many tests wait for a server or a timeout, so there are more processes than a small machine has cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 # These start and kill whole clusters, MLflow servers and browsers, which takes most of the time.

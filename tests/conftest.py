@@ -20,6 +20,14 @@ def service(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import Postgres
+
+    with Postgres() as running:
+        yield running
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """CI installs everything, so a skip there means that a test silently did not run."""

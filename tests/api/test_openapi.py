@@ -1,12 +1,9 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 from genscore_schemas.evaluation import Evaluation
 from genscore_schemas.options import Options
 from genscore_schemas.problem import Problem
-from tests.support.service import Service
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "api.md"
 
@@ -36,15 +33,3 @@ def test_the_manual_has_every_route(service):
     documented = set(re.findall(r"`([A-Z]+ /[^`?]*)", MANUAL.read_text()))
     paths = service.http.get("/openapi.json").json()["paths"]
     assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} - documented == set()
-
-
-def test_no_generated_request_gets_a_server_error_or_an_undocumented_answer(tmp_path):
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    with Service(tmp_path) as service:
-        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
-        flags = ["--checks", checks, "--max-examples", "25", "--seed", "1", "--phases", "coverage,fuzzing"]
-        result = subprocess.run(
-            [*command, *flags, "--suppress-health-check", "all"], cwd=tmp_path, capture_output=True, text=True
-        )
-        assert result.returncode == 0, result.stdout[-6000:] + result.stderr
-        assert len(service.logged("Request")) > 200

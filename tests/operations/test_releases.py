@@ -1,0 +1,76 @@
+"""What a release stored still opens, and its waiting work is found again."""
+
+import shutil
+
+import pytest
+
+from tests.releases import surface
+from tests.releases.record import GATED, OPERATOR, REQUIRED, bearer
+from tests.releases.test_promises import RELEASES, every_release, holds, recorded
+from tests.support.corpus import case
+from tests.support.samples import mlp, sign_of
+from tests.support.service import Service, correct
+
+
+@pytest.fixture(scope="module")
+def queue_names(tmp_path_factory):
+    return surface.queue_names(tmp_path_factory.mktemp("queue"))
+
+
+@every_release
+def test_the_queue_keeps_the_names_that_its_waiting_work_has(release, queue_names):
+    assert set(recorded(release, "queue")) - set(queue_names) == set()
+
+
+@every_release
+def test_its_data_folder_opens_whole(release, tmp_path):
+    stored = recorded(release, "stored")
+    *_, two_files, gated = stored["evaluations"]
+    shutil.copytree(release / "data", tmp_path / "data")
+    with Service(tmp_path) as service:
+        assert correct(service.finished(stored["queued"])) == 40 - 7
+        assert holds(service.http.get("/v1/evaluations").json()["items"][1:], stored["evaluations"])
+        assert service.http.get(f"/v1/evaluations/{gated['id']}/predictions.csv").text == stored["predictions"]
+        assert "north" in service.http.get(f"/v1/evaluations/{gated['id']}/report.html").text
+
+        assert service.evaluation(**GATED)["id"] == gated["id"]
+        assert correct(service.evaluation(model=sign_of(0), holdout=stored["file"])) == 30 - 3
+        by_digest = {role: two_files["report"][role]["digest"] for role in ("model", "holdout")}
+        assert correct(service.evaluation(**by_digest)) == case("mlp_dynamo").expected["correct"]
+
+        holdout = gated["report"]["holdout"]["digest"]
+        assert service.report(model=mlp([2, 2, 1]), holdout=holdout, ignore="site")["holdout"]["uses"] == 2
+        assert len(service.http.get(f"/v1/holdouts/{holdout}/ranking").json()["entries"]) == 2
+        for path in (
+            "/evaluations",
+            "/history?name=gated",
+            *(f"/evaluations/{each['id']}" for each in stored["evaluations"]),
+        ):
+            assert service.http.get(path).status_code == 200, path
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)  # the first had no projects
+def test_its_project_keeps_its_tokens_evaluations_and_audit_trail(release, tmp_path):
+    stored = recorded(release, "stored")["project"]
+    secrets, required = stored["secrets"], stored["evaluation"]
+    address = f"/v1/evaluations/{required['id']}"
+    shutil.copytree(release / "data", tmp_path / "data")
+    with Service(tmp_path, tokens=OPERATOR) as service:
+        http = service.http
+        assert holds(http.get("/v1/tokens", headers=bearer(OPERATOR)).json()["items"], stored["tokens"])
+        assert http.get(address, headers=bearer(OPERATOR)).status_code == 404
+        assert http.get(address, headers=bearer(secrets["revoked"])).status_code == 401
+        assert http.delete(address, headers=bearer(secrets["writer"])).status_code == 403
+        assert holds(http.get(address, headers=bearer(secrets["reader"])).json(), required)
+
+        http.headers.update(bearer(secrets["admin"]))
+        assert http.get(f"{address}/predictions.csv?full=true").text == stored["predictions"]
+        waited = service.finished(stored["queued"])
+        assert (correct(waited), waited["verdict"]) == (400 - 9, "pass")
+        newest, *earlier = http.get("/v1/audit").json()["items"]
+        assert (newest["evaluation"], newest["token"]) == (waited["id"], "writer")
+        assert holds(earlier, stored["audit"])
+
+        assert correct(service.evaluation(model=sign_of(0), holdout=stored["file"])) == 30 - 4
+        again, another = (service.report(**{**REQUIRED, "model": sign_of(0, opset)}) for opset in (17, 14))
+        assert (again["holdout"]["uses"], another["holdout"]["uses"]) == (2, 3)  # the deleted one still counts
