@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -26,6 +27,10 @@ def postgres():
 
     with Postgres() as running:
         yield running
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all that the test modules have imported
 
 
 @pytest.hookimpl(wrapper=True)
