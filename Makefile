@@ -6,8 +6,8 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 # Many tests wait for a server or a timeout, so there are more processes than a small machine has cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
-# These start and kill whole clusters, MLflow servers and browsers, which takes most of the time.
-SERVICE_TESTS := tests/operations tests/mlflow_hook tests/web
+# These take most of the time: they start whole processes, clusters and browsers, or simulate many gates.
+SERVICE_TESTS := tests/system tests/docs/commands tests/docs/test_false_passes.py
 
 .PHONY: run test test-services test-slow gpu test-gpu lint format wheel bench
 

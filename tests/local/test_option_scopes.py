@@ -17,7 +17,7 @@ import os
 from pathlib import Path
 
 from genscore.options import own_options_of_baseline, parse_options
-from tests.feeding.test_digests import OF_NUMBERS, TABLE, digests
+from tests.child.tallies.test_digests import OF_NUMBERS, TABLE, digests
 from tests.support.scoring import passing_on, score
 
 folder = Path(os.environ["PYTHONPATH"])

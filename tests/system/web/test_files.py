@@ -1,0 +1,161 @@
+"""Choosing, replacing and reusing the form's files."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.support.corpus import case
+from tests.support.samples import sign_of, table
+from tests.support.service import correct, digest_of
+from tests.system.web.steps import choose, evaluate, evaluation_on, field, listed_files, named
+
+HUB = Path(__file__).resolve().parents[2] / "cases" / "hub"
+SENTENCES = HUB / "bert_sentences"
+COMPANIONS = ["config.json", "tokenizer.json", "tokenizer_config.json"]
+
+
+def choose_folder(page, role, folder):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_label(f"Choose a folder as the {role}").click()
+    chooser.value.set_files(folder)
+
+
+def drop_from_disk(page, role, path):
+    box = field(page, role).bounding_box()
+    event = {
+        "x": box["x"] + 20,
+        "y": box["y"] + 20,
+        "data": {"items": [], "files": [str(path)], "dragOperationsMask": 1},
+    }
+    session = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, **event})
+
+
+def test_dropped_files(service, visit, tmp_path):
+    page = visit(service).page
+    drop_from_disk(page, "Model", named(tmp_path, "m.onnx", sign_of(0)))
+    drop_from_disk(page, "Holdout", tmp_path)
+    expect(page.get_by_text("is a folder. Zip it")).to_be_visible()
+    drop_from_disk(page, "Holdout", named(tmp_path, "h.csv", table(100, range(10))))
+    listed_files(page).to_have_text(["m.onnx", "h.csv"])
+    evaluate(page)
+    assert correct(evaluation_on(page, service)) == 90
+
+
+def test_a_forgotten_weight_file_is_added_and_then_leaves_with_its_graph(service, visit):
+    sample, page = case("mlp_dynamo"), visit(service).page
+    graph, weights = sample.model
+    field(page, "Model").set_input_files(graph)
+    field(page, "Holdout").set_input_files(sample.holdout)
+    evaluate(page)
+    expect(page.get_by_role("alert")).to_contain_text(weights.name)
+    field(page, "Model").set_input_files(weights)
+    evaluate(page)
+    assert correct(evaluation_on(page, service)) == sample.expected["correct"]
+
+    page.get_by_role("link", name="Evaluate again").click()
+    listed_files(page).to_have_text([graph.name, weights.name, "holdout.csv"])
+    choose(page, "Model", ("next.onnx", sign_of(0)))
+    expect(page.get_by_text(f"Removed with the model before: {weights.name}.")).to_be_visible()
+    page.get_by_role("button", name="Remove holdout.csv").click()
+    listed_files(page).to_have_text(["next.onnx"])
+
+
+def test_a_stored_weight_file_is_replaced_or_removed_alone(service, visit):
+    sample = case("mlp_dynamo")
+    graph, weights = sample.model
+    first = service.evaluation(**sample.fields)
+    page = visit(service, f"/evaluations/{first['id']}/again").page
+    choose(page, "Model", (weights.name, bytes(weights.stat().st_size)))
+    evaluate(page)
+    assert correct(evaluation_on(page, service)) < correct(first)
+
+    page.get_by_role("link", name="Evaluate again").click()
+    page.get_by_role("button", name=f"Remove {weights.name}").click()
+    listed_files(page).to_have_text([graph.name, "holdout.csv"])
+
+
+def test_weights_that_are_chosen_before_their_graph_stay(service, visit):
+    page = visit(service).page
+    for version in (b"1", b"2"):
+        choose(page, "Model", ("model.onnx.data", version))
+        choose(page, "Model", ("model.onnx", version))
+        listed_files(page).to_have_text(["model.onnx", "model.onnx.data"])
+
+
+def test_a_graph_is_replaced_alone_by_removing_it_first(service, visit):
+    page = visit(service).page
+    field(page, "Model").set_input_files(sorted(SENTENCES.iterdir()))
+    expect(page.get_by_text("Left out: case.json, holdout.csv.")).to_be_visible()
+    page.get_by_role("button", name="Remove model.onnx").click()
+    choose(page, "Model", ("int8.onnx", b"graph"))
+    listed_files(page).to_have_text(["int8.onnx", *COMPANIONS])
+
+
+def test_evaluating_again_keeps_its_own_names_for_the_files(service, visit, tmp_path):
+    model, holdout = sign_of(0, opset=14), table(30, start=4000)
+    ours = service.evaluation(model=named(tmp_path, "ours.onnx", model), holdout=named(tmp_path, "ours.csv", holdout))
+    service.evaluation(model=named(tmp_path, "theirs.onnx", model), holdout=named(tmp_path, "theirs.csv", holdout))
+    page = visit(service, f"/evaluations/{ours['id']}/again").page
+    evaluate(page)
+    assert evaluation_on(page, service)["files"] == {"model": "ours.onnx", "holdout": "ours.csv"}
+
+
+def test_a_file_that_is_no_longer_stored_is_asked_for(service, visit, tmp_path):
+    holdout = named(tmp_path, "march.csv", table(30, start=5000))
+    first = service.evaluation(model=sign_of(0), holdout=holdout)
+    assert service.http.delete(f"/v1/files/{digest_of(holdout.read_bytes())}").status_code == 204
+    page = visit(service, f"/evaluations/{first['id']}/again").page
+    expect(page.locator(".drop li").last).to_contain_text("no longer stored")
+    evaluate(page)
+    expect(page.get_by_role("alert")).to_contain_text("The service no longer stores march.csv.")
+    field(page, "Holdout").set_input_files(holdout)
+    evaluate(page)
+    assert correct(evaluation_on(page, service)) == 30
+
+
+def test_a_hugging_face_folder_is_the_model_and_a_hub_repository_the_baseline(service, visit, tmp_path):
+    repository = shutil.copytree(SENTENCES, tmp_path / "repository")
+    (repository / "onnx").mkdir()
+    (repository / "model.onnx").rename(repository / "onnx" / "model.onnx")
+    (repository / "onnx" / "model_int8.onnx").write_bytes(b"another")
+
+    page = visit(service).page
+    drop_from_disk(page, "Model", SENTENCES)
+    listed_files(page).to_have_text(["model.onnx", *COMPANIONS])
+    page.get_by_text("More files").click()
+    choose_folder(page, "baseline", repository)
+    expect(page.get_by_text("Took onnx/model.onnx, and not onnx/model_int8.onnx.")).to_be_visible()
+    field(page, "Holdout").set_input_files(SENTENCES / "holdout.csv")
+    evaluate(page)
+    evaluation = evaluation_on(page, service)
+    assert correct(evaluation) == json.loads((SENTENCES / "case.json").read_text())["expected"]["correct"]
+    assert evaluation["report"]["baseline"]["digest"] == evaluation["report"]["model"]["digest"]
+
+
+def test_a_folder_without_one_plain_model_is_not_guessed_at(service, visit, tmp_path):
+    for name in ("encoder.onnx", "decoder.onnx"):
+        named(tmp_path, name, b"graph")
+    page = visit(service).page
+    choose_folder(page, "model", tmp_path)
+    expect(page.get_by_text("The folder has several models")).to_be_visible()
+    listed_files(page).to_have_count(0)
+
+
+def test_a_table_of_paths_with_its_images(service, visit):
+    folder = HUB / "vit_listed_files"
+    with zipfile.ZipFile(folder / "holdout.zip") as archive:
+        (listing,) = (name for name in archive.namelist() if name.endswith("metadata.csv"))
+        paths = archive.read(listing)
+    page = visit(service).page
+    choose_folder(page, "model", folder)
+    choose(page, "Holdout", ("paths.csv", paths))
+    field(page, "Images").set_input_files(folder / "holdout.zip")
+    evaluate(page, image="file_name")
+    assert (
+        correct(evaluation_on(page, service)) == json.loads((folder / "case.json").read_text())["expected"]["correct"]
+    )
