@@ -106,7 +106,8 @@ _SUBCLASSES: dict[Code, type[GenscoreError]] = {
 
 def blamed(field: str) -> str:
     """Write an option or a file's role into a refusal, as one of its `fields`. Not for findings or notes."""
-    return f"{_FIELD}{field}{_FIELD}"
+    name, equals, value = field.partition("=")  # as in task=regression
+    return f"{_FIELD}{name}{_FIELD}{equals}{value}"
 
 
 def private(text: object) -> str:
