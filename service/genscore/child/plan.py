@@ -22,11 +22,11 @@ from genscore.child.score import Scorer, read_batches
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks import open_task, tasks_to_try
 from genscore.child.tasks.class_names import are_the_same_classes
-from genscore.child.tasks.task import Sample, Task
+from genscore.child.tasks.task import Sample, Task, misfit
 from genscore.contract.plan import CountedModel, Plan, Plans, Shard, Stage, TaskPlan
-from genscore.errors import GenscoreError, prefixed
+from genscore.errors import GenscoreError, blamed, prefixed
 from genscore.files import EvaluationFiles, LocalFile, model_digest
-from genscore_schemas.options import Options
+from genscore_schemas.options import OPTIONS, Options
 from genscore_schemas.report import ModelInfo
 
 _LAYOUT_ROWS = 256
@@ -34,7 +34,7 @@ _LAYOUT_ROWS = 256
 
 def blamed_on(stage: Stage) -> AbstractContextManager[None]:
     """A refusal is about the model and the holdout, unless it says otherwise."""
-    return nullcontext() if stage == "holdout" else prefixed(f"In {stage}: ")
+    return nullcontext() if stage == "holdout" else prefixed(f"In {stage}: ", stage)
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,9 @@ class Planner:
         task_plan = task.decide(sample, options)
         if task_plan is None:
             return None
+        for name in options.not_for(task_plan.name):  # passed over in silence, it would change what the result means
+            reason = f"it is for {' or '.join(OPTIONS[name].tasks)}, and the task is {task_plan.name}"
+            raise misfit(name, reason, f"Leave {blamed(name)} out.")
         if like:  # what there is to say of the model has been said for the holdout
             notes, findings = [], list(dataset.findings)
         else:

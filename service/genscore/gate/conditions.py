@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from genscore.errors import GenscoreError, quoted, suggestion
+from genscore.errors import GenscoreError, blamed, quoted, suggestion
 from genscore.gate.limits import GATE_LIMITS, Condition
 from genscore.metrics.metric import BASELINE, Metric
 from genscore.tasks import METRICS, TASKS, TaskSpec
@@ -58,12 +58,16 @@ def check_conditions(options: Options, task: Task | None, has_baseline: bool) ->
     for condition in parse_conditions(options.require):
         text, metric = condition.name, METRICS[condition.measure.name]
         if condition.needs_baseline and not has_baseline:
-            raise refusal(text, "needs a baseline, which was not sent", "Send baseline, or set baseline_column.")
+            raise refusal(
+                text,
+                "needs a baseline, which was not sent",
+                f"Send {blamed('baseline')}, or set {blamed('baseline_column')}.",
+            )
         if condition.in_each_slice and not options.slice_by:
-            raise refusal(text, "needs slices", "Name their column in slice_by.")
+            raise refusal(text, "needs slices", f"Name their column in {blamed('slice_by')}.")
         for option in (need.option for need in metric.needs):
             if option and getattr(options, option) is None:
-                raise refusal(text, f"needs {option}", f"Set {option} too.")
+                raise refusal(text, f"needs {option}", f"Set {blamed(option)} too.")
         if task and metric not in TASKS[task].metrics:
             fault = f"does not fit {task}, which task, tolerance or another condition asks for"
             raise refusal(text, fault, what_it_needs(metric))
@@ -77,7 +81,8 @@ def require_tolerance(task: TaskSpec, options: Options) -> None:
             "tolerance_required",
             f"{counting[0]} counts rows. A regression row counts as correct only within a tolerance, and none was "
             "given.",
-            "Set tolerance to the largest error that you would accept, in the label's unit. Or gate on the size of "
+            f"Set {blamed('tolerance')} to the largest error that you would accept, in the label's unit. "
+            "Or gate on the size of "
             "the errors, as in 'require=mae<=20'.",
         )
 
@@ -168,4 +173,4 @@ def _forms(metric: Metric[Any]) -> str:
 
 
 def refusal(text: str, fault: str, hint: str) -> GenscoreError:
-    return GenscoreError("invalid_request", f"The condition {quoted(text)} in require {fault}.", hint)
+    return GenscoreError("invalid_request", f"The condition {quoted(text)} in {blamed('require')} {fault}.", hint)

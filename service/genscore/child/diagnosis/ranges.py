@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
 from genscore.child.datasets.numerals import MISSING
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, blamed, quoted
 
 MOST_SLICES = 250
 _FEWEST_RANGES, _MOST_RANGES = 4, 10
@@ -34,7 +34,8 @@ def cut_into_ranges(column: str, cells: Categories) -> Categories:
     if (numbers is None and months is None) or len(names) > MOST_SLICES:
         raise GenscoreError(
             "invalid_request",
-            f"The slice_by column {quoted(column)} has more than {MOST_SLICES} distinct values, and they are not all "
+            f"The {blamed('slice_by')} column {quoted(column)} has more than {MOST_SLICES} distinct values, "
+            "and they are not all "
             "numbers or all dates, which could be cut into ranges.",
             "Slice by a coarser column, or write dates as 2024-03-31. For ids of patients or devices, use group.",
         )

@@ -14,14 +14,13 @@ from genscore.child.feeding.fingerprints import Hashes, combined
 from genscore.child.row_columns import Columns, to_numpy
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.pairing import named_classes, with_classes_of
-from genscore.child.tasks.task import Sample, Task, misfit
-from genscore.errors import GenscoreError
+from genscore.child.tasks.task import Sample, Task
+from genscore.errors import GenscoreError, blamed
 from genscore.findings import FindingKind
 from genscore.metrics.class_rows import Answered, Cells, ClassTotals
 from genscore.metrics.rows import Selection
 from genscore.wording import counted
 from genscore_schemas.metrics import AnswerScore
-from genscore_schemas.options import Options
 
 _FEW_EMPTY_ROWS = 0.01
 
@@ -43,14 +42,6 @@ def answer_names(sample: Sample, count: int) -> list[str]:
     if len(sample.model.class_names or ()) == count:
         return list(sample.model.class_names or ())
     return [str(position) for position in range(count)]
-
-
-def refuse_options_of_one_answer(options: Options, reason: str) -> None:
-    for option in ("top_k", "min_recall", "positive_class"):
-        if getattr(options, option) is not None:
-            raise misfit(option, reason, f"Leave {option} out.")
-    if options.baseline_column:
-        raise misfit("baseline_column", reason, "Send the baseline as a model.")
 
 
 def answer_columns(
@@ -132,7 +123,9 @@ class SeveralAnswers(Task[Answered]):
         empty = int(np.count_nonzero(scored == 0))
         if empty == len(scored):
             detail = f"Every label is {self.options.ignore_label}, the ignore_label, so there is nothing to score."
-            raise GenscoreError("label_missing", detail, "Check the labels, or set ignore_label to another value.")
+            raise GenscoreError(
+                "label_missing", detail, f"Check the labels, or set {blamed('ignore_label')} to another value."
+            )
         message = (
             f"In {counted(empty, 'row')} every label is ignored. With no answer wrong, they count as correct rows, "
             "but not in the metrics of answers."

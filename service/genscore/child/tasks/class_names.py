@@ -10,10 +10,12 @@ import onnx
 from genscore.child.tasks.classes import Classes, is_number, is_whole_number, look_alikes, loose_key, positions
 from genscore.child.tasks.task import Sample
 from genscore.contract.plan import ClassOrigin
-from genscore.errors import GenscoreError, listed, quoted, suggestion
+from genscore.errors import GenscoreError, blamed, listed, private, quoted, suggestion
 from genscore_schemas.options import Options
 
-_HINT = "List one label for each of the model's classes, in the model's order, by repeating the field classes."
+_HINT = (
+    f"List one label for each of the model's classes, in the model's order, by repeating the field {blamed('classes')}."
+)
 _TEXTS_PUT_OUT = ("values_strings", "cats_strings", "default_string", "classlabels_strings", "value_strings")
 
 
@@ -65,8 +67,9 @@ def unlisted_order(predictions: Sequence[str], classes: Sequence[str]) -> list[s
             return own
     raise GenscoreError(
         "class_mismatch",
-        f"The model predicts {listed(predictions)}, which cannot be matched to the {count:,} labels in classes.",
-        f"{_HINT} Or choose the scores with output.",
+        f"The model predicts {private(listed(predictions))}, "
+        f"which cannot be matched to the {count:,} labels in classes.",
+        f"{_HINT} Or choose the scores with {blamed('output')}.",
     )
 
 
@@ -81,7 +84,7 @@ def positive_class(classes: Classes, asked: str | None) -> int | None:
     if code is None or code >= len(names):
         raise GenscoreError(
             "invalid_request",
-            f"positive_class is {quoted(asked)}, which is none of the classes {listed(names)}.",
+            f"{blamed('positive_class')} is {quoted(asked)}, which is none of the classes {private(listed(names))}.",
             f"{suggestion(asked, names)}Spell it like one of them.",
         )
     return code
@@ -94,8 +97,9 @@ def class_to_cut(classes: Classes, asked: str | None) -> int:
         names = classes.names[: classes.known or None]
         raise GenscoreError(
             "invalid_request",
-            f"threshold cuts the score of one class, and it is not clear which of {listed(names)} is meant.",
-            "Set positive_class to the class that the model is to predict where its score is above the threshold.",
+            f"threshold cuts the score of one class, and it is not clear which of {private(listed(names))} is meant.",
+            f"Set {blamed('positive_class')} to the class that the model is to predict where its score is above the "
+            "threshold.",
         )
     return code
 
@@ -109,7 +113,7 @@ def _renamed(own: list[str] | None, classes: list[str]) -> list[str]:
         raise GenscoreError(
             "class_mismatch",
             f"The model names its classes {listed(own)}, and classes puts them in another order.",
-            "Leave classes out: the model's own order is used.",
+            f"Leave {blamed('classes')} out: the model's own order is used.",
         )
     return classes
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories, loose
 from genscore.contract.plan import ClassOrigin
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, blamed, listed, private, quoted
 from genscore.options import tolerance_required
 
 _MOST_UNKNOWN_LABELS = 1000
@@ -126,8 +126,9 @@ class Classes:
         if strange and (len(strange) == len(values) or all(map(is_number, strange))):
             raise GenscoreError(
                 "class_mismatch",
-                f"baseline_column holds {listed(strange)}, but the classes are {listed(self.names)}.",
-                "It must hold predicted labels, spelled like the label column. Scores go in baseline_score_column.",
+                f"baseline_column holds {private(listed(strange))}, but the classes are {private(listed(self.names))}.",
+                "It must hold predicted labels, spelled like the label column. "
+                f"Scores go in {blamed('baseline_score_column')}.",
             )
         return np.array(list(map(self._code, values)), np.int32)
 
@@ -182,14 +183,15 @@ class Classes:
         if matches := [self.names[code] for code in self._by_key.get(loose_key(value), ())]:
             raise GenscoreError(
                 "class_mismatch",
-                f"The label {quoted(value)} in {place(value)} could be any of the classes {listed(matches)}.",
+                f"The label {private(quoted(value))} in {place(value)} could be any of the classes "
+                f"{private(listed(matches))}.",
                 "Spell it exactly like one of them.",
             )
         if loose_key(value) in _MISSING_MARKS:
             raise GenscoreError(
                 "label_missing",
-                f"The label in {place(value)} is {quoted(value)}, which marks a missing value.",
-                "Label that row or remove it. If this is a class, name it in classes.",
+                f"The label in {place(value)} is {private(quoted(value))}, which marks a missing value.",
+                f"Label that row or remove it. If this is a class, name it in {blamed('classes')}.",
             )
 
     def _refuse_unknown_labels_early(self) -> None:
@@ -206,21 +208,23 @@ class Classes:
         return GenscoreError(
             "class_mismatch",
             f"The model does not list its classes, and there are over {_MOST_UNKNOWN_LABELS:,} distinct labels and "
-            f"predictions: {listed(self.names)}.",
-            "List the model's classes in classes. For a regressor, set task=regression or a tolerance. "
-            "If these are not the labels, set label.",
+            f"predictions: {private(listed(self.names))}.",
+            f"List the model's classes in {blamed('classes')}. For a regressor, "
+            f"set {blamed('task=regression')} or a {blamed('tolerance')}. "
+            f"If these are not the labels, set {blamed('label')}.",
         )
 
     def _mismatch(self, classes: Sequence[str]) -> GenscoreError:
         labels = sorted({self.names[code] for code in self._labelled} | set(self.unknown))
         other_way = ""
         if self._origin in ("single_score", "unlisted"):
-            other_way = " For a regressor, set tolerance."
+            other_way = f" For a regressor, set {blamed('tolerance')}."
         elif self._origin == "indices" and not any(map(is_number, labels)):
             other_way = " For a Hugging Face export, send its config.json, whose id2label names them."
         return GenscoreError(
             "class_mismatch",
-            f"The model's classes are {listed(classes)}, but the labels are {listed(labels)}.",
-            f"Set classes to the label that each of the model's classes stands for, in its order.{other_way} "
-            "If these are not the labels, set label.",
+            f"The model's classes are {private(listed(classes))}, but the labels are {private(listed(labels))}.",
+            f"Set {blamed('classes')} to the label that each of the model's classes stands for, "
+            f"in its order.{other_way} "
+            f"If these are not the labels, set {blamed('label')}.",
         )

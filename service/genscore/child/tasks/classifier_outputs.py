@@ -10,7 +10,7 @@ from genscore.child.tasks import decoding
 from genscore.child.tasks.class_names import class_to_cut, name_classes
 from genscore.child.tasks.classes import Classes, positions
 from genscore.child.tasks.scores import are_probabilities, score_scale
-from genscore.child.tasks.task import Sample, misfit, refuse_ignore_label, shapes_differ
+from genscore.child.tasks.task import Sample, misfit, shapes_differ
 from genscore.contract.plan import ClassOrigin, TaskPlan
 from genscore.errors import quoted
 from genscore.findings import FindingKind
@@ -30,7 +30,6 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
         raise shapes_differ(choice.output.name, result, ())
     if is_regressor:
         raise tolerance_required("The model is a regressor.")
-    refuse_ignore_label(options)
     own = _classes_of_label(sample, options) if choice.is_label else _classes_of_scores(sample)
     threshold = _threshold(sample, options.threshold)
     if options.top_k is not None:

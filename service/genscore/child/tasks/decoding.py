@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
 from genscore.child.row_columns import NO_ANSWER
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, blamed, listed, private, quoted
 
 
 def by_highest_score(scores: NDArray[Any]) -> NDArray[np.int32]:
@@ -31,8 +31,8 @@ def by_label(labels: NDArray[Any], scores: NDArray[Any] | None, classes: Sequenc
     if strange := [name for name in names if name not in positions]:
         raise GenscoreError(
             "class_mismatch",
-            f"The model predicts {quoted(strange[0])}, which is not among its classes {listed(classes)}.",
-            "List a label for every class in classes, or choose the scores with output.",
+            f"The model predicts {private(quoted(strange[0]))}, which is not among its classes {listed(classes)}.",
+            f"List a label for every class in {blamed('classes')}, or choose the scores with {blamed('output')}.",
         )
     return Categories(_unless_nan(np.array([positions[name] for name in names])[codes], scores), classes)
 

@@ -17,7 +17,6 @@ from genscore.child.tasks.answers import (
     cell_column,
     has_label_array,
     label_shape,
-    refuse_options_of_one_answer,
 )
 from genscore.child.tasks.class_names import are_reordered, name_classes
 from genscore.child.tasks.classes import loose_key, positions
@@ -25,13 +24,13 @@ from genscore.child.tasks.classifier_outputs import default_threshold, threshold
 from genscore.child.tasks.scores import are_shares
 from genscore.child.tasks.task import Sample, misfit, shapes_differ
 from genscore.contract.plan import TaskPlan
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, blamed, listed, private, quoted
 from genscore.metrics.class_rows import Answered
 from genscore.options import tolerance_required
 from genscore_schemas.options import Options
 
 _NO_AND_YES = spelling_hashes("01")
-_CHOOSE = "Choose the output that has a score for each tag, or leave task and labels out."
+_CHOOSE = f"Choose the output that has a score for each tag, or leave {blamed('task')} and {blamed('labels')} out."
 
 
 class Multilabel(SeveralAnswers):
@@ -49,7 +48,6 @@ class Multilabel(SeveralAnswers):
             raise tolerance_required("The model is a regressor.")
         if result.ndim > 2 or result.shape[1:] != (shape or (1,)):
             raise shapes_differ(choice.output.name, result, shape)
-        refuse_options_of_one_answer(options, "a row can have several tags")
         if result.dtype.kind == "O" or (choice.is_label and not np.isin(result, (0, 1)).all()):
             raise misfit("multilabel", f"{quoted(choice.output.name)} holds neither scores nor 0 and 1", _CHOOSE)
         threshold = options.threshold
@@ -77,8 +75,9 @@ class Multilabel(SeveralAnswers):
             raise GenscoreError(
                 "class_mismatch",
                 f"The label of the tag {quoted(self.plan.classes[tag])} in {batch.locate(row)} is "
-                f"{labels[row, tag]:g}, but it must be 0 or 1.",
-                "If these are quantities, set task=regression. If that value marks an unknown, set ignore_label to it.",
+                f"{private(format(labels[row, tag], 'g'))}, but it must be 0 or 1.",
+                f"If these are quantities, set {blamed('task=regression')}. If that value marks an unknown, "
+                f"set {blamed('ignore_label')} to it.",
             )
         return np.where(is_ignored, NO_ANSWER, labels).astype(np.int8)
 
@@ -102,7 +101,7 @@ def _tags(sample: Sample, options: Options) -> list[str]:
     if are_reordered(tags, own):
         raise GenscoreError(
             "class_mismatch",
-            f"The model's tags are {listed(own)}, and labels puts them in another order.",
+            f"The model's tags are {listed(own)}, and {blamed('labels')} puts them in another order.",
             "List the label columns in the model's order.",
         )
     return tags

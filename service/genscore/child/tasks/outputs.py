@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from genscore.child.graph.outputs import Output, model_outputs
 from genscore.child.runtime.model import Model
-from genscore.errors import GenscoreError, listed, quoted, suggestion
+from genscore.errors import GenscoreError, blamed, listed, quoted, suggestion
 from genscore_schemas.options import Options
 
 _SCORE_TYPES = {"tensor(float)", "tensor(double)", "tensor(float16)", "tensor(int8)", "tensor(uint8)"}
@@ -58,7 +58,7 @@ def _for_threshold(own: OutputChoice, labels: list[Output], scores: list[Output]
         raise GenscoreError(
             "invalid_request",
             f"threshold could cut {listed(probabilities)}, or the other scores that {label} is decided from.",
-            f"Set output to the probability to cut, or to {label} for a threshold from the report's table.",
+            f"Set {blamed('output')} to the probability to cut, or to {label} for a threshold from the report's table.",
         )
     return own
 
@@ -111,7 +111,7 @@ def _named(name: str, outputs: list[Output]) -> Output:
         raise GenscoreError(
             "invalid_request",
             f"The model has no tensor output named {quoted(name)}.",
-            f"{suggestion(name, by_name)}Set output to one of {listed(list(by_name))}.",
+            f"{suggestion(name, by_name)}Set {blamed('output')} to one of {listed(list(by_name))}.",
         )
     return by_name[name]
 
@@ -128,6 +128,6 @@ def _only_one(candidates: list[Output], model: Model, numeric: bool) -> Output:
         raise GenscoreError(
             "invalid_request",
             f"The model has several outputs that could be its prediction: {listed([o.name for o in candidates])}.",
-            "Set output to the one that the label column is to be compared with.",
+            f"Set {blamed('output')} to the one that the label column is to be compared with.",
         )
     return _probabilities_first(candidates)

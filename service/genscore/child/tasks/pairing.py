@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.tasks.classes import loose_key
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, blamed, listed, private, quoted
 from genscore.gate.conditions import parse_conditions, refusal
 from genscore.metrics.class_rows import ClassRows
 from genscore_schemas.options import Options
@@ -41,7 +41,9 @@ def _class_number(label: str, classes: Sequence[str], condition: str) -> int:
     matches = matches or [number for number, name in enumerate(classes) if loose_key(name) == loose_key(label)]
     if len(matches) != 1:
         fault = "could be more than one class" if matches else "is no class"
-        raise refusal(condition, f"names {quoted(label)}, which {fault}", f"The classes are {listed(classes)}.")
+        raise refusal(
+            condition, f"names {quoted(label)}, which {fault}", f"The classes are {private(listed(classes))}."
+        )
     return matches[0]
 
 
@@ -54,6 +56,7 @@ def _refuse_another_order(baseline: ClassRows, model: ClassRows) -> None:
             "class_mismatch",
             f"The labels are positions, but the baseline orders its classes as {listed(baseline.classes)} "
             f"and the model as {listed(model.classes)}.",
-            "Give the labels by their names. Or, if they follow the model and are not tags, set baseline_options to "
+            "Give the labels by their names. Or, if they follow the model and are not tags, "
+            f"set {blamed('baseline_options')} to "
             f'{{"classes": {[own.index(key) for key in others]}}}.',
         )

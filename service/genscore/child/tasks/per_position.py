@@ -18,14 +18,13 @@ from genscore.child.tasks.answers import (
     cell_column,
     has_label_array,
     label_shape,
-    refuse_options_of_one_answer,
 )
 from genscore.child.tasks.class_names import name_classes
 from genscore.child.tasks.classes import Classes, loose_key, positions
 from genscore.child.tasks.classifier_outputs import default_threshold, threshold_doubts
 from genscore.child.tasks.task import Sample, misfit, shapes_differ
 from genscore.contract.plan import TaskPlan
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, blamed, listed, private, quoted
 from genscore.metrics.class_rows import Answered
 from genscore_schemas.options import Options
 
@@ -50,7 +49,6 @@ class PerPosition(SeveralAnswers):
         has_positions = sample.is_per_token or max(sample.result.ndim, 0 if scores is None else scores.ndim) > 2
         if not has_positions and options.task is None:
             return None  # scores for each class, against one-hot labels
-        refuse_options_of_one_answer(options, "the model gives a class for each token or pixel")
         class_axis = _class_axis(sample)
         threshold, rule = None, "at each position, the class with the highest score"
         if choice.is_label:
@@ -125,10 +123,12 @@ class PerPosition(SeveralAnswers):
             row = int(np.argwhere(labels.codes == labels.values.index(value))[0, 0])
             raise GenscoreError(
                 "class_mismatch",
-                f"The label {quoted(value)} in {batch.locate(row)} is none of the model's classes, "
+                f"The label {private(quoted(value))} in {batch.locate(row)} is none of the model's classes, "
                 f"{listed(self._classes.names)}.",
-                f"If it marks what is not to be scored, set ignore_label to {quoted(value)}. Otherwise set classes to "
-                "the label that each of the model's classes stands for. For a regressor, set task=regression.",
+                f"If it marks what is not to be scored, set {blamed('ignore_label')} to {private(quoted(value))}. "
+                f"Otherwise set {blamed('classes')} to "
+                "the label that each of the model's classes stands for. For a regressor, "
+                f"set {blamed('task=regression')}.",
             )
         return int(self._classes.encode_labels([value])[0])
 
@@ -208,7 +208,7 @@ def _own_classes(sample: Sample, class_axis: int | None, options: Options) -> li
     raise GenscoreError(
         "class_mismatch",
         f"The output {quoted(choice.output.name)} holds labels, and the model does not say how many classes it has.",
-        "List them in classes.",
+        f"List them in {blamed('classes')}.",
     )
 
 
@@ -227,7 +227,7 @@ def _lengths_differ(labels: int, answers: int) -> GenscoreError:
     return GenscoreError(
         "input_mismatch",
         f"A row has {labels:,} labels, but the model gives {answers:,} answers for it.",
-        "Give one label for each token or pixel, and ignore_label where there is none. "
+        f"Give one label for each token or pixel, and {blamed('ignore_label')} where there is none. "
         "For tags of words, give the text as a list of words.",
     )
 

@@ -14,10 +14,10 @@ from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.answers import answer_names, has_label_array, label_shape
 from genscore.child.tasks.outputs import OutputChoice, choose_output
-from genscore.child.tasks.task import Sample, Task, misfit, refuse_ignore_label, shapes_differ
+from genscore.child.tasks.task import Sample, Task, misfit, shapes_differ
 from genscore.contract.measurement import Residuals
 from genscore.contract.plan import TaskPlan
-from genscore.errors import quoted
+from genscore.errors import blamed, quoted
 from genscore.metrics.regression import MAE, R2, RMSE, WAPE, Regressed
 from genscore.metrics.rows import Selection, places
 from genscore.metrics.sums import values_of
@@ -46,12 +46,14 @@ class Regression(Task[Regressed]):
     def decide(sample: Sample, options: Options) -> TaskPlan:
         output, shape = sample.choice.output.name, label_shape(sample.batch)
         if sample.result.shape[1:] != (shape or (1,)):
-            advice = "If these are class scores, leave out tolerance, task=regression and any regression metric. "
+            advice = (
+                f"If these are class scores, leave out {blamed('tolerance')}, "
+                f"{blamed('task=regression')} and any regression metric. "
+            )
             raise shapes_differ(output, sample.result, shape, advice)
         if sample.result.dtype.kind == "O":
             option = "task=regression" if options.tolerance is None else "tolerance"
             raise misfit(option, f"the output {quoted(output)} is text")
-        refuse_ignore_label(options)
         return TaskPlan(
             name="regression",
             prediction="the numbers themselves" if shape else "the number itself",

@@ -13,7 +13,7 @@ from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.decoding import by_threshold
 from genscore.child.tasks.task import Sample
 from genscore.contract.plan import TaskPlan
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, blamed
 from genscore.metrics.class_rows import Classified, Scores
 from genscore_schemas.metrics import ScoreScale
 
@@ -138,7 +138,7 @@ def column_scores(values: NDArray[np.floating], predictions: NDArray[np.int32], 
     shows_direction = 0 < np.count_nonzero(predictions == kept) < len(predictions)
     if positive is None and shows_direction:
         return _for_the_other_class(scores) if _point_away(scores, predictions, kept) else scores
-    hint = "Give the scores of the positive class, and name that class in positive_class."
+    hint = f"Give the scores of the positive class, and name that class in {blamed('positive_class')}."
     if positive is None:
         raise GenscoreError("invalid_request", "It is not clear whose scores baseline_score_column holds.", hint)
     if shows_direction and _point_away(scores, predictions, kept):

@@ -16,7 +16,7 @@ from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.outputs import OutputChoice, choose_output
 from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, blamed, quoted
 from genscore.metrics.metric import R
 from genscore.metrics.rows import Selection
 from genscore_schemas.finding import Finding
@@ -149,16 +149,8 @@ class Task(ABC, Generic[R]):
 
 
 def misfit(option: str, reason: str, hint: str | None = None) -> GenscoreError:
-    hint = hint or f"Leave {option} out, or choose another output."
+    hint = hint or f"Leave {blamed(option)} out, or choose another output."
     return GenscoreError("invalid_request", f"{option} does not apply: {reason}.", hint)
-
-
-def refuse_ignore_label(options: Options) -> None:
-    """For a task that scores every label. Passed over in silence, the marker would be scored as a real one."""
-    if options.ignore_label != Options.model_fields["ignore_label"].default:
-        raise misfit(
-            "ignore_label", "it is for tags, tokens and pixels", "Leave it out, and remove the unlabelled rows."
-        )
 
 
 def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...], advice: str = "") -> GenscoreError:
@@ -166,6 +158,7 @@ def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...
     return GenscoreError(
         "model_unsupported" if not label_shape else "input_mismatch",
         f"For each row, the model's output {quoted(output)} has the shape {list(result.shape[1:])}, but {labels}.",
-        "Give a label for each tag, target, token or pixel, in one array or in several columns named by labels. "
+        "Give a label for each tag, target, token or pixel, "
+        f"in one array or in several columns named by {blamed('labels')}. "
         f"{advice}Detection and generation cannot be scored.",
     )
