@@ -36,7 +36,7 @@ def webhook(mlflow, hooked):
 @pytest.fixture(scope="session")
 def holdout():
     """Of its 2,000 rows, `good` misses 40, and `worse` those and 360 more."""
-    return table(2000, a_wrong=range(40), b_wrong=range(400))
+    return table(2000, a_wrong=range(0, 2000, 50), b_wrong=range(0, 2000, 5))
 
 
 @pytest.fixture(scope="session")
