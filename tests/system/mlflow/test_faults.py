@@ -13,6 +13,7 @@ from genscore_api.mlflow.registry import Registry, Version
 from genscore_api.mlflow.steps import Steps
 from tests.support.mlflow import SECRET, Model
 from tests.support.postgres import Postgres
+from tests.support.samples import sign_of
 from tests.support.service import Service, Worker, eventually
 
 
@@ -31,11 +32,11 @@ def test_a_registry_that_is_down_is_waited_for_across_a_crash_and_a_stop(gated, 
     assert (model.judged(1)["verdict"], model.aliases()) == ("pass", {"champion": 1})
 
 
-def test_a_crash_just_after_the_promotion_does_not_compare_the_version_with_itself(gated, hooked, front, good):
-    model = gated()
+def test_a_crash_just_after_the_promotion_does_not_compare_the_version_with_itself(gated, mlflow, hooked, front, good):
+    model, as_good = gated(), mlflow.log(sign_of(0, opset=13))
     model.judged(model.register(good))
     with front.holding("registered-models/alias", name=model.name) as held:
-        model.register(good)
+        model.register(as_good)
         eventually(lambda: held)
         assert (model.tags(2)["verdict"], model.aliases()) == ("pending", {"champion": 2})
         hooked.kill()
