@@ -10,3 +10,14 @@ Confidence = Annotated[float, Field(gt=0, lt=1)]
 
 class Schema(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class PageQuery(Schema):
+    """Which page of the list to give."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    limit: int = Field(20, ge=1, le=200)
+    """The most to put on a page."""
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
+    """The `next` of the page before."""

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from genscore_schemas.base import Digest, Schema
+from genscore_schemas.base import Digest, PageQuery, Schema
 from genscore_schemas.gate import Verdict
-from genscore_schemas.paging import PageQuery
 from genscore_schemas.problem import Problem
 from genscore_schemas.report import Report
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 from genscore.contract.measurement import ClassCount, Count
 from genscore.report.generalization import above_chance, generalization
-from genscore.statistics.association import agreement_greater, fisher_greater
+from genscore.statistics.significance import agreement_greater, fisher_greater
 from tests.support.measurements import classified, measured, regressed, scored
 
 

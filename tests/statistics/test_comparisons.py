@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from genscore.statistics.comparisons import exceeds, mcnemar
 from genscore.statistics.estimates import Rate
+from genscore.statistics.significance import exceeds, mcnemar
 
 
 def test_mcnemar_reference_values():

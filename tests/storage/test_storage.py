@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from pydantic_core import to_json
 
 from genscore.contract.history import Sketch
-from genscore.contract.sums import MetricSums, PartSums, Sums
+from genscore.contract.measurement import MetricSums, PartSums, Sums
 from genscore.errors import GenscoreError
 from genscore.files import model_digest
 from genscore.settings import Settings
@@ -19,9 +19,9 @@ from genscore.storage import audit, jobs
 from genscore.storage.store import Store
 from genscore.storage.tables import contents, metadata, uses
 from genscore.storage.uses import latest_options, record_use
+from genscore_schemas.base import PageQuery
 from genscore_schemas.intervals import SampleSize
 from genscore_schemas.metrics import TargetScore
-from genscore_schemas.paging import PageQuery
 from tests.support.measurements import measured, paired, regressed, scored
 from tests.support.service import digest_of
 

@@ -6,12 +6,13 @@ from genscore.contract.measurement import (
     ClassCount,
     ClassCounts,
     Measurement,
+    PartSums,
     Points,
     Residuals,
     Scoring,
     SliceCount,
+    Sums,
 )
-from genscore.contract.sums import PartSums, Sums
 from genscore.report.gate import Checked
 from genscore.report.report import build_report
 from genscore_schemas.capacity import Capacity, Layer

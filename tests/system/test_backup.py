@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from genscore.storage.privacy import make_private
+from genscore.storage.store import make_private
 from tests.support.programs import program
 from tests.support.samples import sign_of, table
 from tests.support.service import Service

@@ -18,8 +18,8 @@ from genscore.jobs.project import Project
 from genscore.jobs.service import Service
 from genscore.storage.files import UploadOrDigest
 from genscore_api.mlflow import outcomes
+from genscore_api.mlflow.artifacts import Fetcher
 from genscore_api.mlflow.baseline import with_baselines_own
-from genscore_api.mlflow.fetching import Fetcher
 from genscore_api.mlflow.outcomes import PENDING, Outcome
 from genscore_api.mlflow.policy import PROMOTE_TO, Policy, is_outdated, policy_tags, read_policy
 from genscore_api.mlflow.registry import Listing, Registry, Version, VersionGoneError

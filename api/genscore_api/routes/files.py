@@ -16,7 +16,7 @@ from genscore_api.running import TheProject
 from genscore_api.uploads.forms import Form, refuse_query
 from genscore_api.uploads.multipart import MULTIPART
 from genscore_api.uploads.receiving import Receiver, body_of
-from genscore_schemas.paging import PageQuery
+from genscore_schemas.base import PageQuery
 from genscore_schemas.stored_file import FilePage, StoredFile
 
 router = APIRouter(tags=["Files"])

@@ -10,7 +10,7 @@ from genscore_api.access import authorized
 from genscore_api.openapi import json_body
 from genscore_api.running import TheProject, TheService
 from genscore_api.uploads.forms import read_json
-from genscore_schemas.paging import PageQuery
+from genscore_schemas.base import PageQuery
 from genscore_schemas.teams import AuditPage, NewToken, TokenPage, TokenRequest
 
 router = APIRouter(tags=["Teams"])

@@ -10,13 +10,11 @@ from genscore.child.datasets import Categories
 from genscore.child.plan import blamed_on
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies import digests
-from genscore.child.tallies.counts import effective_size
-from genscore.child.tallies.slices import count_slices, read_groups
+from genscore.child.tallies.slices import count_slices, effective_size, read_groups
 from genscore.child.tasks import open_task
 from genscore.child.tasks.task import Task
-from genscore.contract.measurement import BaselineCount, HoldoutCounts, Scoring
+from genscore.contract.measurement import BaselineCount, HoldoutCounts, Scoring, Sums
 from genscore.contract.plan import Plans, Stage
-from genscore.contract.sums import Sums
 from genscore.metrics.metric import R
 from genscore.metrics.rows import Rows
 from genscore.metrics.sums import sum_part

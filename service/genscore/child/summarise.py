@@ -1,4 +1,4 @@
-"""The third step: from the plans and the scored rows to the counts that a report is made of."""
+"""The third step: from the plans and the scored rows to the counts, notes and findings that a report is made of."""
 
 import platform
 import time
@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from genscore.child.counting import HoldoutCounter
 from genscore.child.datasets import Categories
 from genscore.child.diagnosis import find_weak_slices
-from genscore.child.explanation import all_findings, interpretation
 from genscore.child.feeding.fingerprints import Hashes
+from genscore.child.feeding.observations import feeding_findings, feeding_notes
+from genscore.child.feeding.preparing import described
 from genscore.child.plan import Planner
 from genscore.child.predictions import Predictions
 from genscore.child.score import read_batches
@@ -25,11 +26,14 @@ from genscore.child.tallies.points import count_distinct, first_copies, leaked_r
 from genscore.child.tallies.runs import find_runs
 from genscore.child.tallies.sketches import sketch_ids, sketch_points
 from genscore.child.tallies.slices import read_slices, slices_of
+from genscore.child.tasks.task import Task
 from genscore.contract.measurement import HoldoutCounts, Measurement, Points, Runs
-from genscore.contract.plan import Plans, Stage
+from genscore.contract.plan import Plan, Plans, Stage
 from genscore.metrics.rows import Rows
 from genscore.sandbox import cpu_name
 from genscore.statistics.estimates import independent_rows
+from genscore_schemas.finding import Finding
+from genscore_schemas.interpretation import Interpretation
 from genscore_schemas.report import Runtime, WeakSlice
 
 _VERSIONS = {
@@ -144,3 +148,45 @@ class Summariser:
 def _identities(scored: ScoredRows, rows: Rows) -> Hashes:
     """The hashes by which repeated rows are known."""
     return scored.numbers("id_hash") if "id_hash" in scored else digests.point_hashes(scored, rows)
+
+
+def interpretation(plans: Plans, rows: Mapping[Stage, ScoredRows], task_notes: list[str]) -> Interpretation:
+    plan = plans.stages["holdout"]
+    notes = [*_reading_notes(plan, rows["holdout"]), *plan.notes, *task_notes]
+    told = set(notes)
+    for stage, other in plans.stages.items():
+        own = _reading_notes(other, rows[stage]) if stage != "holdout" else []
+        if stage == "baseline":  # it reads the same file as the model
+            own = [note for note in own if note not in told]
+            if (plan.options.threshold, other.options.threshold) != (None, None):
+                own.append(f"The prediction is {other.task.prediction}.")
+        notes += [f"In {stage}: {note}" for note in own]
+    return Interpretation(
+        format=plan.format,
+        label=plan.label,
+        inputs=described(plan.feeding),
+        unused_columns=plan.unused_columns,
+        output=plan.outputs[0],
+        prediction=plan.task.prediction,
+        threshold=plan.task.threshold,
+        classes=None if plan.task.class_origin == "unlisted" else plan.task.classes,
+        batch_size=plan.batching.batch_size,
+        notes=notes,
+    )
+
+
+def all_findings(
+    plans: Plans, rows: Mapping[Stage, ScoredRows], tasks: Mapping[Stage, Task[Any]]
+) -> dict[Stage, list[Finding]]:
+    findings = {}
+    for stage, plan in plans.stages.items():
+        found = [*plan.findings, *feeding_findings(plan.feeding, rows[stage].counts, len(rows[stage]))]
+        if stage in ("holdout", "baseline"):
+            found += tasks[stage].findings
+        prefix = "" if stage == "holdout" else f"In {stage}: "
+        findings[stage] = [finding.model_copy(update={"message": prefix + finding.message}) for finding in found]
+    return findings
+
+
+def _reading_notes(plan: Plan, rows: ScoredRows) -> list[str]:
+    return [*rows.notes, *feeding_notes(plan.feeding, rows.counts, len(rows))]

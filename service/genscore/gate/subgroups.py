@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from genscore.contract.measurement import Measurement, SliceCount
-from genscore.contract.sums import MetricSums, PartSums
+from genscore.contract.measurement import Measurement, MetricSums, PartSums, SliceCount
 from genscore.errors import listed, quoted
 from genscore.gate.conditions import refusal, what_it_needs
 from genscore.gate.limits import Condition, Subgroup, where
-from genscore.metrics.estimation import estimate
 from genscore.metrics.metric import Metric
+from genscore.metrics.sums import estimate
 from genscore.statistics.approximate import DeltaMethod
 from genscore.statistics.estimates import Estimate
 from genscore.tasks import METRICS

@@ -20,8 +20,7 @@ from genscore.storage.files import UploadOrDigest
 from genscore.storage.jobs import Job, searchable
 from genscore.storage.store import output_key
 from genscore.storage.uploads import Upload
-from genscore_schemas.base import Schema
-from genscore_schemas.paging import PageQuery
+from genscore_schemas.base import PageQuery, Schema
 from genscore_schemas.teams import DEFAULT_PROJECT, AuditPage
 
 log = logging.getLogger(__name__)

@@ -17,9 +17,8 @@ from genscore.jobs.worker import Worker
 from genscore.settings import Settings
 from genscore.storage.blobs import probe
 from genscore.storage.jobs import Job
-from genscore.storage.privacy import keep_new_files_private, make_private
 from genscore.storage.shards import clear_away_shards
-from genscore.storage.store import Store
+from genscore.storage.store import Store, keep_new_files_private, make_private
 
 log = logging.getLogger(__name__)
 

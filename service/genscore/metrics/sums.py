@@ -1,16 +1,22 @@
-"""From rows to the few sums that each metric's value and bound are made of."""
+"""From rows to the few sums that a metric is made of, and from those to an estimate with bounds."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from genscore.contract.sums import BaselineSums, Influences, MetricSums, PartSums
+from genscore.contract.measurement import BaselineSums, Influences, MetricSums, PartSums
+from genscore.metrics.classes import ACCURACY
 from genscore.metrics.metric import Metric, R, Statistic
 from genscore.metrics.rows import Floats, Rows
+from genscore.statistics.approximate import DeltaMethod, Support
+from genscore.statistics.estimates import Estimate
+from genscore.statistics.paired import Increase
 
 _EMPTY_CLASSES_NAMED = 5
+_OVERFLOWED = Influences(units=0, effective_units=0, class_rows=0, class_units=0, squares=[], cubes=[])
 
 
 @np.errstate(all="ignore")  # what is not finite is reported as having no value
@@ -106,3 +112,43 @@ def _influences(rows: Rows, statistics: list[Statistic], squares: ArrayLike, cub
         squares=np.asarray(squares).tolist(),
         cubes=np.asarray(cubes).tolist(),
     )
+
+
+def estimate(metric: Metric[Any], sums: MetricSums, part: PartSums, factor: float = 0) -> Estimate | None:
+    """The model's metric, less `factor` times the baseline's. None if either has no value."""
+    if sums.value is None:
+        return None
+    if factor == 0:
+        if metric.from_count and sums.trials is not None:
+            return metric.from_count(sums.value, sums.trials, part.rows)
+        return replace(_delta_method(metric, sums.value, sums.influences, factor), unseen=sums.unseen)
+    if sums.baseline is None or sums.baseline.value is None:
+        return None
+    if metric is ACCURACY and factor == 1 and part.discordant:
+        only_model_wrong, only_baseline_wrong = part.discordant
+        # The model's accuracy exceeds the baseline's by as much as the baseline's error exceeds the model's.
+        return Increase(only_baseline_wrong / part.rows, only_model_wrong / part.rows, part.rows)
+    return _delta_method(metric, sums.value - factor * sums.baseline.value, sums.baseline.influences, factor)
+
+
+def _delta_method(metric: Metric[Any], value: float, influences: Influences | None, factor: float) -> DeltaMethod:
+    influences = influences or _OVERFLOWED
+    lowest, highest = metric.span(factor)
+    # Without ends, no floor allows for a class whose rows are few in effect, so that class must be large enough.
+    effective_units = influences.effective_units if metric.has_ends else influences.class_units
+    return DeltaMethod(
+        measured=value,
+        rows=influences.units,
+        support=Support(influences.units, effective_units, influences.class_rows),
+        squares=_polynomial(influences.squares, 1 - factor),
+        cubes=_polynomial(influences.cubes, 1 - factor),
+        lowest=lowest,
+        highest=highest,
+        class_units=influences.class_units if metric.has_ends else None,
+        heavy_tailed=metric.heavy_tailed,
+        is_root=metric.is_root and factor == 0,
+    )
+
+
+def _polynomial(coefficients: Sequence[float], at: float) -> float:
+    return sum(coefficient * at**power for power, coefficient in enumerate(coefficients))

@@ -8,8 +8,8 @@ from genscore.contract.measurement import BaselineCount, Count, Measurement
 from genscore.findings import Checks, FindingKind
 from genscore.report.findings import RaisedFinding, found
 from genscore.report.generalization import above_chance, auc_noise, ranks_above_chance
-from genscore.statistics.comparisons import exceeds, is_beyond_chance, mae_noise, mcnemar
 from genscore.statistics.estimates import Rate, independent_rows
+from genscore.statistics.significance import exceeds, is_beyond_chance, mae_noise, mcnemar
 from genscore.wording import capitalized, joined, number, percent
 from genscore_schemas.gate import Check
 from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options, in_scope

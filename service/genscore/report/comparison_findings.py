@@ -9,8 +9,8 @@ from genscore.findings import FindingKind
 from genscore.report.findings import RaisedFinding, found
 from genscore.report.generalization import majority_share, ranks_above_chance
 from genscore.report.score_findings import lead_lost_to_groups
-from genscore.statistics.comparisons import exceeds, is_beyond_chance, mae_noise
 from genscore.statistics.estimates import Rate, error, independent_rows
+from genscore.statistics.significance import exceeds, is_beyond_chance, mae_noise
 from genscore.wording import counted, number, percent
 from genscore_schemas.report import Report, Train
 

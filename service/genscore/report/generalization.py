@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterable
 
 from genscore.contract.measurement import ClassCount, ClassCounts, Count, Points, Scoring
-from genscore.statistics.association import agreement_greater, fisher_greater
-from genscore.statistics.comparisons import is_beyond_chance
 from genscore.statistics.estimates import LOW, Rate, error, independent_rows
 from genscore.statistics.intervals import interval
+from genscore.statistics.significance import agreement_greater, fisher_greater, is_beyond_chance
 from genscore_schemas.options import Method
 from genscore_schemas.report import Generalization, Reading, Report
 

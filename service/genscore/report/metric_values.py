@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from genscore.contract.sums import BinSums, MetricSums, PartSums, Sums
-from genscore.metrics.estimation import estimate
+from genscore.contract.measurement import BinSums, MetricSums, PartSums, Sums
 from genscore.metrics.metric import Metric
+from genscore.metrics.sums import estimate
 from genscore.statistics.estimates import HIGH, LOW, Estimate, Rate
 from genscore.statistics.intervals import interval
 from genscore.tasks import METRICS

@@ -4,8 +4,17 @@ import math
 from collections.abc import Iterator
 
 from genscore.contract.history import History
-from genscore.contract.measurement import BaselineCount, ClassCounts, Count, Measurement, Residuals, Scoring, SliceCount
-from genscore.contract.sums import PartSums, Sums
+from genscore.contract.measurement import (
+    BaselineCount,
+    ClassCounts,
+    Count,
+    Measurement,
+    PartSums,
+    Residuals,
+    Scoring,
+    SliceCount,
+    Sums,
+)
 from genscore.findings import FindingKind
 from genscore.report import baseline_findings, comparison_findings, holdout_findings, score_findings
 from genscore.report.findings import RaisedFinding, found, found_in
@@ -14,9 +23,9 @@ from genscore.report.generalization import generalization, label_entropy, majori
 from genscore.report.long_text import with_bounded_text
 from genscore.report.metric_values import curves_of, metrics_of
 from genscore.report.summary import summarize
-from genscore.statistics.comparisons import mcnemar
 from genscore.statistics.estimates import error, occam_bound
 from genscore.statistics.intervals import error_interval
+from genscore.statistics.significance import mcnemar
 from genscore.tasks import TASKS
 from genscore_schemas.gate import Gate
 from genscore_schemas.metrics import TrainBound

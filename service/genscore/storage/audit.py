@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from genscore.storage import queries
 from genscore.storage.database import Database
 from genscore.storage.tables import audit
-from genscore_schemas.paging import PageQuery
+from genscore_schemas.base import PageQuery
 from genscore_schemas.teams import Action, AuditEntry, AuditPage
 
 

@@ -13,7 +13,7 @@ from genscore.storage.database import Database, upsert
 from genscore.storage.files import FileStore, UploadOrDigest
 from genscore.storage.tables import jobs, manifests, needed_files, project_files
 from genscore.storage.uploads import Upload
-from genscore_schemas.paging import PageQuery
+from genscore_schemas.base import PageQuery
 from genscore_schemas.stored_file import FilePage, ListedFile
 
 

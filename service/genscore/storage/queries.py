@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from genscore.storage.database import upsert
 from genscore.storage.tables import locks
-from genscore_schemas.paging import PageQuery
+from genscore_schemas.base import PageQuery
 
 
 def lock(connection: sa.Connection, name: str) -> None:

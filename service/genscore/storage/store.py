@@ -1,6 +1,8 @@
 """Open everything that the service keeps, as the settings say."""
 
+import os
 import shutil
+import stat
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -13,7 +15,6 @@ from genscore.storage.database import Database
 from genscore.storage.files import FileStore
 from genscore.storage.jobs import EVALUATION, JobRecords
 from genscore.storage.outages import waiting_for
-from genscore.storage.privacy import make_private
 from genscore.storage.project_files import ProjectFiles
 from genscore.storage.s3 import S3Blobs
 from genscore.storage.signals import Signals
@@ -22,6 +23,8 @@ from genscore.storage.tokens import Tokens
 from genscore_schemas.teams import Action
 
 _DAY_SECONDS = 86400
+_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+_ENTRIES = ("genscore.sqlite*", "files", "outputs", "shards", "scratch", "cache", "processes")
 
 
 class Store:
@@ -98,3 +101,29 @@ def _claim(blobs: Blobs, owner: str, place: str) -> None:
             "Set GENSCORE_DATABASE_URL as the store's own service has it, or give this service a GENSCORE_DATA_DIR and "
             f"a GENSCORE_STORAGE_URL of its own. If the other database is gone for good, delete {place}/{MARK}.",
         )
+
+
+def keep_new_files_private() -> None:
+    """For the whole process. A copy that keeps the files' modes is then private too."""
+    os.umask(_OTHERS)
+
+
+def make_private(folder: Path) -> None:
+    """Create the folder, or close one that exists, as after a restore.
+
+    A folder that is not ours alone, such as /tmp or a mounted volume, stays open. What we keep in it is closed.
+    """
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    facts = folder.stat()
+    if facts.st_uid == os.geteuid() and not facts.st_mode & stat.S_ISVTX:
+        _close(folder)
+    elif facts.st_mode & _OTHERS:
+        for pattern in _ENTRIES:
+            for path in folder.glob(pattern):
+                _close(path)
+
+
+def _close(path: Path) -> None:
+    mode = stat.S_IMODE(path.stat().st_mode)
+    if mode & _OTHERS:
+        path.chmod(mode & ~_OTHERS)

@@ -22,7 +22,7 @@ from genscore.metrics.regression import Regressed
 from genscore.metrics.rows import Rows
 from genscore.metrics.sums import sum_part, values_of
 from genscore.report.metric_values import metrics_of
-from genscore.statistics.comparisons import mcnemar
+from genscore.statistics.significance import mcnemar
 from genscore.tasks import METRICS, TASKS
 from genscore_schemas.metrics import ScoreScale
 from genscore_schemas.options import Options

@@ -93,7 +93,7 @@ def weak_slices_in(cells: Mapping[str, pa.Array], sample: Sample, confidence: fl
 
 
 def _is_worse(sample: Sample, inside: NDArray[np.bool_], risk: float) -> bool:
-    from genscore.statistics.association import fisher_greater  # it loads SciPy, which other evaluations can spare
+    from genscore.statistics.significance import fisher_greater  # it loads SciPy, which other evaluations can spare
 
     losses = sample.losses
     if inside.all() or not inside.any():

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from genscore.child.runtime.streams import Workers
 from genscore.child.scored_rows import ScoredRows
-from genscore.child.tallies.counts import effective_size
+from genscore.child.tallies.slices import effective_size
 from genscore.contract.measurement import Points
 
 _CORRECT = np.uint64(1)

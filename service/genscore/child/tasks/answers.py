@@ -13,7 +13,7 @@ from genscore.child.datasets import Batch, Categories, Dataset
 from genscore.child.feeding.fingerprints import Hashes, combined
 from genscore.child.row_columns import Columns, to_numpy
 from genscore.child.scored_rows import ScoredRows
-from genscore.child.tasks.pairing import named_classes, with_classes_of
+from genscore.child.tasks.class_names import named_classes, with_classes_of
 from genscore.child.tasks.task import Sample, Task
 from genscore.errors import GenscoreError, blamed
 from genscore.findings import FindingKind

@@ -13,12 +13,16 @@ from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks import decoding
-from genscore.child.tasks.class_counts import class_counts
-from genscore.child.tasks.class_names import class_to_cut, positive_class, unlisted_order
+from genscore.child.tasks.class_names import (
+    class_to_cut,
+    named_classes,
+    positive_class,
+    unlisted_order,
+    with_classes_of,
+)
 from genscore.child.tasks.classes import Classes, is_whole_number, look_alikes, loose_key
 from genscore.child.tasks.classifier_outputs import plan_classification
-from genscore.child.tasks.pairing import named_classes, with_classes_of
-from genscore.child.tasks.relabelling import better_classes
+from genscore.child.tasks.confusion import better_classes, class_counts
 from genscore.child.tasks.scores import (
     column_scores,
     cut_scores,
@@ -36,8 +40,8 @@ from genscore.findings import FindingKind
 from genscore.gate.conditions import parse_conditions
 from genscore.metrics.agreement import DISAGREEMENT, score_correlation
 from genscore.metrics.class_rows import Classified
-from genscore.metrics.curves import curves
 from genscore.metrics.rows import Selection
+from genscore.metrics.sorted_scores import curves
 from genscore.wording import percent
 from genscore_schemas.options import Options
 
