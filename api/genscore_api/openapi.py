@@ -8,11 +8,11 @@ from typing import Any
 from fastapi import FastAPI
 
 from genscore.files import MODEL_ROLES
-from genscore.options import LIST_OPTIONS
 from genscore_api import problems
 from genscore_api.access import PROJECT_HEADER, needed_role
 from genscore_api.uploads.forms import JSON_PART, Form
 from genscore_schemas.base import Schema
+from genscore_schemas.options import LIST_OPTIONS
 from genscore_schemas.teams import PROJECT_NAME
 
 Json = dict[str, Any]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
@@ -33,6 +33,8 @@ class Option:
     """Setting it asks for its one task."""
     refused_late: bool = False
     """Only the evaluation refuses it for another task. Stored requests hold such pairs, and must stay valid."""
+    for_other_tasks: str = "Leave it out."
+    """That refusal's hint."""
     needs: Literal["train", "baseline"] | None = None
     """The file without which it means nothing."""
     per_model: bool = False
@@ -53,7 +55,14 @@ class Option:
 
 
 _WITH_CLASSES: tuple[Task, ...] = ("classification", "multilabel", "per_position")
-_OF_ONE_ANSWER: tuple[Task, ...] = ("classification", "regression")
+_BASELINE_COLUMN = Option(
+    "data",
+    "Baseline",
+    tasks=("classification", "regression"),
+    refused_late=True,
+    for_other_tasks="Send the baseline as a model.",
+    in_rankings=False,
+)
 
 # No confidence bound ever reaches 0 or 1, so a limit at either end could never pass, or never fail.
 _Share = Annotated[float, Field(gt=0, lt=1)]
@@ -169,13 +178,9 @@ class Options(Schema):
         dict[str, JsonValue] | None, Option("runtime", "Baseline", needs="baseline", in_rankings=False)
     ] = None
     """A JSON object of the options that feed and read the baseline. Default: it shares the model's."""
-    baseline_column: Annotated[
-        str | None, Option("data", "Baseline", tasks=_OF_ONE_ANSWER, refused_late=True, in_rankings=False)
-    ] = None
+    baseline_column: Annotated[str | None, _BASELINE_COLUMN] = None
     """The column of another model's predictions, which stands in for a baseline."""
-    baseline_score_column: Annotated[
-        str | None, Option("data", "Baseline", tasks=_OF_ONE_ANSWER, refused_late=True, in_rankings=False)
-    ] = None
+    baseline_score_column: Annotated[str | None, _BASELINE_COLUMN] = None
     """The column of that model's scores for the positive class."""
 
     confidence: Annotated[Confidence, Option("report", "Gate")] = 0.95
@@ -314,6 +319,12 @@ def asked_task(values: Mapping[str, Any]) -> Task | None:
 
 
 OPTIONS = {name: _declared(name) for name in Options.model_fields}
+LIST_OPTIONS = frozenset(
+    name
+    for name, field in Options.model_fields.items()
+    if list in map(get_origin, (field.annotation, *get_args(field.annotation)))
+)
+COPY_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.in_copies)
 GATE_LIMITS = tuple(name for name in in_scope("gate") if OPTIONS[name].is_check)
 BASELINE_OPTIONS = (
     *in_scope("feeding", "output"),

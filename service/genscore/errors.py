@@ -70,6 +70,10 @@ class GenscoreError(Exception):
         return self.from_problem, (self.problem,)
 
 
+class BusyError(GenscoreError):
+    """The queue is full for now."""
+
+
 class InferenceFailedError(GenscoreError):
     """The model loads, but fails on this data."""
 
@@ -95,6 +99,7 @@ class UnavailableError(GenscoreError):
 
 
 _SUBCLASSES: dict[Code, type[GenscoreError]] = {
+    "busy": BusyError,
     "inference_failed": InferenceFailedError,
     "invalid_request": InvalidRequestError,
     "model_data_missing": ModelDataMissingError,
@@ -106,8 +111,7 @@ _SUBCLASSES: dict[Code, type[GenscoreError]] = {
 
 def blamed(field: str) -> str:
     """Write an option or a file's role into a refusal, as one of its `fields`. Not for findings or notes."""
-    name, equals, value = field.partition("=")  # as in task=regression
-    return f"{_FIELD}{name}{_FIELD}{equals}{value}"
+    return f"{_FIELD}{field}{_FIELD}"
 
 
 def private(text: object) -> str:

@@ -4,20 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import chain
-from typing import get_args, get_origin
 
 from pydantic import ValidationError
 
 from genscore.errors import GenscoreError, blamed, invalid_value, prefixed, quoted, reason_of, suggestion
 from genscore.findings import WARNINGS
 from genscore.gate.conditions import check_conditions, task_asked_for
-from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options, asked_task, in_scope
+from genscore_schemas.options import BASELINE_OPTIONS, LIST_OPTIONS, OPTIONS, Options, asked_task, in_scope
 
-LIST_OPTIONS = frozenset(
-    name
-    for name, field in Options.model_fields.items()
-    if list in map(get_origin, (field.annotation, *get_args(field.annotation)))
-)
 _SWITCHES = frozenset(name for name, field in Options.model_fields.items() if field.annotation is bool)
 _IN_BASELINE_OPTIONS = f"In {blamed('baseline_options')}: "
 _WARNING_CODES = sorted(kind.name for kind in WARNINGS)
@@ -114,15 +108,6 @@ def json_options(document: str | bytes, subject: str, hint: str) -> dict[str, ob
     if not isinstance(values, dict):
         raise GenscoreError("invalid_request", f"{subject} is not a JSON object.", hint)
     return values
-
-
-def tolerance_required(reason: str) -> GenscoreError:
-    return GenscoreError(
-        "tolerance_required",
-        f"{reason} A regression row counts as correct only within a tolerance, and none was given.",
-        f"Set {blamed('tolerance')} to the largest error that you would accept, in the label's unit. "
-        f"For MAE and RMSE alone, set {blamed('task')}=regression.",
-    )
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

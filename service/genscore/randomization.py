@@ -7,10 +7,8 @@ from pydantic import ValidationError
 from genscore.contract.requests import Recipe
 from genscore.errors import GenscoreError, blamed, invalid_value
 from genscore.options import parse_options
-from genscore_schemas.options import OPTIONS
+from genscore_schemas.options import COPY_OPTIONS
 from genscore_schemas.randomization import Randomization
-
-COPY_OPTIONS = [name for name, option in OPTIONS.items() if option.in_copies]
 
 
 def parse_recipe(values: Mapping[str, object]) -> Recipe:

@@ -114,6 +114,7 @@ def _copy_data(data, target, *folders):
     target.mkdir(parents=True)
     with closing(sqlite3.connect(data / "genscore.sqlite")) as database:
         database.execute("VACUUM INTO ?", [str(target / "genscore.sqlite")])
+    shutil.copy(data / "database-id", target)
     for name in folders:
         shutil.copytree(data / name, target / name)
 

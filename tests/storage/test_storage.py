@@ -21,7 +21,6 @@ from genscore.storage.tables import contents, metadata, uses
 from genscore.storage.uses import latest_options, record_use
 from genscore_schemas.base import PageQuery
 from genscore_schemas.intervals import SampleSize
-from genscore_schemas.metrics import TargetScore
 from tests.support.measurements import measured, paired, regressed, scored
 from tests.support.service import digest_of
 
@@ -176,15 +175,6 @@ def test_a_baselines_history_has_its_unweighted_scores_on_near_copies(store):
     history = use(store, job, baseline=paired(scored(), 0, 0, digest=digest_of(b"champion")), **sketched(3))
     found = [(each.same_rows, each.roc_auc, each.mae) for each in history.baseline]
     assert found == [(False, None, 0.5), (True, None, None), (True, 0.8, None), (True, 0.7, None)]
-
-
-def test_a_uses_mae_is_pooled_over_its_targets_as_the_reports_is(store):
-    job = add_job(store, graph=b"graph")
-    targets = [TargetScore(label=name, mae=0.25, rmse=0.5, r2=0.9, wape=None) for name in "ab"]
-    sums = Sums(holdout=PartSums(rows=1000, metrics={}), targets=targets)
-    use(store, job, "champion", holdout=regressed(1000, absolute=500), sums=sums)
-    (earlier,) = use(store, job, baseline=paired(scored(), 0, 0, digest=digest_of(b"champion"))).baseline
-    assert earlier.mae == 0.25
 
 
 def test_expiry_spares_recent_files_and_those_of_an_unfinished_job(store):

@@ -12,7 +12,7 @@ import typer
 from genscore.errors import GenscoreError
 from genscore_api.cli import evaluate, serve, studies, tokens
 from genscore_api.cli.flags import StrictCommand
-from genscore_api.cli.status import ExitStatus, status_of_problem
+from genscore_api.cli.status import ExitStatus, status_of_error
 
 app = typer.Typer(
     add_completion=False,
@@ -48,7 +48,7 @@ def main() -> None:
         from genscore_api.cli.terminal import show_problem
 
         show_problem(error.problem)
-        raise SystemExit(status_of_problem(error.problem)) from None
+        raise SystemExit(status_of_error(error)) from None
     except Exception:
         # Python's own status for a crash is 1, which would read as a verdict on the model.
         traceback.print_exc()

@@ -46,9 +46,9 @@ def evaluate(
     """
     others = {"train": train, "validation": validation, "baseline": baseline, "images": images}
     sources = {"model": model, "holdout": holdout} | {role: source for role, source in others.items() if source}
+    _get_ready(server, project)
     options = read_options(flags, options_file, sources)
     predictions = outputs.predictions_path(predictions)
-    _get_ready(server, project)
 
     from genscore import render
     from genscore.local import calls, machine

@@ -10,8 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from genscore.errors import GenscoreError, quoted
-from genscore.options import LIST_OPTIONS, combined, json_options, parse_options
-from genscore_schemas.options import OPTIONS, Options
+from genscore_schemas.options import LIST_OPTIONS, OPTIONS, Options
 
 Model = Annotated[
     str,
@@ -76,6 +75,8 @@ def option_flags(names: Iterable[str]) -> Callable[[_Command], _Command]:
 
 
 def read_options(flags: Mapping[str, object], file: Path | None = None, roles: Collection[str] = ()) -> Options:
+    from genscore.options import combined, parse_options  # it loads numpy, which --help should not wait for
+
     given = {name: value for name, value in flags.items() if value is not None}
     return parse_options(combined(_options_file(file) if file else {}, given), roles)
 
@@ -106,6 +107,8 @@ def _metavar(annotation: object) -> str:
 
 
 def _options_file(path: Path) -> dict[str, object]:
+    from genscore.options import json_options
+
     subject = f"The options file {quoted(path)}"
     hint = 'Write one JSON object, such as {"label": "species", "max_error": 0.1}.'
     try:

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from genscore_schemas.problem import Problem
+from genscore.errors import BusyError, GenscoreError
 from genscore_schemas.report import Report
 
 
@@ -17,5 +17,6 @@ def status_of_report(report: Report) -> ExitStatus:
     return ExitStatus.DONE if report.gate is None or report.gate.verdict == "pass" else ExitStatus.NOT_PASSED
 
 
-def status_of_problem(problem: Problem) -> ExitStatus:
-    return ExitStatus.SERVICE_FAILURE if problem.status >= 500 or problem.code == "busy" else ExitStatus.BAD_INPUT
+def status_of_error(error: GenscoreError) -> ExitStatus:
+    is_the_services = error.problem.status >= 500 or isinstance(error, BusyError)
+    return ExitStatus.SERVICE_FAILURE if is_the_services else ExitStatus.BAD_INPUT

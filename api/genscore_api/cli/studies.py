@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from genscore import evaluation, randomization, sandbox
+from genscore import evaluation, sandbox
 from genscore.errors import prefixed, quoted
 from genscore.files import EvaluationFiles
 from genscore.local import outputs
 from genscore_api.cli.flags import Images, Json, option_flags, read_options
-from genscore_schemas.options import OPTIONS, Options
+from genscore_schemas.options import COPY_OPTIONS, OPTIONS, Options
 from genscore_schemas.randomization import Randomization
 from genscore_schemas.studies import HoldoutRanking, RankingQuery
 
@@ -38,8 +38,8 @@ def rank(
 
     It chooses the smallest that the holdout cannot tell from the best.
     """
-    options = read_options(flags)
     sandbox.warm_up()
+    options = read_options(flags)
 
     from genscore.local import machine
     from genscore.local.request import gathered
@@ -91,7 +91,7 @@ def _randomization_flag(name: str, metavar: str) -> Any:
     return typer.Option(f"--{name}", metavar=metavar, help=f"{field.description} Default: {field.default}.")
 
 
-@option_flags(randomization.COPY_OPTIONS)
+@option_flags(COPY_OPTIONS)
 def randomize(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="The labelled data, usually a training set.")],
     copy: Annotated[Path, typer.Argument(metavar="COPY", help="The file to write: CSV for a table, otherwise npz.")],
@@ -104,14 +104,15 @@ def randomize(
 
     Retrain on it to see whether a model can memorize.
     """
-    given = {"kind": kind, "share": share, "seed": seed, **flags}
-    recipe = randomization.parse_recipe({name: value for name, value in given.items() if value is not None})
     sandbox.warm_up()
 
     from genscore.local import machine
+    from genscore.randomization import parse_recipe
     from genscore.wording import counted
     from genscore_api.cli import terminal
 
+    given = {"kind": kind, "share": share, "seed": seed, **flags}
+    recipe = parse_recipe({name: value for name, value in given.items() if value is not None})
     original = machine.dataset_file(dataset, "dataset")
     outputs.prepare([copy], inputs=[dataset])
     # Made elsewhere first: a table that breaks off at a row's end would pass for a whole one.

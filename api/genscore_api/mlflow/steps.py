@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
 from genscore import sandbox
-from genscore.errors import GenscoreError
+from genscore.errors import BusyError, GenscoreError, UnavailableError
 from genscore.jobs.queue import Interrupted, run_step
 from genscore_api.mlflow.registry import FilesUnavailableError, VersionGoneError
 
@@ -59,8 +59,7 @@ class Steps:
         def may_pass(error: BaseException) -> bool:
             nonlocal failed_files
             failed_files += isinstance(error, FilesUnavailableError)
-            is_temporary = isinstance(error, GenscoreError) and error.problem.code in ("unavailable", "busy")
-            return is_temporary and failed_files < _MOST_TRIES_OF_A_FILE
+            return isinstance(error, UnavailableError | BusyError) and failed_files < _MOST_TRIES_OF_A_FILE
 
         retrying = Retrying(retry=retry_if_exception(may_pass), wait=_BACKOFF, before_sleep=_log_wait, sleep=self.pause)
         if self._stopping.is_set():

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from genscore.contract.requests import Copy
 from genscore.jobs import studies as stored
 from genscore.jobs.kinds import RANDOMIZATION
-from genscore.randomization import COPY_OPTIONS, parse_recipe
+from genscore.randomization import parse_recipe
 from genscore.render import ranking as pages
 from genscore.settings import MB
 from genscore_api import problems
@@ -20,7 +20,7 @@ from genscore_api.pages import page_response
 from genscore_api.routes.files import DigestInPath
 from genscore_api.running import TheProject, one_off
 from genscore_api.uploads.forms import Form, read_json
-from genscore_schemas.options import Options
+from genscore_schemas.options import COPY_OPTIONS, Options
 from genscore_schemas.randomization import Randomization
 from genscore_schemas.studies import CrossValidation, CrossValidationRequest, HoldoutRanking, RankingQuery
 

@@ -12,13 +12,14 @@ from starlette.requests import Request
 from genscore.errors import GenscoreError, blamed, listed, quoted, suggestion
 from genscore.files import DIGEST, MODEL_ROLES
 from genscore.jobs.project import Project
-from genscore.options import LIST_OPTIONS, combined, json_options
+from genscore.options import combined, json_options
 from genscore.storage.files import UploadOrDigest
 from genscore.storage.uploads import Upload
 from genscore_api.problems import invalid_input
 from genscore_api.uploads.multipart import Part, file_name, read_parts
 from genscore_api.uploads.receiving import Receiver, body_of, whole_body
 from genscore_schemas.base import Schema
+from genscore_schemas.options import LIST_OPTIONS
 
 JSON_PART = "options"
 Body = TypeVar("Body", bound=Schema)

@@ -6,10 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from genscore.options import LIST_OPTIONS
 from genscore.wording import capitalized
 from genscore_api.routes.evaluations import FORM
-from genscore_schemas.options import OPTIONS, Section
+from genscore_schemas.options import LIST_OPTIONS, OPTIONS, Section
 
 _COMMON = ("require", "max_error", "label", "name")
 _EXAMPLES = {

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from genscore.errors import GenscoreError, NotFoundError, quoted
-from genscore.options import LIST_OPTIONS, parse_options
+from genscore.options import parse_options
 from genscore_api.routes.evaluations import FORM
 from genscore_api.web.fields import items_of
-from genscore_schemas.options import Options
+from genscore_schemas.options import LIST_OPTIONS, Options
 from genscore_schemas.problem import Problem
 
 _LIMITS = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at most", "exclusiveMaximum": "below"}
@@ -67,8 +67,7 @@ def typed_options(typed: Mapping[str, object], roles: Collection[str]) -> Option
         problem = error.problem
     causes = [name for name in texts if _problem_without(name, texts, roles) != problem]
     fields = list(dict.fromkeys([*causes, *problem.fields]))
-    hint = problem.hint.replace("Repeat require for each condition.", "Write one condition on each line.")
-    raise MistakeError(Refusal(problem.detail, hint, fields, beside_its_field=len(fields) == 1))
+    raise MistakeError(Refusal(problem.detail, problem.hint, fields, beside_its_field=len(fields) == 1))
 
 
 def _baseline_values(typed: Mapping[str, object]) -> dict[str, object]:

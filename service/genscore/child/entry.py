@@ -12,8 +12,9 @@ from genscore.child.plan import Planner, blamed_on
 from genscore.child.randomization import randomize as randomize
 from genscore.child.runtime.session import start_cuda as start_cuda
 from genscore.child.runtime.streams import Workers
-from genscore.child.score import score, score_or_split
+from genscore.child.score import score
 from genscore.child.scored_rows import ScoredRows
+from genscore.child.shards import score_or_split
 from genscore.child.summarise import Summariser
 from genscore.child.warming import warm_up as warm_up
 from genscore.contract.measurement import Measurement

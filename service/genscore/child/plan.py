@@ -24,7 +24,7 @@ from genscore.child.tasks import open_task, tasks_to_try
 from genscore.child.tasks.class_names import are_the_same_classes
 from genscore.child.tasks.task import Sample, Task, misfit
 from genscore.contract.plan import CountedModel, Plan, Plans, Shard, Stage, TaskPlan
-from genscore.errors import GenscoreError, blamed, prefixed
+from genscore.errors import GenscoreError, prefixed
 from genscore.files import EvaluationFiles, LocalFile, model_digest
 from genscore_schemas.options import OPTIONS, Options
 from genscore_schemas.report import ModelInfo
@@ -116,7 +116,7 @@ class Planner:
             return None
         for name in options.not_for(task_plan.name):  # passed over in silence, it would change what the result means
             reason = f"it is for {' or '.join(OPTIONS[name].tasks)}, and the task is {task_plan.name}"
-            raise misfit(name, reason, f"Leave {blamed(name)} out.")
+            raise misfit(name, reason, OPTIONS[name].for_other_tasks)
         if like:  # what there is to say of the model has been said for the holdout
             notes, findings = [], list(dataset.findings)
         else:

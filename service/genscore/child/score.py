@@ -1,9 +1,7 @@
-"""The second step: run a model over a dataset as its plan says, in one child while that is quick, or else in shards."""
+"""The second step: run a model over a dataset as its plan says, and write the scored rows."""
 
-import math
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import call
 from pathlib import Path
@@ -14,7 +12,6 @@ import pyarrow as pa
 from genscore.child.datasets import Batch, Dataset
 from genscore.child.feeding.batches import Selection, batch_chunks
 from genscore.child.feeding.preparing import tensors_for
-from genscore.child.plan import blamed_on
 from genscore.child.row_columns import Columns, to_batch
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Runner
@@ -24,14 +21,7 @@ from genscore.child.tallies.digests import text_hashes
 from genscore.child.tasks import open_task
 from genscore.child.tasks.task import Task
 from genscore.contract.feeds import Feeding
-from genscore.contract.plan import Plan, Shard, Stage
-from genscore_schemas.evaluation import Progress
-
-_TIMED_SHARE = 0.05
-"""Of a shard's time: how long a stage runs before its pace is trusted."""
-_FEWEST_SHARDS = 12
-_SHORTEST_SHARE = 0.25
-"""Many shards keep several workers evenly busy to the end, but each has to load the model."""
+from genscore.contract.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -103,42 +93,3 @@ def _kept(dataset: Dataset, batch: Batch) -> Columns:
         **dict(zip(names, batch.annotations, strict=False)),
     }
     return {name: values for name, values in columns.items() if values is not None}
-
-
-def score_or_split(
-    scorers: Mapping[Stage, Scorer],
-    paths: Mapping[Stage, Path],
-    workers: Workers,
-    progress: Callable[[Progress], None],
-    shard_seconds: float | None,
-) -> list[Shard]:
-    """Score every stage and return no shards, unless that turns out to take over `shard_seconds`.
-
-    Where the cuts fall depends on this machine's speed. The result does not.
-    """
-    limit = shard_seconds or math.inf
-    seconds: dict[Stage, float] = {}
-    rows: dict[Stage, int] = {}
-    is_long = False
-    for stage, scorer in scorers.items():
-        started, estimate = time.perf_counter(), 0
-        with blamed_on(stage):
-            for rows_done, share in score(scorer, paths[stage], workers):
-                progress(Progress(stage=stage, rows=rows_done, share=share))
-                elapsed = time.perf_counter() - started
-                is_timed = elapsed > _TIMED_SHARE * limit
-                if is_timed and not estimate:
-                    estimate = scorer.dataset.estimate_rows()
-                rows[stage] = max(estimate, rows_done)
-                seconds[stage] = elapsed * rows[stage] / rows_done
-                if is_timed and sum(seconds.values()) > limit:
-                    is_long = True
-                    break
-    if not is_long:
-        return []
-    each = min(limit, max(_SHORTEST_SHARE * limit, sum(seconds.values()) / _FEWEST_SHARDS))
-    shards = []
-    for stage, scorer in scorers.items():
-        whole = Shard(stage=stage, start=0, stop=None, rows=rows[stage])
-        shards += whole.divided(math.ceil(seconds[stage] / each), scorer.plan.batching.block_rows)
-    return shards

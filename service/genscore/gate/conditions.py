@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from genscore.errors import GenscoreError, blamed, quoted, suggestion
-from genscore.gate.limits import GATE_LIMITS, Condition
+from genscore.gate.limits import GATE_OPTIONS, Condition
 from genscore.metrics.metric import BASELINE, Metric
 from genscore.tasks import METRICS, TASKS, TaskSpec
 from genscore.wording import joined
@@ -30,7 +30,7 @@ _LARGEST_SHARE = 2
 
 def conditions_of(options: Options) -> list[Condition]:
     """The gate options that are set, and then those of `require`."""
-    limits = [replace(GATE_LIMITS[name], limit=limit) for name, limit in options.gate_limits.items()]
+    limits = [replace(GATE_OPTIONS[name], limit=limit) for name, limit in options.gate_limits.items()]
     return [*limits, *parse_conditions(options.require)]
 
 
@@ -77,14 +77,17 @@ def require_tolerance(task: TaskSpec, options: Options) -> None:
     """Refuse the checks that count right rows, unless the task or the request says what right is."""
     counting = [condition.name for condition in conditions_of(options) if condition.needs_tolerance]
     if counting and task.needs_tolerance and options.tolerance is None:
-        raise GenscoreError(
-            "tolerance_required",
-            f"{counting[0]} counts rows. A regression row counts as correct only within a tolerance, and none was "
-            "given.",
-            f"Set {blamed('tolerance')} to the largest error that you would accept, in the label's unit. "
-            "Or gate on the size of "
-            "the errors, as in 'require=mae<=20'.",
-        )
+        other_way = "Or gate on the size of the errors, as in 'require=mae<=20'."
+        raise tolerance_required(f"{counting[0]} counts rows.", other_way)
+
+
+def tolerance_required(reason: str, other_way: str | None = None) -> GenscoreError:
+    other_way = other_way or f"For MAE and RMSE alone, set {blamed('task')}=regression."
+    return GenscoreError(
+        "tolerance_required",
+        f"{reason} A regression row counts as correct only within a tolerance, and none was given.",
+        f"Set {blamed('tolerance')} to the largest error that you would accept, in the label's unit. {other_way}",
+    )
 
 
 def what_it_needs(metric: Metric[Any]) -> str:
@@ -93,7 +96,7 @@ def what_it_needs(metric: Metric[Any]) -> str:
     hint = f"{metric.name} needs {models}{with_more}."
     if metric.by_class:
         return f"{hint} Or name the class, as in {metric.name}[fraud]{_sign(metric)}0.6."
-    in_any_task = (name for name, limit in GATE_LIMITS.items() if limit.measure is metric)
+    in_any_task = (name for name, limit in GATE_OPTIONS.items() if limit.measure is metric)
     return hint + "".join(f" For another model, use {name}." for name in in_any_task)
 
 
@@ -126,7 +129,7 @@ def _parse(text: str) -> Condition:
 def _metric(text: str, name: str) -> Metric[Any]:
     if name in METRICS:
         return METRICS[name]
-    options = [option for option, gated in GATE_LIMITS.items() if name in (option, gated.measure.name)]
+    options = [option for option, gated in GATE_OPTIONS.items() if name in (option, gated.measure.name)]
     lead = f"Use the option {options[0]}. " if options else suggestion(name.lower(), METRICS)
     hint = f"{lead}A condition looks like roc_auc>=0.9, and the metrics are {', '.join(METRICS)}."
     raise refusal(text, "does not start with a metric", hint)
@@ -169,7 +172,8 @@ def _forms(metric: Metric[Any]) -> str:
     if BASELINE not in metric.needs:
         slack = "-0.01" if metric.higher_is_better else "*1.02"
         forms.insert(1, f"{metric.name}{_sign(metric)}baseline{slack}")
-    return f"Write it like {' or '.join(map(repr, forms))}. Repeat require for each condition."
+    several = "Repeat require for each condition, or in the web form write one on each line."
+    return f"Write it like {' or '.join(map(repr, forms))}. {several}"
 
 
 def refusal(text: str, fault: str, hint: str) -> GenscoreError:

@@ -149,7 +149,7 @@ _G = Measure("g", "G", FROM_ZERO, higher_is_better=True)
 
 _of_right_rows = partial(Condition, needs_tolerance=True)
 # A row becomes a condition by taking the request's limit.
-GATE_LIMITS = {
+GATE_OPTIONS = {
     each.name: each
     for each in (
         _of_right_rows("max_error", 0, ERROR, from_counts=_error),
@@ -163,4 +163,4 @@ GATE_LIMITS = {
         Condition("max_overlap", 0, _OVERLAP, from_counts=_overlap),
     )
 }
-MEASURES: dict[str, Measure] = {**METRICS, **{each.measure.name: each.measure for each in GATE_LIMITS.values()}}
+MEASURES: dict[str, Measure] = {**METRICS, **{each.measure.name: each.measure for each in GATE_OPTIONS.values()}}

@@ -10,8 +10,8 @@ from typing import Any
 from genscore.errors import GenscoreError
 from genscore.files import DATASET_ROLES, DIGEST, MODEL_ROLES, REQUIRED_ROLES, LocalFile
 from genscore.local import machine, saving
-from genscore.options import LIST_OPTIONS, parse_options
-from genscore_schemas.options import OPTIONS, Options, asked_task
+from genscore.options import parse_options
+from genscore_schemas.options import LIST_OPTIONS, OPTIONS, Options, asked_task
 
 Files = Mapping[str, list[LocalFile] | str]
 """By role: the files on this machine, or the digest by which a service knows them."""

@@ -38,7 +38,7 @@ def test_a_mistake_in_one_field_is_shown_beside_it(name, text, words):
 
 
 def test_two_conditions_on_one_line_are_told_apart_in_the_forms_way():
-    assert refused(require="accuracy>=0.8, macro_f1>=0.8").hint.endswith("Write one condition on each line.")
+    assert refused(require="accuracy>=0.8, macro_f1>=0.8").hint.endswith("write one on each line.")
 
 
 @pytest.mark.parametrize("name", Options.model_fields)

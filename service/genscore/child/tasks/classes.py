@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from genscore.child.datasets import Categories, loose
 from genscore.contract.plan import ClassOrigin
 from genscore.errors import GenscoreError, blamed, listed, private, quoted
-from genscore.options import tolerance_required
+from genscore.gate.conditions import tolerance_required
 
 _MOST_UNKNOWN_LABELS = 1000
 _MOST_LOOSE_MATCHES_SHOWN = 8
@@ -210,7 +210,7 @@ class Classes:
             f"The model does not list its classes, and there are over {_MOST_UNKNOWN_LABELS:,} distinct labels and "
             f"predictions: {private(listed(self.names))}.",
             f"List the model's classes in {blamed('classes')}. For a regressor, "
-            f"set {blamed('task=regression')} or a {blamed('tolerance')}. "
+            f"set {blamed('task')}=regression or a {blamed('tolerance')}. "
             f"If these are not the labels, set {blamed('label')}.",
         )
 

@@ -40,8 +40,8 @@ from genscore.findings import FindingKind
 from genscore.gate.conditions import parse_conditions
 from genscore.metrics.agreement import DISAGREEMENT, score_correlation
 from genscore.metrics.class_rows import Classified
+from genscore.metrics.curves import curves
 from genscore.metrics.rows import Selection
-from genscore.metrics.sorted_scores import curves
 from genscore.wording import percent
 from genscore_schemas.options import Options
 

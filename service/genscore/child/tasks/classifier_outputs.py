@@ -14,7 +14,7 @@ from genscore.child.tasks.task import Sample, misfit, shapes_differ
 from genscore.contract.plan import ClassOrigin, TaskPlan
 from genscore.errors import quoted
 from genscore.findings import FindingKind
-from genscore.options import tolerance_required
+from genscore.gate.conditions import tolerance_required
 from genscore_schemas.finding import Finding
 from genscore_schemas.metrics import ScoreScale
 from genscore_schemas.options import Options

@@ -25,8 +25,8 @@ from genscore.child.tasks.scores import are_shares
 from genscore.child.tasks.task import Sample, misfit, shapes_differ
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, listed, private, quoted
+from genscore.gate.conditions import tolerance_required
 from genscore.metrics.class_rows import Answered
-from genscore.options import tolerance_required
 from genscore_schemas.options import Options
 
 _NO_AND_YES = spelling_hashes("01")
@@ -49,7 +49,7 @@ class Multilabel(SeveralAnswers):
         if result.ndim > 2 or result.shape[1:] != (shape or (1,)):
             raise shapes_differ(choice.output.name, result, shape)
         if result.dtype.kind == "O" or (choice.is_label and not np.isin(result, (0, 1)).all()):
-            raise misfit("multilabel", f"{quoted(choice.output.name)} holds neither scores nor 0 and 1", _CHOOSE)
+            raise misfit("task=multilabel", f"{quoted(choice.output.name)} holds neither scores nor 0 and 1", _CHOOSE)
         threshold = options.threshold
         if threshold is None:
             threshold = 0.5 if choice.is_label else default_threshold(sample)
@@ -76,7 +76,7 @@ class Multilabel(SeveralAnswers):
                 "class_mismatch",
                 f"The label of the tag {quoted(self.plan.classes[tag])} in {batch.locate(row)} is "
                 f"{private(format(labels[row, tag], 'g'))}, but it must be 0 or 1.",
-                f"If these are quantities, set {blamed('task=regression')}. If that value marks an unknown, "
+                f"If these are quantities, set {blamed('task')}=regression. If that value marks an unknown, "
                 f"set {blamed('ignore_label')} to it.",
             )
         return np.where(is_ignored, NO_ANSWER, labels).astype(np.int8)

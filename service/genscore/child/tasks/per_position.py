@@ -128,7 +128,7 @@ class PerPosition(SeveralAnswers):
                 f"If it marks what is not to be scored, set {blamed('ignore_label')} to {private(quoted(value))}. "
                 f"Otherwise set {blamed('classes')} to "
                 "the label that each of the model's classes stands for. For a regressor, "
-                f"set {blamed('task=regression')}.",
+                f"set {blamed('task')}=regression.",
             )
         return int(self._classes.encode_labels([value])[0])
 

@@ -48,7 +48,7 @@ class Regression(Task[Regressed]):
         if sample.result.shape[1:] != (shape or (1,)):
             advice = (
                 f"If these are class scores, leave out {blamed('tolerance')}, "
-                f"{blamed('task=regression')} and any regression metric. "
+                f"{blamed('task')}=regression and any regression metric. "
             )
             raise shapes_differ(output, sample.result, shape, advice)
         if sample.result.dtype.kind == "O":

@@ -149,8 +149,9 @@ class Task(ABC, Generic[R]):
 
 
 def misfit(option: str, reason: str, hint: str | None = None) -> GenscoreError:
-    hint = hint or f"Leave {blamed(option)} out, or choose another output."
-    return GenscoreError("invalid_request", f"{option} does not apply: {reason}.", hint)
+    name, equals, value = option.partition("=")  # as in task=regression
+    hint = hint or f"Leave {option} out, or choose another output."
+    return GenscoreError("invalid_request", f"{blamed(name)}{equals}{value} does not apply: {reason}.", hint)
 
 
 def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...], advice: str = "") -> GenscoreError:
