@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any, TypeVar
 
@@ -38,7 +38,7 @@ AnySettings = TypeVar("AnySettings", bound=Settings)
 
 @dataclass(frozen=True, eq=False)
 class Companions:
-    texts: Mapping[str, str] = field(default_factory=dict)
+    texts: Mapping[str, str]
     """By the file's name."""
 
     def __contains__(self, name: str) -> bool:

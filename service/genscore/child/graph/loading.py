@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
@@ -22,7 +22,7 @@ class LoadedModel:
     producer: str
     opset: int | None
     """Of the default domain."""
-    companions: Companions = field(default_factory=Companions)
+    companions: Companions
 
 
 def load_model(files: Sequence[LocalFile]) -> LoadedModel:

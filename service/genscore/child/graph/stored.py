@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, TensorProto, helper, numpy_helper
+from onnx.external_data_helper import uses_external_data
 
 from genscore.child.graph import traversal, weights
 
@@ -51,7 +52,7 @@ class Stored:
         """The values of a float or quantised tensor. Those of an external one stay on disk until they are touched."""
         if self.tensor is None or self.element not in _NUMPY_TYPES or not self.size:
             return None
-        if not weights.is_external(self.tensor):
+        if not uses_external_data(self.tensor):
             return numpy_helper.to_array(self.tensor)
         location, offset, _ = weights.extent(self.tensor)
         return np.memmap(self.folder / location, helper.tensor_dtype_to_np_dtype(self.element), "r", offset, self.shape)

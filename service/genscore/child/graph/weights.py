@@ -4,9 +4,9 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from onnx import ModelProto, TensorProto, helper
+from onnx.external_data_helper import uses_external_data
 
 from genscore.child.graph import formats, traversal, wire
 from genscore.errors import GenscoreError, listed, quoted
@@ -21,25 +21,15 @@ _PACKED_BITS: dict[int, int] = {
 }
 
 
-class Extent(NamedTuple):
-    """Where an external tensor's bytes lie."""
-
-    location: str
-    offset: int
-    length: int
-
-
-def is_external(tensor: TensorProto) -> bool:
-    return tensor.data_location == TensorProto.EXTERNAL
-
-
 def locations(model: ModelProto) -> list[str]:
     """The weight files that a model names, each once."""
-    named = (_entries(tensor).get("location", "") for tensor in traversal.tensors(model) if is_external(tensor))
+    external = filter(uses_external_data, traversal.tensors(model))
+    named = (_entries(tensor).get("location", "") for tensor in external)
     return [location for location in dict.fromkeys(named) if location != wire.OWN_FILE]
 
 
-def extent(tensor: TensorProto) -> Extent:
+def extent(tensor: TensorProto) -> tuple[str, int, int]:
+    """Where an external tensor's bytes lie: their location, offset and length."""
     entries = _entries(tensor)
     try:
         bits = _PACKED_BITS.get(tensor.data_type) or 8 * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
@@ -49,7 +39,7 @@ def extent(tensor: TensorProto) -> Extent:
         raise _damaged(tensor) from None
     if offset < 0 or length < 0 or length != needed:
         raise _damaged(tensor)
-    return Extent(entries.get("location", ""), offset, length)
+    return entries.get("location", ""), offset, length
 
 
 def link(model: ModelProto, graph_file: LocalFile, others: Sequence[LocalFile]) -> Path:
@@ -58,7 +48,7 @@ def link(model: ModelProto, graph_file: LocalFile, others: Sequence[LocalFile]) 
     _refuse_unused(others, list(files.values()))
     paths = {location: file.path.resolve() for location, file in files.items()}
     folder = Path(os.path.commonpath([path.parent for path in paths.values()]))
-    for tensor in filter(is_external, traversal.tensors(model)):
+    for tensor in filter(uses_external_data, traversal.tensors(model)):
         location, offset, length = extent(tensor)
         _refuse_cut_off(files[location], offset + length)
         if length <= SMALL_TENSOR:
