@@ -6,7 +6,7 @@ from pathlib import Path
 
 import onnx
 
-from genscore.child.graph import exporters, hazards, metadata, rewrites
+from genscore.child.graph import hazards, metadata, rewrites
 from genscore.child.graph.companions import Companions
 from genscore.child.graph.loading import LoadedModel
 from genscore.child.graph.outputs import Output, model_outputs
@@ -46,9 +46,9 @@ class Model:
 
 
 def open_model(loaded: LoadedModel, device: Device = "cpu") -> Model:
-    proto = loaded.proto if exporters.has_plain_interface(loaded.proto.graph) else deepcopy(loaded.proto)
-    dropped_inputs = exporters.drop_echoes(proto.graph)
-    takes_a_dictionary = exporters.unpack_dictionaries(proto.graph)
+    proto = loaded.proto if rewrites.has_plain_interface(loaded.proto.graph) else deepcopy(loaded.proto)
+    dropped_inputs = rewrites.drop_echoes(proto.graph)
+    takes_a_dictionary = rewrites.unpack_dictionaries(proto.graph)
     outputs = model_outputs(proto.graph)
     runnable = rewrites.runnable(proto, loaded.opset, outputs)
     session = Session(runnable, loaded.weights_folder, device)
