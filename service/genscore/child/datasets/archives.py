@@ -3,7 +3,7 @@
 import posixpath
 import unicodedata
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -51,10 +51,7 @@ def open_zip(file: DatasetFile, what: str) -> zipfile.ZipFile:
 
 def visible_entries(archive: zipfile.ZipFile) -> list[Entry]:
     """Sorted by path, and without hidden files and those that operating systems leave behind."""
-    return sorted(_visible(archive), key=lambda entry: entry.parts)
-
-
-def _visible(archive: zipfile.ZipFile) -> Iterator[Entry]:
+    entries = []
     for member in archive.infolist():
         name = member.filename
         if not member.flag_bits & _UTF8_NAME_FLAG:
@@ -65,7 +62,8 @@ def _visible(archive: zipfile.ZipFile) -> Iterator[Entry]:
         *folders, last = name.split("/")
         parts = (*(folder for folder in folders if folder not in ("", ".", "..")), last)
         if not any(part.startswith(".") or part.lower() in _SYSTEM_NAMES for part in parts):
-            yield Entry(archive, member, name, parts)
+            entries.append(Entry(archive, member, name, parts))
+    return sorted(entries, key=lambda entry: entry.parts)
 
 
 def _one_spelling(path: str) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import pyarrow as pa
@@ -87,12 +87,11 @@ def _narrowed(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", char) if "\uff01" <= char <= "\uff5e" else char for char in text)
 
 
-def settled_mark(columns: Iterable[pa.Array]) -> Mark | None:
+def settled_mark(columns: Sequence[pa.Array]) -> Mark | None:
     """The mark that most cells allow and the other does not: 1,5 and 1.234,5 count, 1,234 does not."""
-    texts = list(columns)
-    if not texts:
+    if not columns:
         return None
-    cells = pc.utf8_trim_whitespace(pa.chunked_array(texts))
+    cells = pc.utf8_trim_whitespace(pa.chunked_array(columns))
     cells = cells.filter(pc.or_(*(pc.match_substring(cells, mark) for mark in MARKS)))
     points, commas = (pc.sum(pc.match_substring_regex(cells, _pattern(mark)), min_count=0).as_py() for mark in MARKS)
     if points == commas:

@@ -42,7 +42,12 @@ def assign_columns(
     rest = tuple(column for column in features if column not in named.values())
     unnamed = [each for each in inputs if each.name not in named]
     if not unnamed:
-        _refuse_left_over(rest if options.features else (), inputs)
+        if rest and options.features:
+            raise GenscoreError(
+                "input_mismatch",
+                f"The columns {_names(rest)} are none of the model's inputs, {listed([each.name for each in inputs])}.",
+                f"Leave them out with {blamed('ignore')}, or list the model's columns in {blamed('features')}.",
+            )
     elif len(unnamed) == 1 and (_takes_several_cells(unnamed[0], rest) or (len(inputs) == 1 and _has_a_list(rest))):
         rest = _columns_that_fit(unnamed[0], rest, tuple(column for column in optional if column in rest), dataset)
     else:
@@ -163,15 +168,6 @@ def mismatch(model_input: Input, columns: Columns, dataset: Dataset) -> Genscore
         hint = f"If a column holds the paths of pictures, send those pictures as {blamed('images')}. {hint}"
     detail = f"The model's input {quoted(model_input.name)} takes {takes}, but {has}.{aside}"
     return GenscoreError("input_mismatch", detail, hint)
-
-
-def _refuse_left_over(columns: Sequence[Column], inputs: Sequence[Input]) -> None:
-    if columns:
-        raise GenscoreError(
-            "input_mismatch",
-            f"The columns {_names(columns)} are none of the model's inputs, {listed([each.name for each in inputs])}.",
-            f"Leave them out with {blamed('ignore')}, or list the model's columns in {blamed('features')}.",
-        )
 
 
 def _values(shape: Sequence[int | None]) -> str:

@@ -38,7 +38,7 @@ def tensors_for(feeding: Feeding, dataset: Dataset) -> tuple[Tensor, ...]:
     for feed in filter(lambda feed: feed.columns, feeding.feeds):
         columns = tuple(by_name[name] for name in feed.columns)
         read_as = np.dtype(feed.dtype)
-        if _is_tokenized(feed, feeding):
+        if feed.token_role == "ids" and feeding.tokens and feeding.tokens.are_made_here:
             read_as = np.dtype(object)
         elif feed.scaling:
             read_as = np.promote_types(read_as, np.float32)
@@ -129,10 +129,6 @@ def _token_steps(feed: Feed, tokens: Tokens) -> list[str]:
         return []
     padded = f"padded on the {'left' if padding.is_left else 'right'} with the id {padding.id}, where needed"
     return ["tokenized", padded] if tokens.are_made_here else [padded]
-
-
-def _is_tokenized(feed: Feed, feeding: Feeding) -> bool:
-    return feed.token_role == "ids" and feeding.tokens is not None and feeding.tokens.are_made_here
 
 
 def _fitted(rows: NDArray[Any], feed: Feed) -> NDArray[Any]:

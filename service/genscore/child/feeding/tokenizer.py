@@ -44,6 +44,9 @@ class Tokenizer:
             self._backend = tokenizers.Tokenizer.from_str(companions.texts[TOKENIZER])
         self._saved_truncation = self._backend.truncation or {}
         self._saved_padding = self._backend.padding or {}
+        self.saved_max_length: int | None = self._saved_truncation.get("max_length")
+        """What the last call before saving asked for. transformers does not go by it."""
+        self.pads_left = (self._config.padding_side or self._saved_padding.get("direction")) == "left"
         self._backend.no_padding()
         self._backend.no_truncation()
         self._backend.encode_special_tokens = self._config.split_special_tokens
@@ -56,21 +59,12 @@ class Tokenizer:
         return int(length) if length < _NO_REAL_LIMIT else None
 
     @property
-    def saved_max_length(self) -> int | None:
-        """What the last call before saving asked for. transformers does not go by it."""
-        return self._saved_truncation.get("max_length")
-
-    @property
     def pad_id(self) -> int | None:
         named = self._config.pad_token
         named = named.get("content") if isinstance(named, dict) else named
         tokens = filter(None, [named, self._saved_padding.get("pad_token"), *_USUAL_PAD_TOKENS])
         ids = (self._backend.token_to_id(str(token)) for token in tokens)
         return next((found for found in ids if found is not None), None)
-
-    @property
-    def pads_left(self) -> bool:
-        return (self._config.padding_side or self._saved_padding.get("direction")) == "left"
 
     @property
     def gives_token_types(self) -> bool:
