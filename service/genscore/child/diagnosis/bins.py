@@ -38,17 +38,14 @@ class Binned:
     codes: NDArray[np.int16]
     """Each sampled row's bin."""
     bins: int
-    simple: list[Condition]
-    """Those with one comparison. Only these are paired with another column's."""
-    between: list[Condition]
+    conditions: list[Condition]
+    simple: int
+    """How many of them, the first ones, have one comparison. Only these are paired with another column's."""
 
     @cached_property
     def ends(self) -> NDArray[np.intp]:
-        """The starts and the stops of the simple conditions, and then of the others."""
-        return np.array([(each.start, each.stop) for each in (*self.simple, *self.between)], np.intp).T
-
-    def condition(self, index: int) -> Condition:
-        return [*self.simple, *self.between][index]
+        """The starts and the stops of the conditions."""
+        return np.array([(each.start, each.stop) for each in self.conditions], np.intp).T
 
     def holds(self, condition: Condition) -> NDArray[np.bool_]:
         return (self.codes >= condition.start) & (self.codes < condition.stop)
@@ -110,7 +107,7 @@ def _ordered(
         Condition(start, stop, f"{heading} >= {low} and {heading} < {high}")
         for (start, low), (stop, high) in combinations(edges, 2)
     ]
-    return Binned(name, codes.astype(np.int16), missing + 1, simple, between)
+    return Binned(name, codes.astype(np.int16), missing + 1, [*simple, *between], len(simple))
 
 
 def _categories(name: str, heading: str, cells: pa.Array) -> Binned:
@@ -127,7 +124,7 @@ def _categories(name: str, heading: str, cells: pa.Array) -> Binned:
         text = texts[code].as_py()
         words = f"{heading} = {_spell_text(text)}" if text else f"{heading} is missing"
         conditions.append(Condition(position, position + 1, words))
-    return Binned(name, bin_of[codes], len(common) + 1, conditions, [])
+    return Binned(name, bin_of[codes], len(common) + 1, conditions, len(conditions))
 
 
 def _spell_text(text: str) -> str:

@@ -79,7 +79,7 @@ class _Table:
 
     def __init__(self, columns: Sequence[Binned], half: _Half, comparisons: int) -> None:
         self.columns, self._half = columns, half
-        self._ends = [column.ends if len(columns) == 1 else column.ends[:, : len(column.simple)] for column in columns]
+        self._ends = [column.ends if len(columns) == 1 else column.ends[:, : column.simple] for column in columns]
         self._penalty = math.log(comparisons * math.prod(ends.shape[1] for ends in self._ends))
         self._sums = self._counted(slice(None))
         self._rows_taken = 0
@@ -95,7 +95,7 @@ class _Table:
         self.score, self._place = self._best()
 
     def proposal(self) -> Proposal:
-        chosen = [(column, column.condition(index)) for column, index in zip(self.columns, self._place, strict=True)]
+        chosen = [(column, column.conditions[index]) for column, index in zip(self.columns, self._place, strict=True)]
         return Proposal(
             description=" and ".join(condition.words for _, condition in chosen),
             columns=[column.name for column in self.columns],
