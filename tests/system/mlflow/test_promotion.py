@@ -13,7 +13,7 @@ from tests.support.service import eventually
 HUB_FOLDER = Path(__file__).resolve().parents[2] / "cases" / "hub" / "bert_sentences"
 
 
-def test_a_good_version_is_promoted_and_a_worse_one_is_not(gated, good, worse, hooked):
+def test_a_good_version_is_promoted_and_a_worse_one_is_not(gated, mlflow, good, worse, hooked):
     model = gated("modèle 模型 & co?=#%20+")
     first = model.judged(model.register(good))
     assert (first["verdict"], model.aliases()) == ("pass", {"champion": 1})
@@ -27,7 +27,7 @@ def test_a_good_version_is_promoted_and_a_worse_one_is_not(gated, good, worse, h
     assert "version 1, is right on 98%" in second["summary"]
     assert hooked.finished(second["evaluation"])["report"]["baseline"]["only_model_wrong"] == 360
 
-    assert model.judged(model.register(good))["verdict"] == "pass"
+    assert model.judged(model.register(mlflow.log(sign_of(0, opset=16))))["verdict"] == "pass"
     assert model.aliases() == {"champion": 3}
     # The writes of tags and aliases came back as events, and started nothing.
     assert hooked.logged("Request", path="/v1/hooks/mlflow", status=204)
@@ -36,10 +36,10 @@ def test_a_good_version_is_promoted_and_a_worse_one_is_not(gated, good, worse, h
 
 @pytest.mark.parametrize("layout", [{}, {"all_tensors_to_one_file": False}], ids=["one file", "a file per tensor"])
 def test_external_weights_come_along_for_the_version_and_the_baseline(gated, mlflow, layout):
-    uri = mlflow.log(sign_of(0), size_threshold=0, **layout)
-    assert (mlflow.stored(uri) / "model.onnx").read_bytes().count(b"location") == 2
     model = gated()
     for version in (1, 2):
+        uri = mlflow.log(sign_of(0, opset=13 + version), size_threshold=0, **layout)
+        assert (mlflow.stored(uri) / "model.onnx").read_bytes().count(b"location") == 2
         tags = model.judged(model.register(uri))
         assert (tags["verdict"], float(tags["error"]), model.aliases()) == ("pass", 0.02, {"champion": version})
 
@@ -104,7 +104,8 @@ def test_the_champion_keeps_the_options_that_it_was_judged_with(gated, hooked, m
 @pytest.mark.parametrize(("then", "now"), [([], ["note"]), (["old"], ["note"])], ids=["added", "replaced"])
 def test_the_champion_follows_the_policy_to_a_holdout_with_other_columns(gated, hooked, policy, good, worse, then, now):
     def ignoring(columns):
-        holdout = table(2000, range(40), range(400), **dict.fromkeys(columns, lambda row: row % 7))
+        cells = dict.fromkeys(columns, lambda row: row % 7)
+        holdout = table(2000, range(0, 2000, 50), range(0, 2000, 5), **cells)
         return {
             "holdout": hooked.store(holdout),
             "options": policy["options"] | ({"ignore": columns} if columns else {}),
@@ -126,7 +127,7 @@ def test_a_first_version_with_nothing_but_the_comparison_is_not_promoted(gated, 
 
 
 def test_an_inconclusive_version_is_not_promoted(gated, good):
-    model = gated(options={"max_error": 0.03})
+    model = gated(options={"max_error": 0.022})
     assert (model.judged(model.register(good))["verdict"], model.aliases()) == ("inconclusive", {})
 
 
