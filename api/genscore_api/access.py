@@ -59,9 +59,6 @@ class Access:
     def accepts(self, secret: str) -> bool:
         return self._holder_of(secret) is not None
 
-    def projects(self) -> list[str]:
-        return self._service.store.tokens.projects()
-
     def identify(self, request: Request) -> Caller | None:
         """Who sent the request; None if it needs a token and holds none. Refuses what another site's page sent."""
         host = request.headers.get("host", "")

@@ -24,7 +24,6 @@ def page_response(
     }
     headers = {
         "Content-Security-Policy": "; ".join(f"{directive} {sources}" for directive, sources in policy.items()),
-        "Cache-Control": "no-store",
         # Under no-referrer a form's Origin is null, which cannot be told from another site's.
         "Referrer-Policy": "same-origin",
     }

@@ -177,7 +177,7 @@ def _submit(connection: Connection, request: Request) -> Evaluation:
 
 def _download_predictions(connection: Connection, evaluation: Evaluation, path: Path) -> None:
     connection.show("Fetching the predictions", None)
-    file = "predictions.csv?full=true" if outputs.predictions_format(path) == "csv" else "predictions.parquet"
+    file = "predictions.csv?full=true" if outputs.is_csv(path) else "predictions.parquet"
     connection.download(f"{_route(evaluation)}/{file}", path)
 
 

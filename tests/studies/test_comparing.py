@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from genscore.errors import GenscoreError
 from genscore.statistics.intervals import bounds
 from genscore.studies.cross_validation import cross_validation
 from genscore.studies.ranking import occam_ranking
@@ -70,8 +69,3 @@ def test_cross_validation_uses_the_corrected_t_interval(test_share, test_per_tra
 def test_the_cross_validation_interval_holds_the_mean_and_stays_a_share(errors, confidence):
     result = cross_validation(errors, confidence)
     assert 0 <= result.interval.low <= result.mean_error <= result.interval.high <= 1
-
-
-def test_one_fold_is_refused():
-    with pytest.raises(GenscoreError, match="at least two folds"):
-        cross_validation([0.1])

@@ -119,5 +119,6 @@ def randomize(
     with terminal.ProgressBar() as bar, TemporaryDirectory(prefix="genscore-") as folder:
         control = machine.control(lambda at: bar.show(f"Reading the dataset: {at.rows:,} rows", at.share))
         made = evaluation.randomize(original, recipe, Path(folder, "copy"), control)
-        outputs.write(copy, outputs.chunks_of(Path(folder, "copy")))
+        with Path(folder, "copy").open("rb") as file:
+            outputs.write(copy, outputs.chunks_of(file))
     typer.echo(f"Wrote {counted(made.rows, 'row')} to {quoted(copy)} as {made.format}.", err=True)

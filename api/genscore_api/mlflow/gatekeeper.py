@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from genscore.errors import GenscoreError, NotFoundError, our_fault, quoted
+from genscore.errors import GenscoreError, our_fault, prefixed, quoted
 from genscore.jobs.kinds import EVALUATION
 from genscore.jobs.project import Project
 from genscore.jobs.service import Service
@@ -125,12 +125,10 @@ class _Gatekeeper:
 
     def _check_files(self, policy: Policy) -> None:
         for role, digest in policy.files.items():
-            try:
-                self._project.files.describe(digest)
-            except NotFoundError:
+            if not self._project.files.holds(digest):
                 detail = f"genscore does not hold the {role} {digest}."
                 hint = f"Store it with POST /v1/files, in the project {quoted(self._project.name)}."
-                raise GenscoreError("not_found", detail, hint) from None
+                raise GenscoreError("not_found", detail, hint)
 
     def _wait(self, pending: Outcome, version: Version, listing: Listing) -> Outcome:
         assert pending.evaluation
@@ -187,12 +185,11 @@ class _Gatekeeper:
 def _blamed_on(baseline: Version) -> Iterator[None]:
     subject = f"The baseline, version {baseline.number},"
     try:
-        yield
+        # The error keeps its type, which decides how often it is tried again.
+        with prefixed(f"{subject} cannot be used. "):
+            yield
     except VersionGoneError:
         raise GenscoreError("not_found", f"{subject} was deleted.", "Register this version again.") from None
-    except GenscoreError as error:
-        # The error keeps its type, which decides how often it is tried again.
-        raise error.from_problem(error.problem, f"{subject} cannot be used. ") from None
 
 
 def _queue_judging(service: Service, delivery: _Delivery) -> None:

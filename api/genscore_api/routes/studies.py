@@ -2,8 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, StreamingResponse
@@ -11,9 +10,9 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from genscore.contract.requests import Copy
 from genscore.jobs import studies as stored
 from genscore.jobs.kinds import RANDOMIZATION
+from genscore.local.outputs import chunks_of
 from genscore.randomization import parse_recipe
 from genscore.render import ranking as pages
-from genscore.settings import MB
 from genscore_api import problems
 from genscore_api.openapi import BINARY, form_body, json_body, option_schemas
 from genscore_api.pages import page_response
@@ -76,10 +75,4 @@ async def randomize(request: Request, project: TheProject) -> StreamingResponse:
         "Content-Length": str(os.fstat(file.fileno()).st_size),
         "Content-Disposition": f'attachment; filename="randomized.{made.format}"',
     }
-    return StreamingResponse(_chunks(file), headers=headers, media_type=_MEDIA_TYPES[made.format])
-
-
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while chunk := file.read(MB):
-            yield chunk
+    return StreamingResponse(chunks_of(file), headers=headers, media_type=_MEDIA_TYPES[made.format])

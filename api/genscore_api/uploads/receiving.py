@@ -3,8 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, suppress
-from typing import Self
+from contextlib import AbstractAsyncContextManager, ExitStack, suppress
 
 from starlette.requests import Request
 
@@ -52,7 +51,7 @@ async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
         ) from None
 
 
-class Receiver:
+class Receiver(AbstractAsyncContextManager["Receiver", None]):
     """A request's uploads. One batch is written by a thread while the next arrives. Leaving removes what is left."""
 
     def __init__(self, receive: Callable[[str], Upload]) -> None:
@@ -61,9 +60,6 @@ class Receiver:
         self._batch: defaultdict[Upload, list[Chunk]] = defaultdict(list)
         self._batch_bytes = 0
         self._writing: asyncio.Future[None] | None = None
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         with suppress(GenscoreError):

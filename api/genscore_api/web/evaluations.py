@@ -10,7 +10,7 @@ from pydantic import field_validator
 from genscore.jobs import studies
 from genscore.jobs.evaluations import as_evaluation
 from genscore.render import ranking as ranking_page
-from genscore_api.access import caller_of
+from genscore_api.access import authorized
 from genscore_api.routes.files import DigestInPath
 from genscore_api.running import TheProject
 from genscore_api.web.layout import page
@@ -45,8 +45,7 @@ class Search(EvaluationQuery):
 
 @router.get("/")
 def home(request: Request, project: TheProject) -> Response:
-    caller = caller_of(request)
-    if not (caller and caller.may("writer")):
+    if not authorized(request).may("writer"):
         return RedirectResponse("/evaluations", 303)
     return page(request, "home.html", found=project.evaluations.page(_LATEST), **form(project))
 

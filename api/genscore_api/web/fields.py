@@ -54,7 +54,8 @@ def items_of(name: str, text: str) -> list[object]:
         parsed = json.loads(text)
         if isinstance(parsed, list):
             return parsed
-    return [item.strip() for item in text.split(_separator(name)) if item.strip()]
+    separator = "\n" if name in _ONE_ITEM_PER_LINE else ","
+    return [item.strip() for item in text.split(separator) if item.strip()]
 
 
 def _field(name: str, schema: Mapping[str, Any], value: object) -> Field:
@@ -87,7 +88,3 @@ def _as_typed(name: str, value: object) -> str:
     if items_of(name, plain) == items and all(map(str.isprintable, items)):
         return plain
     return json.dumps(items)
-
-
-def _separator(name: str) -> str:
-    return "\n" if name in _ONE_ITEM_PER_LINE else ","

@@ -12,6 +12,7 @@ from fastapi.routing import APIRoute
 
 from genscore.errors import GenscoreError, quoted
 from genscore_api.access import PROJECT_COOKIE, SIGN_IN, TOKEN_COOKIE, Access, address_of, authorized, caller_of
+from genscore_api.running import TheService
 from genscore_api.uploads.receiving import whole_body
 from genscore_api.web.layout import page
 from genscore_schemas.teams import PROJECT_NAME
@@ -69,7 +70,8 @@ async def sign_in_form(request: Request, then: str = "/") -> Response:
 async def sign_in(request: Request) -> Response:
     fields = await posted_fields(request)
     token, then = fields.get("token", "").strip(), fields.get("then", "/")
-    if not await asyncio.to_thread(_access(request).accepts, token):
+    access: Access = request.app.state.access
+    if not await asyncio.to_thread(access.accepts, token):
         return _form(request, then, 401, refused=True)
     return _redirect_with_cookie(request, _own(then), TOKEN_COOKIE, token)
 
@@ -83,9 +85,9 @@ async def sign_out() -> Response:
 
 
 @_private.get("/project")
-def projects(request: Request) -> Response:
+def projects(request: Request, service: TheService) -> Response:
     _require_operator(request)
-    return page(request, "projects.html", projects=_access(request).projects())
+    return page(request, "projects.html", projects=service.store.tokens.projects())
 
 
 @_private.post("/project")
@@ -98,11 +100,6 @@ async def choose_project(request: Request) -> Response:
 
 
 router.include_router(_private)
-
-
-def _access(request: Request) -> Access:
-    access: Access = request.app.state.access
-    return access
 
 
 def _require_operator(request: Request) -> None:

@@ -8,14 +8,13 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
-from genscore.errors import GenscoreError, NotFoundError
+from genscore.errors import GenscoreError
 from genscore.files import COMPANION_FILES, File
 from genscore.jobs.kinds import EVALUATION
 from genscore.jobs.project import Project
 from genscore.storage.jobs import Job
 from genscore_api.routes.evaluations import FORM
 from genscore_api.running import TheProject, submit
-from genscore_api.uploads.forms import Filled
 from genscore_api.web.fields import form_fields
 from genscore_api.web.refusals import MistakeError, refusal_of, typed_options
 from genscore_api.web.signing_in import PrivatePage, posted_fields, refuse_another_project
@@ -56,7 +55,7 @@ async def check(request: Request, project: TheProject) -> Response:
 async def evaluate(request: Request, project: TheProject) -> Response:
     try:
         refuse_another_project(request)
-        job = await submit(request, project, EVALUATION, FORM, _options)
+        job = await submit(request, project, EVALUATION, FORM, lambda sent: typed_options(sent.values, sent.files))
     except (MistakeError, GenscoreError) as error:
         return _refused(error)
     return Response(status_code=202, headers={"Location": f"/evaluations/{job.id}"})
@@ -75,10 +74,6 @@ def try_the_example(request: Request, project: TheProject) -> Response:
     return RedirectResponse(f"/evaluations/{job.id}", 303)
 
 
-def _options(filled: Filled) -> Options:
-    return typed_options(filled.values, filled.files)
-
-
 def _refused(error: MistakeError | GenscoreError) -> Response:
     if isinstance(error, MistakeError):
         return JSONResponse(asdict(error.refusal), 422)
@@ -87,12 +82,4 @@ def _refused(error: MistakeError | GenscoreError) -> Response:
 
 def _stored(project: Project, file: File) -> dict[str, object]:
     """A file of an earlier evaluation, in the shape in which the script keeps a chosen one."""
-    return {"name": file.name, "size": file.bytes, "digest": file.digest, "gone": not _is_held(project, file)}
-
-
-def _is_held(project: Project, file: File) -> bool:
-    try:
-        project.files.describe(file.digest)
-    except NotFoundError:
-        return False
-    return True
+    return {"name": file.name, "size": file.bytes, "digest": file.digest, "gone": not project.files.holds(file.digest)}

@@ -29,13 +29,9 @@ class Evaluations:
         return as_evaluation(self.job(evaluation_id))
 
     def page(self, query: EvaluationQuery) -> EvaluationPage:
-        jobs, cursor = self.jobs(query)
+        jobs, cursor = self._store.jobs.page(self._project, query)
         items = [as_evaluation(job, brief=query.brief) for job in jobs]
         return EvaluationPage(items=items, next=cursor, total=self._store.jobs.total(self._project, query))
-
-    def jobs(self, query: EvaluationQuery) -> tuple[list[Job], str | None]:
-        """A page of evaluations as their jobs, and the cursor of the next page."""
-        return self._store.jobs.page(self._project, query)
 
     def options_of(self, model: str, holdout: str) -> dict[str, Any] | None:
         """The options with which the model was last scored on that holdout, or else on any. Deleting keeps them."""
@@ -48,7 +44,7 @@ class Evaluations:
             return
         query = EvaluationQuery(holdout=holdout, status="succeeded", limit=_REPORTS_AT_ONCE)
         while True:
-            jobs, cursor = self.jobs(query)
+            jobs, cursor = self._store.jobs.page(self._project, query)
             yield from jobs
             if cursor is None:
                 return

@@ -11,14 +11,14 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, error
-from tenacity import retry, retry_if_exception, wait_fixed
+from tenacity import retry, retry_if_exception_type, wait_fixed
 
-from genscore.errors import GenscoreError, blamed
+from genscore.errors import GenscoreError, UnavailableError, blamed
 from genscore.jobs.peers import serves
 from genscore.settings import Settings
 from genscore.storage.database import FAILURES, Database, rights_checked
 from genscore.storage.jobs import Job
-from genscore.storage.outages import is_outage, outage_of
+from genscore.storage.outages import outage_of
 from genscore.storage.turns import take_turn
 from genscore_schemas.base import Schema
 
@@ -140,7 +140,7 @@ class Queue:
             for queue in queues or self._job_queues:
                 DBOS.wake_queue(queue)
 
-    @retry(retry=retry_if_exception(is_outage), wait=wait_fixed(1))
+    @retry(retry=retry_if_exception_type(UnavailableError), wait=wait_fixed(1))
     def is_assigned_here(self, job_id: str, shard: int | None) -> bool:
         """Whether the service counts on this process to run the job or the shard."""
         workflow_id = _workflow_id(job_id, shard)

@@ -12,11 +12,9 @@ from genscore.jobs.kinds import EVALUATION, KINDS
 from genscore.jobs.peers import Peers
 from genscore.jobs.queue import Queue
 from genscore.settings import Settings
-from genscore.storage.store import Store
+from genscore.storage.store import DAY_SECONDS, Store
 
 log = logging.getLogger(__name__)
-
-_DAY_SECONDS = 86400
 
 
 def repeat(task: Callable[[], None], seconds: float, until: threading.Event) -> threading.Thread:
@@ -57,7 +55,7 @@ def tidy(store: Store, queue: Queue) -> None:
     queue.forget_finished()
     # Other jobs are deleted by the request that waits for them, unless its process dies.
     for kind in KINDS.keys() - {EVALUATION}:
-        for job_id in store.jobs.older_than(_DAY_SECONDS, kind):
+        for job_id in store.jobs.older_than(DAY_SECONDS, kind):
             store.delete_job(job_id)
     store.expire()
 
@@ -65,4 +63,4 @@ def tidy(store: Store, queue: Queue) -> None:
 def tidy_interval(settings: Settings) -> float:
     """Five minutes, or less where files or evaluations are kept for less."""
     days = min(settings.keep_files_days or 1, settings.keep_evaluations_days or 1)
-    return min(300, max(1, days * _DAY_SECONDS))
+    return min(300, max(1, days * DAY_SECONDS))

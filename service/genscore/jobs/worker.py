@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from tenacity import Retrying, retry_if_exception, wait_exponential
+from tenacity import Retrying, retry_if_exception_type, wait_exponential
 
 from genscore import sandbox
-from genscore.errors import GenscoreError, our_fault
+from genscore.errors import GenscoreError, UnavailableError, our_fault
 from genscore.jobs.kinds import KINDS
 from genscore.jobs.queue import Interrupted, Queue
 from genscore.jobs.shards import continue_evaluation
@@ -22,7 +22,7 @@ from genscore.jobs.work import Work, files_lost
 from genscore.settings import Settings
 from genscore.storage.attempts import Attempt, LeaseLostError
 from genscore.storage.jobs import Job
-from genscore.storage.outages import is_outage, outage_of
+from genscore.storage.outages import outage_of
 from genscore.storage.shards import ShardAttempt
 from genscore.storage.store import Store
 from genscore_schemas.evaluation import Progress
@@ -184,7 +184,7 @@ class Worker:
             if run.cancelled.wait(seconds):
                 raise sandbox.Cancelled
 
-        return Retrying(retry=retry_if_exception(is_outage), wait=_BACKOFF, sleep=pause)(action)
+        return Retrying(retry=retry_if_exception_type(UnavailableError), wait=_BACKOFF, sleep=pause)(action)
 
 
 def _kept_dying() -> GenscoreError:

@@ -55,7 +55,7 @@ def evaluate_here(request: Request, predictions: Path | None, control: sandbox.C
     with TemporaryDirectory(prefix="genscore-") as folder:
         scored = Path(folder, "predictions")
         report = evaluation.evaluate(files, request.options, scored, control)
-        if predictions and outputs.predictions_format(predictions) == "csv":
+        if predictions and outputs.is_csv(predictions):
             outputs.write(predictions, render.predictions_csv(scored, full=True))
         elif predictions:
             outputs.write(predictions, render.predictions_parquet(scored))

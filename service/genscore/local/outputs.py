@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO
 
 from genscore.errors import GenscoreError, quoted
 
@@ -16,18 +16,14 @@ def predictions_path(location: Location | None) -> Path | None:
     if location is None:
         return None
     path = Path(location).expanduser()
-    predictions_format(path)
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        detail = f"The name of the predictions file, {quoted(path)}, does not tell its format."
+        raise GenscoreError("invalid_request", detail, "End it in .csv or .parquet.")
     return path
 
 
-def predictions_format(path: Path) -> Literal["csv", "parquet"]:
-    match path.suffix.lower():
-        case ".csv":
-            return "csv"
-        case ".parquet":
-            return "parquet"
-    detail = f"The name of the predictions file, {quoted(path)}, does not tell its format."
-    raise GenscoreError("invalid_request", detail, "End it in .csv or .parquet.")
+def is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
 
 
 def prepare(paths: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
@@ -60,6 +56,7 @@ def write(path: Path, chunks: Iterable[bytes]) -> None:
         raise GenscoreError("invalid_request", detail, "Give the path of a file that you may write.") from None
 
 
-def chunks_of(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
+def chunks_of(file: BinaryIO) -> Iterator[bytes]:
+    """Closes the file at their end."""
+    with file:
         yield from iter(partial(file.read, _CHUNK_BYTES), b"")

@@ -17,9 +17,9 @@ from alembic.util import CommandError
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.dialects import postgresql, sqlite
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, UnavailableError
 from genscore.settings import MB, Settings
-from genscore.storage.outages import is_outage, outage_of, waiting_for
+from genscore.storage.outages import outage_of, waiting_for
 
 FAILURES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
 _POOL = {"pool_size": 8, "max_overflow": 8, "pool_timeout": 30, "pool_use_lifo": True}
@@ -83,8 +83,8 @@ class Database:
             with rights_checked(), self.transaction() as connection:
                 _prepare_postgres(connection)
                 _upgrade(connection)
-        except GenscoreError as error:
-            if is_outage(error) and _MISCONFIGURED.search(str(error.__cause__)):
+        except UnavailableError as error:
+            if _MISCONFIGURED.search(str(error.__cause__)):
                 raise GenscoreError(
                     "invalid_request",
                     "PostgreSQL does not accept GENSCORE_DATABASE_URL. The log line above has its reason.",

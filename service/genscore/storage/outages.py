@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tenacity import Retrying, retry_if_exception, wait_fixed
+from tenacity import Retrying, retry_if_exception_type, wait_fixed
 
 from genscore.errors import GenscoreError, UnavailableError
 
@@ -16,14 +16,10 @@ def unavailable(detail: str) -> GenscoreError:
     return GenscoreError("unavailable", detail, "Try again shortly. If it lasts, the service's log has the cause.")
 
 
-def is_outage(error: BaseException) -> bool:
-    return isinstance(error, UnavailableError)
-
-
 def waiting_for(part: str) -> Retrying:
     """Calls a function until that part is up, for a process that cannot start without it."""
     return Retrying(
-        retry=retry_if_exception(is_outage),
+        retry=retry_if_exception_type(UnavailableError),
         wait=wait_fixed(2),
         before_sleep=lambda _: log.warning("Waiting for the %s", part),
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, NotFoundError, quoted
 from genscore.files import DIGEST, File, model_digest
 from genscore.settings import MB
 from genscore.storage import audit, queries
@@ -75,6 +75,12 @@ class ProjectFiles:
         if name and len(found) == 1:  # a model's several files keep the names that its digest covers
             return [found[0].model_copy(update={"name": name})]
         return found
+
+    def holds(self, digest: str) -> bool:
+        try:
+            return bool(self.describe(digest))
+        except NotFoundError:
+            return False
 
     def page(self, query: PageQuery) -> FilePage:
         with self._database.transaction() as connection:

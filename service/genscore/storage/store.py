@@ -22,7 +22,7 @@ from genscore.storage.tables import identity
 from genscore.storage.tokens import Tokens
 from genscore_schemas.teams import Action
 
-_DAY_SECONDS = 86400
+DAY_SECONDS = 86400
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _ENTRIES = ("genscore.sqlite*", "files", "outputs", "shards", "scratch", "cache", "processes")
 
@@ -59,11 +59,11 @@ class Store:
     def expire(self) -> None:
         """Remove the evaluations and the files that are older than the settings keep them."""
         if days := self._settings.keep_evaluations_days:
-            for job_id in self.jobs.older_than(days * _DAY_SECONDS, EVALUATION):
+            for job_id in self.jobs.older_than(days * DAY_SECONDS, EVALUATION):
                 self.delete_job(job_id, action="expired")
         if days := self._settings.keep_files_days:
             for project in self.tokens.projects():
-                self.files_of(project).expire(days * _DAY_SECONDS)
+                self.files_of(project).expire(days * DAY_SECONDS)
         self.files.sweep()
 
 

@@ -5,8 +5,8 @@ import os
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Self
 
 from genscore.files import File
 from genscore.storage.outages import outage_of
@@ -18,7 +18,7 @@ _SYNC_EVERY = 2**24
 _helpers = ThreadPoolExecutor(32, "upload")
 
 
-class Upload:
+class Upload(AbstractContextManager["Upload", None]):
     """A file in the scratch folder. Leaving its `with` block removes it, unless the store has taken it."""
 
     def __init__(self, name: str, folder: Path) -> None:
@@ -28,9 +28,6 @@ class Upload:
         self._hash = hashlib.sha256()
         self._syncing: Future[None] | None = None
         self._synced_bytes = 0
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.path.unlink(missing_ok=True)

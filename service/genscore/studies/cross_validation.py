@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from scipy.special import stdtrit
 
-from genscore.errors import GenscoreError
 from genscore_schemas.intervals import Interval
 from genscore_schemas.studies import CrossValidation
 
@@ -13,12 +12,8 @@ from genscore_schemas.studies import CrossValidation
 def cross_validation(
     errors: Sequence[float], confidence: float = 0.95, test_share: float | None = None
 ) -> CrossValidation:
-    """Nadeau and Bengio's corrected t interval on the mean of the folds' errors."""
+    """Nadeau and Bengio's corrected t interval on the mean of the errors of two or more folds."""
     folds = len(errors)
-    if folds < 2:
-        raise GenscoreError(
-            "invalid_request", "Cross-validation needs at least two folds.", "Give one evaluation for each fold."
-        )
     mean = math.fsum(errors) / folds
     variance = math.fsum((error - mean) ** 2 for error in errors) / (folds - 1)
     test_per_train = 1 / (folds - 1) if test_share is None else test_share / (1 - test_share)
