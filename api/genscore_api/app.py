@@ -1,15 +1,17 @@
 """The HTTP application: routes, inside access control, inside logging."""
 
 from importlib.metadata import version
+from importlib.resources import files as package_files
 
 from fastapi import FastAPI
+from fastapi.responses import HTMLResponse
 from fastapi_offline import FastAPIOffline
 
 from genscore.jobs.service import Service
 from genscore_api import mlflow, openapi, problems, web
 from genscore_api.access import Access, AccessMiddleware
 from genscore_api.observing import ObservingMiddleware
-from genscore_api.routes import calculators, docs, evaluations, files, health, reports, studies, teams
+from genscore_api.routes import calculators, evaluations, files, health, reports, studies, teams
 
 _DESCRIPTION = """\
 Says how well an ONNX model generalizes: its capacity, its test error with confidence intervals, and G.
@@ -17,6 +19,7 @@ Says how well an ONNX model generalizes: its capacity, its test error with confi
     curl --fail-with-body localhost:8000/v1/gate \\
          -F model=@model.onnx -F holdout=@holdout.csv -F max_error=0.15
 """
+_DOCS_PAGE = package_files(__package__).joinpath("docs.html").read_text(encoding="utf-8")
 
 
 def create_app(service: Service, access: Access) -> FastAPI:
@@ -34,11 +37,17 @@ def create_app(service: Service, access: Access) -> FastAPI:
     app.state.service, app.state.access = service, access
     for routes in (evaluations, reports, files, calculators, studies, teams, mlflow):
         app.include_router(routes.router, responses=problems.documented(401, 403, 404, 422, 503))
-    for routes in (health, docs, web):
+    for routes in (health, web):
         app.include_router(routes.router)
+    app.add_api_route("/docs", _docs, include_in_schema=False)
     problems.install(app)
     openapi.complete(app)
     app.add_middleware(AccessMiddleware, access=access)
     app.add_middleware(ObservingMiddleware)
     app.add_middleware(web.ProblemPages)
     return app
+
+
+async def _docs() -> HTMLResponse:
+    """Swagger UI, served from this host alone."""
+    return HTMLResponse(_DOCS_PAGE, headers={"X-Frame-Options": "DENY"})

@@ -1,9 +1,15 @@
-"""A log line, metrics and an id for each request; and the last resort for an error that nobody expected."""
+"""Logs as one JSON object per line, on standard error, with a line, metrics and an id for each request.
 
+The middleware is also the last resort for an error that nobody expected.
+"""
+
+import json
 import logging
 import re
 import time
 import uuid
+from contextvars import ContextVar
+from datetime import UTC, datetime
 from http import HTTPMethod
 
 from prometheus_client import Counter, Histogram
@@ -11,10 +17,12 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from genscore.errors import our_fault
-from genscore_api import logs, problems
+from genscore_api import problems
 
 log = logging.getLogger(__name__)
+_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
+_BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 _REQUESTS = Counter("genscore_requests", "Requests answered.", ["method", "route", "status"])
 _SECONDS = Histogram(
     "genscore_request_seconds",
@@ -27,6 +35,29 @@ _PROBES = ("/healthz", "/readyz", "/metrics")
 _SAME_FOR_EVERYONE = "/docs/static/"
 
 
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            "request_id": _request_id.get(),
+            **{name: value for name, value in vars(record).items() if name not in _BUILT_IN},
+            "traceback": self.formatException(record.exc_info) if record.exc_info else None,
+        }
+        return json.dumps({name: value for name, value in entry.items() if value is not None}, default=str)
+
+
+def configure_logs() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    for name in ("genscore", "genscore_api"):
+        logging.getLogger(name).setLevel(logging.INFO)
+    # DBOS would add a handler of its own to a logger that has none.
+    logging.getLogger("dbos").addHandler(logging.NullHandler())
+
+
 class ObservingMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -34,7 +65,7 @@ class ObservingMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         offered = Headers(scope=scope).get("x-request-id", "")
         request_id = offered if _CLIENTS_ID.fullmatch(offered) else uuid.uuid4().hex
-        logs.request_id.set(request_id)
+        _request_id.set(request_id)
         started, status = time.monotonic(), None
 
         async def answer(message: Message) -> None:

@@ -12,15 +12,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from genscore import sandbox
 from genscore.errors import GenscoreError
 from genscore.jobs.service import Service
 from genscore.settings import MB, Settings, load_settings
-from genscore_api import logs, mlflow
+from genscore_api import mlflow
 from genscore_api.access import Access, is_loopback
 from genscore_api.app import create_app
-from genscore_api.connections import HeaderDeadlineProtocol
+from genscore_api.observing import configure_logs
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +90,7 @@ class _Server(uvicorn.Server):
 @contextmanager
 def _running(settings: Settings) -> Iterator[tuple[Service, threading.Event]]:
     """A started service, and an event that SIGTERM or SIGINT sets."""
-    logs.configure()
+    configure_logs()
     service, stop = Service(settings), threading.Event()
     mlflow.connect(service)
     service.start()
@@ -120,3 +121,37 @@ def _bind(host: str, port: int) -> socket.socket:
             f"The service cannot listen on {host}:{port}: {error}.",
             "Choose another --port or --host.",
         ) from None
+
+
+class HeaderDeadlineProtocol(HttpToolsProtocol):
+    """Adds the deadline for a request's headers that uvicorn lacks. A slow body or answer is not its concern."""
+
+    header_seconds: float = 15
+    _header_timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._start_header_timer()
+
+    def data_received(self, data: bytes) -> None:
+        """Any byte stops uvicorn's timer for idle connections, so ours takes over from the first."""
+        if self.cycle is None or self.cycle.response_complete:
+            self._start_header_timer()
+        super().data_received(data)
+
+    def on_headers_complete(self) -> None:
+        self._stop_header_timer()
+        super().on_headers_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_header_timer()
+        super().connection_lost(exc)
+
+    def _start_header_timer(self) -> None:
+        if self._header_timer is None:
+            self._header_timer = self.loop.call_later(self.header_seconds, self.transport.close)
+
+    def _stop_header_timer(self) -> None:
+        if self._header_timer:
+            self._header_timer.cancel()
+            self._header_timer = None

@@ -8,7 +8,7 @@ import time
 import pytest
 import uvicorn
 
-from genscore_api.connections import HeaderDeadlineProtocol
+from genscore_api.server import HeaderDeadlineProtocol
 
 HEAD = b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1\r\n\r\n"
 

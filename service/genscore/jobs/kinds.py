@@ -1,15 +1,96 @@
-"""What each kind of job does. All share the queue, the slots and the limits; a new kind is one more entry in KINDS."""
+"""What each kind of job does. All share the queue, the slots and the limits; a new kind is one more entry in KINDS.
+
+An evaluation is one child if it is short; else a plan, shards that any workers score, and a summary.
+"""
+
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 
 from genscore import evaluation
+from genscore.contract.measurement import Measurement
+from genscore.contract.plan import Split
 from genscore.contract.requests import Recipe
-from genscore.jobs.shards import start_evaluation
+from genscore.files import EvaluationFiles
 from genscore.jobs.work import Work
 from genscore.storage.attempts import Conclusion
 from genscore.storage.jobs import EVALUATION as EVALUATION
+from genscore.storage.shards import Checkpoint, ShardAttempt, record_split, rows_key
+from genscore.storage.uses import record_use
 from genscore_schemas.options import Options
 
 CAPACITY = "capacity"
 RANDOMIZATION = "randomization"
+_MOST_SHARDS = 500
+"""Dividing stops here, since the summary holds every shard's file open."""
+
+
+def _start_evaluation(work: Work) -> None:
+    """Finish a short evaluation, or cut a long one into shards."""
+    started = time.monotonic()
+    outcome = evaluation.start(*_request(work), work.output, work.control, work.settings.shard_seconds)
+    if isinstance(outcome, Measurement):
+        _report(work, outcome)
+    else:
+        seconds = time.monotonic() - started
+        split = _for_slots(outcome, work.settings.slots)
+        work.commit(lambda: record_split(work.attempt, work.job, split, seconds, work.queue.add_shard))
+
+
+def continue_evaluation(work: Work, attempt: ShardAttempt) -> None:
+    """Score one shard, or after the last, summarise them all. After an upgrade, start again."""
+    checkpoint = attempt.checkpoint()
+    if checkpoint is None:
+        _start_evaluation(work)
+    elif attempt.number in checkpoint.shards:
+        started = time.monotonic()
+        _score(work, checkpoint, attempt.number, work.output)
+        seconds = checkpoint.seconds_spent + time.monotonic() - started
+        work.commit(lambda: attempt.record_scored(work.job, seconds), rows_key(work.job.id, attempt.number))
+    else:
+        _report(work, _summarise(work, checkpoint))
+
+
+def _score(work: Work, checkpoint: Checkpoint, number: int, path: Path) -> None:
+    control = replace(work.control, seconds_spent=checkpoint.seconds_spent)
+    evaluation.score_shard(*_request(work), checkpoint.plans, checkpoint.shards[number], path, control)
+
+
+def _summarise(work: Work, checkpoint: Checkpoint) -> Measurement:
+    with ExitStack() as stack:
+        scored = []
+        for number, shard in checkpoint.shards.items():
+            key, path = rows_key(work.job.id, number), work.output.with_name(f"shard-{number}")
+            if work.store.blobs.has(key):
+                path = stack.enter_context(work.store.blobs.local(key))
+            else:  # the service was restored from a backup, which leaves the scored rows out
+                _score(work, checkpoint, number, path)
+            scored.append((shard, path))
+        control = replace(work.control, seconds_spent=checkpoint.seconds_spent)
+        return evaluation.summarise(EvaluationFiles.by_role(work.files), checkpoint.plans, scored, work.output, control)
+
+
+def _for_slots(split: Split, slots: int) -> Split:
+    """Shorter shards. The child timed itself on all cores, but shards that fill the slots have to share them."""
+    parts = max(1, min(slots, _MOST_SHARDS // len(split.shards)))
+    shards = []
+    for shard in split.shards:
+        shards += shard.divided(parts, split.plans.stages[shard.stage].batching.block_rows)
+    return Split(plans=split.plans, shards=shards)
+
+
+def _request(work: Work) -> tuple[EvaluationFiles, Options]:
+    return EvaluationFiles.by_role(work.files), Options.model_validate(work.job.options)
+
+
+def _report(work: Work, measurement: Measurement) -> None:
+    options = Options.model_validate(work.job.options)
+    conclusion = Conclusion(
+        record=lambda connection: record_use(connection, work.job, measurement),
+        build=lambda history: evaluation.report(measurement, options, history),
+    )
+    work.succeed(conclusion, with_output=True)
 
 
 def _count_capacity(work: Work) -> None:
@@ -24,4 +105,4 @@ def _randomize(work: Work) -> None:
     work.succeed(Conclusion(lambda _: copy), with_output=True)
 
 
-KINDS = {EVALUATION: start_evaluation, CAPACITY: _count_capacity, RANDOMIZATION: _randomize}
+KINDS = {EVALUATION: _start_evaluation, CAPACITY: _count_capacity, RANDOMIZATION: _randomize}

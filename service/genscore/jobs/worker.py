@@ -15,9 +15,8 @@ from tenacity import Retrying, retry_if_exception_type, wait_exponential
 
 from genscore import sandbox
 from genscore.errors import GenscoreError, UnavailableError, our_fault
-from genscore.jobs.kinds import KINDS
+from genscore.jobs.kinds import KINDS, continue_evaluation
 from genscore.jobs.queue import Interrupted, Queue
-from genscore.jobs.shards import continue_evaluation
 from genscore.jobs.work import Work, files_lost
 from genscore.settings import Settings
 from genscore.storage.attempts import Attempt, LeaseLostError
