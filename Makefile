@@ -6,8 +6,9 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 # Many tests wait for a server or a timeout, so there are more processes than a small machine has cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
-# These take most of the time: they start whole processes, clusters and browsers, or simulate many gates.
-SERVICE_TESTS := tests/system tests/docs/commands tests/docs/test_false_passes.py
+# These take most of the time: they start services, databases and browsers, or simulate many gates.
+SERVICE_TESTS := tests/system tests/api tests/client tests/storage tests/render/test_page.py \
+	tests/docs/commands tests/docs/test_readme.py tests/docs/test_false_passes.py
 
 .PHONY: run test test-services test-slow gpu test-gpu lint format wheel bench
 
