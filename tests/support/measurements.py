@@ -61,7 +61,7 @@ def regressed(rows=1000, wrong=200, *, absolute=500.0, squared=400.0, spread=400
     mae, rmse = (None, None) if absolute is None else (absolute / rows, (squared / rows) ** 0.5)
     r2 = 1 - squared / spread if rmse is not None and spread else None
     figures = {"mae": mae, "rmse": rmse, "r2": r2, "label_deviation": ((spread or 0) / rows) ** 0.5}
-    residuals = Residuals(**figures, tolerance=0, sample=sample)
+    residuals = Residuals(**figures, tolerance=0, guess_share=0, sample=sample)
     return Scoring(rows=rows, correct=rows - wrong, non_finite_rows=non_finite, residuals=residuals)
 
 

@@ -33,6 +33,7 @@ def regression():
     labels = random.uniform(40, 330, 2000)
     misses = random.normal(0, 22, 2000) + (180 - labels) / 8
     residuals = Residuals(
+        guess_share=0,
         mae=np.abs(misses).mean(),
         rmse=np.square(misses).mean() ** 0.5,
         r2=1 - np.square(misses).mean() / labels.var(),

@@ -115,6 +115,8 @@ class Residuals(Schema):
     rmse: float | None
     r2: float | None
     label_deviation: float
+    guess_share: float
+    """The share of rows that the best constant prediction gets right. A long holdout's is from a sample."""
     sample: list[tuple[float, float]]
     tolerance: float
     """The one in force: the request's, or else a tenth of the labels' standard deviation."""

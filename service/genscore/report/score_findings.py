@@ -103,16 +103,24 @@ def _no_better_than_mean(report: Report) -> Iterator[RaisedFinding]:
 
 
 def _wide_tolerance(report: Report, holdout: Scoring) -> Iterator[RaisedFinding]:
-    if not report.regression or not holdout.residuals or report.regression.default_tolerance or report.targets:
+    if not report.regression or not holdout.residuals or report.regression.default_tolerance:
         return
-    deviation = holdout.residuals.label_deviation
+    deviation, guess = holdout.residuals.label_deviation, holdout.residuals.guess_share
     # By Chebyshev's inequality, at least three quarters of any labels are within two deviations of their mean.
-    if report.regression.tolerance >= 2 * deviation:
+    if report.regression.tolerance >= 2 * deviation and not report.targets:
         yield found(
             FindingKind.wide_tolerance,
             f"The tolerance, {number(report.regression.tolerance)}, is at least twice the labels' standard deviation, "
             f"{number(deviation)}, so always guessing the mean would be right on 75% of the rows or more. "
             "Check that the tolerance is in the label's unit.",
+        )
+    elif guess > 0.5 and Rate(report.holdout.accuracy, holdout.rows).bound(LOW, 1 - report.confidence, "exact") < guess:
+        yield found(
+            FindingKind.wide_tolerance,
+            f"The model is within the tolerance on {percent(report.holdout.accuracy)} of the rows, and one constant "
+            f"guess would be on {percent(guess)}, since most labels lie close together. Tighten the tolerance, or gate "
+            "on a metric that such a guess cannot meet, such as r2.",
+            cause="the model is not clearly within the tolerance more often than one constant guess",
         )
 
 

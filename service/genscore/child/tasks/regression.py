@@ -24,6 +24,7 @@ from genscore.metrics.sums import values_of
 from genscore_schemas.metrics import TargetScore
 from genscore_schemas.options import Options
 
+_GUESS_ROWS = 20_000
 _SAMPLE_ROWS = 500
 _DEFAULT_TOLERANCE = 0.1
 """In standard deviations of the labels."""
@@ -83,6 +84,7 @@ class Regression(Task[Regressed]):
             **values_of([MAE, RMSE, R2], replace(rows, weights=None)),
             label_deviation=_deviation(rows.labels),
             tolerance=rows.tolerance,
+            guess_share=_guess_share(rows.labels, rows.tolerance),
             sample=_sample(rows.labels.ravel(), rows.predictions.ravel()),
         )
         return {"residuals": residuals}
@@ -137,6 +139,21 @@ def _as_written(values: NDArray[np.float64]) -> NDArray[np.float64]:
 def _deviation(labels: NDArray[np.float64]) -> float:
     largest = float(np.abs(labels).max()) or 1  # squares of huge labels would overflow
     return float((labels / largest).std()) * largest
+
+
+def _guess_share(labels: NDArray[np.float64], tolerance: float) -> float:
+    """For each target, the guess is the middle of the range of twice the tolerance that holds most labels."""
+    if len(labels) > _GUESS_ROWS:
+        labels = labels[np.random.default_rng(0).integers(len(labels), size=_GUESS_ROWS)]
+    right = np.ones(len(labels), bool)
+    for target in labels.reshape(len(labels), -1).T:
+        ordered = np.sort(target)
+        in_range = ordered.searchsorted(ordered + 2 * tolerance, "right") - np.arange(len(ordered))
+        lowest = ordered[in_range.argmax()]
+        right &= (lowest <= target) & (target <= lowest + 2 * tolerance)
+        if not right.any():
+            break
+    return float(right.mean())
 
 
 def _sample(labels: NDArray[np.float64], predictions: NDArray[np.float64]) -> list[tuple[float, float]]:
