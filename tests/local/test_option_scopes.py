@@ -1,5 +1,6 @@
 """A new option is treated by its declaration alone. Each test adds one to a copy of the schemas."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -9,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from genscore.child.datasets import DataOptions
-from genscore_schemas.options import Options
+from genscore.gate.limits import GATE_OPTIONS
+from genscore_schemas.options import OPTIONS, Options
 
 ROOT = Path(__file__).resolve().parents[2]
 CHECKS = """
@@ -52,6 +54,22 @@ def test_a_new_option_of_the_model_is_kept_from_the_baseline_and_counts_only_whe
 def test_an_option_without_a_scope_is_an_error(tmp_path):
     run = run_with_option(tmp_path, "gain: int = 1", "import genscore_schemas.options")
     assert "Annotate the field gain" in run.stderr
+
+
+def options_read(folder):
+    """The options that the source in that folder names as an attribute."""
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / folder).rglob("*.py"))
+    attributes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    return {node.attr for node in attributes if ast.unparse(node.value).endswith("options")} & OPTIONS.keys()
+
+
+def test_every_option_is_read():
+    read_otherwise = {"method", "tags"}  # through bound_method, and from the stored options
+    assert OPTIONS.keys() - options_read("service") - options_read("api") - GATE_OPTIONS.keys() == read_otherwise
+
+
+def test_an_option_that_feeding_reads_is_not_forced_on_the_baseline():
+    assert {OPTIONS[name].scope for name in options_read("service/genscore/child/feeding")} == {"data", "feeding"}
 
 
 def test_readers_see_only_the_datas_options():

@@ -118,6 +118,14 @@ def test_it_says_whether_it_is_the_share_that_is_right(task, metric):
     assert is_coincidence or is_the_share == (metric.range.is_share_right or metric in task.also_share_right)
 
 
+@every_metric
+def test_it_says_whether_it_is_the_root_of_a_mean(task, metric):
+    rows = rows_of(task, 1)
+    whole, *halves = (metric.compute(rows.take(part)).value for part in np.s_[:, : ROWS // 2, ROWS // 2 :])
+    is_root = np.isclose(whole**2, np.mean(np.square(halves)), 1e-12, 0) and halves[0] != halves[1]
+    assert metric.is_root == is_root
+
+
 def test_every_metric_belongs_to_a_task_and_has_an_example():
     defined = {each for module in MODULES for each in vars(module).values() if isinstance(each, Metric)}
     assert defined == set(METRICS.values())

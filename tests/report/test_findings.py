@@ -1,8 +1,12 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
+import genscore
 from genscore.contract.measurement import Relabelling, Runs
+from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
 from tests.support.measurements import MODEL, classified, measured, paired, regressed, reported, scored
 
@@ -138,3 +142,8 @@ def test_a_perfect_model_on_two_groups_is_not_told_that_it_is_fed_wrongly():
     (finding,) = report.findings
     assert "worth only 2 independent rows" in finding.message
     assert "too few groups" in report.summary
+
+
+def test_every_kind_of_finding_is_raised_somewhere():
+    source = "".join(path.read_text(encoding="utf-8") for path in Path(genscore.__file__).parent.rglob("*.py"))
+    assert set(re.findall(r"FindingKind\.(\w+)", source)) == {kind.name for kind in FindingKind}

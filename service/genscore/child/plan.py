@@ -126,7 +126,6 @@ class Planner:
             findings += layout_findings(trial.runner, first_rows, partial(_count_right, task_plan, options, first))
         used = set(feeding.columns)
         plan = Plan(
-            options=options,
             format=dataset.format,
             label=", ".join(column.name for column in dataset.labels),
             named_labels=named_labels,

@@ -7,7 +7,7 @@ from typing import Literal
 
 from genscore_schemas.base import Schema
 from genscore_schemas.finding import Finding
-from genscore_schemas.options import Interpolation
+from genscore_schemas.options import Interpolation, Options
 
 Sizes = tuple[int, ...]
 TokenRole = Literal["ids", "mask", "types", "positions", "further ids", "other"]
@@ -136,6 +136,8 @@ class Tokens(Schema):
 class Feeding(Schema):
     """How a dataset's columns become the model's inputs."""
 
+    options: Options
+    """As this model takes them on this dataset. Here they are at hand for every block that is prepared."""
     feeds: list[Feed]
     tokens: Tokens | None = None
     may_hide_nan: bool

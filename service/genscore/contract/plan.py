@@ -64,7 +64,6 @@ class TaskPlan(Schema):
 class Plan(Schema):
     """One model on one dataset."""
 
-    options: Options
     format: str
     label: str
     named_labels: bool
@@ -78,6 +77,10 @@ class Plan(Schema):
     task: TaskPlan
     notes: list[str]
     findings: list[Finding]
+
+    @property
+    def options(self) -> Options:
+        return self.feeding.options
 
 
 class CountedModel(Schema):

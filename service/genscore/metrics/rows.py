@@ -35,6 +35,7 @@ class Rows(ABC):
     """Every array has an entry for each row."""
 
     labels: NDArray[Any]
+    """Signed integers are positions in `spellings`."""
     predictions: NDArray[Any]
     correct: NDArray[np.bool_]
     spellings: Sequence[Hashable] = ()

@@ -43,6 +43,7 @@ def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None 
         feeds.append(feed.model_copy(update={"token_role": role}))
     is_prepared = not any(feed.pixels or feed.scaling for feed in feeds) and tokens is None
     return Feeding(
+        options=options,
         feeds=_with_lineage(feeds, model, assigned),
         tokens=tokens,
         may_hide_nan=hazards.may_hide_nan(model.proto.graph),

@@ -116,7 +116,7 @@ class Task(ABC, Generic[R]):
         return {}
 
     def counts(self, rows: R) -> dict[str, Any]:
-        """The fields of a `Scoring` that only this task has."""
+        """The fields of a `Scoring` that only this task has. The warnings about a guessing model come from them."""
         return {}
 
     def tables(self, rows: R, baseline: R | None) -> dict[str, Any]:
@@ -141,7 +141,7 @@ class Task(ABC, Generic[R]):
 
     @abstractmethod
     def shown(self, rows: R, which: Selection) -> Columns:
-        """For the predictions file: `label`, `prediction` and perhaps `score`, or else `answer_share`."""
+        """For the predictions file, as text or floats: `label`, `prediction` and any `score`; or `answer_share`."""
 
     @abstractmethod
     def severity(self, rows: R, which: Selection) -> NDArray[np.floating]:
