@@ -92,7 +92,14 @@ class Options(Schema):
     ] = None
     """Several label columns, one for each tag or target, in the order of the model's outputs."""
     ignore_label: Annotated[
-        _ClassName, Option("data", "Predictions", tasks=("multilabel", "per_position"), refused_late=True)
+        _ClassName,
+        Option(
+            "data",
+            "Predictions",
+            tasks=("multilabel", "per_position"),
+            refused_late=True,
+            for_other_tasks="Leave it out, and remove the unlabelled rows.",
+        ),
     ] = "-100"
     """The label of a token or pixel that is not scored."""
     header: Annotated[bool, Option("data", "Columns")] = True
