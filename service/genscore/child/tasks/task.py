@@ -49,6 +49,7 @@ class Task(ABC, Generic[R]):
     """One stage's task. `R` is the kind of rows that its metrics take."""
 
     numeric_label: ClassVar[bool] = False
+    """Whether labels are read as numbers rather than as the names of classes."""
 
     def __init__(self, plan: TaskPlan, options: Options) -> None:
         self.plan, self.options = plan, options
