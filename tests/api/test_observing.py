@@ -38,4 +38,4 @@ def test_metrics_count_requests_by_route_and_jobs_by_status(service):
 def test_the_server_loads_no_parser_of_models_or_datasets():
     script = "import sys, genscore_api.server; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout.split()
-    assert {"onnx", "onnxruntime", "genscore.child.datasets", "dbos"} & set(loaded) == {"dbos"}
+    assert {"onnx", "onnxruntime", "genscore.child.datasets", "pandas", "dbos"} & set(loaded) == {"dbos"}

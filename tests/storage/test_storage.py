@@ -18,7 +18,7 @@ from genscore.settings import Settings
 from genscore.storage import audit, jobs
 from genscore.storage.store import Store
 from genscore.storage.tables import contents, metadata, uses
-from genscore.storage.uses import latest_options, record_use
+from genscore.storage.uses import latest_options, record_sketches, record_use
 from genscore_schemas.base import PageQuery
 from genscore_schemas.intervals import SampleSize
 from tests.support.measurements import measured, paired, regressed, scored
@@ -69,6 +69,7 @@ def use(store, job, model="m", trial="t", file="file", rows="rows", **fields):
     measurement = measured(**{field: digest_of(name.encode()) for field, name in names.items()}, **fields)
     info = measurement.model.model_copy(update={"digest": digest_of(model.encode())})
     with store.database.transaction() as connection:
+        record_sketches(connection, job, measurement)
         return record_use(connection, job, measurement.model_copy(update={"model": info}))
 
 

@@ -17,7 +17,7 @@ from genscore.jobs.work import Work
 from genscore.storage.attempts import Conclusion
 from genscore.storage.jobs import EVALUATION as EVALUATION
 from genscore.storage.shards import Checkpoint, ShardAttempt, record_split, rows_key
-from genscore.storage.uses import record_use
+from genscore.storage.uses import record_sketches, record_use
 from genscore_schemas.options import Options
 
 CAPACITY = "capacity"
@@ -87,6 +87,7 @@ def _request(work: Work) -> tuple[EvaluationFiles, Options]:
 def _report(work: Work, measurement: Measurement) -> None:
     options = Options.model_validate(work.job.options)
     conclusion = Conclusion(
+        prepare=lambda connection: record_sketches(connection, work.job, measurement),
         record=lambda connection: record_use(connection, work.job, measurement),
         build=lambda history: evaluation.report(measurement, options, history),
     )

@@ -32,6 +32,8 @@ class Conclusion:
     """Takes what `record` returns. It may be slow, so it runs outside any transaction."""
     record: Callable[[sa.Connection], Any] = lambda _: None
     """Runs in the transaction that stores the result."""
+    prepare: Callable[[sa.Connection], None] = lambda _: None
+    """Runs once before `record`, which is tried several times. What it writes stays, even if the job then fails."""
 
 
 class Attempt:
@@ -69,8 +71,10 @@ class Attempt:
 
     def succeed(self, conclusion: Conclusion) -> None:
         with self.fenced(synced=False) as connection:
-            expected = conclusion.record(connection)
-            connection.rollback()
+            conclusion.prepare(connection)
+            with connection.begin_nested() as trial:
+                expected = conclusion.record(connection)
+                trial.rollback()
         while True:
             result = conclusion.build(expected)
             with self.fenced() as connection:

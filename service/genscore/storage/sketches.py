@@ -56,20 +56,19 @@ def _matches(connection: sa.Connection, project: str, sketch: Sketch, keys: Coll
     with_a_key = sa.select(sketch_keys.c.rows_digest).where(
         sketch_keys.c.project == project, sketch_keys.c.kind == sketch.kind, sketch_keys.c.key.in_(keys)
     )
-    of_its_kind = (sketches.c.project == project) & (sketches.c.kind == sketch.kind)
-    candidates = sa.select(sketches.c.rows_digest, sketches.c.rows, sketches.c.counts).where(
-        of_its_kind, sketches.c.rows_digest.in_(with_a_key)
+    candidates = sa.select(sketches).where(
+        sketches.c.project == project, sketches.c.kind == sketch.kind, sketches.c.rows_digest.in_(with_a_key)
     )
     ours = np.array(sketch.hashes, np.uint64)
-    for other in connection.execute(candidates).all():
+    for other in connection.execute(candidates):
         fewer, more = sorted([sketch.rows, other.rows])
-        if fewer / more < SAME_SHARE or _could_be_two_samples(sketch.counts, json.loads(other.counts)):
-            continue
-        stored = sa.select(sketches.c.hashes).where(of_its_kind, sketches.c.rows_digest == other.rows_digest)
-        theirs = np.frombuffer(connection.execute(stored).scalar_one(), _STORED)
+        theirs = np.frombuffer(other.hashes, _STORED)
         smaller, larger = (ours, theirs) if sketch.rows == fewer else (theirs, ours)
-        shares_enough = _rows_in_both(smaller, larger, fewer) / more >= SAME_SHARE
-        if shares_enough and (sketch.kind == "points" or _labels_follow_ids(ours, theirs)):
+        if _rows_in_both(smaller, larger, fewer) / more < SAME_SHARE:
+            continue
+        if _could_be_two_samples(sketch.counts, json.loads(other.counts)):
+            continue
+        if sketch.kind == "points" or _labels_follow_ids(ours, theirs):
             yield other.rows_digest
 
 
@@ -77,7 +76,8 @@ def _rows_in_both(smaller: Hashes, larger: Hashes, smaller_rows: int) -> float:
     """Exact if the sketches hold all rows, or if one holdout holds all of the other's."""
     # Past the end of a full sketch, nothing is known of its holdout.
     sample = smaller[smaller <= larger[-1]] if len(larger) == SKETCH_HASHES else smaller
-    return smaller_rows * int(np.isin(sample, larger).sum()) / max(1, len(sample))
+    in_both = larger.take(larger.searchsorted(sample), mode="clip") == sample
+    return smaller_rows * int(np.count_nonzero(in_both)) / max(1, len(sample))
 
 
 def _could_be_two_samples(counts: list[int] | None, other_counts: list[int] | None) -> bool:

@@ -28,12 +28,17 @@ _NOT_COUNTED = -1
 _COUNTED_TRIAL = sa.func.coalesce(uses.c.counts_as, uses.c.trial)
 
 
+def record_sketches(connection: sa.Connection, job: Job, measurement: Measurement) -> None:
+    """Comes before `record_use`. Rows that have a sketch but no use change no count."""
+    lock(connection, f"uses {job.project}")
+    for sketch in measurement.sketches:
+        record_sketch(connection, job.project, measurement.rows_digest, sketch)
+
+
 def record_use(connection: sa.Connection, job: Job, measurement: Measurement) -> History:
     """Count this evaluation as a use of its holdout. A project's evaluations take turns, since any may share rows."""
     holdout, rows_digest = measurement.holdout_digest, measurement.rows_digest
     lock(connection, f"uses {job.project}")
-    for sketch in measurement.sketches:
-        record_sketch(connection, job.project, rows_digest, sketch)
     digests = _with_near_copies(connection, job.project, {holdout, rows_digest})
     same_rows = {rows_digest, *near_copies_of(connection, job.project, {rows_digest})}
     baseline = _uses_of_baseline(connection, job, measurement, digests, same_rows)

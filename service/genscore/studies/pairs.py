@@ -33,7 +33,8 @@ Predictions = Callable[[str], AbstractContextManager[Path]]
 _Reader = Callable[[pa.Table], list[Rows]]
 """Gives that file's rows, on each scale that its scores may be on."""
 
-_NO_ROWS = pa.table({name: pa.array([], pa.float64()) for name in ("label", "prediction", "score")})
+# pa.array would import pandas, which takes a third of a second.
+_NO_ROWS = pa.Table.from_batches([], pa.schema(dict.fromkeys(("label", "prediction", "score"), pa.float64())))
 _ROUNDING = 1e-4
 
 
