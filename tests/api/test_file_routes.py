@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.support.corpus import case
 from tests.support.samples import sign_of, table
-from tests.support.service import correct, digest_of, refusal
+from tests.support.service import Service, correct, digest_of, refusal
 
 
 def test_a_large_file_is_stored_once_under_its_sha256(service):
@@ -27,14 +27,15 @@ def test_a_deleted_file_no_longer_stands_in_but_its_reports_stay(service):
     assert service.finished(evaluation["id"]) == evaluation
 
 
-def test_one_digest_stands_for_a_model_of_several_files(service):
+def test_one_digest_stands_for_a_model_of_several_files(tmp_path):
     exported = case("mlp_dynamo")
-    digest = service.report(**exported.fields)["model"]["digest"]
-    again = service.report(**exported.fields | {"model": digest})
-    assert (again["model"]["digest"], again["holdout"]["correct"]) == (digest, exported.expected["correct"])
-    refusal(service.post("/v1/evaluations", model=digest, holdout=digest), "invalid_request")
-    assert service.http.delete(f"/v1/files/{digest}").status_code == 204
-    assert not any(map(service.holds, [digest, *(digest_of(path.read_bytes()) for path in exported.model)]))
+    with Service(tmp_path) as service:  # in the shared one, another model may hold the same files
+        digest = service.report(**exported.fields)["model"]["digest"]
+        again = service.report(**exported.fields | {"model": digest})
+        assert (again["model"]["digest"], again["holdout"]["correct"]) == (digest, exported.expected["correct"])
+        refusal(service.post("/v1/evaluations", model=digest, holdout=digest), "invalid_request")
+        assert service.http.delete(f"/v1/files/{digest}").status_code == 204
+        assert not any(map(service.holds, [digest, *(digest_of(path.read_bytes()) for path in exported.model)]))
 
 
 def test_stored_weight_files_keep_their_names(service):

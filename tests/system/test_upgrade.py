@@ -5,6 +5,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from importlib import metadata
 from pathlib import Path
 
 import dbos
@@ -37,6 +38,7 @@ def copy_to_postgres(sqlite, address):
         tables = sa.MetaData()
         tables.reflect(new, only=lambda name, _: name != "alembic_version")
         for table in tables.sorted_tables:
+            new.execute(table.delete())  # a migration gives the database an id of its own
             for row in old.execute(table.select()).mappings():
                 new.execute(table.insert(), row)
             if table.autoincrement_column is not None:
@@ -136,17 +138,18 @@ def test_old_uses_get_their_reports_scores_and_count_on_a_near_copy(request, tmp
     ("database", "is_cut_again"), [("sqlite", True), ("postgres", True), ("sqlite", False)], ids=str
 )
 @pytest.mark.parametrize("recorded", sorted(RELEASE.parent.glob("*/split")), ids=lambda folder: folder.parent.name)
-def test_a_half_scored_evaluation_starts_again(request, tmp_path, recorded, database, is_cut_again):
+def test_a_half_scored_evaluation_resumes_or_starts_again(request, tmp_path, recorded, database, is_cut_again):
     settings = restore(recorded, tmp_path, database, request)
     scored = list((tmp_path / "data" / "shards").iterdir())
     identifier = scored[0].name.partition("-")[0]
-    for path in scored:
+    resumes = recorded.parent.name == metadata.version("genscore")  # so new plans or scored rows need a new version
+    for path in [] if resumes else scored:
         path.write_bytes(b"rows that no later release can read")
     with Service(tmp_path, slots=2, shard_seconds=SHARD_SECONDS if is_cut_again else 1000, **settings) as service:
         evaluation = service.finished(identifier)
         assert (correct(evaluation), evaluation["report"]["baseline"]["correct"]) == (4000 - 20 - 2, 4000 - 40 - 2)
         assert evaluation["report"]["holdout"]["uses"] == 1
-        assert bool(service.logged("Job advanced")) == is_cut_again
+        assert bool(service.logged("Job advanced")) == (is_cut_again or resumes)
         rows = csv.DictReader(service.http.get(f"/v1/evaluations/{identifier}/predictions.csv").text.splitlines())
         wrong = [number for number, row in enumerate(rows) if row["label"] != row["prediction"]]
         assert wrong == [1, 3, *range(101, 4000, 200)]
