@@ -8,7 +8,7 @@ from genscore.contract.measurement import BaselineCount, Count, Measurement
 from genscore.findings import Checks, FindingKind
 from genscore.report.findings import RaisedFinding, found
 from genscore.report.generalization import above_chance, auc_noise, ranks_above_chance
-from genscore.statistics.estimates import Rate, independent_rows
+from genscore.statistics.estimates import Rate, error, independent_rows
 from genscore.statistics.significance import exceeds, is_beyond_chance, mae_noise, mcnemar
 from genscore.wording import capitalized, joined, number, percent
 from genscore_schemas.gate import Check
@@ -55,7 +55,7 @@ def _then_and_now(use: Use, report: Report, baseline: BaselineCount, options: Op
         is_better = is_beyond_chance(mae - use.mae, mae_noise(mae, rmse, now.rows), _CONFIDENCE_IN_HISTORY)
         return (f"an MAE of {number(use.mae)}", number(mae)) if is_better else None
     wrong_then = Rate(1 - use.correct / use.rows, use.rows)
-    is_better = exceeds(Rate(1 - now.correct / now.rows, now.rows), wrong_then, _CONFIDENCE_IN_HISTORY)
+    is_better = exceeds(Rate(error(now), now.rows), wrong_then, _CONFIDENCE_IN_HISTORY)
     if is_better and use.options.get("tolerance") == options.tolerance:
         return f"{use.correct:,} right", f"{now.correct:,}"
     return None

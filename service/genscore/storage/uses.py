@@ -30,15 +30,15 @@ _COUNTED_TRIAL = sa.func.coalesce(uses.c.counts_as, uses.c.trial)
 
 def record_sketches(connection: sa.Connection, job: Job, measurement: Measurement) -> None:
     """Comes before `record_use`. Rows that have a sketch but no use change no count."""
-    lock(connection, f"uses {job.project}")
+    _lock_uses(connection, job.project)
     for sketch in measurement.sketches:
         record_sketch(connection, job.project, measurement.rows_digest, sketch)
 
 
 def record_use(connection: sa.Connection, job: Job, measurement: Measurement) -> History:
-    """Count this evaluation as a use of its holdout. A project's evaluations take turns, since any may share rows."""
+    """Count this evaluation as a use of its holdout."""
     holdout, rows_digest = measurement.holdout_digest, measurement.rows_digest
-    lock(connection, f"uses {job.project}")
+    _lock_uses(connection, job.project)
     digests = _with_near_copies(connection, job.project, {holdout, rows_digest})
     same_rows = {rows_digest, *near_copies_of(connection, job.project, {rows_digest})}
     baseline = _uses_of_baseline(connection, job, measurement, digests, same_rows)
@@ -64,6 +64,11 @@ def latest_options(connection: sa.Connection, project: str, model: str, holdout:
     found = _uses_of(connection, project, model)
     on_holdout = [use for use in found if use.holdout in digests]
     return json.loads((on_holdout or found)[0].options) if found else None
+
+
+def _lock_uses(connection: sa.Connection, project: str) -> None:
+    """A project's evaluations take turns, since any may share rows."""
+    lock(connection, f"uses {project}")
 
 
 def _scores(job: Job, measurement: Measurement) -> dict[str, float]:
