@@ -28,7 +28,7 @@ x-genscore: &genscore
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   volumes: ["store:/store"]
-  depends_on:
+  depends_on: &prepared
     postgres: {condition: service_healthy}
     store: {condition: service_completed_successfully}
 
@@ -39,6 +39,12 @@ services:
       <<: *settings
       GENSCORE_TOKENS: ${GENSCORE_TOKENS:?see docs/deployment.md}
       GENSCORE_SLOTS: 0
+      # Workers need no key: a verdict is signed when it is read.
+      GENSCORE_SIGNING_KEY: ${GENSCORE_SIGNING_KEY:+/keys/signing-key.pem}
+    volumes: ["store:/store", "keys:/keys:ro"]
+    depends_on:
+      <<: *prepared
+      signing-key: {condition: service_completed_successfully}
     ports: ["${API_ADDRESS:-127.0.0.1:8000}:8000"]
 
   worker:
@@ -81,7 +87,22 @@ services:
     entrypoint: [sh, -c, "sh /import-seaweedfs.sh /data /store && chown 10001 /store"]
     volumes: ["s3:/data", "store:/store", "./docker/import-seaweedfs.sh:/import-seaweedfs.sh:ro"]
 
+  # Copies the key for the API's user, and ends. A mounted file keeps its owner on the host, who alone should read it.
+  signing-key:
+    build: .
+    user: root
+    network_mode: none
+    entrypoint: [install, --owner=10001, --mode=400, /run/secrets/signing-key, /keys/signing-key.pem]
+    healthcheck: {disable: true}
+    secrets: [signing-key]
+    volumes: ["keys:/keys"]
+
+secrets:
+  signing-key:
+    file: ${GENSCORE_SIGNING_KEY:-/dev/null}
+
 volumes:
   postgres:
   store:
+  keys:
   s3:

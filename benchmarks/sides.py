@@ -25,17 +25,35 @@ def timed(*command):
     return time.perf_counter() - started, output
 
 
+def curl(service, route, form, *flags):
+    seconds, answer = timed("curl", "-sS", "--fail", *flags, service.url + route, *(f"-F{part}" for part in form))
+    return seconds, json.loads(answer)
+
+
 def store(service, path):
-    return json.loads(timed("curl", "-sS", "--fail", f"{service.url}/v1/files", "-F", f"file=@{path}")[1])["digest"]
+    return curl(service, "/v1/files", [f"file=@{path}"])[1]["digest"]
+
+
+def renewed(model):
+    """Its form field. Protobuf merges what is appended, so this is a new model, which no cache can know."""
+    with model.open("ab") as file:
+        file.write(onnx.ModelProto(doc_string=uuid.uuid4().hex).SerializeToString())
+    return f"model=@{model}"
 
 
 def post(service, model, holdout, *fields):
     """Seconds from starting curl to the finished report, and the report. `holdout` is a path or a digest."""
-    with model.open("ab") as file:  # protobuf merges what is appended: a new model, which no cache can know
-        file.write(onnx.ModelProto(doc_string=uuid.uuid4().hex).SerializeToString())
-    form = [f"model=@{model}", f"holdout={'@' * isinstance(holdout, Path)}{holdout}", *fields]
-    seconds, answer = timed("curl", "-sS", "--fail", f"{service.url}/v1/evaluations", *(f"-F{part}" for part in form))
-    return seconds, json.loads(answer)["report"]
+    form = [renewed(model), f"holdout={'@' * isinstance(holdout, Path)}{holdout}", *fields]
+    seconds, answer = curl(service, "/v1/evaluations", form)
+    return seconds, answer["report"]
+
+
+def gate(service, route, model, *fields):
+    def side():
+        seconds, answer = curl(service, route, [renewed(model), *fields])
+        return seconds, answer["report"]["holdout"]["correct"]
+
+    return side
 
 
 def ours(service, model, holdout, *fields, metrics=()):

@@ -22,9 +22,9 @@ WEIGHTS = workloads.dense_weights([20, 64, 64, 2])
 ALLOWED_DISAGREEMENT = 1e-5
 
 
-def medians(*racers):
+def medians(*racers, rounds=ROUNDS):
     """All in turn, after a round to warm up. Every answer is checked against that of the last, the peer."""
-    seconds, *answers = np.array([[racer() for racer in racers] for _ in range(ROUNDS + 1)])[1:].transpose(2, 0, 1)
+    seconds, *answers = np.array([[racer() for racer in racers] for _ in range(rounds + 1)])[1:].transpose(2, 0, 1)
     for answer in answers:
         if not np.allclose(answer, answer[:, -1:], rtol=ALLOWED_DISAGREEMENT):
             sys.exit(f"The answers differ: {answer.tolist()}")
@@ -97,6 +97,21 @@ def batch_of_one(service, folder):
     faster("MLP exported with batch 1, 200,000 stored rows", "a row-by-row loop", ours, peer, 5)
 
 
+def policy(service, folder):
+    model, champion = (saved(folder / name, workloads.mlp(WEIGHTS)) for name in ("mlp.onnx", "champion.onnx"))
+    for rows, rounds in ((2_000, 60), (10**6, 15)):
+        files = [
+            f"holdout={sides.store(service, parquet(folder, rows)[0])}",
+            f"baseline={sides.store(service, champion)}",
+        ]
+        form = [*files, "require=accuracy>=0.8", "require=accuracy>=baseline-0.01", "baseline_options={}"]
+        sides.curl(service, "/v1/policies/race", form, "-XPUT")
+        racers = sides.gate(service, "/v1/policies/race/gate", model), sides.gate(service, "/v1/gate", model, *form)
+        mine, theirs = medians(*racers, rounds=rounds)
+        figures, ratio = f"{mine:.3f} s, {theirs:.3f} s", mine / theirs
+        row(f"A policy's gate, {rows:,} rows", "/v1/gate", figures, f"{ratio:.2f} times its time", 1.1, ratio <= 1.1)
+
+
 def scaling(service, folder):
     model = saved(folder / "mlp.onnx", workloads.mlp(WEIGHTS))
     runs = [sides.ours(service, model, sides.store(service, parquet(folder, rows)[0])) for rows in (10**7, 10**6)]
@@ -126,7 +141,7 @@ def large(service, folder):
     row(work, "the model's size", figures, f"{peak / size:.1f} times at the peak", 2.5, peak < 2.5 * size)
 
 
-RACES = {race.__name__: race for race in (csv, forest, resnet, batch_of_one, scaling, large)}
+RACES = {race.__name__: race for race in (csv, forest, resnet, batch_of_one, policy, scaling, large)}
 
 if __name__ == "__main__":
     print(f"{cpu_name()}, {usable_cores()} cores; medians of {ROUNDS} rounds.\n")

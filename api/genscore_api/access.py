@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import ipaddress
+import re
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 from urllib.parse import urlencode
@@ -29,7 +30,20 @@ _SIGNED_ROUTES = "/v1/hooks/"
 _CALLER = "genscore.caller"
 
 Rank = Literal[Role, "operator"]
-"""Each may do all that those before it may."""
+"""Each may do all that those before it may, except that a reader cannot call a policy's gate."""
+
+_GATE_OF_A_POLICY = re.compile(r"POST /v1/policies/[^/]+/gate")
+_FOR_SUBMITTERS = re.compile(
+    r"""GET\ (?: / | /history | /v1/signing-key
+        | (?:/v1)? /policies (?: /[^/]+ (?:/attestation)? )?
+        | (?:/v1)? /evaluations (?: /[^/]+ (?: /attestation | /report\.(?:html|md|xml) )? )? )""",
+    re.VERBOSE,
+)
+"""A route that is not listed, and so any new one, is closed to a submitter."""
+_FOR_ADMINS = re.compile(
+    r"(DELETE|PUT) .*|\w+ (/v1/audit|/evaluations/.*/delete)|POST .*/(champion|waiver|revocation)",
+    re.DOTALL,  # a path can hold a line break, and a route matches one at its end too
+)
 
 
 @dataclass(frozen=True)
@@ -134,8 +148,9 @@ def authorized(request: Request) -> Caller:
             "The request holds no valid token.",
             "Send `Authorization: Bearer TOKEN`. If yours has been revoked, ask the service's operator for a new one.",
         )
-    needed = needed_role(request.method, request.scope["path"])
-    if not caller.may(needed):
+    roles = allowed_roles(request.method, request.scope["path"])
+    if caller.role not in roles:
+        needed = roles[0]
         raise GenscoreError(
             "forbidden",
             f"The token {quoted(caller.token)} has the role {caller.role}, and this needs the role {needed}.",
@@ -144,12 +159,21 @@ def authorized(request: Request) -> Caller:
     return caller
 
 
-def needed_role(method: str, path: str) -> Rank:
-    """The least role that may call a route or open a page."""
+def allowed_roles(method: str, path: str) -> tuple[Rank, ...]:
+    """Those that may call a route or open a page, the least first."""
+    ranks: tuple[Rank, ...] = get_args(Rank)
+    if _GATE_OF_A_POLICY.fullmatch(f"{method} {path}"):
+        return tuple(rank for rank in ranks if rank != "reader")
+    return ranks[ranks.index(_least_role(method, path)) :]
+
+
+def _least_role(method: str, path: str) -> Rank:
     if path.startswith("/v1/tokens"):
         return "operator"
-    if path == "/v1/audit" or method == "DELETE" or path.endswith("/delete"):
+    if _FOR_ADMINS.fullmatch(f"{method} {path}".rstrip("\n")):
         return "admin"
+    if _FOR_SUBMITTERS.fullmatch(f"{method} {path}"):
+        return "submitter"
     if method in ("GET", "HEAD") or path == "/v1/cross-validation":  # that one posts only to carry its list of ids
         return "reader"
     return "writer"

@@ -11,7 +11,7 @@ from genscore.jobs.service import Service
 from genscore_api import mlflow, openapi, problems, web
 from genscore_api.access import Access, AccessMiddleware
 from genscore_api.observing import ObservingMiddleware
-from genscore_api.routes import calculators, evaluations, files, health, reports, studies, teams
+from genscore_api.routes import calculators, evaluations, files, health, policies, reports, studies, teams, verdicts
 
 _DESCRIPTION = """\
 Says how well an ONNX model generalizes: its capacity, its test error with confidence intervals, and G.
@@ -35,7 +35,7 @@ def create_app(service: Service, access: Access) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.access = service, access
-    for routes in (evaluations, reports, files, calculators, studies, teams, mlflow):
+    for routes in (evaluations, reports, policies, verdicts, files, calculators, studies, teams, mlflow):
         app.include_router(routes.router, responses=problems.documented(401, 403, 404, 422, 503))
     for routes in (health, web):
         app.include_router(routes.router)

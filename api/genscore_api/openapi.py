@@ -9,7 +9,7 @@ from fastapi import FastAPI
 
 from genscore.files import MODEL_ROLES
 from genscore_api import problems
-from genscore_api.access import PROJECT_HEADER, needed_role
+from genscore_api.access import PROJECT_HEADER, allowed_roles
 from genscore_api.uploads.forms import JSON_PART, Form
 from genscore_schemas.base import Schema
 from genscore_schemas.options import LIST_OPTIONS
@@ -83,9 +83,8 @@ def _completed(document: Json) -> Json:
         for method, operation in operations.items():
             if path.startswith("/v1/") and "security" not in operation:
                 operation["security"] = [{"token": []}, {}]
-                operation["description"] += (
-                    f"\n\nThe least role that may call it is `{needed_role(method.upper(), path)}`."
-                )
+                roles = ", ".join(f"`{role}`" for role in allowed_roles(method.upper(), path))
+                operation["description"] += f"\n\nThe roles that may call it: {roles}."
                 operation.setdefault("parameters", []).append(_PROJECT_PARAMETER)
             for status, response in operation["responses"].items():
                 if method == "head":

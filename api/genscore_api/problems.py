@@ -23,7 +23,9 @@ _REASONS = {
 _MEANINGS = {
     401: "The service has tokens, and the request holds none of them, or a revoked one.",
     403: "The token's role does not allow this, or the request came from another site or by a foreign host name.",
-    404: "The project has no such evaluation, file or token.",
+    404: "The project has no such evaluation, policy, attestation, file or token.",
+    409: "That cannot be done to this evaluation, policy or file as it stands.",
+    410: "The model has been revoked under this policy.",
     412: "The gate did not pass.",
     413: "The request is too large, or the project has no room for its files.",
     422: "The request, the model or the data cannot be used. `detail` says why, and `hint` what to do.",

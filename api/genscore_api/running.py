@@ -29,7 +29,7 @@ async def _service(request: Request) -> Service:
 async def _project(request: Request) -> Project:
     """The caller's project, if its role allows this request."""
     caller = authorized(request)
-    return Project(await _service(request), caller.project, caller.token)
+    return Project(await _service(request), caller.project, caller.token, caller.role == "submitter")
 
 
 TheService = Annotated[Service, Depends(_service)]
@@ -40,15 +40,19 @@ async def submit(
     request: Request, project: Project, kind: str, form: Form, parse: Parse, key: str | None = None
 ) -> Job:
     """Read the form, validate its options with `parse`, and accept the job under that idempotency key."""
-    is_small = 0 < declared_bytes(request) < 4 * MB
-    if not is_small:  # for a small request, asking first costs more than it could save
+    if is_large(request):
         await asyncio.to_thread(project.check_room, key)
     async with form.read(request, project) as filled:
         return await asyncio.to_thread(project.submit, kind, filled.files, parse(filled), key)
 
 
-async def succeeded(request: Request, project: Project, job: Job) -> Job:
-    """Wait for the job, and raise its problem if it fails. A client that hangs up ends the wait, but not the job."""
+def is_large(request: Request) -> bool:
+    """Whether to look for a refusal before the body is read. For a small one, that costs more than it could save."""
+    return not 0 < declared_bytes(request) < 4 * MB
+
+
+async def finished(request: Request, project: Project, job: Job) -> Job:
+    """Wait for the job. A client that hangs up ends the wait, but not the job."""
     waiting, hang_up = asyncio.create_task(project.finished(job)), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([waiting, hang_up], return_when=asyncio.FIRST_COMPLETED)
@@ -57,18 +61,20 @@ async def succeeded(request: Request, project: Project, job: Job) -> Job:
     finally:
         waiting.cancel()
         hang_up.cancel()
-    job = waiting.result()
-    if job.problem:
-        raise GenscoreError.from_problem(job.problem)
-    return job
+    return waiting.result()
 
 
 @asynccontextmanager
-async def one_off(request: Request, project: Project, kind: str, form: Form, parse: Parse) -> AsyncIterator[Job]:
-    """Run a job that only this request will ask about. Its record and its output go when the block ends."""
-    job = await submit(request, project, kind, form, parse)
+async def one_off(request: Request, project: Project, job: Job) -> AsyncIterator[Job]:
+    """Wait for a job that only this request will ask about, and raise its problem if it fails.
+
+    Its record and its output go when the block ends.
+    """
     try:
-        yield await succeeded(request, project, job)
+        job = await finished(request, project, job)
+        if job.problem:
+            raise GenscoreError.from_problem(job.problem)
+        yield job
     finally:
         with suppress(GenscoreError):
             await asyncio.to_thread(project.discard, job)

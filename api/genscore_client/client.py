@@ -1,27 +1,37 @@
 """The client that Python users hold."""
 
+import builtins
+import json
 import os
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self, TypedDict, Unpack
 
+import httpx
 import pyarrow as pa
 from pyarrow import parquet
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, UnavailableError, prefixed
+from genscore.files import model_digest
 from genscore.local import outputs
 from genscore.local.machine import stage_in_words
 from genscore.local.outputs import Location
 from genscore.local.request import Request, gathered, given, keyword_options
 from genscore.local.saving import Data, Model
-from genscore_client import uploads
+from genscore_client import policies, uploads
 from genscore_client.connection import Connection, Show, path_segment
+from genscore_schemas.attestation import Attestation
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, Status
 from genscore_schemas.gate import Verdict
+from genscore_schemas.options import Options
+from genscore_schemas.policy import Policy, PolicyPage
+from genscore_schemas.stored_file import FilePage
 
 _PAGE_SIZE = 50
 _FIRST_POLL_SECONDS = 0.03
@@ -36,6 +46,7 @@ class Filters(TypedDict, total=False):
     status: Status
     model: str
     holdout: str
+    policy: str
     brief: bool
 
 
@@ -146,6 +157,87 @@ class Client:
             _download_predictions(self.connection, finished, target)
             return parquet.read_table(target)
 
+    def store_policy(
+        self,
+        policy: str,
+        holdout: Data,
+        *,
+        train: Data | None = None,
+        validation: Data | None = None,
+        baseline: Model | None = None,
+        images: Location | None = None,
+        **options: object,
+    ) -> Policy:
+        """Store a policy, or its next version. Beside an evaluation's options, it takes `promote` and `mlflow_model`.
+
+        `baseline` becomes the champion. Without it, the policy keeps the one that it has.
+        """
+        sources = given(holdout=holdout, train=train, validation=validation, baseline=baseline, images=images)
+        return policies.store(self.connection, policy, sources, options)
+
+    def policy(self, policy: str, version: int | None = None) -> Policy:
+        """The policy as it stands, or an earlier version of it."""
+        return self.connection.get(policies.route(policy), Policy, None if version is None else {"version": version})
+
+    def policies(self) -> builtins.list[Policy]:
+        """The project's policies, by name."""
+        return self.connection.get("/v1/policies", PolicyPage).items
+
+    def delete_policy(self, policy: str) -> None:
+        """Its evaluations and attestations stay."""
+        self.connection.delete(policies.route(policy))
+
+    def gate(
+        self,
+        policy: str,
+        model: Model,
+        *,
+        train: Data | None = None,
+        predictions: Location | None = None,
+        **options: object,
+    ) -> Evaluation:
+        """Judge a model by a policy, and wait for the report. The options say only how the model is fed and read.
+
+        A gate that does not pass raises nothing: read the evaluation's `verdict`.
+        """
+        sources = given(model=model, train=train)
+        path = outputs.predictions_path(predictions)
+        with gathered(sources, policies.pipeline_options(sources, options)) as request:
+            outputs.prepare([path], inputs=request.paths)
+            return gate_request(self, policy, request, path)
+
+    def promote(self, policy: str, evaluation: Evaluation | str) -> Policy:
+        """Make the model of an evaluation that passed the policy, or was waived, its champion."""
+        response = _post(self.connection, f"{policies.route(policy)}/champion", evaluation=_id(evaluation))
+        return self.connection.read(response, Policy)
+
+    def waive(self, evaluation: Evaluation | str, reason: str) -> Evaluation:
+        """Give an inconclusive gate under a policy an attestation. Its verdict stays."""
+        return self.connection.read(_post(self.connection, f"{_route(evaluation)}/waiver", reason=reason), Evaluation)
+
+    def revoke(self, evaluation: Evaluation | str, reason: str) -> Evaluation | None:
+        """Withdraw its model's attestations under its policy, for good. None if the evaluation has been deleted."""
+        response = _post(self.connection, f"{_route(evaluation)}/revocation", reason=reason)
+        if response.status_code == httpx.codes.NO_CONTENT:
+            return None
+        return self.connection.read(response, Evaluation)
+
+    def attestation(self, evaluation: Evaluation | str) -> Attestation:
+        """The signed verdict of a pass under a policy, or of a waiver. This call does not verify it."""
+        return self.connection.get(f"{_route(evaluation)}/attestation", Attestation)
+
+    def attestation_of_model(self, policy: str, model: Model) -> Attestation:
+        """The newest signed verdict of a model, or of a digest, under a policy. This call does not verify it."""
+        with gathered({"model": model}, Options()) as request:
+            return policies.attestation_of(self.connection, policy, request.files["model"])
+
+    def signing_key(self) -> str:
+        """The public key that verifies the service's attestations, as PEM."""
+        response = self.connection.ask(partial(self.connection.http.get, "/v1/signing-key"))
+        if not response.text.startswith("-----BEGIN PUBLIC KEY-----"):
+            raise self.connection.refusal(response)
+        return response.text
+
     def _pages(self, filters: Filters) -> Iterator[Evaluation]:
         query = {**filters, "limit": _PAGE_SIZE}
         while True:
@@ -168,10 +260,43 @@ def evaluate_request(client: Client, request: Request, predictions: Path | None)
     return evaluation
 
 
+def gate_request(client: Client, policy: str, request: Request, predictions: Path | None) -> Evaluation:
+    """`Client.gate` once the files are found."""
+    if predictions:  # a submitter should learn this before the model has used the holdout
+        with prefixed("The predictions hold the holdout's rows, and cannot be fetched. "):
+            client.connection.get("/v1/files", FilePage, {"limit": 1})
+    ask = partial(policies.ask_gate, client.connection, policy, request, idempotency_key=str(uuid.uuid4()))
+    try:
+        evaluation = ask()
+    except UnavailableError:
+        # A proxy may cut off every request until the evaluation has ended, which can outlast the retries.
+        _wait_for_model(client, policy, request)
+        evaluation = ask()
+    if predictions:
+        _download_predictions(client.connection, evaluation, predictions)
+    return evaluation
+
+
+def _wait_for_model(client: Client, policy: str, request: Request) -> None:
+    """The gate gives an evaluation's id only with its verdict, so this waits for all of the model's."""
+    found = request.files["model"]
+    digest = found if isinstance(found, str) else model_digest(found)
+    for evaluation in client.list(policy=policy, model=digest, brief=True):
+        if evaluation.finished_at is None:
+            with suppress(GenscoreError):  # if it is this request's, the gate will say why it failed
+                client.wait(evaluation)
+
+
+def _post(connection: Connection, route: str, **body: str) -> httpx.Response:
+    """For a request that changes nothing when it is repeated."""
+    headers = {"Content-Type": "application/json"}
+    return connection.ask(partial(connection.http.post, route, content=json.dumps(body), headers=headers))
+
+
 def _submit(connection: Connection, request: Request) -> Evaluation:
     headers = {"Prefer": "respond-async", "Idempotency-Key": str(uuid.uuid4())}
     fields = {"options": request.options.model_dump_json(exclude_unset=True)}
-    response = uploads.post(connection, "/v1/evaluations", request.files, fields, headers)
+    response = uploads.send(connection, "POST", "/v1/evaluations", request.files, fields, headers)
     return connection.read(response, Evaluation)
 
 
@@ -182,8 +307,11 @@ def _download_predictions(connection: Connection, evaluation: Evaluation, path: 
 
 
 def _route(evaluation: Evaluation | str) -> str:
-    identifier = evaluation if isinstance(evaluation, str) else evaluation.id
-    return f"/v1/evaluations/{path_segment(identifier)}"
+    return f"/v1/evaluations/{path_segment(_id(evaluation))}"
+
+
+def _id(evaluation: Evaluation | str) -> str:
+    return evaluation if isinstance(evaluation, str) else evaluation.id
 
 
 def _without_spaces(text: str) -> str:

@@ -16,6 +16,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 
 from genscore.errors import GenscoreError, quoted
 from genscore.local import outputs
+from genscore_client.proxies import transport_to
 from genscore_schemas.problem import Problem
 from genscore_schemas.teams import PROJECT_NAME
 
@@ -30,7 +31,6 @@ _FIRST_CONTACT_SECONDS = 3.0
 """A service that has never answered is more likely mistyped than restarting."""
 _PASSING_TROUBLE = (408, 429, 502, 503, 504)
 _BACKOFF = wait_exponential(multiplier=0.25, max=10)
-_NO_PROXY_ON_LOOPBACK = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
 
 
 class Connection:
@@ -41,7 +41,7 @@ class Connection:
             base_url=base,
             headers=_authorization(token) | _project_header(project),
             timeout=httpx.Timeout(30, connect=10),
-            mounts=_NO_PROXY_ON_LOOPBACK,
+            transport=transport_to(base),
         )
         self.show = show
         self._has_answered = False

@@ -1,4 +1,4 @@
-"""Post a form with files, sending only those that the service lacks."""
+"""Send a form with files, sending only those that the service lacks."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -18,8 +18,8 @@ _Parts = Sequence[tuple[str, LocalFile | str]]
 _UPLOAD_TIMEOUT = httpx.Timeout(3600, connect=10)
 
 
-def post(
-    connection: Connection, route: str, files: Files, fields: Mapping[str, str], headers: Mapping[str, str]
+def send(
+    connection: Connection, method: str, route: str, files: Files, fields: Mapping[str, str], headers: Mapping[str, str]
 ) -> httpx.Response:
     """Files go in the form, not to /v1/files, so that the service's retention applies to them."""
     whole: list[tuple[str, LocalFile | str]] = [*fields.items()]
@@ -27,9 +27,9 @@ def post(
     for role, found in files.items():
         whole += [(role, found)] if isinstance(found, str) else [(role, file) for file in found]
         lean += [(role, part) for part in _without_held_files(connection, found)]
-    response = connection.ask(partial(_send, connection, route, lean, headers))
+    response = connection.ask(partial(_send, connection, method, route, lean, headers))
     if lean != whole and response.status_code == httpx.codes.NOT_FOUND:  # a file has expired since it was looked up
-        return connection.ask(partial(_send, connection, route, whole, headers))
+        return connection.ask(partial(_send, connection, method, route, whole, headers))
     return response
 
 
@@ -43,13 +43,14 @@ def _without_held_files(connection: Connection, found: list[LocalFile] | str) ->
 
 
 def _is_held(connection: Connection, digest: str) -> bool:
+    """A submitter gets 403, and so sends every file."""
     response = connection.ask(partial(connection.http.head, f"/v1/files/{digest}"))
     if response.status_code == httpx.codes.UNAUTHORIZED:
         raise connection.refusal(response)
     return response.status_code == httpx.codes.OK
 
 
-def _send(connection: Connection, route: str, parts: _Parts, headers: Mapping[str, str]) -> httpx.Response:
+def _send(connection: Connection, method: str, route: str, parts: _Parts, headers: Mapping[str, str]) -> httpx.Response:
     form: list[tuple[str, Any]] = []
     with ExitStack() as opened:
         for name, part in parts:
@@ -57,7 +58,7 @@ def _send(connection: Connection, route: str, parts: _Parts, headers: Mapping[st
                 form.append((name, (None, part)))
             else:
                 form.append((name, (_name(part), opened.enter_context(_Upload(part, connection.show)))))
-        return connection.http.post(route, files=form, headers=headers, timeout=_UPLOAD_TIMEOUT)
+        return connection.http.request(method, route, files=form, headers=headers, timeout=_UPLOAD_TIMEOUT)
 
 
 class _Upload(io.FileIO):

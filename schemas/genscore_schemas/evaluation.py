@@ -1,12 +1,13 @@
 """An evaluation: one job, from its acceptance to its report."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from genscore_schemas.base import Digest, PageQuery, Schema
 from genscore_schemas.gate import Verdict
+from genscore_schemas.policy import Overruling, PolicyName, PolicyVersion
 from genscore_schemas.problem import Problem
 from genscore_schemas.report import Report
 
@@ -66,6 +67,15 @@ class Evaluation(Schema):
     """What the gate was asked to check, such as `max_error 0.1` and `roc_auc>=0.9`."""
     headline: Headline | None = None
     """Set once it has succeeded, even where `brief` leaves the report out."""
+    options: dict[str, Any] = {}
+    """Those that were set, by the request or by its policy."""
+    token: str | None = None
+    """The name of the token that sent it."""
+    policy: PolicyVersion | None = None
+    """The one whose gate it went through."""
+    waiver: Overruling | None = None
+    revocation: Overruling | None = None
+    """Set if its model has been revoked under its policy. Then `verdict` is `fail`, whatever its report says."""
 
 
 class EvaluationQuery(PageQuery):
@@ -83,6 +93,8 @@ class EvaluationQuery(PageQuery):
     """Only those whose gate gave this verdict."""
     tag: _Text | None = None
     """Only those with this tag."""
+    policy: PolicyName | None = None
+    """Only those under the policy with this name."""
     q: _Text | None = None
     """Only those whose name, or one of whose files' names, holds this text, in any case."""
     brief: bool = False

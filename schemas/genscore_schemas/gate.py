@@ -13,7 +13,7 @@ class Check(Schema):
     """One limit, and how the model stands to it."""
 
     name: str
-    """The gate option, the text of a `require` condition, or `strict`."""
+    """The gate option, the text of a `require` condition, `strict`, or under a policy `not_revoked`."""
     limit: float
     value: float | None
     """What was measured; for the class or slice that decides, where there are several."""

@@ -88,9 +88,11 @@ class Options(Schema):
     label: Annotated[str | None, Option("data", "Columns", in_copies=True)] = None
     """The label column or array. Default: label, labels, target, y or class, in any case."""
     labels: Annotated[
-        list[str] | None, Field(min_length=1), Option("data", "Columns", tasks=("regression", "multilabel"))
+        list[str] | None,
+        Field(min_length=1),
+        Option("data", "Columns", tasks=("classification", "regression", "multilabel")),
     ] = None
-    """Several label columns, one for each tag or target, in the order of the model's outputs."""
+    """Several label columns, one for each tag, target or class, in the order of the model's outputs."""
     ignore_label: Annotated[
         _ClassName,
         Option(
@@ -104,6 +106,8 @@ class Options(Schema):
     """The label of a token or pixel that is not scored."""
     header: Annotated[bool, Option("data", "Columns")] = True
     """Whether a table's first row names its columns. If not, they are called 1, 2, 3 and so on."""
+    split: Annotated[_Text | None, Option("data", "Columns", in_copies=True)] = None
+    """The split to read, if the file or folder has several. Default: test for a holdout, train for a copy."""
     id: Annotated[str | None, Option("data", "Columns")] = None
     """The column that identifies a row. It is no feature, and leaks and repeats are judged by it."""
     features: Annotated[
@@ -145,7 +149,7 @@ class Options(Schema):
     divide_by: Annotated[float | None, Field(gt=0), Option("feeding", "Text and images", overrules_processor=True)] = (
         None
     )
-    """Divide pixels by this. Image files for a floating-point input must have it, even if it is 1."""
+    """Divide pixels by this. Image files for a floating-point input need it, unless the model declares their range."""
     mean: Annotated[
         list[float] | None, Field(min_length=1), Option("feeding", "Text and images", overrules_processor=True)
     ] = None
@@ -176,8 +180,8 @@ class Options(Schema):
         Interpolation | None, Option("feeding", "Text and images", image_files_only=True, overrules_processor=True)
     ] = None
     """How to scale an image. Default: as the model's image processor does, otherwise bilinear."""
-    channels: Annotated[Channels | None, Option("feeding", "Text and images", image_files_only=True)] = None
-    """The order in which the model takes the colours of image files. Default: as its metadata says, otherwise rgb."""
+    channels: Annotated[Channels | None, Option("feeding", "Text and images")] = None
+    """The order in which the model takes RGB pixels. Default: rgb, or for image files what its metadata says."""
     layout: Annotated[Layout | None, Option("feeding", "Text and images")] = None
     """Whether a flat row of pixels holds one colour after another, or one pixel after another. Default: the model's."""
 

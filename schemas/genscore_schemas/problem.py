@@ -7,6 +7,7 @@ from genscore_schemas.base import Schema
 Code = Literal[
     "busy",
     "class_mismatch",
+    "conflict",
     "dataset_empty",
     "dataset_unreadable",
     "forbidden",
@@ -24,6 +25,7 @@ Code = Literal[
     "model_unreadable",
     "model_unsupported",
     "not_found",
+    "revoked",
     "tolerance_required",
     "unauthorized",
     "unavailable",

@@ -19,6 +19,8 @@ class ModelInfo(Schema):
 
     digest: Digest
     """Stands in for the upload, weight files included, in later requests."""
+    graph: Digest | None = None
+    """Of the file that holds the graph. It is `digest`, unless the model has several files."""
     bytes: int
     producer: str
     opset: int | None

@@ -6,17 +6,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from genscore_schemas.base import Digest, Schema
+from genscore_schemas.base import Digest, PageQuery, Schema
 from genscore_schemas.gate import Verdict
 
 DEFAULT_PROJECT = "default"
 PROJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
 
 ProjectName = Annotated[str, Field(pattern=f"^{PROJECT_NAME.pattern}$")]
-Role = Literal["reader", "writer", "admin"]
+Role = Literal["submitter", "reader", "writer", "admin"]
 Action = Literal[
-    "evaluated", "failed", "deleted", "expired", "file_stored", "file_deleted", "token_created", "token_revoked"
-]
+    "evaluated", "failed", "deleted", "expired", "file_stored", "file_deleted", "token_created", "token_revoked",
+    "policy_stored", "policy_deleted", "promoted", "waived", "revoked",
+]  # fmt: skip
 
 
 class TokenRequest(Schema):
@@ -29,7 +30,8 @@ class TokenRequest(Schema):
     project: ProjectName = Field(examples=["fraud"])
     """The only project that it opens, new or not: a letter or digit, then up to 62 of those or of `.`, `_`, `-`."""
     role: Role
-    """A reader reads. A writer also submits and stores files. An admin also deletes and reads the audit trail."""
+    """A submitter calls policies' gates, and sees no row. A reader reads. A writer also evaluates and stores files.
+    An admin also sets policies, deletes, and reads the audit trail."""
 
 
 class Token(Schema):
@@ -65,10 +67,25 @@ class AuditEntry(Schema):
     evaluation: str | None
     model: Digest | None
     holdout: Digest | None
+    baseline: Digest | None = None
+    train: Digest | None = None
+    images: Digest | None = None
+    policy: str | None = None
     options: dict[str, Any] | None
     verdict: Verdict | None
     subject: str | None
-    """The digest of the file, or the name, role and id of the token, that was acted on."""
+    """What was acted on: a file's digest; a token's name, role and id; or a policy's version and digest."""
+    reason: str | None = None
+    """Of a waiver or a revocation."""
+
+
+class AuditQuery(PageQuery):
+    """Which entries to list."""
+
+    evaluation: str | None = Field(None, pattern="^[0-9a-f]{32}$")
+    """Only those of the evaluation with this id."""
+    policy: str | None = Field(None, pattern=f"^{PROJECT_NAME.pattern}$")
+    """Only those of the policy with this name."""
 
 
 class AuditPage(Schema):

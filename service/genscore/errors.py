@@ -15,6 +15,8 @@ _STATUS: dict[Code, int] = {
     "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,
+    "conflict": 409,
+    "revoked": 410,
     "gate_failed": 412,
     "gate_inconclusive": 412,
     "busy": 429,
@@ -26,7 +28,7 @@ _RENAMED_IN_PYTHON_3_13 = {413: "Content Too Large", 422: "Unprocessable Content
 _FIELD, _START, _END = "\ufdd0", "\ufdd1", "\ufdd2"
 _BLAMED = re.compile(rf"{_FIELD}(\w+){_FIELD}")
 _PRIVATE = re.compile(f"{_START}([^{_END}]*){_END}")
-_WITHHELD = "[withheld]"
+WITHHELD = "[withheld]"
 _Part = Literal["detail", "hint"]
 
 
@@ -132,7 +134,7 @@ def marked(problem: Problem, part: _Part) -> str:
 
 def without_cells(problem: Problem) -> Problem:
     """The problem for someone who may not see the rows."""
-    detail, hint = (_PRIVATE.sub(_WITHHELD, marked(problem, part)) for part in get_args(_Part))
+    detail, hint = (_PRIVATE.sub(WITHHELD, marked(problem, part)) for part in get_args(_Part))
     return problem.model_copy(update={"detail": detail, "hint": hint, "cells": []})
 
 

@@ -23,6 +23,8 @@ from genscore.contract.requests import (
     Started,
     StartRequest,
     SummariseRequest,
+    Survey,
+    SurveyRequest,
     WeightFiles,
     WeightFilesRequest,
 )
@@ -47,15 +49,26 @@ def evaluate(
 
 
 def start(
-    files: EvaluationFiles, options: Options, predictions: Path, control: sandbox.Control, shard_seconds: float | None
+    files: EvaluationFiles,
+    options: Options,
+    predictions: Path,
+    control: sandbox.Control,
+    shard_seconds: float | None,
+    policy: Options | None = None,
 ) -> Measurement | Split:
     """Plan, score and summarise in one child, and write the holdout's predictions to a new file at `predictions`.
 
-    An evaluation that would take over `shard_seconds` is only planned, and cut into shards.
+    An evaluation that would take over `shard_seconds` is only planned, and cut into shards. Under a `policy`, whose
+    own options these are, the model's author is not trusted.
     """
     scored_rows = {stage: Path(f"{predictions}.{stage}") for stage in get_args(Stage) if getattr(files, stage)}
     request = StartRequest(
-        files=files, options=options, scored_rows=scored_rows, predictions=predictions, shard_seconds=shard_seconds
+        files=files,
+        options=options,
+        scored_rows=scored_rows,
+        predictions=predictions,
+        shard_seconds=shard_seconds,
+        policy=policy,
     )
     try:
         return sandbox.run(
@@ -73,11 +86,23 @@ def start(
 
 
 def score_shard(
-    files: EvaluationFiles, options: Options, plans: Plans, shard: Shard, scored_rows: Path, control: sandbox.Control
+    files: EvaluationFiles,
+    options: Options,
+    plans: Plans,
+    shard: Shard,
+    scored_rows: Path,
+    control: sandbox.Control,
+    under_a_policy: bool = False,
 ) -> None:
     sandbox.run(
         "genscore.child.entry:score_shard",
-        ShardRequest(files=files, plan=plans.stages[shard.stage], shard=shard, scored_rows=scored_rows),
+        ShardRequest(
+            files=files,
+            plan=plans.stages[shard.stage],
+            shard=shard,
+            scored_rows=scored_rows,
+            under_a_policy=under_a_policy,
+        ),
         Progress,
         readable=files.paths(),
         writable=[scored_rows],
@@ -112,6 +137,13 @@ def report(measurement: Measurement, options: Options, history: History | None) 
     from genscore.report.report import build_report  # SciPy takes a while to load, and only this step needs it
 
     return build_report(measurement, options, history)
+
+
+def survey(holdout: LocalFile, images: LocalFile | None, options: Options, control: sandbox.Control) -> Survey:
+    """Read all of a holdout that does not depend on a model, and refuse it as an evaluation would."""
+    request = SurveyRequest(holdout=holdout, images=images, options=options)
+    readable = [file.path for file in (holdout, images) if file]
+    return sandbox.run("genscore.child.entry:survey", request, Survey, readable=readable, control=control)
 
 
 def capacity(model: Sequence[LocalFile], tree_rule: TreeRule, control: sandbox.Control) -> Capacity:

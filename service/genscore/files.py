@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Annotated, Self
 
 from genscore_schemas.base import Digest, Schema
@@ -61,10 +61,26 @@ MODEL_ROLES = [role for role, field in ROLES.items() if "model" in field.metadat
 DATASET_ROLES = [role for role, field in ROLES.items() if "dataset" in field.metadata]
 
 
+def as_path(name: str) -> PurePosixPath:
+    """A name that a client or a graph gives a file, with either kind of slash."""
+    return PurePosixPath(name.replace("\\", "/"))
+
+
+def companion_name(file: File) -> str | None:
+    """Which of the companion files it is, in whatever folder."""
+    name = PureWindowsPath(file.name).name
+    return name if name in COMPANION_FILES else None
+
+
 def local_file(path: Path, name: str | None = None) -> LocalFile:
     with path.open("rb") as content:
         digest = hashlib.file_digest(content, "sha256").hexdigest()
     return LocalFile(name=name or path.name, digest=f"sha256:{digest}", bytes=path.stat().st_size, path=path.resolve())
+
+
+def json_digest(*parts: object) -> str:
+    """Stored digests depend on these bytes."""
+    return f"sha256:{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()}"
 
 
 def manifest(files: Sequence[File]) -> bytes:

@@ -244,6 +244,12 @@ class FindingKind(Enum):
         cause="the trees learned a column's codes, but were given its values",
         remedy="save the column's codes in the file",
     )
+    # The figures are true of the file that would be deployed, so none is flattered.
+    export_differs = _Warning(
+        stops=NO_CHECKS,
+        cause="the exported file seems to answer otherwise than the model that it was made from",
+        remedy="compare the two on a few rows, and export it again",
+    )
     layout_doubtful = _Warning(
         stops=NO_CHECKS,
         cause="the pixels may be in the other layout",

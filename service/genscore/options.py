@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from genscore.errors import GenscoreError, blamed, invalid_value, prefixed, quoted, reason_of, suggestion
 from genscore.findings import WARNINGS
 from genscore.gate.conditions import check_conditions, task_asked_for
-from genscore_schemas.options import BASELINE_OPTIONS, LIST_OPTIONS, OPTIONS, Options, asked_task, in_scope
+from genscore_schemas.options import BASELINE_OPTIONS, GATE_LIMITS, LIST_OPTIONS, OPTIONS, Options, asked_task, in_scope
 
 _SWITCHES = frozenset(name for name, field in Options.model_fields.items() if field.annotation is bool)
 _IN_BASELINE_OPTIONS = f"In {blamed('baseline_options')}: "
@@ -40,6 +40,12 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
                 "invalid_request", f"{blamed('accept')} has {quoted(code)}, which is no warning's code.", hint
             )
     return options
+
+
+def require_a_check(options: Options) -> None:
+    if not options.check_names:
+        hint = f"Give {blamed('require')}, or at least one of {', '.join(GATE_LIMITS)}."
+        raise GenscoreError("invalid_request", "The gate has nothing to check.", hint)
 
 
 def combined(in_file: Mapping[str, object], given: Mapping[str, object]) -> dict[str, object]:

@@ -46,6 +46,7 @@ class Settings(JobLimits):
     project_mb: int | None = Field(None, ge=1)
 
     tokens: Annotated[list[SecretStr], NoDecode] = []
+    signing_key: Path | None = None
     max_upload_mb: int = Field(16384, ge=1)
     max_queued: int = Field(1000, ge=1)
 

@@ -94,7 +94,7 @@ PER_POSITION = TaskSpec(
     also_share_right=(classes.MICRO_F1,),  # each answer is one class, so every miss is also a false alarm
 )
 
-TASKS = {task.name: task for task in (REGRESSION, MULTILABEL, PER_POSITION, CLASSIFICATION)}
+TASKS = {task.name: task for task in (REGRESSION, PER_POSITION, MULTILABEL, CLASSIFICATION)}
 """In the order in which they are tried where a request names none. Classification takes whatever is left."""
 METRICS = {metric.name: metric for task in reversed(TASKS.values()) for metric in task.metrics}
 """Those of `report.metrics`, which are also those that `require` takes."""

@@ -92,9 +92,9 @@ def test_one_table_with_other_pictures_is_another_test(service):
 
 
 def test_masks_with_another_ignore_label_are_another_test(service):
-    shape = ("f4", ["N", 3, 2])
+    shape = ("f4", ["N", 4, 3])
     tagger = graph([node("Identity", ["x"], ["y"])], {"x": shape}, {"y": shape})
-    holdout = npz(x=np.random.default_rng(0).normal(size=(5, 3, 2)), y=[[0, 1, 1]] * 5)
+    holdout = npz(x=np.random.default_rng(0).normal(size=(5, 4, 3)), y=[[0, 1, 1, 2]] * 5)
     made = [service.evaluation(model=tagger, holdout=holdout, ignore_label=label)["id"] for label in (0, 1)]
     assert [ask(service, holdout, evaluation=each).json()["left_out"] for each in made] == [1, 1]
 

@@ -1,15 +1,13 @@
 """Situations from the field, metrics, and several answers per row, each against its source framework's answers."""
 
-import json
 import re
-from pathlib import Path
 
 import pytest
 
 from genscore.errors import GenscoreError
+from tests.support.cases import case, folders_of
 from tests.support.scoring import score
 
-CASES = Path(__file__).parents[1] / "cases"
 # These say that a result is poor, but not why.
 GENERAL_WARNINGS = {
     *("not_above_chance", "class_never_predicted", "missing_classes", "duplicate_rows", "unknown_labels"),
@@ -18,14 +16,7 @@ GENERAL_WARNINGS = {
 
 
 def folders(*topics):
-    found = [folder for topic in topics for folder in sorted((CASES / topic).iterdir())]
-    return pytest.mark.parametrize("folder", found, ids=lambda folder: folder.name)
-
-
-def case(folder):
-    facts = json.loads((folder / "case.json").read_text(encoding="utf-8"))
-    files = {"model": [folder / name for name in facts["model"]], "holdout": folder / facts["holdout"]}
-    return files | facts["options"], facts["expected"]
+    return pytest.mark.parametrize("folder", folders_of(*topics), ids=lambda folder: folder.name)
 
 
 def counts(report):
@@ -39,7 +30,8 @@ def test_the_right_count_or_the_cause(folder):
     try:
         report = score(**fields)
         warnings = [each for each in report.findings if each.severity == "warning"]
-        found, said = counts(report), " ".join(each.message for each in warnings if each.code not in GENERAL_WARNINGS)
+        causes = [each.message for each in warnings if each.code not in GENERAL_WARNINGS]
+        found, said = counts(report), "" if expected.get("only_a_refusal") else " ".join(causes)
     except GenscoreError as error:
         found, said = None, str(error)
     said = said.lower().replace(fields["holdout"].name, "")
@@ -48,12 +40,13 @@ def test_the_right_count_or_the_cause(folder):
         assert counts(score(**fields | expected["mended_by"])) == wanted
 
 
-@folders("metrics", "answers")
+@folders("metrics", "answers", "folders")
 def test_scikit_learns_metrics(folder):
     fields, expected = case(folder)
     report = score(**fields)
     assert report.task == expected.get("task", report.task)
     assert counts(report) == (expected["rows"], expected.get("correct", report.holdout.correct))
-    known = {name: value for name, value in expected["metrics"].items() if value is not None}
-    found = {name: metric.value for name, metric in report.metrics.items() if name in expected["metrics"]}
+    metrics = expected.get("metrics", {})
+    known = {name: value for name, value in metrics.items() if value is not None}
+    found = {name: metric.value for name, metric in report.metrics.items() if name in metrics}
     assert found == pytest.approx(known, rel=1e-3)

@@ -8,7 +8,7 @@ from tests.support.scoring import codes, refused, score
 DOUBTS_OF_THE_INPUT = {
     *("threshold_doubtful", "outputs_disagree", "training_mode", "unknown_labels", "classes_look_permuted"),
     *("errors_in_runs", "independent_scores", "layout_doubtful", "pixels_not_prepared"),
-    *("unknown_categories", "category_codes", "missing_values_not_routed"),
+    *("unknown_categories", "category_codes", "missing_values_not_routed", "export_differs"),
 }
 
 

@@ -15,7 +15,7 @@ from genscore import evaluation, sandbox
 from genscore.contract.plan import Shard, Split
 from genscore.files import EvaluationFiles, local_file
 from genscore.options import parse_options
-from tests.child.test_cases import CASES, case
+from tests.support.cases import CASES, case
 from tests.support.scoring import graph, node, passing_on
 
 CONTROL = sandbox.Control()
@@ -41,7 +41,8 @@ def request(name, folder):
         return local_file(folder / role)
 
     if "/" in name:
-        fields, _ = case(CASES / name)
+        fields, expected = case(CASES / name)
+        fields |= expected.get("mended_by", {})
         model, holdout = list(map(local_file, fields.pop("model"))), local_file(fields.pop("holdout"))
         return EvaluationFiles(model=model, holdout=holdout), parse_options(fields)
     holdout, model, baseline = saved("holdout", table(name)), saved("m", passing_on(3)), saved("b", NEGATED)
@@ -73,8 +74,10 @@ def in_shards(files, options, cuts, folder):
     "name",
     [
         *("csv", "parquet", "json", "excel"),
+        *("folders/tag_lists", "folders/reduce_labels"),
         *("answers/segmentation", "answers/multilabel_columns", "metrics/regressor_without_tolerance"),
         *("field/numbered_folders", "field/one_class_zero_one", "field/nan_category"),
+        *("folders/spark_folder", "folders/saved_to_disk"),
     ],
 )
 @settings(max_examples=2, phases=["generate"])

@@ -82,6 +82,32 @@ def test_a_file_that_is_not_sent_again_keeps_this_requests_name(service, tmp_pat
     assert ("Sending march.csv" in shown, "Sending april.csv" in shown) == (True, False)
 
 
+def test_a_policy_takes_data_in_memory_and_options_from_numpy(client):
+    name = uuid.uuid4().hex
+    stored = client.store_policy(name, (X, Y), max_mec=3, promote="on_pass", name="nightly")
+    assert stored in client.policies()
+    made = client.gate(name, MODEL, classes=np.array([0, 1]))
+    assert (made.verdict, made.name, made.report.holdout.correct) == ("pass", "nightly", 4)
+    assert client.policy(name).champion.evaluation == made.id
+    assert client.attestation_of_model(name, digest_of(MODEL)) == client.attestation(made)
+    assert client.gate(name, samples.padded_sign(0, hidden=2), train=(X + 100, Y)).verdict == "fail"
+    assert code_of(client.gate, name, MODEL, holdout=(X, Y)) == "invalid_request"
+    assert code_of(client.waive, made, "It has passed.") == "conflict"
+
+
+def test_no_call_takes_a_revoked_model_for_a_pass(client):
+    name = uuid.uuid4().hex
+    client.store_policy(name, (X, Y), max_mec=3)
+    made = client.gate(name, MODEL)
+    assert list(client.list(policy=name, verdict="pass")) == [made]
+    seen = [client.revoke(made, "A leak."), client.get(made), client.wait(made), *client.list(policy=name)]
+    assert [each.verdict for each in [*seen, client.gate(name, MODEL)]] == ["fail"] * 5
+    assert list(client.list(policy=name, verdict="pass")) == []
+    assert code_of(client.attestation, made) == code_of(client.attestation_of_model, name, MODEL) == "revoked"
+    client.delete(made)
+    assert client.revoke(made, "A leak.") is None
+
+
 def test_the_manuals_example_runs_without_the_servers_packages(service):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "client.md").read_text(), re.DOTALL))
     code = code.replace("http://localhost:8000", service.url) + "\nimport sys; print(*sys.modules)"

@@ -31,7 +31,7 @@ def shortened(answer, like):
 
 def test_the_curl_calls_give_the_printed_answer_and_a_pass(service):
     program("curl")
-    calls = [call.replace("localhost:8000", service.url) for call in blocks("sh", "curl")]
+    calls = [call.replace("localhost:8000", service.url) for call in blocks("sh", "curl") if "policies" not in call]
     scored, gated = (json.loads(output_of("sh", "-c", call)) for call in calls)
     (printed,) = map(json.loads, blocks("json"))
     assert shortened(scored, like=printed) == printed

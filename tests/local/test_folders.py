@@ -109,6 +109,18 @@ def test_a_link_that_cannot_be_followed_is_named(tmp_path, target, words):
         genscore.evaluate(samples.sign_of(0), tmp_path / "pets")
 
 
-def test_a_folder_without_pictures_is_not_zipped(tmp_path):
-    with pytest.raises(genscore.GenscoreError, match="a folder without pictures"):
-        genscore.evaluate(samples.sign_of(0), make(tmp_path, "part-0.parquet"))
+def test_a_folder_without_data_is_not_zipped(tmp_path):
+    with pytest.raises(genscore.GenscoreError, match="a folder without pictures or tables"):
+        genscore.evaluate(samples.sign_of(0), make(tmp_path, "notes.docx"))
+
+
+def test_a_split_of_a_dataset_in_hugging_faces_cache(tmp_path):
+    repository = tmp_path / "datasets--org--name"
+    (data := repository / "snapshots" / "0123" / "data").mkdir(parents=True)
+    (repository / "blobs").mkdir()
+    wrong_rows = {"test-00000-of-00002": 1, "test-00001-of-00002": 2, "validation-00000-of-00001": 4}
+    for name, wrong in wrong_rows.items():
+        (repository / "blobs" / str(wrong)).write_bytes(samples.table(50, range(wrong)))
+        (data / f"{name}.csv").symlink_to(f"../../../blobs/{wrong}")
+    assert genscore.evaluate(samples.sign_of(0), data.parent).holdout.correct == 97
+    assert genscore.evaluate(samples.sign_of(0), data, split="validation").holdout.correct == 46

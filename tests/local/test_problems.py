@@ -10,6 +10,7 @@ import pytest
 from genscore.errors import GenscoreError, NotFoundError, blamed, prefixed, private, quoted, without_cells
 from genscore.files import ROLES
 from genscore_schemas.options import OPTIONS
+from genscore_schemas.policy import PolicySettings
 from genscore_schemas.problem import Problem
 from genscore_schemas.randomization import Randomization
 from tests.support.formats import picture, zipped
@@ -90,4 +91,4 @@ def test_every_blamed_name_is_an_option_or_a_file():
     calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "blamed")
     names = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
     assert "label" in names
-    assert names <= {*OPTIONS, *ROLES, *Randomization.model_fields}
+    assert names <= {*OPTIONS, *ROLES, *Randomization.model_fields, *PolicySettings.model_fields}

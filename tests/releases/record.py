@@ -4,14 +4,17 @@ import json
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
+
+import httpx
 
 from tests.releases import surface
 from tests.support.corpus import case
 from tests.support.samples import padded_sign, sign_of, table
-from tests.support.service import ASYNC, Service, eventually
+from tests.support.service import ASYNC, OPERATOR_SECRET, Service, eventually
+from tests.support.team import BAD, GOOD, POLICY, Team, statement_of, twin
 
 GATED = {
     "model": sign_of(0),
@@ -64,6 +67,7 @@ def fill(folder):
             "predictions": service.http.get(f"/v1/evaluations/{gated['id']}/predictions.csv").text,
             "file": service.store(table(30, range(3))),
         }
+    policy = _fill_a_policy(folder)
     stored["project"] = _fill_a_project(folder)
     with Service(folder, slots=0, tokens=OPERATOR) as service:
         service.http.headers.update(bearer(OPERATOR))
@@ -71,6 +75,10 @@ def fill(folder):
         service.http.headers.update(bearer(stored["project"]["secrets"]["writer"]))
         waiting = service.accepted(model=sign_of(0), holdout=table(400, range(9)), require="accuracy>=0.8")
         stored["project"]["queued"] = waiting
+        with suppress(httpx.ReadTimeout):  # its job waits on
+            form = {"model": ("waiting.onnx", twin(GOOD, 4))}
+            service.http.post(f"{POLICY}/gate", files=form, headers=bearer(policy["secrets"]["submitter"]), timeout=3)
+        stored["policy"] = policy
     return stored
 
 
@@ -98,6 +106,23 @@ def _fill_a_project(folder):
             "predictions": http.get(f"/v1/evaluations/{required['id']}/predictions.csv?full=true").text,
             "file": service.store(table(30, range(4))),
             "audit": http.get("/v1/audit").json()["items"],
+        }
+
+
+def _fill_a_policy(folder):
+    """Two versions, a champion that is fed in its own way and has outlived a revoked one, and a waiver."""
+    with Service(folder, tokens=OPERATOR_SECRET) as service:
+        team = Team(service, "vision")
+        team.store(require="accuracy>=0.948")
+        waived = team.overrule("waiver", team.judged(GOOD, 412)).json()
+        team.store(require=["accuracy>=0.9", "accuracy>=baseline-0.01"], baseline=BAD, promote="on_pass")
+        champion = team.judged(twin(BAD, 1), features=["b", "a"])
+        revoked = team.overrule("revocation", team.judged(twin(GOOD, 2))).json()
+        return {
+            "secrets": {"admin": team.admin["Authorization"][7:], "submitter": team.ci["Authorization"][7:]},
+            "versions": [team.get(version=version).json() for version in (1, 2)],
+            "evaluations": {"waived": waived, "champion": champion, "revoked": revoked},
+            "statement": statement_of(team.get(f"/v1/evaluations/{champion['id']}/attestation")),
         }
 
 

@@ -15,7 +15,7 @@ SYNTAX = "[a](b) <i> | *c* `d` _e_ ~~f~~ &amp; \\\n# g"
 
 
 def cases(report, name=None):
-    suites = ElementTree.fromstring(render.junit(report, name).encode())
+    suites = ElementTree.fromstring(render.junit(report, render.Evidence(name)).encode())
     return suites, {case.get("name"): case.find("failure") for case in suites.iter("testcase")}
 
 
@@ -37,14 +37,14 @@ def test_junit_is_well_formed_whatever_the_name(name):
 
 
 def test_markdown_opens_with_the_verdict_and_why():
-    lines = render.markdown(showcase.failing(), "pets").splitlines()
+    lines = render.markdown(showcase.failing(), render.Evidence("pets")).splitlines()
     assert lines[0] == "## ❌ Gate failed: pets"
     assert lines[6].startswith("| `min_recall` | ❌ fail | The recall of class 'ferret'")
 
 
 def test_users_text_adds_no_markdown():
     def structure(text):
-        tokens = GITHUB.parse(render.markdown(showcase.crowded(text), text))
+        tokens = GITHUB.parse(render.markdown(showcase.crowded(text), showcase.evidence(text)))
         return [part.type for token in tokens for part in token.children or [token] if part.type != "text"]
 
     assert structure(SYNTAX) == structure("plain")

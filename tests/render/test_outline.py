@@ -25,7 +25,7 @@ from genscore_schemas.report import Report
 from tests.local.test_several_answers import identity
 from tests.render.test_metrics import FRAUD, LOGIT, evaluated
 from tests.support import showcase
-from tests.support.measurements import measured, reported, scored
+from tests.support.measurements import MODEL, measured, reported, scored
 
 NOT_SHOWN = {
     "is for programs": "Report.schema_version Generalization.reading WeakSlice.columns Capacity.rules",
@@ -54,6 +54,7 @@ def reports(tmp_path_factory):
     rare = rare.model_copy(
         update={"weight": "amount", "train": rare.train.model_copy(update={"bound": TrainBound(bits=9, high=0.1)})}
     )
+    rare = rare.model_copy(update={"model": rare.model.model_copy(update={"graph": MODEL})})
     return [
         showcase.failing(),
         rare,
@@ -139,7 +140,7 @@ def test_every_function_that_makes_a_section_is_listed():
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if not name.startswith("_") and function.__annotations__.get("return") in (Section, Section | None)
     }
-    assert makers == set(sections.SECTIONS)
+    assert makers == {*sections.SECTIONS, sections.record.overruled, sections.record.identities}
 
 
 def test_every_task_has_its_row():
@@ -156,7 +157,7 @@ def test_a_new_section_is_text_in_each_view_that_goes_as_deep(monkeypatch, capsy
     section = Section(title, lead, [Table([heading], [[cell]], title=name, caption=caption)], depth)
     monkeypatch.setattr(sections, "SECTIONS", (*sections.SECTIONS, lambda report: section))
     report = reported()
-    terminal.show_report(report, None)
+    terminal.show_report(report, render.Evidence(), None)
     shown = {escape: render.html(report), markdown_text: render.markdown(report), str: capsys.readouterr().out}
     found = [sum(spell(text) in view for text in texts) for spell, view in shown.items()]
     assert found == [len(texts)] * views + [0] * (3 - views)

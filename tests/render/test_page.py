@@ -56,7 +56,9 @@ def test_a_page_fits_a_phone_and_needs_nothing_but_its_stylesheets_hash(browser,
         f"""<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'sha256-{digest}'">"""
     )
     file = tmp_path / "report.html"
-    file.write_text(render.html(make(), MARKUP).replace("<head>", f"<head>{policy}"), encoding="utf-8")
+    file.write_text(
+        render.html(make(), showcase.evidence(MARKUP)).replace("<head>", f"<head>{policy}"), encoding="utf-8"
+    )
     with new_tab(browser, 340) as tab:
         tab.page.goto(file.as_uri())
         assert tab.page.evaluate("document.documentElement.scrollWidth") == 340
@@ -73,7 +75,7 @@ def test_a_dark_screen_gets_a_dark_page_and_paper_a_light_one(browser):
 
 
 def test_users_text_stays_text():
-    page = Parsed(render.html(showcase.crowded(MARKUP), MARKUP))
+    page = Parsed(render.html(showcase.crowded(MARKUP), showcase.evidence(MARKUP)))
     assert not {"script", "img", "link"} & set(page.tags)
     assert not {"style", "src", "href"} & page.attributes
     assert page.tags.count("style") == 1

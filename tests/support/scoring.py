@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -48,8 +49,9 @@ def npz(**arrays):
     return content.getvalue()
 
 
-def score(model, holdout, predictions=None, **options):
-    """Files are bytes, paths, or for a model a list of paths."""
+@contextmanager
+def request_of(model, holdout, **options):
+    """The files, the options, and a place for the predictions. Files are bytes, paths, or for a model several paths."""
     with tempfile.TemporaryDirectory() as folder:
 
         def file(role, content):
@@ -58,16 +60,20 @@ def score(model, holdout, predictions=None, **options):
                 content = Path(folder) / role
             return local_file(content)
 
-        given = {role: options.pop(role) for role in ("train", "validation", "baseline") if role in options}
+        optional = ("train", "validation", "baseline", "images")
+        given = {role: options.pop(role) for role in optional if role in options}
         files = {
             role: [file(role, each) for each in (content if isinstance(content, list) else [content])]
             if role in ("model", "baseline")
             else file(role, content)
             for role, content in {"model": model, "holdout": holdout, **given}.items()
         }
-        parsed = parse_options(options, files)
-        written = predictions or Path(folder) / "predictions"
-        return evaluation.evaluate(EvaluationFiles(**files), parsed, written, sandbox.Control())
+        yield EvaluationFiles(**files), parse_options(options, files), Path(folder) / "predictions"
+
+
+def score(model, holdout, predictions=None, **options):
+    with request_of(model, holdout, **options) as (files, parsed, scratch):
+        return evaluation.evaluate(files, parsed, predictions or scratch, sandbox.Control())
 
 
 def refused(code, model, holdout, **options):

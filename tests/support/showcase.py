@@ -1,10 +1,14 @@
 """Reports that between them fill every part of the page."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 
 from genscore.contract.measurement import Residuals, Scoring
 from genscore.findings import FindingKind
+from genscore.render import Evidence
 from genscore_schemas.capacity import Capacity, Layer
+from genscore_schemas.evaluation import Evaluation
 from genscore_schemas.interpretation import InputBinding
 from tests.support.measurements import classified, measured, paired, reported, scored, sliced
 
@@ -75,6 +79,24 @@ def crowded(text, classes=50, pad=0):
         "findings": {"holdout": [FindingKind.unknown_labels.found(name) for name in words(100)]},
     }
     return reported(plain.model_copy(update=details), min_recall=0.9, max_slice_error=0.1, slice_by=["part"])
+
+
+def evidence(text, overruled=("waiver", "revocation")):
+    """That of an evaluation under a policy, with `text` wherever a user's words can stand."""
+    at = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
+    evaluation = Evaluation(
+        **dict.fromkeys(("finished_at", "progress", "report", "problem")),
+        **{field: {"at": at, "token": f"{text} admin", "reason": f"{text} {field}"} for field in overruled},
+        id="e" * 32,
+        status="succeeded",
+        name=text,
+        tags=[],
+        created_at=at,
+        files={role: f"{text} {role}" for role in ("model", "holdout", "baseline")},
+        token=f"{text} sender",
+        policy={"name": "fraud", "version": 7, "digest": f"sha256:{'d' * 64}"},
+    )
+    return Evidence.of_evaluation(evaluation)
 
 
 def layered(count):

@@ -40,6 +40,7 @@ def test_a_backup_made_during_writes_restores(tmp_path):
         evaluation = service.evaluation(model=sign_of(0), holdout=table(100, range(10)))
         route = f"/v1/evaluations/{evaluation['id']}/predictions.csv"
         predictions = service.http.get(route).text
+        public_key = service.http.get("/v1/signing-key").raise_for_status().text
         writing = background.submit(keep_writing)
         try:
             backup = back_up(service, tmp_path, "VACUUM INTO")
@@ -51,7 +52,18 @@ def test_a_backup_made_during_writes_restores(tmp_path):
         assert restored.finished(evaluation["id"]) == evaluation
         assert restored.http.get(route).text == predictions
         assert restored.holds(evaluation["report"]["holdout"]["digest"])
+        assert restored.http.get("/v1/signing-key").text == public_key
     assert is_private(backup)
+
+
+def test_a_data_folder_without_a_signing_key_is_backed_up_too(tmp_path):
+    """As before an upgrade from a release that had none, or with GENSCORE_SIGNING_KEY."""
+    program("sqlite3")
+    with Service(tmp_path / "first") as service:
+        service.evaluation(model=sign_of(0), holdout=table(100))
+        (service.data / "signing-key.pem").unlink()
+        backup = back_up(service, tmp_path, "VACUUM INTO")
+    assert {path.name for path in backup.iterdir()} == {"genscore.sqlite", "files", "outputs"}
 
 
 def test_a_dump_restored_under_another_name_keeps_its_file_store(postgres, tmp_path):
@@ -70,9 +82,9 @@ def test_a_dump_restored_under_another_name_keeps_its_file_store(postgres, tmp_p
 
 def test_a_folder_for_everyone_stays_open_and_only_what_the_service_keeps_there_is_closed(tmp_path):
     tmp_path.chmod(0o1777)
-    for name in ("files", "someone else's", "genscore.sqlite"):
+    for name in ("files", "someone else's", "genscore.sqlite", "signing-key.pem"):
         (tmp_path / name).touch()
         (tmp_path / name).chmod(0o644)
     make_private(tmp_path)
     private = {path.name for path in [tmp_path, *tmp_path.iterdir()] if is_private(path)}
-    assert private == {"files", "genscore.sqlite"}
+    assert private == {"files", "genscore.sqlite", "signing-key.pem"}

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def test_only_the_api_is_published_and_every_variable_is_a_setting():
 def test_every_process_stores_in_one_folder_and_the_gpu_worker_is_only_a_profile():
     services = services_of("--profile", "gpu")
     for name in ("api", "worker", "gpu-worker"):
-        (volume,) = services[name]["volumes"]
+        volume = services[name]["volumes"][0]
         assert (volume["source"], f"file://{volume['target']}") == (
             "store",
             services[name]["environment"]["GENSCORE_STORAGE_URL"],
@@ -64,6 +65,43 @@ def test_every_worker_is_told_which_guards_it_may_go_without():
     configured = configure(SECRETS | {"GENSCORE_WITHOUT_GUARDS": "memory"}, "--profile", "gpu")
     services = json.loads(configured.stdout)["services"]
     assert {services[name]["environment"]["GENSCORE_WITHOUT_GUARDS"] for name in ("worker", "gpu-worker")} == {"memory"}
+
+
+def test_the_api_alone_gets_a_copy_of_the_signing_key_that_its_user_can_read(tmp_path):
+    key = tmp_path / "mine.pem"
+    key.write_text("the key")
+    stack = json.loads(configure(SECRETS | {"GENSCORE_SIGNING_KEY": str(key)}, "--profile", "gpu").stdout)
+    services = stack["services"]
+    api, copier = services["api"], services["signing-key"]
+    install, owner, mode, source, copy = copier["entrypoint"]
+    (user,) = re.findall(r"^USER (\d+)$", COMPOSE_FILE.with_name("Dockerfile").read_text(), re.MULTILINE)
+    assert (owner, copy) == (f"--owner={user}", api["environment"]["GENSCORE_SIGNING_KEY"])
+    (secret,) = copier["secrets"]
+    assert (stack["secrets"][secret["source"]]["file"], secret["target"]) == (str(key), source)
+    assert api["depends_on"].keys() == {"postgres", "store", "signing-key"}
+    mounts = {
+        name: volume["target"]
+        for name, service in services.items()
+        for volume in service["volumes"]
+        if volume["source"] == "keys"
+    }
+    assert mounts == dict.fromkeys(["api", "signing-key"], str(Path(copy).parent))
+    assert "GENSCORE_SIGNING_KEY" not in services["worker"]["environment"]
+
+    made = tmp_path / "copy.pem"
+    subprocess.run([install, mode, key, made], check=True)
+    assert (made.read_text(), made.stat().st_mode & 0o777) == ("the key", 0o400)
+
+
+def test_without_a_signing_key_the_api_gets_none_and_an_earlier_copy_is_emptied(tmp_path):
+    stack = json.loads(configure(SECRETS).stdout)
+    assert stack["services"]["api"]["environment"]["GENSCORE_SIGNING_KEY"] == ""
+    install, _, mode, _, _ = stack["services"]["signing-key"]["entrypoint"]
+    earlier = tmp_path / "copy.pem"
+    earlier.write_text("the key")
+    earlier.chmod(0o400)
+    subprocess.run([install, mode, stack["secrets"]["signing-key"]["file"], earlier], check=True)
+    assert earlier.read_text() == ""
 
 
 def port_with_grpc():

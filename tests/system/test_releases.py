@@ -9,7 +9,8 @@ from tests.releases.record import GATED, OPERATOR, REQUIRED, bearer
 from tests.releases.test_promises import RELEASES, every_release, holds, recorded
 from tests.support.corpus import case
 from tests.support.samples import mlp, sign_of
-from tests.support.service import Service, correct
+from tests.support.service import Service, correct, digest_of, eventually
+from tests.support.team import BAD, GOOD, HOLDOUT, POLICY, statement_of, twin
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +75,29 @@ def test_its_project_keeps_its_tokens_evaluations_and_audit_trail(release, tmp_p
         assert correct(service.evaluation(model=sign_of(0), holdout=stored["file"])) == 30 - 4
         again, another = (service.report(**{**REQUIRED, "model": sign_of(0, opset)}) for opset in (17, 14))
         assert (again["holdout"]["uses"], another["holdout"]["uses"]) == (2, 3)  # the deleted one still counts
+
+
+@pytest.mark.parametrize("release", RELEASES[3:], ids=lambda folder: folder.name)  # the first three had no policies
+def test_its_policy_keeps_its_versions_champion_and_verdicts(release, tmp_path):
+    stored = recorded(release, "stored")["policy"]
+    evaluations = stored["evaluations"]
+    shutil.copytree(release / "data", tmp_path / "data")
+    with Service(tmp_path, tokens=OPERATOR) as service:
+        http = service.http
+        http.headers.update(bearer(stored["secrets"]["submitter"]))
+        eventually(lambda: http.get(POLICY).json()["champion"]["digest"] == digest_of(twin(GOOD, 4)))
+        waited = http.get("/v1/evaluations").json()["items"][0]
+        assert (correct(waited), waited["report"]["baseline"]["correct"]) == (1900, 1900)
+        assert holds(http.get(POLICY, params={"version": 1}).json(), stored["versions"][0])
+
+        attested = {name: http.get(f"/v1/evaluations/{each['id']}/attestation") for name, each in evaluations.items()}
+        assert statement_of(attested["champion"]) == stored["statement"]
+        assert statement_of(attested["waived"])["predicate"]["result"] == "WARNED"
+        assert attested["revoked"].status_code == 410
+        assert service.post(f"{POLICY}/gate", model=twin(GOOD, 2)).status_code == 412
+
+        http.headers.update(bearer(stored["secrets"]["admin"]))
+        form = {"require": ["accuracy>=0.9", "accuracy>=baseline-0.01"], "promote": "on_pass"}
+        again = http.put(POLICY, data=form, files={"holdout": HOLDOUT}).json()
+        assert (again["version"], again["digest"]) == (2, stored["versions"][1]["digest"])
+        assert http.head(f"/v1/files/{digest_of(BAD)}").status_code == 200

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from genscore.errors import GenscoreError
-from genscore_api.cli import evaluate, serve, studies, tokens
+from genscore_api.cli import evaluate, policies, serve, studies, tokens, verify
 from genscore_api.cli.flags import StrictCommand
 from genscore_api.cli.status import ExitStatus, status_of_error
 
@@ -21,8 +21,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (evaluate.evaluate, evaluate.capacity, studies.rank, studies.randomize, serve.serve, serve.worker):
+for command in (
+    evaluate.evaluate,
+    verify.verify,
+    evaluate.capacity,
+    studies.rank,
+    studies.randomize,
+    serve.serve,
+    serve.worker,
+):
     app.command(cls=StrictCommand)(command)
+app.add_typer(policies.app, name="policy")
 app.add_typer(tokens.app, name="token")
 
 

@@ -17,6 +17,9 @@ Model = Annotated[
     typer.Argument(metavar="MODEL", help="A Hugging Face folder, or an ONNX file with any weights beside it."),
 ]
 Server = Annotated[str | None, typer.Option(metavar="URL", help="Run on this genscore service instead of here.")]
+Service = Annotated[str, typer.Option(envvar="GENSCORE_URL", metavar="URL", help="The genscore service.")]
+"""The `--server` of a command that cannot run here."""
+THIS_MACHINE = "http://localhost:8000"
 Token = Annotated[str | None, typer.Option(envvar="GENSCORE_TOKEN", metavar="TEXT", help="The service's token.")]
 Project = Annotated[
     str | None, typer.Option(metavar="NAME", help="The service's project, for an operator. Default: GENSCORE_PROJECT.")
@@ -24,6 +27,9 @@ Project = Annotated[
 Images = Annotated[
     str | None,
     typer.Option(metavar="PATH", help="The zip or folder of the pictures that a table's paths name."),
+]
+OptionsFile = Annotated[
+    Path | None, typer.Option("--options", metavar="FILE", help="Options as a JSON object. A flag wins over it.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
@@ -75,10 +81,17 @@ def option_flags(names: Iterable[str]) -> Callable[[_Command], _Command]:
 
 
 def read_options(flags: Mapping[str, object], file: Path | None = None, roles: Collection[str] = ()) -> Options:
-    from genscore.options import combined, parse_options  # it loads numpy, which --help should not wait for
+    from genscore.options import parse_options  # it loads numpy, which --help should not wait for
+
+    return parse_options(given_options(flags, file), roles)
+
+
+def given_options(flags: Mapping[str, object], file: Path | None) -> dict[str, object]:
+    """The values of the flags and the file, not yet checked."""
+    from genscore.options import combined
 
     given = {name: value for name, value in flags.items() if value is not None}
-    return parse_options(combined(_options_file(file) if file else {}, given), roles)
+    return combined(_options_file(file) if file else {}, given)
 
 
 def _flag(name: str) -> inspect.Parameter:

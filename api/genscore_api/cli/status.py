@@ -18,5 +18,7 @@ def status_of_report(report: Report) -> ExitStatus:
 
 
 def status_of_error(error: GenscoreError) -> ExitStatus:
+    if error.problem.code == "revoked":
+        return ExitStatus.NOT_PASSED
     is_the_services = error.problem.status >= 500 or isinstance(error, BusyError)
     return ExitStatus.SERVICE_FAILURE if is_the_services else ExitStatus.BAD_INPUT

@@ -13,7 +13,8 @@ from rich.padding import Padding
 from rich.text import Text
 
 from genscore.local.machine import stage_in_words
-from genscore.render.blocks import Depth, Figures, Notices, Table
+from genscore.render.blocks import Depth, Figures, Identities, Notices, Table
+from genscore.render.evidence import Evidence
 from genscore.render.ranking import RankingView
 from genscore.render.sections import outline
 from genscore.render.sections.overview import notices_of
@@ -58,11 +59,11 @@ def show_json(result: BaseModel) -> None:
     print(result.model_dump_json(indent=2, ensure_ascii=True))
 
 
-def show_report(report: Report, link: str | None) -> None:
+def show_report(report: Report, evidence: Evidence, link: str | None) -> None:
     console = _console()
-    verdict, *sections = outline(report)
-    _show_heading(console, verdict.title, verdict.lead, _STYLES[report.gate.verdict] if report.gate else "")
-    _show_tables(console, *verdict.brief_tables())
+    top, *sections = outline(report, evidence)
+    _show_heading(console, top.title, top.lead, _STYLES[top.verdict] if top.verdict else "")
+    _show_tables(console, *top.brief_tables())
     for too_deep, run in groupby(sections, lambda section: section.depth > Depth.SUMMARY):
         if too_deep:
             _show_tables(console, Figures([section.gist for section in run if section.gist]))
@@ -128,11 +129,22 @@ def _show_heading(console: Console, title: str, summary: str, tone: str = "") ->
 
 def _show_tables(console: Console, *tables: Table) -> None:
     for table in tables:
-        if table.rows:
+        if isinstance(table, Identities):
+            _show_identities(console, table)
+        elif table.rows:
             console.print()
             console.print(Padding.indent(_grid(table), 2))
         if table.caption:
             console.print(Padding.indent(Text("\n") + _text(table.caption, "dim"), 2))
+
+
+def _show_identities(console: Console, table: Identities) -> None:
+    """Not in a grid, whose line breaks would cut a digest that someone copies or searches for."""
+    console.print()
+    width = max(len(topic) for topic, *_ in table.rows)
+    for topic, *cells in table.rows:
+        for heading, cell in zip((topic, ""), filter(None, cells), strict=False):
+            console.print(_text(f"  {heading:{width}}  {cell}"), soft_wrap=True)
 
 
 def _grid(table: Table) -> rich.table.Table:

@@ -6,24 +6,22 @@ import typer
 from pydantic import ValidationError
 
 from genscore.errors import invalid_value, quoted
-from genscore_api.cli.flags import Json, StrictCommand, Token
+from genscore_api.cli.flags import THIS_MACHINE, Json, Service, StrictCommand, Token
 from genscore_schemas.teams import DEFAULT_PROJECT, NewToken, TokenPage, TokenRequest
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Create, list and revoke the tokens of a service's projects."
 )
 
-_Server = Annotated[str, typer.Option(envvar="GENSCORE_URL", metavar="URL", help="The genscore service.")]
-_THIS_MACHINE = "http://localhost:8000"
 _FIELDS = TokenRequest.model_fields
 
 
 @app.command(cls=StrictCommand)
 def create(
     name: Annotated[str, typer.Argument(metavar="NAME", help=_FIELDS["name"].description)],
-    role: Annotated[str, typer.Option(metavar="reader|writer|admin", help=_FIELDS["role"].description)],
+    role: Annotated[str, typer.Option(metavar="submitter|reader|writer|admin", help=_FIELDS["role"].description)],
     project: Annotated[str, typer.Option(metavar="NAME", help=_FIELDS["project"].description)] = DEFAULT_PROJECT,
-    server: _Server = _THIS_MACHINE,
+    server: Service = THIS_MACHINE,
     token: Token = None,
     json: Json = False,
 ) -> None:
@@ -48,7 +46,7 @@ def create(
 
 
 @app.command("list", cls=StrictCommand)
-def list_tokens(server: _Server = _THIS_MACHINE, token: Token = None, json: Json = False) -> None:
+def list_tokens(server: Service = THIS_MACHINE, token: Token = None, json: Json = False) -> None:
     """List the tokens, without their secrets."""
     from genscore_api.cli import terminal
     from genscore_client import Client
@@ -64,7 +62,7 @@ def list_tokens(server: _Server = _THIS_MACHINE, token: Token = None, json: Json
 @app.command(cls=StrictCommand)
 def revoke(
     identifier: Annotated[str, typer.Argument(metavar="ID", help="The token's id, as `genscore token list` shows it.")],
-    server: _Server = _THIS_MACHINE,
+    server: Service = THIS_MACHINE,
     token: Token = None,
 ) -> None:
     """End a token at once, and its browser sessions too."""

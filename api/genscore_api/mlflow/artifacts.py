@@ -5,15 +5,14 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 import yaml
 
 from genscore import evaluation, sandbox
 from genscore.errors import GenscoreError, ModelDataMissingError, UnavailableError, listed, quoted
-from genscore.files import COMPANION_FILES, LocalFile
+from genscore.files import COMPANION_FILES, LocalFile, as_path
 from genscore.jobs.project import Project
-from genscore.local.folders import USUAL_GRAPHS
+from genscore.local.model_folders import USUAL_GRAPHS
 from genscore.settings import MB
 from genscore.storage.uploads import Upload
 
@@ -53,7 +52,7 @@ def find_model(read: Read, root: str, may_be_the_graph: bool) -> Artifacts:
 
 def within_folder(location: str) -> str:
     """A path that a version's own files name. It must not reach the files of another version or run."""
-    path = PurePosixPath(location.replace("\\", "/"))
+    path = as_path(location)
     if path.is_absolute() or ".." in path.parts or not path.parts or not location.isprintable():
         raise GenscoreError(
             "model_data_missing",

@@ -8,27 +8,33 @@ on the condition that it still points where it did.
 import hashlib
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from genscore.errors import GenscoreError, our_fault, prefixed, quoted
+from genscore.errors import GenscoreError, NotFoundError, our_fault, prefixed, quoted
+from genscore.files import File, model_digest
 from genscore.jobs.kinds import EVALUATION
 from genscore.jobs.project import Project
 from genscore.jobs.service import Service
+from genscore.policies.champions import OwnOptions
 from genscore.storage.files import UploadOrDigest
+from genscore.storage.jobs import Job
+from genscore.storage.uploads import Upload
 from genscore_api.mlflow import outcomes
 from genscore_api.mlflow.artifacts import Fetcher
-from genscore_api.mlflow.baseline import with_baselines_own
-from genscore_api.mlflow.outcomes import PENDING, Outcome
-from genscore_api.mlflow.policy import PROMOTE_TO, Policy, is_outdated, policy_tags, read_policy
+from genscore_api.mlflow.named import NamedPolicies, Situation
+from genscore_api.mlflow.outcomes import EVALUATION_TAG, PENDING, Outcome
+from genscore_api.mlflow.policy import ALIAS, PROMOTE_TO, has_nothing_to_gain, is_outdated, policy_tags, read_policy
 from genscore_api.mlflow.registry import Listing, Registry, Version, VersionGoneError
 from genscore_api.mlflow.steps import DroppedError, Steps
 from genscore_schemas.base import Schema
+from genscore_schemas.report import Report
 
 log = logging.getLogger(__name__)
 
 _JUDGE, _CONCLUDE = "mlflow.judge", "mlflow.conclude"
+_TOKEN = "mlflow"
 _POLL_SECONDS = 0.5
 _DOWNLOADS_AT_ONCE = 4
 
@@ -46,7 +52,7 @@ class _Delivery(Schema):
 
 class _Judgement(Schema):
     delivery: _Delivery
-    listing: Listing
+    listing: Situation
     outcome: Outcome
 
 
@@ -67,7 +73,8 @@ def accept(service: Service, delivery_id: str, version: Version) -> None:
 class _Gatekeeper:
     def __init__(self, service: Service, registry: Registry) -> None:
         self._service, self._registry = service, registry
-        self._project = Project(service, service.settings.mlflow_project, token="mlflow")
+        self._project = Project(service, service.settings.mlflow_project, _TOKEN)
+        self._named = NamedPolicies(service, _TOKEN)
         self._steps = Steps(service.draining)
         self._downloads = threading.Semaphore(_DOWNLOADS_AT_ONCE)
         service.queue.define_workflow(_JUDGE, self._judge)
@@ -77,8 +84,8 @@ class _Gatekeeper:
         delivery, steps = _Delivery.model_validate_json(argument), self._steps
         version = delivery.version
         with suppress(DroppedError):
-            listing = steps.run("look up", Listing, lambda: self._registry.look_up(version))
-            if delivery.round == 1 and not policy_tags(listing):
+            listing = steps.run("look up", Situation, lambda: self._look_up(version))
+            if delivery.round == 1 and not listing.policy and not policy_tags(listing):
                 log.info("Version left alone", extra=_facts(version))
                 return
             steps.do("announce", lambda: self._announce(version, listing))
@@ -94,8 +101,10 @@ class _Gatekeeper:
         with suppress(DroppedError):
             outcome = self._outcome_of("promote", lambda: self._promote(judgement))
             if outcome.verdict != "pending":
-                self._steps.do("tag", lambda: self._tag(version, outcome))
-                log.info("Version judged", extra={**_facts(version), "verdict": outcome.verdict})
+                self._steps.do("tag", lambda: self._publish(version, judgement.listing, outcome))
+
+    def _look_up(self, version: Version) -> Situation:
+        return self._named.situation(self._registry.look_up(version))
 
     def _announce(self, version: Version, listing: Listing) -> None:
         """A copied version comes with the tags of its original, which say nothing of this policy."""
@@ -104,56 +113,104 @@ class _Gatekeeper:
             if outcomes.is_result_tag(key) and key not in PENDING.tags():
                 self._registry.delete_tag(version, key)
 
-    def _submit(self, delivery: _Delivery, listing: Listing) -> Outcome:
+    def _submit(self, delivery: _Delivery, listing: Situation) -> Outcome:
+        job = self._challenge(delivery, listing) if listing.policy else self._submit_by_tags(delivery, listing)
+        return Outcome(verdict="pending", evaluation=job.id)
+
+    def _challenge(self, delivery: _Delivery, listing: Situation) -> Job:
+        assert listing.policy
+        self._named.check_room(listing.policy, delivery.key)
+        with self._downloads, Fetcher(self._project, self._service.draining) as fetcher:
+            files = fetcher.model(self._registry.artifacts(delivery.version))
+            return self._named.challenge(delivery.version, listing, files, delivery.key)
+
+    def _submit_by_tags(self, delivery: _Delivery, listing: Listing) -> Job:
         # After a crash the baseline's options may come out differently, and the same key would then be refused.
         if accepted := self._project.earlier(delivery.key):
-            return Outcome(verdict="pending", evaluation=accepted.id)
+            return accepted
         policy = read_policy(delivery.version, listing)
-        self._check_files(policy)
+        self._named.refuse_their_files(policy.files.values())
+        rules = policy.rules({role: self._stored_file(role, digest) for role, digest in policy.files.items()})
         self._project.check_room(delivery.key)
         sources: dict[str, Sequence[UploadOrDigest]] = {role: [digest] for role, digest in policy.files.items()}
-        options = policy.options
+        own = None
         with self._downloads, Fetcher(self._project, self._service.draining) as fetcher:
             sources["model"] = fetcher.model(self._registry.artifacts(delivery.version))
             if policy.baseline:
                 with _blamed_on(policy.baseline):
                     sources["baseline"] = files = fetcher.model(self._registry.artifacts(policy.baseline))
                     tags = self._registry.look_up(policy.baseline).tags
-                options = with_baselines_own(self._project.evaluations, policy, tags, files)
-            job = self._project.submit(EVALUATION, sources, options, delivery.key)
-        return Outcome(verdict="pending", evaluation=job.id)
+                own = self._own_options(tags, files, rules.holdout)
+            # Nobody has said how a baseline that was never scored is fed, and the report warns where that matters.
+            options = rules.parsed if policy.baseline and not own else rules.options_for({}, ["model"], own)
+            return self._project.submit(EVALUATION, sources, options, delivery.key)
 
-    def _check_files(self, policy: Policy) -> None:
-        for role, digest in policy.files.items():
-            if not self._project.files.holds(digest):
-                detail = f"genscore does not hold the {role} {digest}."
-                hint = f"Store it with POST /v1/files, in the project {quoted(self._project.name)}."
-                raise GenscoreError("not_found", detail, hint)
+    def _stored_file(self, role: str, digest: str) -> File:
+        try:
+            return self._project.describe(role, [digest])[0]
+        except NotFoundError:
+            hint = f"Store it with POST /v1/files, in the project {quoted(self._project.name)}."
+            raise GenscoreError("not_found", f"genscore does not hold the {role} {digest}.", hint) from None
 
-    def _wait(self, pending: Outcome, version: Version, listing: Listing) -> Outcome:
+    def _own_options(self, tags: Mapping[str, str], files: Sequence[Upload], holdout: str) -> OwnOptions | None:
+        """A baseline version's: from the evaluation that its tag names, or else from the last use of its files."""
+        evaluations = self._project.evaluations
+        with suppress(NotFoundError):
+            job = evaluations.job(tags.get(EVALUATION_TAG, ""))
+            if job.status == "succeeded":
+                return OwnOptions.among(job.options, job.files["holdout"][0].digest, job.result_as(Report))
+        options = evaluations.options_of(model_digest([file.finish() for file in files]), holdout)
+        return None if options is None else OwnOptions.among(options, holdout)
+
+    def _wait(self, pending: Outcome, version: Version, listing: Situation) -> Outcome:
         assert pending.evaluation
         self._tag(version, pending)
-        while not (evaluation := self._project.evaluations.get(pending.evaluation)).finished_at:
+        project = self._named.project if listing.policy else self._project
+        while not (evaluation := project.evaluations.get(pending.evaluation)).finished_at:
             self._steps.pause(_POLL_SECONDS)
-        return outcomes.result(evaluation, read_policy(version, listing))
+        return outcomes.result(evaluation, None if listing.policy else read_policy(version, listing))
 
     def _promote(self, judgement: _Judgement) -> Outcome:
-        """The only place that moves an alias. The outcome is pending again if another round has been queued."""
-        delivery, outcome = judgement.delivery, judgement.outcome
+        """The outcome is pending again if another round has been queued."""
+        delivery, then, evaluation = judgement.delivery, judgement.listing, judgement.outcome.evaluation
         version = delivery.version
-        now = self._registry.look_up(version)
-        if is_outdated(version, judgement.listing, now):
-            again = delivery.model_copy(update={"round": delivery.round + 1})
-            _queue_judging(self._service, again)
-            return PENDING
+        now = self._look_up(version)
+        if (then.created, then.policy) != (now.created, now.policy):
+            return self._judge_again(delivery)
+        if not now.policy and is_outdated(version, then, now):
+            return self._judge_again(delivery)
+        outcome = self._named.unless_revoked(judgement.outcome)
+        if outcome != judgement.outcome:
+            return outcome
+        if now.policy and evaluation and self._named.has_other_champion(now, evaluation):
+            # Judged again, a former champion could unseat the model that has just beaten it.
+            if has_nothing_to_gain(version, now) or self._named.has_reigned(now.policy, evaluation):
+                return outcome.remarking("The policy has another champion by now.")
+            return self._judge_again(delivery)
+        return self._move_alias(version, now, outcome)
+
+    def _judge_again(self, delivery: _Delivery) -> Outcome:
+        _queue_judging(self._service, delivery.model_copy(update={"round": delivery.round + 1}))
+        return PENDING
+
+    def _move_alias(self, version: Version, now: Listing, outcome: Outcome) -> Outcome:
+        """The only place that does."""
         alias = policy_tags(now).get(PROMOTE_TO)
         if outcome.verdict != "pass" or alias is None:
             return outcome
+        if not ALIAS.fullmatch(alias):  # which spoils no verdict of a named policy
+            return outcome.remarking(f"{PROMOTE_TO} is {quoted(alias)}, which cannot be an alias, so none was set.")
         holder = now.aliases.get(alias, 0)
         if holder > version.number:
             return outcome.remarking(f"The alias {quoted(alias)} stays with version {holder}, which is newer.")
         self._registry.set_alias(version, alias)
         return outcome.remarking(f"It was promoted to {quoted(alias)}.")
+
+    def _publish(self, version: Version, listing: Situation, outcome: Outcome) -> None:
+        if listing.policy:  # an outage of the registry can put hours between the promotion and this step
+            outcome = self._named.unless_revoked(outcome).under(listing.policy, policy_tags(listing))
+        self._tag(version, outcome)
+        log.info("Version judged", extra={**_facts(version), "verdict": outcome.verdict})
 
     def _tag(self, version: Version, outcome: Outcome) -> None:
         for key, value in outcome.tags().items():

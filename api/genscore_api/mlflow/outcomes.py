@@ -2,14 +2,17 @@
 
 import json
 import textwrap
+from collections.abc import Collection
 from typing import Literal, Self
 
-from genscore.errors import GenscoreError, quoted
+from genscore.errors import GenscoreError, listed, quoted
+from genscore.policies.champions import comparisons
 from genscore.wording import number, percent
-from genscore_api.mlflow.policy import Policy, comparisons
+from genscore_api.mlflow.policy import PROMOTE_TO, TagPolicy
 from genscore_schemas.base import Schema
 from genscore_schemas.evaluation import Evaluation
 from genscore_schemas.gate import Check, Verdict
+from genscore_schemas.policy import Overruling, PolicyVersion
 from genscore_schemas.report import Report
 
 _LONGEST_TAG = 5000  # in an older registry
@@ -28,6 +31,8 @@ class Outcome(Schema):
     """A tag each, so that MLflow can search by them."""
     checks: str | None = None
     evaluation: str | None = None
+    policy: str | None = None
+    policy_version: int | None = None
     summary: str | None = None
     verdict: Verdict | Literal["pending", "error"]
 
@@ -38,6 +43,13 @@ class Outcome(Schema):
 
     def remarking(self, remark: str) -> Self:
         return self.model_copy(update={"summary": f"{self.summary} {remark}"})
+
+    def under(self, policy: PolicyVersion, model_tags: Collection[str]) -> Self:
+        """Say which named policy has judged, and which of the model's tags it has overruled."""
+        outcome = self.model_copy(update={"policy": policy.name, "policy_version": policy.version})
+        remark = f"Version {policy.version} of the policy {quoted(policy.name)} judged it"
+        ignored = sorted(set(model_tags) - {PROMOTE_TO})
+        return outcome.remarking(f"{remark}, and ignored the tags {listed(ignored)}." if ignored else f"{remark}.")
 
 
 PENDING = Outcome(verdict="pending")
@@ -51,8 +63,13 @@ def failure(error: GenscoreError, evaluation: str | None = None) -> Outcome:
     return Outcome(verdict="error", summary=_fitted(str(error)), evaluation=evaluation)
 
 
-def result(evaluation: Evaluation, policy: Policy) -> Outcome:
-    """Of an evaluation that has finished."""
+def revoked(passed: Outcome, revocation: Overruling) -> Outcome:
+    summary = f"An admin has revoked this model, for the reason {quoted(revocation.reason)}. Before: {passed.summary}"
+    return passed.model_copy(update={"verdict": "fail", "summary": summary})
+
+
+def result(evaluation: Evaluation, policy: TagPolicy | None) -> Outcome:
+    """Of an evaluation that has finished, under these tags or else under a named policy."""
     if evaluation.problem:
         return failure(GenscoreError.from_problem(evaluation.problem), evaluation.id)
     report = evaluation.report
@@ -68,10 +85,12 @@ def result(evaluation: Evaluation, policy: Policy) -> Outcome:
         summary=_fitted(report.summary),
         verdict=report.gate.verdict if report.gate else "inconclusive",
     )
+    if policy is None:
+        return outcome.remarking(f"The policy's baseline {_standing(report)}.") if report.baseline else outcome
     return outcome.remarking(_comparison(report, policy)) if policy.baseline_alias else outcome
 
 
-def _comparison(report: Report, policy: Policy) -> str:
+def _comparison(report: Report, policy: TagPolicy) -> str:
     alias = quoted(policy.baseline_alias)
     if report.baseline and policy.baseline:
         unchecked = "" if comparisons(policy.options) else ", but no check compares the two"

@@ -1,4 +1,4 @@
-"""A registered model's tags as a policy, refusing every mistake that could move an alias."""
+"""A registered model's tags as an unnamed policy, refusing every mistake that could move an alias."""
 
 import re
 from collections.abc import Mapping
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from genscore.errors import GenscoreError, quoted, suggestion
-from genscore.files import DIGEST
-from genscore.gate.conditions import conditions_of, task_asked_for
+from genscore.files import DIGEST, File
 from genscore.options import json_options, parse_options
+from genscore.policies.champions import comparisons
+from genscore.policies.rules import Rules
 from genscore_api.mlflow.registry import Listing, Version
 from genscore_schemas.options import GATE_LIMITS, Options, needing
 
@@ -18,20 +19,23 @@ OPTIONS = "genscore.options"
 BASELINE = "genscore.baseline"
 PROMOTE_TO = "genscore.promote_to"
 _TAGS = (HOLDOUT, IMAGES, OPTIONS, BASELINE, PROMOTE_TO)
-_ALIAS = re.compile(r"(?!(latest|v\d+)$)[\w-]{1,255}", re.IGNORECASE)
+ALIAS = re.compile(r"(?!(latest|v\d+)$)[\w-]{1,255}", re.IGNORECASE)
 _TYPO_SIMILARITY = 0.8
 
 
 @dataclass(frozen=True)
-class Policy:
+class TagPolicy:
     """As it applies to one version, now."""
 
     files: dict[str, str]
     """The digests of the holdout and of any images, by role."""
     options: Options
-    """Without the comparisons, if there is nothing to compare with."""
     baseline_alias: str | None
     baseline: Version | None
+
+    def rules(self, files: dict[str, File]) -> Rules:
+        """`files` are those that the digests stand for."""
+        return Rules(files=files, options=self.options.model_dump(mode="json", exclude_unset=True))
 
 
 def policy_tags(listing: Listing) -> dict[str, str]:
@@ -39,20 +43,13 @@ def policy_tags(listing: Listing) -> dict[str, str]:
     return {key: value.strip() for key, value in listing.model_tags.items() if _is_ours(key)}
 
 
-def read_policy(version: Version, listing: Listing) -> Policy:
+def read_policy(version: Version, listing: Listing) -> TagPolicy:
     tags = policy_tags(listing)
     _check_tags(tags)
     baseline = _baseline(version, listing, tags)
     options = _options(version, tags)
-    if baseline is None and not options.baseline_column:
-        options = _without_comparisons(options)
     files = {role: tags[key] for role, key in (("holdout", HOLDOUT), ("images", IMAGES)) if key in tags}
-    return Policy(files, options, tags.get(BASELINE), baseline)
-
-
-def comparisons(options: Options) -> list[str]:
-    """The names of the checks that need a baseline."""
-    return [condition.name for condition in conditions_of(options) if condition.needs_baseline]
+    return TagPolicy(files, options, tags.get(BASELINE), baseline)
 
 
 def is_outdated(version: Version, then: Listing, now: Listing) -> bool:
@@ -60,10 +57,13 @@ def is_outdated(version: Version, then: Listing, now: Listing) -> bool:
     tags = policy_tags(now)
     if (then.created, policy_tags(then)) != (now.created, tags):
         return True
-    # That includes a promotion of this very version just before a crash.
-    nothing_to_gain = now.aliases.get(tags.get(PROMOTE_TO, ""), 0) >= version.number
     baseline = tags.get(BASELINE, "")
-    return not nothing_to_gain and then.aliases.get(baseline) != now.aliases.get(baseline)
+    return not has_nothing_to_gain(version, now) and then.aliases.get(baseline) != now.aliases.get(baseline)
+
+
+def has_nothing_to_gain(version: Version, now: Listing) -> bool:
+    """Whether a newer version has the alias, or this very one, which was promoted just before a crash."""
+    return now.aliases.get(policy_tags(now).get(PROMOTE_TO, ""), 0) >= version.number
 
 
 def _is_ours(key: str) -> bool:
@@ -86,7 +86,7 @@ def _check_tags(tags: Mapping[str, str]) -> None:
     if OPTIONS not in tags:
         raise _broken(f"{OPTIONS} is missing", 'Set it to the checks, such as {"max_error": 0.1}.')
     for key in (BASELINE, PROMOTE_TO):
-        if key in tags and not _ALIAS.fullmatch(tags[key]):
+        if key in tags and not ALIAS.fullmatch(tags[key]):
             raise _broken(
                 f"{key} is {quoted(tags[key])}, which cannot be an alias",
                 "Use letters, digits, - and _. Names such as latest and v2 are reserved.",
@@ -116,30 +116,17 @@ def _options(version: Version, tags: Mapping[str, str]) -> Options:
         # What is really there is checked below, in the words of a policy.
         has_stand_in = "baseline_column" in values and BASELINE not in tags
         files = ["train", "images"] if has_stand_in else ["train", "images", "baseline"]
-        options = parse_options({"name": f"{version.model[:180]} v{version.number}", **values}, files)
+        options = parse_options({"name": version.title, **values}, files)
     except GenscoreError as error:
         raise _broken(f"{OPTIONS} is refused. {error.problem.detail.removesuffix('.')}", error.problem.hint) from None
     if not options.check_names:
         raise _broken(f"{OPTIONS} has nothing to check", f"Give require, or one of {', '.join(GATE_LIMITS)}.")
     if check := min(options.given(needing("train")), default=None):
         raise _broken(f"{check} needs the train file, which a policy cannot name", "Check it in CI, with /v1/gate.")
-    compared = comparisons(options)
+    compared = list(comparisons(options))
     if compared and BASELINE not in tags and not has_stand_in:
         raise _broken(f"{compared[0]} needs a baseline", f"Set {BASELINE} to the alias to compare with.")
     return options
-
-
-def _without_comparisons(options: Options) -> Options:
-    """For a version that has no baseline yet."""
-    values = options.model_dump(exclude_unset=True, exclude={*needing("baseline"), "require"})
-    compared = comparisons(options)
-    if conditions := [text for text in options.require if text.strip() not in compared]:
-        values["require"] = conditions
-    if options.task is None and (task := task_asked_for(options.require)):
-        values["task"] = task  # the condition that said so may be gone
-    if not conditions and not values.keys() & set(GATE_LIMITS):
-        values.pop("strict", None)  # which needs a gate
-    return Options.model_validate(values)
 
 
 def _broken(fault: str, hint: str) -> GenscoreError:

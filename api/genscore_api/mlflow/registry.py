@@ -25,10 +25,17 @@ class Version(Schema):
     number: int
     workspace: str | None = None
 
+    @property
+    def title(self) -> str:
+        """Short enough for an evaluation's name."""
+        return f"{self.model[:180]} v{self.number}"
+
 
 class Listing(Schema):
     """What the registry says of a version and its model, at one moment."""
 
+    model: str = ""
+    """As the registry spells it, whose database may ignore case or accents. Release 2.0.0 did not record it."""
     created: int
     """Tells the version from a namesake: a model that is deleted and made again counts from 1 again."""
     tags: dict[str, str]
@@ -66,6 +73,7 @@ class Registry:
         entry = self._get("model-versions/get", "model_version", version, **_named(version))
         model = self._get("registered-models/get", "registered_model", version, name=version.model)
         return Listing(
+            model=model["name"],
             created=entry["creation_timestamp"],
             tags=_tags(entry),
             model_tags=_tags(model),

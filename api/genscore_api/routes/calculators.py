@@ -10,7 +10,7 @@ from genscore.options import parse_options
 from genscore.statistics import intervals
 from genscore_api import problems
 from genscore_api.openapi import form_body, option_schemas
-from genscore_api.running import TheProject, one_off
+from genscore_api.running import TheProject, one_off, submit
 from genscore_api.uploads.forms import Form
 from genscore_schemas.base import Confidence, Schema
 from genscore_schemas.capacity import Capacity
@@ -50,7 +50,8 @@ class _SampleSizeQuery(_ConfidenceQuery):
 @router.post("/v1/capacity", responses=problems.documented(413, 429), openapi_extra=form_body(FORM))
 async def capacity(request: Request, project: TheProject) -> Capacity:
     """The Memory Equivalent Capacity of any graph, classifier or not."""
-    async with one_off(request, project, CAPACITY, FORM, lambda filled: parse_options(filled.values)) as job:
+    accepted = await submit(request, project, CAPACITY, FORM, lambda filled: parse_options(filled.values))
+    async with one_off(request, project, accepted) as job:
         return job.result_as(Capacity)
 
 

@@ -1,5 +1,6 @@
 """Score a model, gate it, and read, list or delete the results."""
 
+import asyncio
 import re
 from typing import Annotated
 
@@ -7,17 +8,17 @@ from fastapi import APIRouter, Header, Query, Request, Response
 
 from genscore.errors import GenscoreError
 from genscore.files import REQUIRED_ROLES, ROLES
-from genscore.jobs.evaluations import as_evaluation
 from genscore.jobs.kinds import EVALUATION
-from genscore.options import parse_options
+from genscore.jobs.project import Project
+from genscore.options import parse_options, require_a_check
 from genscore.storage.jobs import Job
 from genscore_api import problems
 from genscore_api.openapi import form_body, option_schemas
-from genscore_api.running import TheProject, submit, succeeded
+from genscore_api.running import TheProject, finished, submit
 from genscore_api.uploads.forms import Filled, Form
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery, GateProblem
 from genscore_schemas.gate import Gate
-from genscore_schemas.options import GATE_LIMITS, Options
+from genscore_schemas.options import Options
 
 router = APIRouter(tags=["Evaluations"])
 
@@ -58,9 +59,9 @@ async def evaluate(
     job = await submit(request, project, EVALUATION, FORM, _options, idempotency_key)
     if any(_RESPOND_ASYNC.search(line) for line in request.headers.getlist("prefer")):
         headers = {**_location(job), "Retry-After": "1", "Preference-Applied": "respond-async"}
-        return _respond(as_evaluation(job), 202, headers)
+        return _respond(project.evaluations.shown([job])[0], 202, headers)
     try:
-        return _respond(as_evaluation(await succeeded(request, project, job)), 201, _location(job))
+        return _respond(await _scored(request, project, job), 201, _location(job))
     except GenscoreError as error:
         return problems.respond(error.problem, _location(job))
 
@@ -75,16 +76,7 @@ async def evaluate(
 async def gate(request: Request, project: TheProject, idempotency_key: IdempotencyKey = None) -> Response:
     """Score a model, and answer 200 only if it passes every check. It needs at least one gate option."""
     job = await submit(request, project, EVALUATION, FORM, _gate_options, idempotency_key)
-    try:
-        evaluation = as_evaluation(await succeeded(request, project, job))
-    except GenscoreError as error:
-        return problems.respond(error.problem, _location(job))
-    result = evaluation.report and evaluation.report.gate
-    assert result, "an evaluation that has succeeded with a gate option has a gate"
-    if result.verdict == "pass":
-        return _respond(evaluation, 200, _location(job))
-    problem = GateProblem(**_not_passed(result).problem.model_dump(), evaluation=evaluation)
-    return problems.respond(problem, _location(job))
+    return await verdict_on(request, project, job)
 
 
 @router.get("/v1/evaluations")
@@ -105,18 +97,41 @@ def delete_evaluation(id: str, project: TheProject) -> None:
     project.evaluations.delete(id)
 
 
+async def verdict_on(request: Request, project: Project, job: Job) -> Response:
+    """Wait for a gate's job, and answer 200 only if it has passed."""
+    try:
+        evaluation = await _scored(request, project, job)
+    except GenscoreError as error:
+        return problems.respond(error.problem, _location(job))
+    result = evaluation.report and evaluation.report.gate
+    assert result, "an evaluation that has succeeded with a gate option has a gate"
+    if evaluation.revocation:  # a repeated request may find a pass from before it
+        detail = f"An admin has revoked this model under this policy: {evaluation.revocation.reason!r}."
+        refusal = GenscoreError("gate_failed", detail, "Do not ship this model.")
+    elif result.verdict != "pass":
+        refusal = _not_passed(result)
+    else:
+        return _respond(evaluation, 200, _location(job))
+    return problems.respond(GateProblem(**refusal.problem.model_dump(), evaluation=evaluation), _location(job))
+
+
+async def _scored(request: Request, project: Project, job: Job) -> Evaluation:
+    """Wait for the evaluation, and raise its problem if it fails."""
+    job, shown = await finished(request, project, job), project.evaluations.shown
+    # Only one under a policy asks the database.
+    (evaluation,) = await asyncio.to_thread(shown, [job]) if job.terms else shown([job])
+    if evaluation.problem:
+        raise GenscoreError.from_problem(evaluation.problem)
+    return evaluation
+
+
 def _options(filled: Filled) -> Options:
     return parse_options(filled.values, filled.files)
 
 
 def _gate_options(filled: Filled) -> Options:
     options = _options(filled)
-    if not options.check_names:
-        raise GenscoreError(
-            "invalid_request",
-            "The gate has nothing to check.",
-            f"Give require, or at least one of {', '.join(GATE_LIMITS)}.",
-        )
+    require_a_check(options)
     return options
 
 

@@ -60,9 +60,9 @@ def has_file(digest: DigestInPath, project: TheProject) -> Response:
     return Response(headers={"Content-Length": str(sum(file.bytes for file in files))})
 
 
-@router.delete("/v1/files/{digest}", status_code=204, responses=problems.documented(429))
+@router.delete("/v1/files/{digest}", status_code=204, responses=problems.documented(409, 429))
 def delete_file(digest: DigestInPath, project: TheProject) -> None:
-    """Remove the file; reports stay. The answer is 429 while an unfinished evaluation needs it."""
+    """Remove the file; reports stay. The answer is 409 while a policy needs it, and 429 while an evaluation does."""
     project.files.delete(_checked(digest))
 
 

@@ -39,11 +39,11 @@ class _ColumnsQuery(_RowsQuery):
     """Add each row's source, id, score, baseline prediction and slices."""
 
 
-def _result(id: str, project: TheProject) -> tuple[Report, str | None]:
-    """The report and its name. Without a report there is no 2xx, which a CI step would take for a finished gate."""
+def _result(id: str, project: TheProject) -> tuple[Report, render.Evidence]:
+    """The report and its evidence. Without a report there is no 2xx, which a CI step would take for a finished gate."""
     evaluation = project.evaluations.get(id)
     if evaluation.report:
-        return evaluation.report, evaluation.name
+        return evaluation.report, render.Evidence.of_evaluation(evaluation)
     if problem := evaluation.problem:
         raise GenscoreError.from_problem(problem, "The evaluation failed, so it has no report. ")
     raise GenscoreError(
@@ -63,7 +63,7 @@ def _answers(media_type: str, description: str) -> dict[int | str, dict[str, Any
     return {200: {"description": description, "content": {media_type: {"schema": {"type": "string"}}}}}
 
 
-Result = Annotated[tuple[Report, str | None], Depends(_result)]
+Result = Annotated[tuple[Report, render.Evidence], Depends(_result)]
 PredictionsFile = Annotated[Path, Depends(_predictions_file)]
 
 

@@ -17,7 +17,7 @@ from genscore_api import problems
 from genscore_api.openapi import BINARY, form_body, json_body, option_schemas
 from genscore_api.pages import page_response
 from genscore_api.routes.files import DigestInPath
-from genscore_api.running import TheProject, one_off
+from genscore_api.running import TheProject, one_off, submit
 from genscore_api.uploads.forms import Form, read_json
 from genscore_schemas.options import COPY_OPTIONS, Options
 from genscore_schemas.randomization import Randomization
@@ -68,7 +68,8 @@ async def cross_validation(request: Request, project: TheProject) -> CrossValida
 )
 async def randomize(request: Request, project: TheProject) -> StreamingResponse:
     """A copy of a dataset with random labels or features. Retrain on it to see whether a model can memorize."""
-    async with one_off(request, project, RANDOMIZATION, FORM, lambda filled: parse_recipe(filled.values)) as job:
+    accepted = await submit(request, project, RANDOMIZATION, FORM, lambda filled: parse_recipe(filled.values))
+    async with one_off(request, project, accepted) as job:
         made = job.result_as(Copy)
         file = await asyncio.to_thread(project.open_output, job)
     headers = {

@@ -10,8 +10,7 @@ from genscore_api.access import authorized
 from genscore_api.openapi import json_body
 from genscore_api.running import TheProject, TheService
 from genscore_api.uploads.forms import read_json
-from genscore_schemas.base import PageQuery
-from genscore_schemas.teams import AuditPage, NewToken, TokenPage, TokenRequest
+from genscore_schemas.teams import AuditPage, AuditQuery, NewToken, TokenPage, TokenRequest
 
 router = APIRouter(tags=["Teams"])
 
@@ -36,6 +35,6 @@ def revoke_token(id: str, request: Request, service: TheService) -> None:
 
 
 @router.get("/v1/audit")
-def audit_trail(query: Annotated[PageQuery, Query()], project: TheProject) -> AuditPage:
-    """Who evaluated, stored and deleted what in the project, newest first."""
+def audit_trail(query: Annotated[AuditQuery, Query()], project: TheProject) -> AuditPage:
+    """Who evaluated, stored, deleted, promoted, waived and revoked what in the project, newest first."""
     return project.audit_trail(query)

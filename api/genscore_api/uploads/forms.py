@@ -13,6 +13,7 @@ from genscore.errors import GenscoreError, blamed, listed, quoted, suggestion
 from genscore.files import DIGEST, MODEL_ROLES
 from genscore.jobs.project import Project
 from genscore.options import combined, json_options
+from genscore.policies.rules import decided_by_policy
 from genscore.storage.files import UploadOrDigest
 from genscore.storage.uploads import Upload
 from genscore_api.problems import invalid_input
@@ -39,6 +40,8 @@ class Form:
     required: Collection[str]
     options: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     """Each option's JSON schema."""
+    left_to_a_policy: Collection[str] = ()
+    """Files and options that are refused as such, rather than as unknown."""
 
     @asynccontextmanager
     async def read(self, request: Request, project: Project) -> AsyncIterator[Filled]:
@@ -56,6 +59,8 @@ class Form:
     def _require_known(self, name: str, known: Sequence[str]) -> None:
         if name in known:
             return
+        if name in self.left_to_a_policy:
+            raise decided_by_policy(name)
         detail = f"This route has no option or file {quoted(name)}."
         if name in self.files:
             detail = f"{name} is in the JSON options, but must be a part of its own."

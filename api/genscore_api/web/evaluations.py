@@ -8,12 +8,13 @@ from fastapi.responses import RedirectResponse
 from pydantic import field_validator
 
 from genscore.jobs import studies
-from genscore.jobs.evaluations import as_evaluation
+from genscore.render import Evidence
 from genscore.render import ranking as ranking_page
 from genscore_api.access import authorized
 from genscore_api.routes.files import DigestInPath
 from genscore_api.running import TheProject
 from genscore_api.web.layout import page
+from genscore_api.web.refusals import refusal_of
 from genscore_api.web.signing_in import PrivatePage, refuse_another_project
 from genscore_api.web.submitting import form
 from genscore_schemas.evaluation import EvaluationQuery
@@ -60,7 +61,10 @@ def show(request: Request, id: str, project: TheProject) -> Response:
     """The progress, and then in the same place the report or the refusal."""
     evaluation = project.evaluations.get(id)
     if evaluation.report:
-        return page(request, "result.html", evaluation=evaluation, report=evaluation.report, name=evaluation.name)
+        evidence = Evidence.of_evaluation(evaluation)
+        return page(request, "result.html", evaluation=evaluation, report=evaluation.report, evidence=evidence)
+    if evaluation.problem and project.is_submitter:  # the form is filled in from the job, which withholds nothing
+        return page(request, "again.html", evaluation=evaluation, refusal=refusal_of(evaluation.problem))
     if evaluation.problem:
         return again(request, id, project)
     return page(request, "progress.html", evaluation=evaluation)
@@ -69,7 +73,7 @@ def show(request: Request, id: str, project: TheProject) -> Response:
 @router.get("/evaluations/{id}/again")
 def again(request: Request, id: str, project: TheProject) -> Response:
     job = project.evaluations.job(id)
-    return page(request, "again.html", evaluation=as_evaluation(job), **form(project, job))
+    return page(request, "again.html", evaluation=project.evaluations.shown([job])[0], **form(project, job))
 
 
 @router.get("/evaluations/{id}/delete")

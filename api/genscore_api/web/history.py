@@ -15,7 +15,7 @@ from genscore.report.headline import metric_of, title_of
 from genscore.wording import capitalized
 from genscore_api.running import TheProject
 from genscore_api.web.evaluations import Search
-from genscore_api.web.layout import page
+from genscore_api.web.layout import page, standing_of
 from genscore_api.web.signing_in import PrivatePage
 from genscore_schemas.evaluation import Evaluation, Headline
 
@@ -32,6 +32,10 @@ class Versions(Search):
 class Version:
     evaluation: Evaluation
     headline: Headline
+
+    @property
+    def standing(self) -> str | None:
+        return standing_of(self.evaluation)
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,10 @@ def history(request: Request, search: Annotated[Versions, Query()], project: The
     found = project.evaluations.page(search)
     if not found.items:
         raise GenscoreError("not_found", f"No evaluation is named {quoted(search.name)}.", "Search the list for it.")
-    return page(request, "history.html", search=search, found=found, charts=_charts(found.items))
+    return page(request, "history.html", search=search, found=found, charts=charts_of(found.items))
 
 
-def _charts(newest_first: Sequence[Evaluation]) -> list[Chart]:
+def charts_of(newest_first: Sequence[Evaluation]) -> list[Chart]:
     """A team may change the metric that it gates on, and two metrics cannot share an axis."""
     by_metric: dict[str, list[Version]] = defaultdict(list)
     for evaluation in newest_first:

@@ -2,6 +2,7 @@
 
 import re
 from importlib.resources import files
+from typing import Literal
 
 from fastapi import Request, Response
 from jinja2 import ChoiceLoader, PackageLoader
@@ -12,6 +13,7 @@ from genscore.report.headline import metric_of
 from genscore_api.access import caller_of
 from genscore_api.pages import page_response
 from genscore_schemas.evaluation import Evaluation
+from genscore_schemas.gate import Verdict
 from genscore_schemas.teams import DEFAULT_PROJECT, Role
 
 _LONGEST_FILE_STEM = 80
@@ -20,6 +22,13 @@ _LONGEST_FILE_STEM = 80
 def name_of(evaluation: Evaluation) -> str:
     """Its name; without one, its files' names."""
     return evaluation.name or f"{evaluation.files['model']} on {evaluation.files['holdout']}"
+
+
+def standing_of(evaluation: Evaluation) -> Verdict | Literal["waived", "revoked"] | None:
+    """Its verdict, unless an admin has overruled that."""
+    if evaluation.revocation:
+        return "revoked"
+    return "waived" if evaluation.waiver else evaluation.verdict
 
 
 def file_stem(title: str) -> str:
@@ -39,6 +48,7 @@ _SHARED = {
     "style": _STYLE,
     "script": _SCRIPT,
     "name_of": name_of,
+    "standing_of": standing_of,
     "file_stem": file_stem,
     "metric_of": metric_of,
     "DEFAULT_PROJECT": DEFAULT_PROJECT,

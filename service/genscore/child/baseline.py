@@ -6,6 +6,7 @@ import numpy as np
 
 from genscore.child.datasets import Categories, Column, Dataset, Values
 from genscore.child.feeding.columns import match_names
+from genscore.child.feeding.idle_options import idle_options
 from genscore.child.runtime.model import Model
 from genscore.child.score import Scorer
 from genscore.child.tasks.classes import loose_key
@@ -40,7 +41,8 @@ def inherited_names(request: Options, baseline: Scorer) -> list[str]:
         return []
     options, dataset, fed = baseline.plan.options, baseline.dataset, baseline.plan.feeding.columns
     given = request.given(name for name in BASELINE_OPTIONS if OPTIONS[name].scope != "runtime")
-    inherited = [name for name, value in given.items() if getattr(options, name) is value]
+    idle = idle_options(baseline.plan.feeding, dataset)
+    inherited = [name for name, value in given.items() if getattr(options, name) is value and name not in idle]
     with_a_role = {*dataset.labels, dataset.id, dataset.baseline, dataset.baseline_score, *dataset.optional}
     columns = [column for column in dataset.columns if column.name in fed or column not in with_a_role]
     left_out = [column for column in columns if column.name not in fed]

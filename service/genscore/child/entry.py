@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import pyarrow
 
@@ -16,6 +17,7 @@ from genscore.child.score import score
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.shards import score_or_split
 from genscore.child.summarise import Summariser
+from genscore.child.survey import survey as survey
 from genscore.child.warming import warm_up as warm_up
 from genscore.contract.measurement import Measurement
 from genscore.contract.plan import Split
@@ -41,7 +43,7 @@ def start(request: StartRequest, progress: OnProgress) -> Started:
     started = time.perf_counter()
     progress(Progress(stage="model", rows=0, share=None))
     with _planner(request.files) as planner:
-        plans, scorers = planner.plan(request.options)
+        plans, scorers = planner.plan(request.options, request.policy)
         paths = request.scored_rows
         if shards := score_or_split(scorers, paths, planner.workers, progress, request.shard_seconds):
             return Started(outcome=Split(plans=plans, shards=shards))
@@ -53,7 +55,9 @@ def start(request: StartRequest, progress: OnProgress) -> Started:
 def score_shard(request: ShardRequest, progress: OnProgress) -> Progress:
     done = Progress(stage=request.shard.stage, rows=0, share=None)
     with _planner(request.files) as planner, blamed_on(request.shard.stage):
-        for rows, _ in score(planner.reopen(request.plan, request.shard), request.scored_rows, planner.workers):
+        rechecks = request.under_a_policy and request.shard.stage == "holdout"
+        scorer = replace(planner.reopen(request.plan, request.shard), rechecks=rechecks)
+        for rows, _ in score(scorer, request.scored_rows, planner.workers):
             done = done.model_copy(update={"rows": rows})
             progress(done)
     return done

@@ -12,6 +12,7 @@ import pyarrow as pa
 from genscore.child.datasets import Batch, Dataset
 from genscore.child.feeding.batches import Selection, batch_chunks
 from genscore.child.feeding.preparing import tensors_for
+from genscore.child.recheck import Recheck
 from genscore.child.row_columns import Columns, to_batch
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Runner
@@ -19,7 +20,7 @@ from genscore.child.runtime.streams import Block, Workers, in_blocks
 from genscore.child.scored_rows import RowWriter, slice_column
 from genscore.child.tallies.digests import text_hashes
 from genscore.child.tasks import open_task
-from genscore.child.tasks.task import Task
+from genscore.child.tasks.task import Task, misfit
 from genscore.contract.feeds import Feeding
 from genscore.contract.plan import Plan
 
@@ -33,6 +34,8 @@ class Scorer:
     runner: Runner
     dataset: Dataset
     batches: Iterator[Batch]
+    rechecks: bool = False
+    """Whether to test that no row's result depends on its place."""
 
 
 def read_batches(
@@ -46,7 +49,7 @@ def read_batches(
 ) -> Iterator[Batch]:
     selection = Selection(
         tensors=tensors_for(feeding, dataset),
-        numeric_label=task.numeric_label,
+        numeric_label=task.reads_numbers(dataset),
         several_labels=task.has_several_labels(dataset),
         named_labels=named_labels,
     )
@@ -56,12 +59,18 @@ def read_batches(
 def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, float | None]]:
     """Write the rows to `path`. After each block it yields how many rows are done, and what share of the file."""
     task = open_task(scorer.plan.task, scorer.plan.options)
+    if scorer.plan.options.find_slices and scorer.dataset.file.role == "holdout":
+        _refuse_nothing_to_search(scorer.dataset)
+
+    recheck = Recheck(scorer.plan, scorer.runner) if scorer.rechecks else None
 
     def labelled(batch: Batch) -> Block:
         return Block(batch.tensors, {"label": task.read_labels(batch), **_kept(scorer.dataset, batch)}, batch.share)
 
     def scored(rows: Block) -> tuple[pa.RecordBatch, Counter[str], float | None]:
-        results, input_hashes, counts = scorer.runner.infer(rows.tensors)
+        results, input_hashes, counts = inferred = scorer.runner.infer(rows.tensors)
+        if recheck:
+            recheck.offer(rows.tensors, rows.columns["label"], inferred)
         columns = dict(rows.columns, input_hash=input_hashes)
         columns |= task.judge(results, columns.pop("label"))
         if "id" in columns:
@@ -78,7 +87,25 @@ def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, f
             all_counts += counts
             rows_done += len(block)
             yield rows_done, share
+        if recheck:
+            all_counts += recheck.counts()
         writer.finish(all_counts, scorer.dataset.notes)
+
+
+def columns_with_a_role(dataset: Dataset) -> list[str]:
+    """Those that the search for weak slices leaves out."""
+    roles = (*dataset.labels, dataset.id, dataset.baseline, dataset.baseline_score, dataset.image)
+    return [column.name for column in roles if column]
+
+
+def _refuse_nothing_to_search(dataset: Dataset) -> None:
+    """An empty list of weak slices would read as a clean bill."""
+    barred = columns_with_a_role(dataset)
+    if all(column.shape or column.name in barred for column in dataset.columns):
+        reason = "the holdout has no column with one number or text per row to search"
+        raise misfit(
+            "find_slices", reason, "Add such columns, and name them in ignore if the model does not take them."
+        )
 
 
 def _kept(dataset: Dataset, batch: Batch) -> Columns:

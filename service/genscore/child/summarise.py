@@ -19,7 +19,8 @@ from genscore.child.feeding.observations import feeding_findings, feeding_notes
 from genscore.child.feeding.preparing import described
 from genscore.child.plan import Planner
 from genscore.child.predictions import Predictions
-from genscore.child.score import read_batches
+from genscore.child.recheck import recheck_findings
+from genscore.child.score import columns_with_a_role, read_batches
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies import digests
 from genscore.child.tallies.points import count_distinct, first_copies, leaked_rows
@@ -126,9 +127,7 @@ class Summariser:
     def _weak_slices(self) -> list[WeakSlice]:
         options, rows = self._plan.options, self._rows
         dataset = self._planner.dataset("holdout", options)
-        roles = (*dataset.labels, dataset.id, dataset.baseline, dataset.baseline_score, dataset.image)
-        barred = [column.name for column in roles if column]
-        losses = self._task.losses(rows)
+        barred, losses = columns_with_a_role(dataset), self._task.losses(rows)
         return find_weak_slices(dataset, barred, rows.correct, losses, rows.groups, options.confidence, self._workers)
 
     def _runs(self) -> Runs | None:
@@ -182,7 +181,7 @@ def all_findings(
     for stage, plan in plans.stages.items():
         found = [*plan.findings, *feeding_findings(plan.feeding, rows[stage].counts, len(rows[stage]))]
         if stage in ("holdout", "baseline"):
-            found += tasks[stage].findings
+            found += [*tasks[stage].findings, *recheck_findings(rows[stage].counts)]
         prefix = "" if stage == "holdout" else f"In {stage}: "
         findings[stage] = [finding.model_copy(update={"message": prefix + finding.message}) for finding in found]
     return findings

@@ -84,11 +84,15 @@ class Feed(Schema):
     fixed_rows: int | None
     """The only number of rows that the input takes in one call, if there is one."""
     columns: list[str]
-    """Empty for an input that is made from the token ids."""
+    """Empty for an input that is made from the token ids, or that is absent."""
+    is_absent: bool = False
+    """It is a DictVectorizer's key that the dataset lacks."""
     fit: Fit
     other_layout: Fit | None = None
     """For a flat row of colour pixels whose layout nobody stated: the other way to read it."""
     pixels: Pixels | None = None
+    to_bgr: bool = False
+    """For an array of colour pixels: its red and blue change places, before it is scaled."""
     scaling: Scaling | None = None
     token_role: TokenRole | None = None
     categories: dict[int, list[str]] = {}
@@ -96,6 +100,8 @@ class Feed(Schema):
     unrouted: list[int] = []
     """The positions that reach trees which do not say where a missing value goes."""
     coded: dict[int, CodedColumn] = {}
+    missing_as: Literal["NaN", "0"] = "NaN"
+    """What the model gets for a missing number. To a DictVectorizer it is an absent key."""
 
     @property
     def width(self) -> int:

@@ -39,8 +39,19 @@ class Use(Schema):
     """Both are without weights, and None where they are not known."""
 
 
+class Standing(Schema):
+    """How the model stands with the policy that judges it."""
+
+    revoked_for: str | None
+    """The admin's reason."""
+    uncompared: dict[str, float]
+    """The limits of the checks that lack their champion, by name."""
+
+
 class History(Schema):
     uses: int = 1
     """The distinct models, and ways of reading them, that have been scored on the holdout, this one included."""
     baseline: list[Use] = []
     """The baseline's own uses, newest first: all on this holdout, and the latest of each reading on others."""
+    standing: Standing | None = None
+    """None without a policy."""

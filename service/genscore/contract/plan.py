@@ -48,6 +48,16 @@ class TaskPlan(Schema):
     class_axis: int | None = None
     """For scores at each position: the axis of the output, rows included, that holds the classes."""
     is_per_token: bool = False
+    enlarged_to: tuple[int, int] | None = None
+    """The height and width of the masks, if the scores are smaller."""
+    reduces_labels: bool = False
+    """The masks' 0 and 255 are not scored, and their classes count from 1."""
+    lists_tags: bool = False
+    """A row's label lists its tags, and is no 0 or 1 for each."""
+    tag_names: dict[str, str] = {}
+    """The tag that each number in those lists stands for, where the dataset says so."""
+    may_be_one_class: bool = False
+    """Only the option `labels` speaks for tags, so the columns may be one class in one-hot form."""
     targets: list[str] | None = None
     """The names of a regression's targets, if it has several."""
     notes: list[str] = []

@@ -21,6 +21,8 @@ class StartRequest(Schema):
     predictions: Path
     shard_seconds: float | None
     """None to finish in this one child, however long it takes."""
+    policy: Options | None
+    """The own options of the policy that judges the model."""
 
 
 class Started(Schema):
@@ -32,6 +34,7 @@ class ShardRequest(Schema):
     plan: Plan
     shard: Shard
     scored_rows: Path
+    under_a_policy: bool
 
 
 class SummariseRequest(Schema):
@@ -40,6 +43,18 @@ class SummariseRequest(Schema):
     scored_rows: dict[Stage, list[Path]]
     predictions: Path
     seconds_spent: float
+
+
+class SurveyRequest(Schema):
+    holdout: LocalFile
+    images: LocalFile | None
+    options: Options
+
+
+class Survey(Schema):
+    """What a holdout shows without a model."""
+
+    rows: int
 
 
 class CapacityRequest(Schema):

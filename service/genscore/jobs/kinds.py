@@ -8,7 +8,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from genscore import evaluation
+from genscore.contract.history import History
 from genscore.contract.measurement import Measurement
 from genscore.contract.plan import Split
 from genscore.contract.requests import Recipe
@@ -18,10 +21,13 @@ from genscore.storage.attempts import Conclusion
 from genscore.storage.jobs import EVALUATION as EVALUATION
 from genscore.storage.shards import Checkpoint, ShardAttempt, record_split, rows_key
 from genscore.storage.uses import record_sketches, record_use
+from genscore.storage.verdicts import record_pass, standing
 from genscore_schemas.options import Options
 
 CAPACITY = "capacity"
 RANDOMIZATION = "randomization"
+SURVEY = "survey"
+REHEARSAL = "rehearsal"
 _MOST_SHARDS = 500
 """Dividing stops here, since the summary holds every shard's file open."""
 
@@ -29,7 +35,8 @@ _MOST_SHARDS = 500
 def _start_evaluation(work: Work) -> None:
     """Finish a short evaluation, or cut a long one into shards."""
     started = time.monotonic()
-    outcome = evaluation.start(*_request(work), work.output, work.control, work.settings.shard_seconds)
+    policy = Options.model_validate(work.job.terms.options) if work.job.terms else None
+    outcome = evaluation.start(*_request(work), work.output, work.control, work.settings.shard_seconds, policy)
     if isinstance(outcome, Measurement):
         _report(work, outcome)
     else:
@@ -54,7 +61,8 @@ def continue_evaluation(work: Work, attempt: ShardAttempt) -> None:
 
 def _score(work: Work, checkpoint: Checkpoint, number: int, path: Path) -> None:
     control = replace(work.control, seconds_spent=checkpoint.seconds_spent)
-    evaluation.score_shard(*_request(work), checkpoint.plans, checkpoint.shards[number], path, control)
+    shard, under_a_policy = checkpoint.shards[number], work.job.terms is not None
+    evaluation.score_shard(*_request(work), checkpoint.plans, shard, path, control, under_a_policy)
 
 
 def _summarise(work: Work, checkpoint: Checkpoint) -> Measurement:
@@ -85,11 +93,17 @@ def _request(work: Work) -> tuple[EvaluationFiles, Options]:
 
 
 def _report(work: Work, measurement: Measurement) -> None:
-    options = Options.model_validate(work.job.options)
+    job, options = work.job, Options.model_validate(work.job.options)
+
+    def record(connection: sa.Connection) -> History:
+        history = record_use(connection, job, measurement)
+        return history.model_copy(update={"standing": standing(connection, job)})
+
     conclusion = Conclusion(
-        prepare=lambda connection: record_sketches(connection, work.job, measurement),
-        record=lambda connection: record_use(connection, work.job, measurement),
+        prepare=lambda connection: record_sketches(connection, job, measurement),
+        record=record,
         build=lambda history: evaluation.report(measurement, options, history),
+        follow=lambda connection, report: record_pass(connection, job, report),
     )
     work.succeed(conclusion, with_output=True)
 
@@ -106,4 +120,23 @@ def _randomize(work: Work) -> None:
     work.succeed(Conclusion(lambda _: copy), with_output=True)
 
 
-KINDS = {EVALUATION: _start_evaluation, CAPACITY: _count_capacity, RANDOMIZATION: _randomize}
+def _survey(work: Work) -> None:
+    """Read a policy's holdout."""
+    holdout, images = work.files["holdout"][0], next(iter(work.files.get("images", [])), None)
+    found = evaluation.survey(holdout, images, Options.model_validate(work.job.options), work.control)
+    work.succeed(Conclusion(lambda _: found), with_output=False)
+
+
+def _rehearse(work: Work) -> None:
+    """Judge a champion as its own challenger. That is no use of the holdout."""
+    report = evaluation.evaluate(*_request(work), work.output, work.control)
+    work.succeed(Conclusion(lambda _: report), with_output=False)
+
+
+KINDS = {
+    EVALUATION: _start_evaluation,
+    CAPACITY: _count_capacity,
+    RANDOMIZATION: _randomize,
+    SURVEY: _survey,
+    REHEARSAL: _rehearse,
+}

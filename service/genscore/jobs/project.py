@@ -15,13 +15,14 @@ from genscore.errors import GenscoreError, quoted
 from genscore.files import MODEL_ROLES, File, model_digest
 from genscore.jobs.evaluations import Evaluations
 from genscore.jobs.service import Service
+from genscore.policies.rules import Terms
 from genscore.storage import audit
 from genscore.storage.files import UploadOrDigest
 from genscore.storage.jobs import Job, searchable
 from genscore.storage.store import output_key
 from genscore.storage.uploads import Upload
-from genscore_schemas.base import PageQuery, Schema
-from genscore_schemas.teams import DEFAULT_PROJECT, AuditPage
+from genscore_schemas.base import Schema
+from genscore_schemas.teams import DEFAULT_PROJECT, AuditPage, AuditQuery
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +33,15 @@ Sources = Mapping[str, Sequence[UploadOrDigest]]
 class Project:
     """`token` is the name under which the audit trail records what is done."""
 
-    def __init__(self, service: Service, name: str = DEFAULT_PROJECT, token: str | None = None) -> None:
-        self.name, self._token = name, token
+    def __init__(
+        self, service: Service, name: str = DEFAULT_PROJECT, token: str | None = None, is_submitter: bool = False
+    ) -> None:
+        self.name, self.token, self.is_submitter = name, token, is_submitter
         self._store, self._queue = service.store, service.queue
-        self.settings = service.settings
+        self.settings, self.signing_key = service.settings, service.signing_key
+        self.transaction = service.store.database.transaction
         self.files = service.store.files_of(name, token)
-        self.evaluations = Evaluations(service.store, name, token)
+        self.evaluations = Evaluations(service.store, name, token, is_submitter)
         self.finished = service.finished
 
     def check_room(self, idempotency_key: str | None = None) -> None:
@@ -47,16 +51,24 @@ class Project:
         if not has_room and not self.earlier(idempotency_key):
             raise self._busy()
 
-    def submit(self, kind: str, sources: Sources, options: Schema, idempotency_key: str | None = None) -> Job:
+    def submit(
+        self,
+        kind: str,
+        sources: Sources,
+        options: Schema,
+        idempotency_key: str | None = None,
+        terms: Terms | None = None,
+    ) -> Job:
         """Accept a job, or find the one that this request repeats. Its files and its record are then on disk."""
-        files = {role: self._describe(role, group) for role, group in sources.items()}
+        files = {role: self.describe(role, group) for role, group in sources.items()}
         digests = {role: model_digest(group) for role, group in files.items()}
-        fingerprint = _fingerprint(kind, digests, options)
         name = getattr(options, "name", None)
+        # A retry is the same request, even if its first try has become the champion.
+        fingerprint = _sha256(json.dumps([terms.entry, name])) if terms else _fingerprint(kind, digests, options)
         columns = {
             "id": uuid.uuid4().hex,
             "project": self.name,
-            "token": self._token,
+            "token": self.token,
             "kind": kind,
             "idempotency_key": self._stored_key(idempotency_key) if idempotency_key else None,
             "fingerprint": fingerprint,
@@ -66,6 +78,8 @@ class Project:
             "holdout": digests.get("holdout"),
             "files": to_json(files).decode(),
             "options": options.model_dump_json(exclude_unset=True),
+            "policy": terms and terms.policy.name,
+            "terms": terms and terms.model_dump_json(),
         }
         # The second look finds a twin that was accepted at the same moment.
         job = self.earlier(idempotency_key) or self._add(columns, sources, files) or self.earlier(idempotency_key)
@@ -79,7 +93,7 @@ class Project:
             )
         return job
 
-    def audit_trail(self, query: PageQuery) -> AuditPage:
+    def audit_trail(self, query: AuditQuery) -> AuditPage:
         return audit.page(self._store.database, self.name, query)
 
     def open_output(self, job: Job) -> BinaryIO:
@@ -115,7 +129,7 @@ class Project:
         """The idempotency key as no other project spells it. The default project's are as 1.0.0 stored them."""
         return _sha256(key) if self.name == DEFAULT_PROJECT else f"{self.name} {_sha256(key)}"
 
-    def _describe(self, role: str, sources: Sequence[UploadOrDigest]) -> list[File]:
+    def describe(self, role: str, sources: Sequence[UploadOrDigest]) -> list[File]:
         files = list(dict.fromkeys(file for source in sources for file in self.files.describe(source)))
         if len(files) > 1 and role not in MODEL_ROLES:
             raise GenscoreError("invalid_request", f"{role} is {len(files)} files, but takes one.", "Send one file.")

@@ -18,6 +18,7 @@ from genscore.settings import Settings
 from genscore.storage.blobs import probe
 from genscore.storage.jobs import Job
 from genscore.storage.shards import clear_away_shards
+from genscore.storage.signing_key import open_signing_key
 from genscore.storage.store import Store, keep_new_files_private, make_private
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Service:
         keep_new_files_private()
         try:
             make_private(settings.data_dir)
+            self.signing_key = open_signing_key(settings)
             self._identity = Identity(settings.data_dir / "processes")
             self.store = Store(settings, self._identity.id)
         except OSError as error:

@@ -1,5 +1,7 @@
 """Studies over the evaluations that a service has stored."""
 
+from dataclasses import replace
+
 from genscore.errors import GenscoreError, blamed, marked
 from genscore.jobs.evaluations import Evaluations, name_of
 from genscore.report.stored import upgraded
@@ -17,7 +19,9 @@ def ranking(evaluations: Evaluations, holdout: str, query: RankingQuery) -> Hold
         report, options = upgraded(job.result_as(Report)), Options.model_validate(job.options)
         file_name = name_of(job.files["model"])
         images = job.files["images"][0].digest if "images" in job.files else None
-        contenders.append(contender(job.id, report, options, query.confidence, file_name, job.created_at, images))
+        found = contender(job.id, report, options, query.confidence, file_name, job.created_at, images)
+        entry = found.entry.model_copy(update={"verdict": job.verdict})  # a revocation overrules the report's
+        contenders.append(replace(found, entry=entry))
     return rank_holdout(holdout, contenders, query, evaluations.predictions)
 
 

@@ -40,7 +40,8 @@ def evaluate(
     sandbox.warm_up()
     with gathered(sources, parsed) as request:
         outputs.prepare([path], inputs=request.paths)
-        return notebook.Report.of(evaluate_here(request, path, machine.control()), parsed.name)
+        evidence = render.Evidence.of_files(parsed.name, request.local_files())
+        return notebook.Report.of(evaluate_here(request, path, machine.control()), evidence)
 
 
 def capacity(model: Model, *, tree_rule: TreeRule = "leaves") -> Capacity:

@@ -1,4 +1,4 @@
-"""Folders as input: which files of a model's folder count, and a folder of pictures as a zip."""
+"""A folder of pictures, or of a table's parts, as a zip."""
 
 import os
 import shutil
@@ -6,31 +6,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, quoted
+from genscore.local import hub_cache
 
-USUAL_GRAPHS = ("model.onnx", "onnx/model.onnx")
-"""Where Optimum writes the graph, and where a repository on the Hugging Face Hub keeps it."""
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".gif")
+_TABLE_SUFFIXES = (
+    ".parquet",
+    ".parq",
+    ".pq",
+    ".arrow",
+    ".feather",
+    ".ipc",
+    ".csv",
+    ".tsv",
+    ".jsonl",
+    ".ndjson",
+    ".json",
+)
 _UNIX = 3
-
-
-def graph_in(folder: Path, role: str) -> Path:
-    """The graph that has the usual name, or else the only one."""
-    for name in USUAL_GRAPHS:
-        if (folder / name).exists():
-            return folder / name
-    graphs = sorted([*folder.glob("[!.]*.onnx"), *folder.glob("onnx/[!.]*.onnx")])
-    if len(graphs) == 1:
-        return graphs[0]
-    subject = f"The {role} {quoted(folder)} is a folder"
-    if not graphs:
-        hint = "Give the .onnx file, or export a Hugging Face model first, with optimum-cli export onnx."
-        raise GenscoreError("model_unreadable", f"{subject} without an .onnx file.", hint)
-    raise GenscoreError(
-        "model_unreadable",
-        f"{subject} with {len(graphs)} ONNX files: {listed([graph.relative_to(folder) for graph in graphs])}.",
-        "Call the one to score model.onnx, or copy it and the folder's JSON files to a folder of their own.",
-    )
 
 
 def zip_pictures(folder: Path, role: str, target: Path) -> None:
@@ -39,9 +32,12 @@ def zip_pictures(folder: Path, role: str, target: Path) -> None:
     subject = f"The {role} {quoted(folder)}"
     entries = list(_entries(root, root, subject, parents=(root,)))
     # A table may name pictures that have no suffix, so only a dataset's own folder must show some.
-    if role != "images" and not any(path.suffix.lower() in _PICTURE_SUFFIXES for path in entries):
-        hint = "Give one file, or a folder of pictures with a subfolder for each class or with a metadata.csv."
-        raise GenscoreError("dataset_unreadable", f"{subject} is a folder without pictures.", hint)
+    if role != "images" and not any(map(_is_data, entries)):
+        hint = (
+            "Give one file, a folder of Parquet, Arrow, CSV or JSON Lines parts, "
+            "or a folder of pictures with a subfolder for each class or with a metadata.csv."
+        )
+        raise GenscoreError("dataset_unreadable", f"{subject} is a folder without pictures or tables.", hint)
     with ZipFile(target, "w") as archive:
         for path in entries:
             name = Path(root.name, path.relative_to(root)).as_posix()
@@ -52,12 +48,18 @@ def zip_pictures(folder: Path, role: str, target: Path) -> None:
                 shutil.copyfileobj(content, member)
 
 
+def _is_data(path: Path) -> bool:
+    name = path.name.lower().removesuffix(".gz")
+    return name.endswith((*_PICTURE_SUFFIXES, *_TABLE_SUFFIXES)) or name.startswith("part-")
+
+
 def _entries(folder: Path, root: Path, subject: str, parents: tuple[Path, ...]) -> Iterator[Path]:
     """All that is below `folder`, in order. Leaving out what cannot be used would drop rows, so it is refused."""
+    allowed = [root, *hub_cache.blob_folders(root)]
     for name in sorted(entry.name for entry in folder.iterdir() if not entry.name.startswith(".")):
         path = folder / name
         real = Path(os.path.realpath(path))
-        if fault := _fault(name, real, root, parents):
+        if fault := _fault(name, real, allowed, parents):
             raise GenscoreError(
                 "dataset_unreadable",
                 f"{subject} holds {quoted(path.relative_to(root))}, which {fault}.",
@@ -68,8 +70,8 @@ def _entries(folder: Path, root: Path, subject: str, parents: tuple[Path, ...]) 
             yield from _entries(path, root, subject, (*parents, real))
 
 
-def _fault(name: str, real: Path, root: Path, parents: tuple[Path, ...]) -> str | None:
-    if not real.is_relative_to(root):
+def _fault(name: str, real: Path, allowed: list[Path], parents: tuple[Path, ...]) -> str | None:
+    if not any(map(real.is_relative_to, allowed)):
         return "is a link that leads out of the folder"
     if real in parents:
         return "is a link back to a folder that it lies in"

@@ -1,15 +1,14 @@
 """This machine's files, and the limits on work that runs here."""
 
-import mmap
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from genscore import evaluation
 from genscore.errors import GenscoreError, quoted
-from genscore.files import COMPANION_FILES, LocalFile, local_file
-from genscore.local import folders
+from genscore.files import LocalFile, as_path, local_file
+from genscore.local import folders, hub_cache, model_folders
 from genscore.sandbox import Control
 from genscore.settings import load_limits
 from genscore_schemas.evaluation import Progress
@@ -39,38 +38,28 @@ def zipped_folder(path: Path, role: str, scratch: Path) -> LocalFile | None:
 
 
 def model_files(path: Path, role: str) -> list[LocalFile]:
-    """The graph and the weight files that it names; from a folder, also the companion files."""
+    """The graph, the weight files that it names, and its companion files."""
     with _reading(path, role, "model_unreadable"):
-        is_folder = path.is_dir()
-        graph_path = folders.graph_in(path, role) if is_folder else path
+        graph_path = model_folders.graph_in(path, role) if path.is_dir() else path
         graph = _file(graph_path, role, "model_unreadable")
-        locations = evaluation.weight_files(graph, control()) if _may_name_files(graph) else []
+        # A graph names a weight file under this key. Without the word, no child need start to parse it.
+        may_name_files = model_folders.mentions(graph.path, b"location")
+        locations = evaluation.weight_files(graph, control()) if may_name_files else []
         weights = [_weight_file(graph_path, location) for location in locations]
-        return [graph, *weights, *(_companions(path, graph_path) if is_folder else [])]
+        companions = [_companion(graph_path, each) for each in model_folders.companions(graph_path, path)]
+        return [graph, *weights, *companions]
 
 
-def _may_name_files(graph: LocalFile) -> bool:
-    """A graph names a weight file under the key "location". Without that word, no child need start to parse it."""
-    if not graph.bytes:
-        return False
-    with graph.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(b"location") >= 0
-
-
-def _companions(folder: Path, graph: Path) -> Iterator[LocalFile]:
-    """A file beside the graph wins over one at the top of the folder."""
-    for name in COMPANION_FILES:
-        path = next(filter(os.path.lexists, (graph.parent / name, folder / name)), None)
-        if path is None:
-            continue
-        if not _stays_with(graph, path, folder):
-            detail = f"The model's {name} is a link that leads out of its folder {quoted(folder)}."
-            raise GenscoreError("model_unreadable", detail, "Put a copy of the file in the place of the link.")
-        yield _file(path, "model's file", "model_unreadable")
+def _companion(graph: Path, path: Path) -> LocalFile:
+    folder = model_folders.top_folder(graph)
+    if not _stays_with(graph, path, folder):
+        detail = f"The model's {path.name} is a link that leads out of its folder {quoted(folder.name)}."
+        raise GenscoreError("model_unreadable", detail, "Put a copy of the file in the place of the link.")
+    return _file(path, "model's file", "model_unreadable")
 
 
 def _weight_file(graph: Path, location: str) -> LocalFile:
-    relative = PurePosixPath(location.replace("\\", "/"))
+    relative = as_path(location)
     path = graph.parent / relative
     names = f"The model {quoted(graph.name)} keeps weights in {quoted(location)}"
     if "\0" in location or not _stays_with(graph, path, graph.parent):
@@ -88,8 +77,8 @@ def _weight_file(graph: Path, location: str) -> LocalFile:
 
 def _stays_with(graph: Path, path: Path, folder: Path) -> bool:
     """A model must not be able to name just any file, since what it names is read, and may be uploaded."""
-    # Caches such as Hugging Face's link all of a model's files into one other folder.
-    allowed = (folder.resolve(), graph.resolve().parent)
+    # Some caches link all of a model's files into one other folder.
+    allowed = (folder.resolve(), graph.resolve().parent, *hub_cache.blob_folders(folder))
     return any(map(Path(os.path.realpath(path)).is_relative_to, allowed))
 
 

@@ -12,12 +12,12 @@ from genscore_schemas import report
 class Report(report.Report):
     """How well a model generalizes. It shows itself as a page in a notebook, and as one line elsewhere."""
 
-    _name: str | None = PrivateAttr(None)
+    _evidence: render.Evidence = PrivateAttr(default_factory=render.Evidence)
 
     @classmethod
-    def of(cls, plain: report.Report, name: str | None) -> "Report":
+    def of(cls, plain: report.Report, evidence: render.Evidence) -> "Report":
         shown = cls.model_construct(**dict(plain))
-        shown._name = name
+        shown._evidence = evidence
         return shown
 
     def __repr__(self) -> str:
@@ -35,6 +35,6 @@ class Report(report.Report):
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.
         return (
-            f'<iframe title="genscore report" sandbox srcdoc="{escape(render.html(self, self._name))}" '
+            f'<iframe title="genscore report" sandbox srcdoc="{escape(render.html(self, self._evidence))}" '
             'style="width: 100%; height: 44rem; border: 0; resize: vertical"></iframe>'
         )

@@ -1,7 +1,8 @@
 """A report in the shapes that people and CI systems read."""
 
+from genscore.render.evidence import Evidence
 from genscore.render.junit_xml import junit
 from genscore.render.predictions import predictions_csv, predictions_parquet
 from genscore.render.templating import STYLESHEET, html, markdown
 
-__all__ = ["STYLESHEET", "html", "junit", "markdown", "predictions_csv", "predictions_parquet"]
+__all__ = ["STYLESHEET", "Evidence", "html", "junit", "markdown", "predictions_csv", "predictions_parquet"]

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 from genscore.render.text import more_in_json, shortened
+from genscore_schemas.gate import Verdict
 
 
 class Depth(IntEnum):
@@ -82,6 +83,22 @@ class Figures(Table):
     longest_text: int = 200
 
 
+class Identity(NamedTuple):
+    topic: str
+    name: str
+    identifier: str = ""
+    """A digest or an id, which no view shortens."""
+
+
+@dataclass(frozen=True)
+class Identities(Table):
+    """Each row is an `Identity`."""
+
+    headings: Sequence[str] = field(default=("Part", "Which", "Digest or id"), kw_only=True)
+    text_columns: Sequence[int] = (0, 1, 2)
+    longest_text: int = 300
+
+
 class Section(NamedTuple):
     title: str
     lead: str
@@ -89,6 +106,8 @@ class Section(NamedTuple):
     depth: Depth = Depth.SUMMARY
     gist: Figure | None = None
     """What the terminal shows in the place of a section that lies too deep for it."""
+    verdict: Verdict | None = None
+    """For the first section, which takes its colour and its sign from it."""
 
     def brief_tables(self) -> list[Table]:
         return [table for block in self.blocks if (table := block.brief()) and table.rows]

@@ -2,14 +2,16 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from genscore.render.evidence import NO_EVIDENCE, Evidence
+from genscore.render.sections import outline
 from genscore.render.text import printable
 from genscore_schemas.report import Report
 
 
-def junit(report: Report, name: str | None = None) -> str:
+def junit(report: Report, evidence: Evidence = NO_EVIDENCE) -> str:
     """A case per check; an inconclusive one is a failure too. Without a gate, one case says that the model ran."""
-    title = printable(name or "genscore")
-    cases = _cases(report, title)
+    title = printable(evidence.name or "genscore")
+    cases = _cases(evidence.applied_to(report), title)
     totals = {
         "name": title,
         "tests": str(len(cases)),
@@ -23,8 +25,7 @@ def junit(report: Report, name: str | None = None) -> str:
     for key, value in _properties(report).items():
         SubElement(properties, "property", name=key, value=str(value))
     suite.extend(cases)
-    lines = [report.summary, *(f"{finding.severity}: {finding.message}" for finding in report.findings)]
-    SubElement(suite, "system-out").text = "\n".join(map(printable, lines))
+    SubElement(suite, "system-out").text = "\n".join(map(printable, _output(report, evidence)))
     indent(suites)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(suites, encoding="unicode")}\n'
 
@@ -42,6 +43,13 @@ def _cases(report: Report, title: str) -> list[Element]:
             SubElement(case, "failure", type=check.verdict, message=message).text = message
         cases.append(case)
     return cases
+
+
+def _output(report: Report, evidence: Evidence) -> list[str]:
+    verdict, *_, last = outline(report, evidence)
+    findings = [f"{finding.severity}: {finding.message}" for finding in report.findings]
+    rows = [row for table in last.brief_tables() for row in table.rows]
+    return [verdict.lead, *findings, *(f"{topic}: {', '.join(filter(None, cells))}" for topic, *cells in rows)]
 
 
 def _properties(report: Report) -> dict[str, object]:

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from genscore.render.blocks import Depth
+from genscore.render.evidence import NO_EVIDENCE, Evidence
 from genscore.render.sections import outline
 from genscore.render.text import clip, compact, given_percent, markdown_text, printable, shortened
 from genscore.report import headline
@@ -27,7 +28,7 @@ def _as_markdown(value: object) -> str:
 
 def _code(text: str) -> str:
     """Markdown's code span, in which no backslash escapes anything, so only plain text can go in one."""
-    return Markup(f"`{text}`") if re.fullmatch(r"[\w <>=.*+\-\[\]]+", text) else text
+    return Markup(f"`{text}`") if re.fullmatch(r"[\w <>=.:*+\-\[\]]+", text) else text
 
 
 _FILTERS = (capitalized, clip, compact, counted, given_percent, number, percent, shortened)
@@ -40,11 +41,11 @@ PAGES = _TEMPLATES.overlay(autoescape=True, finalize=_printable)
 """Pages extend base.html."""
 
 
-def html(report: Report, name: str | None = None) -> str:
+def html(report: Report, evidence: Evidence = NO_EVIDENCE) -> str:
     """One page that has no script and loads nothing. It does not grow with the rows, classes, slices or layers."""
-    return PAGES.get_template("report.html").render(report=report, name=name)
+    return PAGES.get_template("report.html").render(report=report, evidence=evidence)
 
 
-def markdown(report: Report, name: str | None = None) -> str:
+def markdown(report: Report, evidence: Evidence = NO_EVIDENCE) -> str:
     """GitHub-flavoured Markdown, for a CI summary or a pull request."""
-    return _MARKDOWN.get_template("report.md").render(report=report, name=name)
+    return _MARKDOWN.get_template("report.md").render(report=report, evidence=evidence)

@@ -21,6 +21,7 @@ class RaisedFinding:
     cause: str | None = None
     """A clause for a check's message and the summary. None for a finding that can wait."""
     stops: Checks = NO_CHECKS
+    stage: Stage = "holdout"
 
 
 def found(kind: FindingKind, message: str, cause: str | None = None, stops: Checks | None = None) -> RaisedFinding:
@@ -36,7 +37,7 @@ def found_in(stage: Stage, kind: FindingKind, message: str, cause: str | None = 
     if stage == "holdout" or kind not in WARNINGS:
         return found(kind, message, cause)
     cause = cause or f"in {stage}, {WARNINGS[kind].cause}"
-    return found(kind, message, cause, stops=_FLATTERED_BY_A_FAULT_IN[stage])
+    return RaisedFinding(kind, kind.found(message), cause, _FLATTERED_BY_A_FAULT_IN[stage], stage)
 
 
 def harmless(kind: FindingKind, message: str) -> RaisedFinding:

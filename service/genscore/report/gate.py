@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from genscore.contract.history import Standing
 from genscore.contract.measurement import Measurement
-from genscore.findings import WARNINGS, Checks
+from genscore.errors import quoted
+from genscore.findings import WARNINGS, Checks, FindingKind
 from genscore.gate.checks import decide, worded
 from genscore.gate.conditions import conditions_of, require_tolerance
 from genscore.gate.limits import Condition
@@ -23,8 +25,8 @@ class Checked:
     Raises `invalid_request` for a check that the measurement cannot answer.
     """
 
-    def __init__(self, measurement: Measurement, options: Options) -> None:
-        self._task, self._options = TASKS[measurement.task], options
+    def __init__(self, measurement: Measurement, options: Options, standing: Standing | None = None) -> None:
+        self._task, self._options, self._standing = TASKS[measurement.task], options, standing
         require_tolerance(self._task, options)
         self._checks = [(each, decide(each, measurement, options)) for each in conditions_of(options)]
         self.need_copies = self._need_copies(measurement)
@@ -32,12 +34,13 @@ class Checked:
 
     def gate(self, raised: Sequence[RaisedFinding] = ()) -> Gate | None:
         """The verdict, once the warnings that `accept` does not name have had their say. None without a check."""
-        if not self._checks:
+        if not self._checks and not self._standing:
             return None
         options = self._options
         warnings = [each for each in raised if each.finding.severity == "warning"]
         warnings = [each for each in warnings if each.finding.code not in options.accept]
-        checks = [self._unless_stopped(condition, check, warnings) for condition, check in self._checks]
+        checks = _policy_checks(self._standing) if self._standing else []
+        checks += [self._unless_stopped(condition, check, warnings) for condition, check in self._checks]
         if options.strict and warnings:
             checks.append(_strict_check(warnings))
         verdict = min((check.verdict for check in checks), key=_WORST_FIRST.index)
@@ -54,7 +57,7 @@ class Checked:
         if check.verdict != "pass":
             return check
         kinds = self._kinds_of(condition, is_bounded=check.guarantee is not None)
-        stopping = [warning for warning in warnings if warning.stops & kinds]
+        stopping = [warning for warning in warnings if warning.stops & kinds or self._stops_all(warning)]
         if not stopping:
             return check
         codes = list(dict.fromkeys(warning.finding.code for warning in stopping))
@@ -63,6 +66,10 @@ class Checked:
         reason = f"{check.reason}, but {'; and '.join(objections)}; or, {lifting}"
         figures = check.model_dump(exclude={"name", "verdict", "reason", "message", "rows_needed", "stopped_by"})
         return worded(check.name, "inconclusive", reason, stopped_by=codes, **figures)
+
+    def _stops_all(self, warning: RaisedFinding) -> bool:
+        """A policy does not trust the model's author, whose model could answer by a row's place in a sorted file."""
+        return self._standing is not None and warning.kind is FindingKind.batch_dependent and warning.stage == "holdout"
 
     def _kinds_of(self, condition: Condition, is_bounded: bool) -> Checks:
         measure = condition.measure
@@ -81,6 +88,18 @@ class Checked:
 
 def _objection(warning: RaisedFinding) -> str:
     return f"{warning.cause} ({warning.finding.code}): {WARNINGS[warning.kind].remedy}"
+
+
+def _policy_checks(standing: Standing) -> list[Check]:
+    no_champion = "the policy has no champion to compare with; an admin must set one"
+    checks = [
+        worded(name, "inconclusive", no_champion, limit=limit, value=None)
+        for name, limit in standing.uncompared.items()
+    ]
+    if standing.revoked_for is not None:
+        reason = f"an admin has revoked this model under this policy, for the reason {quoted(standing.revoked_for)}"
+        checks.insert(0, worded("not_revoked", "fail", reason, limit=0, value=None))
+    return checks
 
 
 def _strict_check(warnings: Sequence[RaisedFinding]) -> Check:

@@ -55,7 +55,7 @@ def build_report(measurement: Measurement, options: Options, history: History | 
     Raises `invalid_request` for a gate check that the measurement cannot answer.
     """
     history = history or History()
-    checked = Checked(measurement, options)
+    checked = Checked(measurement, options, history.standing)
     figures = _figures(measurement, options, history.uses, checked.gate())
     raised = [
         *holdout_findings.find(figures, measurement, options, checked.need_copies),

@@ -34,6 +34,8 @@ class Conclusion:
     """Runs in the transaction that stores the result."""
     prepare: Callable[[sa.Connection], None] = lambda _: None
     """Runs once before `record`, which is tried several times. What it writes stays, even if the job then fails."""
+    follow: Callable[[sa.Connection, Any], None] = lambda *_: None
+    """Takes the result, once, in the transaction that stores it."""
 
 
 class Attempt:
@@ -81,6 +83,7 @@ class Attempt:
                 recorded = conclusion.record(connection)
                 if recorded == expected:
                     self._finish(connection, result=result)
+                    conclusion.follow(connection, result)
                     break
                 connection.rollback()  # another job finished meanwhile, so this result is out of date
                 expected = recorded

@@ -6,12 +6,13 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from pydantic import Json
+from pydantic import Json, TypeAdapter
 
-from genscore.files import File
+from genscore.files import File, model_digest
+from genscore.policies.rules import Terms
 from genscore.storage import audit, queries
 from genscore.storage.database import Database, upsert
-from genscore.storage.tables import job_tags, jobs, needed_files
+from genscore.storage.tables import job_tags, jobs, needed_files, policies, reigns
 from genscore_schemas.base import Schema
 from genscore_schemas.evaluation import EvaluationQuery, Progress, Status
 from genscore_schemas.gate import Verdict
@@ -23,7 +24,8 @@ EVALUATION = "evaluation"
 """The kind of job that clients can list, and that the audit trail records."""
 
 Result = TypeVar("Result", bound=Schema)
-_AUDITED = jobs.c["id", "project", "token", "kind", "model", "holdout", "options", "verdict"]
+_AUDITED = jobs.c["id", "project", "token", "kind", "files", "policy", "options", "verdict"]
+FILES_BY_ROLE = TypeAdapter(dict[str, list[File]])
 
 
 class Job(Schema):
@@ -31,6 +33,7 @@ class Job(Schema):
     """Rises with each job accepted."""
     id: str
     project: str
+    token: str | None
     kind: str
     status: Status
     attempts: int
@@ -41,6 +44,8 @@ class Job(Schema):
     files: Json[dict[str, list[File]]]
     """By role: model, holdout and so on."""
     options: Json[dict[str, Any]]
+    terms: Json[Terms] | None
+    """None without a policy."""
     progress: Json[Progress] | None
     problem: Json[Problem] | None
     result: str | None
@@ -88,18 +93,22 @@ class JobRecords:
     def with_key(self, idempotency_key: str) -> Job | None:
         return self._one(jobs.c.idempotency_key == idempotency_key)
 
-    def page(self, project: str, query: EvaluationQuery) -> tuple[list[Job], str | None]:
+    def page(self, project: str, query: EvaluationQuery, only_policies: bool = False) -> tuple[list[Job], str | None]:
         """A page of the project's evaluations that fit the query, and the cursor of the next page."""
         with self._database.transaction() as connection:
-            rows, cursor = queries.page(connection, jobs, _fitting(project, query), query)
+            rows, cursor = queries.page(connection, jobs, _fitting(project, query, only_policies), query)
         return [Job.model_validate(row) for row in rows], cursor
 
-    def total(self, project: str, query: EvaluationQuery) -> int:
+    def total(self, project: str, query: EvaluationQuery, only_policies: bool) -> int:
         with self._database.transaction() as connection:
-            return _count(connection, _fitting(project, query))
+            return _count(connection, _fitting(project, query, only_policies))
 
     def older_than(self, seconds: float, kind: str) -> list[str]:
-        query = sa.select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.finished_at < time.time() - seconds)
+        """Without the passes of the champions, which a pipeline that runs again is answered with."""
+        reigning = sa.exists().where(
+            reigns.c.evaluation == jobs.c.id, policies.c.reign == reigns.c.number, policies.c.in_force
+        )
+        query = sa.select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.finished_at < time.time() - seconds, ~reigning)
         with self._database.transaction() as connection:
             return list(connection.scalars(query))
 
@@ -141,9 +150,11 @@ def searchable(name: str | None, files: Mapping[str, list[File]]) -> str:
     return "\n".join([name or "", *(file.name for group in files.values() for file in group)]).casefold()
 
 
-def _fitting(project: str, query: EvaluationQuery) -> sa.ColumnElement[bool]:
-    equal = query.model_dump(include={"name", "model", "holdout", "status", "verdict"}, exclude_none=True)
+def _fitting(project: str, query: EvaluationQuery, only_policies: bool) -> sa.ColumnElement[bool]:
+    equal = query.model_dump(include={"name", "model", "holdout", "status", "verdict", "policy"}, exclude_none=True)
     conditions = [jobs.c[column] == value for column, value in equal.items()]
+    if only_policies:
+        conditions.append(jobs.c.policy.is_not(None))
     if query.tag is not None:
         conditions.append(jobs.c.id.in_(sa.select(job_tags.c.job).where(job_tags.c.tag == query.tag)))
     if query.q:
@@ -157,5 +168,7 @@ def _count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
 
 def _audit(connection: sa.Connection, job: sa.Row[Any], token: str | None, action: Action) -> None:
     if job.kind == EVALUATION:
-        facts = {"model": job.model, "holdout": job.holdout, "options": job.options, "verdict": job.verdict}
-        audit.record(connection, job.project, token, action, evaluation=job.id, **facts)
+        files = FILES_BY_ROLE.validate_json(job.files)
+        digests = {role: model_digest(group) for role, group in files.items() if role in audit.ROLES}
+        facts = {"evaluation": job.id, "policy": job.policy, "options": job.options, "verdict": job.verdict}
+        audit.record(connection, job.project, token, action, **facts, **digests)

@@ -11,10 +11,14 @@ from genscore.settings import MB
 from genscore.storage import audit, queries
 from genscore.storage.database import Database, upsert
 from genscore.storage.files import FileStore, UploadOrDigest
-from genscore.storage.tables import jobs, manifests, needed_files, project_files
+from genscore.storage.tables import jobs, manifests, needed_files, policy_files, project_files
 from genscore.storage.uploads import Upload
 from genscore_schemas.base import PageQuery
 from genscore_schemas.stored_file import FilePage, ListedFile
+
+_KEPT_BY_A_POLICY = (policy_files.c.project == project_files.c.project) & (
+    policy_files.c.digest == project_files.c.digest
+)
 
 
 class ProjectFiles:
@@ -62,6 +66,12 @@ class ProjectFiles:
                 rows = [self._row(file, model=model) for file in group]
                 connection.execute(upsert(connection, manifests).on_conflict_do_nothing(), rows)
 
+    def still_holds(self, connection: sa.Connection, files: Collection[File]) -> bool:
+        """If so, nothing can remove them before the transaction ends."""
+        digests = {file.digest for file in files}
+        self._store.lock(connection, digests)
+        return self._held(connection, digests) == digests
+
     def describe(self, source: UploadOrDigest) -> list[File]:
         """The file, or the model's several files, that a source stands for."""
         if isinstance(source, Upload):
@@ -97,9 +107,7 @@ class ProjectFiles:
             shared = sa.exists().where(self._our_manifests, manifests.c.digest == project_files.c.digest)
             only_its_own = project_files.c.digest.in_(parts) & ~project_files.c.pinned & ~shared
             unwanted = (project_files.c.digest == digest) | only_its_own
-            if connection.scalar(sa.select(sa.exists().where(self._ours, unwanted, _needed()))):
-                detail = f"An unfinished evaluation needs {digest}."
-                raise GenscoreError("busy", detail, "Wait for it to finish, or delete it first.")
+            self._refuse_if_needed(connection, digest, unwanted)
             if not self._remove(connection, unwanted) and not parts:
                 raise _not_held(digest)
             audit.record(connection, self._project, self._token, "file_deleted", subject=digest)
@@ -107,11 +115,12 @@ class ProjectFiles:
         self._store.erase(unheld)
 
     def expire(self, unused_seconds: float) -> None:
-        """Remove the files that nobody pinned, that no job needs, and that no request has used for that long.
+        """Remove the files that nobody pinned, that no job or policy keeps, and that no request has used for that long.
 
         Using a model uses all its files, so none of them expires before the model's digest does.
         """
-        expired = ~project_files.c.pinned & (project_files.c.used_at < time.time() - unused_seconds) & ~_needed()
+        expired = ~project_files.c.pinned & (project_files.c.used_at < time.time() - unused_seconds)
+        expired &= ~_needed() & ~sa.exists().where(_KEPT_BY_A_POLICY)
         with self._database.transaction() as connection:
             digests = connection.scalars(sa.select(project_files.c.digest).where(self._ours, expired)).all()
         for digest in digests:
@@ -120,6 +129,17 @@ class ProjectFiles:
                 self._remove(connection, expired & (project_files.c.digest == digest))
                 unheld = self._store.give_up_unheld(connection, [digest])
             self._store.erase(unheld)
+
+    def _refuse_if_needed(self, connection: sa.Connection, digest: str, files: sa.ColumnElement[bool]) -> None:
+        """Jobs come first: a pass hands its files from its job to its policy, and never the other way."""
+        by_a_job = connection.scalar(sa.select(sa.exists().where(self._ours, files, _needed())))
+        needing = sa.select(policy_files.c.policy).where(self._ours, files, _KEPT_BY_A_POLICY, policy_files.c.is_needed)
+        if policy := connection.scalar(needing.limit(1)):
+            hint = "Give the policy another holdout or champion, or delete it first."
+            raise GenscoreError("conflict", f"The policy {quoted(policy)} needs {digest}.", hint)
+        if by_a_job:
+            detail = f"An unfinished evaluation needs {digest}."
+            raise GenscoreError("busy", detail, "Wait for it to finish, or delete it first.")
 
     def _remove(self, connection: sa.Connection, condition: sa.ColumnElement[bool]) -> bool:
         """Let go of the files that meet the condition, and of the models that are broken without them."""
@@ -133,8 +153,7 @@ class ProjectFiles:
         if self._most_mb is None:
             return
         queries.lock(connection, f"quota {self._project}")
-        among_these = project_files.c.digest.in_([file.digest for file in files])
-        held = set(connection.scalars(sa.select(project_files.c.digest).where(self._ours, among_these)))
+        held = self._held(connection, [file.digest for file in files])
         added = sum(file.bytes for file in files if file.digest not in held)
         total = self._total_bytes(connection)
         if added and total + added > self._most_mb * MB:
@@ -145,6 +164,10 @@ class ProjectFiles:
                 "Have an admin delete some of those that GET /v1/files lists, or raise GENSCORE_PROJECT_MB.",
                 status=413,
             )
+
+    def _held(self, connection: sa.Connection, digests: Collection[str]) -> set[str]:
+        among_these = project_files.c.digest.in_(digests)
+        return set(connection.scalars(sa.select(project_files.c.digest).where(self._ours, among_these)))
 
     def _total_bytes(self, connection: sa.Connection) -> int:
         return int(connection.scalar(sa.select(sa.func.sum(project_files.c.bytes)).where(self._ours)) or 0)

@@ -18,13 +18,14 @@ from genscore.storage.outages import waiting_for
 from genscore.storage.project_files import ProjectFiles
 from genscore.storage.s3 import S3Blobs
 from genscore.storage.signals import Signals
+from genscore.storage.signing_key import KEY_FILE
 from genscore.storage.tables import identity
 from genscore.storage.tokens import Tokens
 from genscore_schemas.teams import Action
 
 DAY_SECONDS = 86400
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
-_ENTRIES = ("genscore.sqlite*", "files", "outputs", "shards", "scratch", "cache", "processes")
+_ENTRIES = ("genscore.sqlite*", "files", "outputs", "shards", "scratch", "cache", "processes", KEY_FILE)
 
 
 class Store:

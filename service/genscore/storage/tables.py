@@ -32,17 +32,20 @@ jobs = sa.Table(
     sa.Column("model", sa.Text, index=True),
     sa.Column("holdout", sa.Text, index=True),
     sa.Column("verdict", sa.Text),
+    sa.Column("policy", sa.Text),
     sa.Column("search", sa.Text),  # its name and its files' names, case-folded
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("finished_at", sa.Double),
     # The rest is JSON.
     sa.Column("files", sa.Text, nullable=False),
     sa.Column("options", sa.Text, nullable=False),
+    sa.Column("terms", sa.Text),
     sa.Column("progress", sa.Text),
     sa.Column("problem", sa.Text),
     sa.Column("result", sa.Text),
     sa.Index("ix_jobs_kind_number", "kind", "number"),
     sa.Index("ix_jobs_project_kind_number", "project", "kind", "number"),
+    sa.Index("ix_jobs_project_policy_number", "project", "policy", "number"),
     sa.Index("ix_jobs_project_status", "project", "status"),  # or counting a project's queue would read all its jobs
     sqlite_autoincrement=True,
 )
@@ -188,6 +191,72 @@ near_copies = sa.Table(
     sa.Column("other", sa.Text, primary_key=True),
 )
 
+# One row for each version. Only `in_force` and `reign` ever change, and only while it is in force.
+policies = sa.Table(
+    "policies",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("in_force", sa.Boolean, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("rules", sa.Text, nullable=False),
+    sa.Column("findings", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("token", sa.Text),
+    sa.Column("reign", sa.BigInteger),
+)
+
+# One row for each time that a model became a policy's champion.
+reigns = sa.Table(
+    "reigns",
+    metadata,
+    sa.Column("number", _SERIAL, primary_key=True),
+    sa.Column("project", sa.Text, nullable=False),
+    sa.Column("policy", sa.Text, nullable=False),
+    sa.Column("champion", sa.Text, nullable=False),
+    sa.Column("evaluation", sa.Text, index=True),
+    sa.Column("may_return", sa.Boolean, nullable=False),  # not once it is revoked, or its policy deleted
+    sa.Index("ix_reigns_project_policy_number", "project", "policy", "number"),
+    sqlite_autoincrement=True,
+)
+
+# These files do not expire. Those that are needed cannot be deleted either.
+policy_files = sa.Table(
+    "policy_files",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("policy", sa.Text, primary_key=True),
+    sa.Column("is_needed", sa.Boolean, nullable=False),
+)
+
+# They are signed when they are read, so no worker needs the key, and a new key signs the old ones too.
+statements = sa.Table(
+    "statements",
+    metadata,
+    sa.Column("number", _SERIAL, primary_key=True),
+    sa.Column("project", sa.Text, nullable=False),
+    sa.Column("policy", sa.Text, nullable=False),
+    sa.Column("evaluation", sa.Text, nullable=False, unique=True),
+    sa.Column("model", sa.Text, nullable=False, index=True),
+    sa.Column("graph", sa.Text, nullable=False, index=True),
+    sa.Column("files", sa.Text, nullable=False),
+    sa.Column("statement", sa.Text, nullable=False),
+    sa.Column("waiver", sa.Text),
+    sqlite_autoincrement=True,
+)
+
+revocations = sa.Table(
+    "revocations",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("policy", sa.Text, primary_key=True),
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("contents", sa.Text, nullable=False),
+    sa.Column("overruling", sa.Text, nullable=False),
+)
+
 tokens = sa.Table(
     "tokens",
     metadata,
@@ -207,12 +276,18 @@ audit = sa.Table(
     sa.Column("at", sa.Double, nullable=False),
     sa.Column("token", sa.Text),
     sa.Column("action", sa.Text, nullable=False),
-    sa.Column("evaluation", sa.Text),
+    sa.Column("evaluation", sa.Text, index=True),
     sa.Column("model", sa.Text),
     sa.Column("holdout", sa.Text),
     sa.Column("options", sa.Text),
     sa.Column("verdict", sa.Text),
     sa.Column("subject", sa.Text),
+    sa.Column("baseline", sa.Text),
+    sa.Column("train", sa.Text),
+    sa.Column("images", sa.Text),
+    sa.Column("policy", sa.Text),
+    sa.Column("reason", sa.Text),
+    sa.Index("ix_audit_project_policy_number", "project", "policy", "number"),
     sa.Index("ix_audit_project_number", "project", "number"),
     sqlite_autoincrement=True,
 )

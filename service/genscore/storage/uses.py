@@ -147,7 +147,7 @@ def _uses_of_baseline(
     latest: dict[tuple[object, ...], Use] = {}
     for row in _uses_of(connection, job.project, measurement.baseline.digest):
         options = json.loads(row.options)
-        same_labels = all(options.get(name) == job.options.get(name) for name in ("label", "labels"))
+        same_labels = all(options.get(name) == job.options.get(name) for name in ("label", "labels", "split"))
         same_rows = row.rows_digest in rows or (row.holdout in digests and same_labels)
         results = {"rows": row.rows, "correct": row.correct, "roc_auc": row.roc_auc, "mae": row.mae}
         use = Use(reading=row.reading or None, options=options, same_rows=same_rows, **results)

@@ -196,6 +196,8 @@ def _comparable(contender: Contender, reference: Contender, metric: str) -> bool
     # The same table is another test with other images, or with other labels left unscored.
     if (contender.images, contender.options.ignore_label) != (reference.images, reference.options.ignore_label):
         return False
+    if contender.options.split != reference.options.split:
+        return False
     same_class = contender.stored.positive_class == reference.stored.positive_class
     return metric == "error" or (contender.options.weight == reference.options.weight and same_class)
 

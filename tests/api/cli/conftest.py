@@ -1,9 +1,11 @@
+import uuid
 from dataclasses import dataclass
 
 import pytest
 
 from genscore_api.cli import main
 from tests.support import samples
+from tests.support.service import OPERATOR_SECRET, Service
 
 
 @dataclass
@@ -11,6 +13,11 @@ class Run:
     status: int
     out: str
     err: str
+
+    @property
+    def evaluation(self):
+        """Its id, from the link to its report."""
+        return self.out.split("/")[-2]
 
 
 @pytest.fixture
@@ -32,3 +39,36 @@ def genscore(tmp_path, monkeypatch, capsys):
         return Run(ended.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("guarded"), tokens=OPERATOR_SECRET) as running:
+        yield running
+
+
+@pytest.fixture
+def project():
+    return uuid.uuid4().hex
+
+
+@pytest.fixture
+def as_role(genscore, guarded, project):
+    """Gives the command as a holder of that role runs it, in a project of this test's own."""
+
+    def holder(role):
+        flags = ["--project", project, "--role", role, "--server", guarded.url, "--token", OPERATOR_SECRET]
+        secret = genscore("token", "create", role, *flags).out.strip()
+        return lambda *arguments: genscore(*arguments, "--server", guarded.url, "--token", secret)
+
+    return holder
+
+
+@pytest.fixture
+def admin(as_role):
+    return as_role("admin")
+
+
+@pytest.fixture
+def ci(as_role):
+    return as_role("submitter")

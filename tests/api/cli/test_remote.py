@@ -6,6 +6,8 @@ import socket
 import threading
 import time
 import uuid
+from contextlib import ExitStack
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -14,7 +16,7 @@ import pytest
 
 from tests.support import samples
 from tests.support.corpus import case
-from tests.support.service import Service
+from tests.support.service import Service, eventually
 
 EVALUATE = ("evaluate", "model.onnx", "holdout.csv")
 LOST = "the service got the request, but its answer never arrived"
@@ -26,9 +28,11 @@ class Relay(BaseHTTPRequestHandler):
         self.server.seen.append((self.command, body))
         planned = self.server.faults.get(self.command)
         fault = planned.pop(0) if planned else None
-        answer = fault
-        if not isinstance(fault, httpx.Response):
-            answer = self.server.service.http.request(self.command, self.path, headers=dict(self.headers), content=body)
+        http = self.server.service.http
+        forward = partial(http.request, self.command, self.path, headers=dict(self.headers), content=body)
+        answer = fault(forward) if callable(fault) else fault
+        if not isinstance(answer, httpx.Response):
+            answer = forward()
         if fault != LOST:
             self.send_response_only(answer.status_code)
             for name in {"Content-Type", "Retry-After", "Location"} & {name.title() for name in answer.headers}:
@@ -121,6 +125,57 @@ def test_a_report_without_the_gate_never_passes(genscore, relay, service):
     ungated = service.evaluation(model=Path("model.onnx"), holdout=Path("holdout.csv"))
     relay.faults["POST"] = [httpx.Response(202, json=ungated)]
     assert genscore(*EVALUATE, "--max-error", 0.1, *relay.flags).status == 3
+
+
+@pytest.fixture
+def under_policy(genscore, service):
+    """The arguments that send model.onnx through a new policy, which it passes."""
+    name = uuid.uuid4().hex
+    assert genscore("policy", "store", name, "holdout.csv", "--max-error", 0.3, "--server", service.url).status == 0
+    return ["evaluate", "model.onnx", "--policy", name]
+
+
+def made_by(service, under_policy):
+    return service.http.get("/v1/evaluations", params={"policy": under_policy[-1]}).json()["items"]
+
+
+def test_a_policys_gate_that_outlasts_the_retries_is_waited_for(genscore, relay, service, under_policy, monkeypatch):
+    def cut_off_unless_finished(forward):
+        if not any(each["finished_at"] for each in made_by(service, under_policy)):
+            threading.Thread(target=forward).start()
+            eventually(lambda: made_by(service, under_policy))
+            return httpx.Response(504)
+        return forward()
+
+    monkeypatch.setattr("genscore_client.connection._PATIENCE_SECONDS", 0)
+    with ExitStack() as frozen:
+        frozen.enter_context(service.jobs_frozen())
+        relay.faults = {"POST": [cut_off_unless_finished] * 2, "GET": [None, lambda _: frozen.close()]}
+        run = genscore(*under_policy, *relay.flags)
+    (made,) = made_by(service, under_policy)
+    assert (run.status, run.evaluation) == (0, made["id"])
+
+
+def test_a_pass_that_was_revoked_before_it_arrived_is_no_pass(genscore, relay, service, under_policy):
+    def revoke_then_relay(_):
+        (made,) = made_by(service, under_policy)
+        service.http.post(f"/v1/evaluations/{made['id']}/revocation", json={"reason": "A leak."}).raise_for_status()
+
+    relay.faults["POST"] = [LOST, revoke_then_relay]
+    run = genscore(*under_policy, "--junit", "report.xml", *relay.flags)
+    assert (run.status, run.out, "A leak." in run.err, Path("report.xml").read_text()) == (1, "", True, "")
+
+
+def test_a_pass_that_is_not_the_policys_is_no_pass(genscore, relay, service, under_policy):
+    unruled = service.evaluation(model=Path("model.onnx"), holdout=Path("holdout.csv"), max_error=0.9)
+    relay.faults["POST"] = [httpx.Response(200, json=unruled)] * 2
+    assert genscore(*under_policy, *relay.flags).status == 3
+
+
+def test_a_sign_in_page_is_no_key(genscore, relay):
+    relay.faults["GET"] = [httpx.Response(200, html="<h1>Sign in</h1>")]
+    run = genscore("policy", "key", *relay.flags)
+    assert (run.status, run.out) == (3, "")
 
 
 def test_a_service_that_is_down(genscore, monkeypatch):

@@ -2,21 +2,14 @@ import json
 
 import pytest
 
-from tests.support.service import Service
+from tests.support.service import OPERATOR_SECRET
 
-OPERATOR = "an-operators-long-token"
 EVALUATE = ("evaluate", "model.onnx", "holdout.csv")
-
-
-@pytest.fixture(scope="module")
-def guarded(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("guarded"), tokens=OPERATOR) as running:
-        yield running
 
 
 @pytest.fixture
 def server(genscore, guarded, monkeypatch):
-    monkeypatch.setenv("GENSCORE_TOKEN", OPERATOR)
+    monkeypatch.setenv("GENSCORE_TOKEN", OPERATOR_SECRET)
     return ["--server", guarded.url]
 
 

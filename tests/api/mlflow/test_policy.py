@@ -5,8 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genscore.errors import GenscoreError
+from genscore.files import File
+from genscore.policies.champions import OwnOptions
 from genscore_api.mlflow import outcomes
 from genscore_api.mlflow.artifacts import within_folder
+from genscore_api.mlflow.named import Situation
 from genscore_api.mlflow.policy import is_outdated, policy_tags, read_policy
 from genscore_api.mlflow.registry import Listing, Version
 
@@ -24,6 +27,13 @@ def listing(changes=None, created=1, **aliases):
     return Listing(created=created, tags={}, model_tags=tags, aliases=aliases)
 
 
+def gate_of(policy):
+    """The options with which the version is judged."""
+    holdout = File(name="holdout.csv", digest=policy.files["holdout"], bytes=1)
+    champion = policy.baseline and OwnOptions.among({}, holdout.digest)
+    return policy.rules({"holdout": holdout}).options_for({}, ["model"], champion)
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
@@ -39,6 +49,7 @@ def listing(changes=None, created=1, **aliases):
         ({"genscore.options": '{"max_error": 0.1, "max_gap": 0.1}'}, "needs the train file"),
         ({"genscore.options": '{"max_error": 0.1, "max_overlap": 0}'}, "needs the train file"),
         ({"genscore.options": '{"max_error": 0.1, "max_error_increase": 7}'}, "max_error_increase is '7'"),
+        ({"genscore.options": '{"max_error": 0.1, "promote": "on_pass"}'}, "no option 'promote'"),
         ({"genscore.baseline": None}, "needs a baseline"),
         ({"genscore.baseline": None, "genscore.options": '{"require": "f1>=baseline"}'}, "f1>=baseline needs a base"),
         ({"genscore.options": '{"require": ["roc_auc<=0.9"]}'}, "points the wrong way"),
@@ -74,7 +85,7 @@ def test_other_people_s_tags_are_no_policy():
 )
 def test_only_another_version_is_a_baseline(aliases, baseline, checks):
     policy = read_policy(VERSION, listing(**aliases))
-    assert (policy.baseline and policy.baseline.number, policy.options.gate_limits.keys()) == (baseline, checks)
+    assert (policy.baseline and policy.baseline.number, gate_of(policy).gate_limits.keys()) == (baseline, checks)
 
 
 @pytest.mark.parametrize(
@@ -87,13 +98,13 @@ def test_only_another_version_is_a_baseline(aliases, baseline, checks):
 )
 def test_without_a_baseline_only_the_comparisons_are_dropped(options, left):
     policy = read_policy(VERSION, listing({"genscore.options": json.dumps(options)}))
-    assert policy.options.model_dump(exclude_defaults=True) == {"name": "m v10", **left}
+    assert gate_of(policy).model_dump(exclude_defaults=True) == {"name": "m v10", **left}
 
 
 def test_a_column_may_be_the_baseline():
     options = '{"require": ["disagreement<=0.1"], "baseline_column": "old"}'
     policy = read_policy(VERSION, listing({"genscore.options": options, "genscore.baseline": None}))
-    assert policy.options.check_names == ["disagreement<=0.1"]
+    assert gate_of(policy).check_names == ["disagreement<=0.1"]
 
 
 @pytest.mark.parametrize(
@@ -110,6 +121,18 @@ def test_a_column_may_be_the_baseline():
 )
 def test_a_verdict_is_outdated_by_what_it_rests_on(now, outdated):
     assert is_outdated(VERSION, listing(champion=8), now) is outdated
+
+
+def test_what_a_waiting_delivery_of_release_2_recorded_is_under_no_named_policy():
+    looked_up = '{"created":1,"tags":{},"model_tags":{"genscore.baseline":"champion"},"aliases":{"champion":2}}'
+    submitted = (
+        '{"error":null,"g":null,"mec_bits":null,"metrics":{},"checks":null,"evaluation":"e","summary":null,'
+        '"verdict":"pending"}'
+    )
+    situation = Situation.model_validate_json(looked_up)
+    assert (situation.policy, situation.aliases) == (None, {"champion": 2})
+    tags = outcomes.Outcome.model_validate_json(submitted).tags()
+    assert tags == {"genscore.evaluation": "e", "genscore.verdict": "pending"}
 
 
 @given(st.lists(st.sampled_from(["..", ".", "/", "\\", "a", "\0"]), max_size=8).map("".join))

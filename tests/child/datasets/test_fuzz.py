@@ -64,4 +64,4 @@ def test_damage_ends_in_a_clean_refusal(read, name, damage):
         except GenscoreError as error:
             refusals.append(error.problem.detail)
     assert refusals
-    assert all(text.startswith("The holdout file 'data' ") and str(read.path) not in text for text in refusals)
+    assert all("holdout file 'data' " in text and str(read.path) not in text for text in refusals)

@@ -65,9 +65,9 @@ def test_paths_lead_into_the_images_with_or_without_their_folder(read, images, n
     np.testing.assert_array_equal(read(content, images=images, ignore=["camera"]).values, PHOTOS)
 
 
-@pytest.mark.parametrize("path", ["lost.png", "../0.png", "photos/../../0.png", "/0.png"])
+@pytest.mark.parametrize("path", ["lost.png", "../beside.png", "photos/../../beside.png", "/beside.png"])
 def test_a_path_that_is_not_in_the_zip_is_named(read, images, path):
-    (images.parent / "0.png").write_bytes(FILES["0.png"])
+    (images.parent / "beside.png").write_bytes(FILES["0.png"])
     content = with_cells("csv", ["0.png", path, "2.png"])
     message = read.refusal(content, "dataset_unreadable", images=images, ignore=["camera"])
     assert f"{path!r} at line 3" in message
@@ -84,14 +84,40 @@ def test_a_missing_or_damaged_picture_is_located(read, cell, words):
 
 def test_paths_and_images_need_each_other(read, images):
     assert "no images came" in read.refusal(TABLE_WRITERS["csv"](TABLE), "dataset_unreadable", image="file_name")
-    assert "no column of paths" in read.refusal("a,label\n1,0\n", "invalid_request", images=images)
+    assert "no column of paths" in read.refusal("a,label\n7,0\n", "invalid_request", images=images)
 
 
 def test_a_column_that_only_looks_like_paths_is_text(read, images):
     content = TABLE_WRITERS["csv"](TABLE.assign(camera="https://example.org/a.jpg"))
     assert read(content, images=images, texts=["camera"]).dataset.image.name == "file_name"
-    elsewhere = with_cells("csv", ["x/0.png", "x/1.png", "x/2.png"])
-    assert "'x/0.png'" in read.refusal(elsewhere, "dataset_unreadable", images=images)
+    elsewhere = with_cells("csv", ["x/7.png", "x/8.png", "x/9.png"])
+    assert "'x/7.png'" in read.refusal(elsewhere, "dataset_unreadable", images=images)
+
+
+@pytest.mark.parametrize("name", ["csv", "xlsx", "jsonl", "parquet"])
+@pytest.mark.parametrize("options", [{}, {"image": "file_name"}, {"id": "file_name"}], ids=str)
+@pytest.mark.parametrize(
+    "cell", [int, "photos/{}".format, "/data/photos/{}.png".format, "C:\\{0}\\{0}.png".format, "s3://b/%3{}.png".format]
+)
+def test_a_picture_is_found_by_its_id_or_under_a_prefix(read, images, name, cell, options):
+    result = read(with_cells(name, list(map(cell, range(3)))), images=images, ignore=["camera"], **options)
+    np.testing.assert_array_equal(result.values, PHOTOS)
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "words"),
+    [
+        (["a.png", "a.jpg", "b.png"], ["b", "a"], "could be any of 'a.jpg', 'a.png'"),
+        (["x/a.png", "y/a.png", "y/b.png"], ["b.png", "a.png"], "could be any of 'x/a.png', 'y/a.png'"),
+        (["a.png"], ["cat/a.png", "dog/a.png"], "also 'cat/a.png'"),
+        (["train/a.png"], ["test/a.png"], "not in 'images'"),
+        (["cat/a.png", "dog/b.png"], ["dog/b.png", "dog/a.png"], "not in 'images'"),
+    ],
+)
+def test_a_picture_that_is_not_the_only_fit_is_refused(read, tmp_path, names, cells, words):
+    (images := tmp_path / "images").write_bytes(zipped(dict.fromkeys(names, FILES["0.png"])))
+    content = TABLE_WRITERS["csv"](pd.DataFrame({"path": cells, "label": 0}))
+    assert words in read.refusal(content, "dataset_unreadable", images=images)
 
 
 def test_pictures_that_are_not_fed_are_not_opened(read):

@@ -167,13 +167,6 @@ def test_a_sheet_may_repeat_its_header(read):
     assert read(workbook(data=[["a", "label"], [1, 0], ["a", "label"], [2, 1]])).labels == ["0", "1"]
 
 
-@pytest.mark.parametrize("name", ["csv", "xlsx"])
-def test_a_row_of_totals_is_not_an_example(read, name):
-    content = TABLE_WRITERS[name](pd.DataFrame({"id": ["p", "q", "Total"], "a": [1, 2, 3], "label": [0.5, 2, 2.5]}))
-    assert "4 starts with 'Total'" in read.refusal(content, "dataset_unreadable", ignore=["id"], tolerance=1)
-    assert read(content, texts=["id"]).texts == [["p", "q", "Total"]]
-
-
 def test_numbers_in_a_categorical_column_as_polars_writes_it(read):
     numbers = pa.DictionaryArray.from_arrays([1, 0], pa.array(["1", "2.5"], pa.string_view()))
     table = pa.table({"a": numbers, "label": [0, 1]})

@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
@@ -38,6 +39,12 @@ def message(report, code):
         (["1", "2"], ["1.0", "02"], [0, 1]),
         (["1", "1.0"], ["1", "1.0", "1.00"], [0, 1, -1]),
         (["250.1", "V45"], ["250.10"], [-1]),
+        (["1.0", "2.5", "1000.0"], ['"2,5"', '"1,0"', '"1,000"'], [1, 0, -1]),
+        (["False", "True"], ["t", "f"], [1, 0]),
+        (["2026-03-02", "2026-03-03"], ["2026-03-03 00:00:00", "2026-03-02T00:00:00.000Z"], [1, 0]),
+        (["2026-03-02 00:00:00", "2026-03-02 09:30:00"], ["2026-03-02", "2026-03-02T09:30:00.000"], [0, 1]),
+        (["2026-03-02"], ["1772409600000", "2026-03-02 00:00:00+01:00"], [0, 0]),
+        (["2026-03-02"], ["2026-03-02 09:30:00"], [-1]),
         (["007", "010"], ["7"], [-1]),
         (["False", "True"], ["true", "FALSE"], [1, 0]),
         ([" a", " ?"], ["a", "?"], [0, 1]),
@@ -114,7 +121,7 @@ def stump(mode="BRANCH_LEQ", tracks=0, value=0.0, imputes=False):
         **ML,
     )
     imputer = node("Imputer", ["x"], ["filled"], imputed_value_floats=[0.0], replaced_value_float=np.nan, **ML)
-    before = imputer if imputes else node("Scaler", ["x"], ["filled"], offset=[0.0], scale=[1.0], **ML)
+    before = imputer if imputes else node("Identity", ["x"], ["filled"])
     return graph([before, tree], {"x": ("f4", ["N", 2])}, {"y": ("f4", ["N", 1])})
 
 
@@ -152,3 +159,64 @@ def test_a_category_that_trees_learned_by_its_codes(model, values, dtype, warns)
     frame = pd.DataFrame({"a": np.arange(60.0), "grade": pd.Series(values * 20, dtype=dtype), "label": 0.0})
     frame.to_parquet(holdout := io.BytesIO())
     assert ("category_codes" in codes(score(model, holdout.getvalue(), tolerance=0.1))) == warns
+
+
+@pytest.mark.parametrize(("cell", "is_warned"), [("West", True), ("west.", True), ("north", False)])
+def test_even_one_misspelt_category_is_a_warning(cell, is_warned):
+    report = score(
+        place_among(["east", "west"]), csv(x=["east", "west"] * 20 + [cell], y=[0, 1] * 20 + [1]), tolerance=0
+    )
+    assert ("unknown_categories" in codes(report)) == is_warned
+
+
+def test_a_text_column_without_any_value_is_an_empty_feature():
+    assert "empty_feature" in codes(score(place_among(["a", "nan"]), csv(x=["", ""], y=[0, 1]), tolerance=0))
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "Europe/Berlin", "America/Denver"])
+def test_timestamps_at_midnight_are_their_days(zone):
+    days, content = ["2026-03-02", "2026-03-03"], io.BytesIO()
+    pd.DataFrame({"x": pd.to_datetime(days).tz_localize(zone), "y": [0, 1]}).to_parquet(content)
+    assert score(place_among(days), content.getvalue(), tolerance=0).holdout.correct == 2
+
+
+@pytest.mark.parametrize(("learned", "warns"), [([0, 1, 2, 3], True), ([1, 2, 3, 4], False)], ids=["codes", "values"])
+def test_trees_that_never_test_the_code_0_are_tried_on_the_codes(learned, warns):
+    holdout = csv(a=range(80), grade=[1, 2, 3, 4] * 20, label=[int(each != 2) for each in learned] * 20)
+    report = score(stump("BRANCH_EQ", 1, value=2.0), holdout, tolerance=0.1)
+    assert (report.holdout.correct, "category_codes" in codes(report)) == (40 if warns else 80, warns)
+
+
+def test_text_for_trees_that_learned_codes_is_refused_with_a_word_of_them():
+    holdout = csv(a=[0, 1], grade=["low", "high"], label=[0, 1])
+    assert "cat.codes" in refused("input_mismatch", stump("BRANCH_EQ", 1), holdout, tolerance=0.1)
+
+
+def behind_scalers(model):
+    """A MinMaxScaler that clips, and a StandardScaler."""
+    proto = onnx.load_from_string(model)
+    proto.graph.node[0].input[0] = "standard"
+    steps = [
+        node("Constant", [], ["factors"], value_floats=[0.5, 2.0]),
+        node("Constant", [], ["low"], value_float=0.0),
+        node("Mul", ["x", "factors"], ["scaled"]),
+        node("Add", ["low", "scaled"], ["shifted"]),
+        node("Clip", ["shifted", "low"], ["clipped"]),
+        node("Scaler", ["clipped"], ["standard"], offset=[0.0], scale=[1.0], **ML),
+    ]
+    proto.graph.node.extend(steps)
+    return proto.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("imputes", "a", "b", "warns"), [(False, 1, "", True), (False, "", 1, False), (True, 1, "", False)]
+)
+def test_missing_values_are_followed_through_arithmetic(imputes, a, b, warns):
+    report = score(behind_scalers(stump(imputes=imputes)), csv(a=[0, a], b=[0, b], label=[0, 1]), tolerance=0.1)
+    assert ("missing_values_not_routed" in codes(report)) == warns
+
+
+def test_a_category_that_was_scaled_was_learned_by_its_values():
+    frame = pd.DataFrame({"a": np.arange(60.0), "grade": pd.Categorical([1, 2, 3] * 20), "label": 0.0})
+    frame.to_parquet(holdout := io.BytesIO())
+    assert "category_codes" not in codes(score(behind_scalers(stump(tracks=1)), holdout.getvalue(), tolerance=1))

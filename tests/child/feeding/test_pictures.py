@@ -32,6 +32,13 @@ def linear(*shape, **metadata):
     return model.SerializeToString(), lambda rows: (rows.reshape(len(rows), -1) @ weights).argmax(axis=1)
 
 
+def brightness(pixel_range):
+    nodes = [node("Flatten", ["x"], ["flat"]), node("ReduceMean", ["flat"], ["y"], axes=[1])]
+    model = onnx.load_from_string(graph(nodes, {"x": ("f4", ["N", 3, 2, 2])}, {"y": ("f4", ["N", 1])}))
+    onnx.helper.set_model_props(model, {"Image.NominalPixelRange": pixel_range})
+    return model.SerializeToString()
+
+
 def class_folders(images, labels):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         for number, (image, label) in enumerate(zip(images, labels, strict=True)):
@@ -132,6 +139,73 @@ def test_the_order_of_colours(declared, options, step):
     assert score(model, holdout, divide_by=1, **options).holdout.correct == 60
 
 
+@pytest.mark.parametrize(("shape", "axes"), [((4, 6, 3), (0, 1, 2, 3)), ((3, 4, 6), (0, 3, 1, 2))])
+def test_rgb_arrays_for_a_model_that_declares_bgr_are_refused_until_channels_is_set(shape, axes):
+    model, predict = linear(*shape, **{"Image.BitmapPixelFormat": "Bgr8"})
+    images = RANDOM.integers(0, 256, (60, 4, 6, 3), dtype="u1")
+    labels = predict(images[..., ::-1].transpose(axes))
+    rgb, bgr = npz(x=images, y=labels), npz(x=images[..., ::-1], y=labels)
+    assert "channels=bgr" in refused("input_mismatch", model, rgb)
+    assert score(model, rgb, channels="bgr").holdout.correct == score(model, bgr).holdout.correct == 60
+    assert score(model, rgb, channels="rgb").holdout.correct == (predict(images.transpose(axes)) == labels).sum()
+
+
+@pytest.mark.parametrize(
+    ("declared", "low", "high"), [("NominalRange_0_255", 0, 255), ("Normalized_0_1", 0, 1), ("Normalized_1_1", -1, 1)]
+)
+def test_pictures_are_scaled_to_the_declared_range_unless_the_request_scales_them(declared, low, high):
+    images = np.uint8([0, 255]).repeat(12).reshape(2, 2, 2, 3)
+    for labels, options in [([low, high], {}), ([0, 51], {"divide_by": 5})]:
+        report = score(brightness(declared), class_folders(images, labels), tolerance=0.01, **options)
+        assert report.holdout.correct == 2
+
+
+def test_the_declared_range_does_not_scale_pictures_of_16_bits():
+    holdout = class_folders(np.full((2, 2, 2), 4000, "u2"), [0, 1])
+    assert "divide_by" in refused("invalid_request", brightness("Normalized_0_1"), holdout, tolerance=0.01)
+
+
+def test_raw_arrays_for_a_model_that_declares_another_range_are_refused():
+    model, raw = brightness("Normalized_0_1"), RANDOM.integers(0, 256, (20, 3, 2, 2))
+    labels = raw.mean(axis=(1, 2, 3)) / 255
+    assert "divide_by=255" in refused("input_mismatch", model, npz(x=raw, y=labels), tolerance=0.01)
+    assert score(model, npz(x=raw / 255, y=labels), tolerance=0.01).holdout.correct == 20
+
+
+ANIMALS = ["sea_lion", "fox", "ant", "lion", "eel"]
+
+
+def animals(key, value, folders=ANIMALS):
+    model, predict = linear(4, 6, 3, **{key: value})
+    images = np.random.default_rng(2).integers(0, 256, (60, 4, 6, 3), dtype="u1")
+    return model, class_folders(images, np.take(folders, predict(images)))
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("labels", "Sea Lion\nfox\nant\nlion\neel"),
+        ("labels", " ".join(ANIMALS)),
+        ("labels", str(np.array(ANIMALS))),
+        ("classes", json.dumps(json.dumps(ANIMALS))),
+        ("com.example.outputs", json.dumps(ANIMALS)),
+    ],
+)
+def test_the_metadata_orders_the_class_folders(key, value):
+    assert score(*animals(key, value), divide_by=1).holdout.correct == 60
+
+
+def test_folders_that_the_metadata_orders_in_an_unknown_form_need_classes():
+    files = animals("categories", json.dumps([{"name": name} for name in ANIMALS]))
+    assert "'categories'" in refused("class_mismatch", *files, divide_by=1)
+    assert score(*files, divide_by=1, classes=ANIMALS).holdout.correct == 60
+
+
+def test_a_description_does_not_order_the_class_folders():
+    files = animals("description", f"Tells {' from '.join(ANIMALS)}", sorted(ANIMALS))
+    assert score(*files, divide_by=1).holdout.correct == 60
+
+
 @pytest.mark.parametrize(
     ("shape", "axes", "own", "other"),
     [
@@ -159,8 +233,8 @@ def test_layout_says_how_colour_pictures_are_flattened(layout, axes):
 
 
 def test_options_for_image_files_are_refused_without_any():
-    message = refused("invalid_request", passing_on(2), csv(a=[1], b=[2], label=[1]), resize=8, channels="bgr")
-    assert "holds no image files, to which resize and channels could apply" in message
+    message = refused("invalid_request", passing_on(2), csv(a=[1], b=[2], label=[1]), resize=8, crop=8)
+    assert "holds no image files, to which resize and crop could apply" in message
 
 
 def test_a_second_input_of_images_is_scaled_and_cut_like_the_first():

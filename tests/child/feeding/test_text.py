@@ -121,6 +121,68 @@ def test_a_fixed_length_is_filled_with_the_tokenizers_own_padding(tmp_path, side
     all_right(export(tmp_path, weighed(BERT[:1], 6), tokenizer_config=config), parquet(text=["bad"], label=[label]))
 
 
+@pytest.mark.parametrize(
+    ("files", "start"),
+    [
+        ({"tokenizer_config": {"tokenizer_class": "XLNetTokenizer"}}, 3),
+        ({"tokenizer_config": {"tokenizer_class": "LlamaTokenizerFast"}}, 3),
+        ({"config": {"model_type": "xlnet"}}, 3),
+        ({"config": {"model_type": "bert", "tokenizer_class": "GemmaTokenizer"}}, 3),
+        ({"tokenizer_config": {"tokenizer_class": "LlamaTokenizer", "padding_side": "right"}}, 0),
+        ({"tokenizer_config": {"tokenizer_class": "TokenizersBackend"}, "config": {"model_type": "llama"}}, 0),
+    ],
+    ids=str,
+)
+def test_the_tokenizers_class_says_which_side_is_padded(tmp_path, files, start):
+    holdout = parquet(text=["bad"], label=[weight([CLS, BAD, SEP], start=start)])
+    all_right(export(tmp_path, weighed(length=6), **files), holdout)
+
+
+def test_ids_that_are_padded_already_show_their_own_side(tmp_path):
+    rows = [[4, 5], [6], [4, 4, 4, 5]]
+    holdout = npz(input_ids=[row + [PAD] * (4 - len(row)) for row in rows], label=list(map(weight, rows)))
+    all_right(export(tmp_path, tokenizer_config={"tokenizer_class": "XLNetTokenizer"}), holdout)
+
+
+@pytest.mark.parametrize(
+    ("config", "has_types"),
+    [
+        ({"tokenizer_class": "BertTokenizer", "backend": "tokenizers"}, True),
+        ({"tokenizer_class": "AlbertTokenizer", "backend": "tokenizers"}, False),
+        ({"tokenizer_class": "TokenizersBackend", "backend": "tokenizers"}, False),
+        ({"tokenizer_class": "AlbertTokenizer", "backend": "tokenizers", "model_input_names": BERT}, True),
+        ({"tokenizer_class": "AlbertTokenizer"}, True),
+        ({"tokenizer_class": "PreTrainedTokenizerFast"}, True),
+        ({"tokenizer_class": "BigBirdTokenizer"}, False),
+    ],
+    ids=str,
+)
+def test_token_types_are_those_of_the_version_that_saved_the_tokenizer(tmp_path, config, has_types):
+    holdout = parquet(a=["good"], b=["bad"], label=[weight([CLS, GOOD, SEP, BAD, SEP], 3 if has_types else 99)])
+    notes = all_right(export(tmp_path, tokenizer_config=config), holdout, text=["a", "b"])
+    assert ("model_input_names" in notes) != has_types
+
+
+@pytest.mark.parametrize(
+    ("name", "in_sequence", "text", "ids"),
+    [
+        ("RobertaTokenizer", False, ["good", "good"], [1, 1]),
+        ("RobertaTokenizer", False, "good good", [0, 1]),
+        ("BloomTokenizerFast", True, ["good", "good"], [1, 1]),
+        ("Qwen2Tokenizer", True, ["good", "good"], [0, 0]),
+        ("PreTrainedTokenizerFast", False, ["good", "good"], [0, 0]),
+    ],
+)
+def test_words_get_the_space_that_their_class_needs(tmp_path, name, in_sequence, text, ids):
+    tokenizer = Tokenizer(models.WordLevel({"good": 0, "Ġgood": 1}))
+    splitter = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Digits(), splitter]) if in_sequence else splitter
+    config = {"tokenizer_class": name, "add_prefix_space": False}
+    model = export(tmp_path, tokenizer=tokenizer.to_str(), tokenizer_config=config)
+    notes = all_right(model, parquet(text=[text], label=[weight(ids)]))
+    assert ("add_prefix_space" in notes) == (ids == [1, 1])
+
+
 def test_the_config_decides_on_letter_case_as_in_transformers(tmp_path):
     model = export(tmp_path, tokenizer_config={"do_lower_case": False})
     all_right(model, parquet(text=["Good good"], label=[weight([CLS, UNK, GOOD, SEP])]))

@@ -11,7 +11,7 @@ from scipy import stats
 
 from genscore.child.datasets import limits
 from genscore.errors import GenscoreError
-from tests.support.formats import TABLE_WRITERS
+from tests.support.formats import TABLE_WRITERS, zipped
 
 as_csv = TABLE_WRITERS["csv"]
 KINDS = ["labels", "shuffled_features", "random_features"]
@@ -159,3 +159,10 @@ def test_refusals(copy_of, content, options, code, words):
     with pytest.raises(GenscoreError, match=words) as refused:
         copy_of(content, **options)
     assert refused.value.problem.code == code
+
+
+@pytest.mark.parametrize("kind", ["labels", "shuffled_features", "random_features"])
+def test_a_split_in_parts_is_copied_as_its_whole_table(copy_of, kind):
+    names, rows = "a,b,label\n", [f"{row},{row / 4},{row % 3}\n" for row in range(20)]
+    parts = {"train/0.csv": names + "1,1,1\n", "dev/0.csv": names + rows[0], "dev/1.csv": names + "".join(rows[1:])}
+    assert copy_of(zipped(parts), split="dev", kind=kind) == copy_of((names + "".join(rows)).encode(), kind=kind)

@@ -87,7 +87,7 @@ def test_rows_whose_every_label_is_ignored_are_told_of():
 @pytest.mark.parametrize(
     ("shape", "labels", "options", "code", "words"),
     [
-        ((3, 4, 5), np.zeros((2, 8, 10), int), {}, "input_mismatch", ["[3, 4, 5]", "[8, 10]"]),
+        ((3, 4, 5), np.zeros((2, 2, 10), int), {}, "input_mismatch", ["[3, 4, 5]", "[2, 10]"]),
         ((4, 5, 3), np.eye(3)[np.zeros((2, 4, 5), int)], {}, "input_mismatch", ["one-hot", "argmax"]),
         ((2,), np.zeros((2, 2)), {"tolerance": 1, "ignore_label": -999}, "invalid_request", ["ignore_label"]),
         ((3, 3), np.zeros((2, 3), int), {}, "input_mismatch", ["first axis or its last"]),

@@ -32,6 +32,14 @@ def with_names(model, names):
     return proto.SerializeToString()
 
 
+def class_labels(names, label=(1, 1, 0)):
+    """As `datasets` saves positions in `names`. `passing_on` predicts the positions 0, 0 and 1."""
+    features = {"label": {"names": names, "_type": "ClassLabel"}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(pa.table({"a": [1, 1, 0], "b": [0, 0, 1], "label": label}, metadata=metadata), file := io.BytesIO())
+    return file.getvalue()
+
+
 def spelling(names, operator):
     """Puts out the name of its highest feature."""
     numbers = list(range(len(names)))
@@ -121,12 +129,51 @@ def test_a_low_threshold_for_a_rare_class_is_no_relabelling():
     ("names", "correct"), [(["ant", "owl"], 3), (["neg", "pos"], 0)], ids=["its classes", "others"]
 )
 def test_positions_in_a_datasets_own_list_of_names(names, correct):
-    features = {"label": {"names": names, "_type": "ClassLabel"}}
-    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
-    pq.write_table(
-        pa.table({"a": [1, 1, 0], "b": [0, 0, 1], "label": [1, 1, 0]}, metadata=metadata), file := io.BytesIO()
-    )
-    assert score(with_names(passing_on(2), ["OWL", "ANT"]), file.getvalue()).holdout.correct == correct
+    assert score(with_names(passing_on(2), ["OWL", "ANT"]), class_labels(names)).holdout.correct == correct
+
+
+@pytest.mark.parametrize(
+    ("own", "stored"),
+    [
+        (["non_entailment", "Entailment"], ["entailment", "not_entailment"]),
+        (["very good", "very bad"], ["very_bad", "very_good"]),
+        (["false", "maybe"], ["unsure", "False"]),
+        (["owl", "ant"], ["bee", "cow", "owl"]),
+    ],
+    ids=str,
+)
+def test_a_shared_name_in_another_place_is_refused_until_classes_settles_it(own, stored):
+    model = with_names(passing_on(2), own)
+    assert "neither by name nor by position" in refused("class_mismatch", model, class_labels(stored))
+    assert score(model, class_labels(stored), classes=stored[1::-1]).holdout.correct == 3
+
+
+def test_a_shared_name_in_the_same_place_is_no_conflict():
+    model = with_names(passing_on(2), ["non_entailment", "entailment"])
+    assert score(model, class_labels(["not_entailment", "entailment"], [0, 0, 1])).holdout.correct == 3
+
+
+def test_a_model_that_lists_positions_takes_those_of_numbered_names():
+    linear = node("LinearClassifier", ["x"], ["y", "z"], coefficients=[1.0, 0, 0, 1], intercepts=[0.0, 0], **ML)
+    linear.attribute.append(helper.make_attribute("classlabels_ints", [0, 1]))
+    model = graph([linear], {"x": ("f4", ["N", 2])}, {"y": ("i8", ["N"]), "z": ("f4", ["N", 2])})
+    assert score(model, class_labels(["1", "2"], [0, 0, 1])).holdout.correct == 3
+
+
+def with_id2label(folder, values):
+    (folder / "model.onnx").write_bytes(passing_on(len(values)))
+    (folder / "config.json").write_text(json.dumps({"id2label": dict(enumerate(values))}))
+    return [folder / "model.onnx", folder / "config.json"]
+
+
+@pytest.mark.parametrize("values", [[0, 1], [1, 0], [1, 2], [-1, 1], [1.0, 2.0], [False, True], [7, "other"]], ids=str)
+def test_id2label_may_hold_numbers(tmp_path, values):
+    assert score(with_id2label(tmp_path, values), csv(a=[1, 0], b=[0, 1], label=values)).holdout.correct == 2
+
+
+@pytest.mark.parametrize("values", [[1, 2, 3], ["1", "2", "3"]], ids=str)
+def test_positions_are_not_taken_for_id2labels_numbers(tmp_path, values):
+    refused("class_mismatch", with_id2label(tmp_path, values), npz(x=one_hot([0, 1, 2], 3), y=[0, 1, 2]))
 
 
 def test_the_relabelling_is_spelled_like_the_labels():

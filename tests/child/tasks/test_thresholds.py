@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.special import expit, softmax
 
-from tests.child.test_cases import CASES
-from tests.child.test_cases import case as field_case
+from tests.support.cases import CASES
+from tests.support.cases import case as field_case
 from tests.support.corpus import case
 from tests.support.scoring import codes, csv, graph, node, npz, passing_on, refused, score
 

@@ -22,3 +22,5 @@ def test_the_guide_ends_in_a_promoted_model(mlflow, hooked):
     finally:
         mlflow.python("client.delete_webhook(hook.webhook_id)")
     assert (tags["genscore.verdict"], aliases) == ("pass", ["champion"])
+    policy = hooked.http.get(f"/v1/policies/{tags['genscore.policy']}").json()
+    assert (policy["champion"]["evaluation"], policy["version"]) == (tags["genscore.evaluation"], 2)

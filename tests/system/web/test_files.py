@@ -38,12 +38,22 @@ def drop_from_disk(page, role, path):
 def test_dropped_files(service, visit, tmp_path):
     page = visit(service).page
     drop_from_disk(page, "Model", named(tmp_path, "m.onnx", sign_of(0)))
-    drop_from_disk(page, "Holdout", tmp_path)
-    expect(page.get_by_text("is a folder. Zip it")).to_be_visible()
     drop_from_disk(page, "Holdout", named(tmp_path, "h.csv", table(100, range(10))))
     listed_files(page).to_have_text(["m.onnx", "h.csv"])
     evaluate(page)
     assert correct(evaluation_on(page, service)) == 90
+
+
+def test_a_dropped_folder_of_parts_is_one_holdout(service, visit, tmp_path):
+    page = visit(service).page
+    for year, wrong in ((2024, range(10)), (2025, range(3))):
+        (partition := tmp_path / "prüfung" / f"year={year}").mkdir(parents=True)
+        named(partition, "part-0.csv", table(100, wrong))
+    drop_from_disk(page, "Model", named(tmp_path, "m.onnx", sign_of(0)))
+    drop_from_disk(page, "Holdout", tmp_path / "prüfung")
+    listed_files(page).to_have_text(["m.onnx", "prüfung.zip"])
+    evaluate(page)
+    assert correct(evaluation_on(page, service)) == 187
 
 
 def test_a_forgotten_weight_file_is_added_and_then_leaves_with_its_graph(service, visit):

@@ -3,19 +3,60 @@
 const isGraph = (file) => /\.onnx$/i.test(file.name);
 const names = (files) => files.map((file) => file.name).join(", ");
 
-/** The files in a dropped folder and in its subfolders, as pairs of a path and a file. */
+/** The files in a dropped folder and in its subfolders, as pairs of a path and a file. A subfolder has no file. */
 async function folderContent(folder, prefix = "") {
   const reader = folder.createReader();
   const nextEntries = () => new Promise((resolve, reject) => reader.readEntries(resolve, reject));
-  const content = [];
+  let content = [];
   for (let entries = await nextEntries(); entries.length; entries = await nextEntries()) {
     for (const entry of entries.filter((each) => !each.name.startsWith("."))) {
       const path = prefix + entry.name;
-      if (entry.isDirectory) content.push(...(await folderContent(entry, `${path}/`)));
+      if (entry.isDirectory) content = content.concat([[`${path}/`]], await folderContent(entry, `${path}/`));
       else content.push([path, await new Promise((resolve, reject) => entry.file(resolve, reject))]);
     }
   }
   return content;
+}
+
+const CRC_TABLE = Int32Array.from({length: 256}, (_, value) => {
+  for (let bit = 0; bit < 8; bit++) value = value & 1 ? 0xedb88320 ^ (value >>> 1) : value >>> 1;
+  return value;
+});
+
+async function crc32(file) {
+  const reader = file.stream().getReader();
+  let crc = -1;
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    const bytes = read.value;
+    for (let at = 0; at < bytes.length; at++) crc = CRC_TABLE[(crc ^ bytes[at]) & 255] ^ (crc >>> 8);
+  }
+  return ~crc;
+}
+
+/** A zip without compression, whose bytes stay on disk until they are sent. Null if it would need 64-bit fields. */
+async function zipOf(content, zipName) {
+  const [short, long] = [Uint16Array, Uint32Array].map((type) => (...values) => type.of(...values));
+  const [version, namesAreUtf8, firstDayOf1980] = [20, 0x800, 0x21];
+  const members = [];
+  const directory = [];
+  let offset = 0;
+  if (content.length >= 0xffff) return null;
+  for (const [path, file = new Blob()] of content.sort(([one], [other]) => (one < other ? -1 : 1))) {
+    const name = new TextEncoder().encode(path);
+    const description = [
+      short(version, namesAreUtf8, 0, 0, firstDayOf1980),
+      long(await crc32(file), file.size, file.size),
+      short(name.length, 0),
+    ];
+    const member = new Blob([long(0x04034b50), ...description, name, file]);
+    members.push(member);
+    directory.push(long(0x02014b50), short(version), ...description, short(0, 0, 0), long(0, offset), name);
+    offset += member.size;
+    if (offset >= 0xffffffff) return null;
+  }
+  const index = new Blob(directory);
+  const end = [long(0x06054b50), short(0, 0, content.length, content.length), long(index.size, offset), short(0)];
+  return new File([...members, index, ...end], zipName);
 }
 
 /** The model's `files` in a folder's content, without such as its README and PyTorch weights; and a `note` to show. */
@@ -63,8 +104,16 @@ class Zone {
     else if (files.length) this.add([...files]);
   }
 
-  dropFolder(folder) {
-    this.note.textContent = `${folder.name} is a folder. Zip it, and drop the zip here.`;
+  /** A folder of parts or of pictures is sent as its zip. Until that is made, the form has no file here to send. */
+  async dropFolder(folder) {
+    this.hold([], `Reading ${folder.name}…`);
+    const waiting = this.files;
+    const zip = await folderContent(folder, `${folder.name}/`)
+      .then((content) => zipOf(content, `${folder.name}.zip`))
+      .catch(() => null);
+    if (this.files !== waiting) return; // something else was dropped meanwhile
+    if (zip) this.hold([zip]);
+    else this.hold([], `${folder.name} is too large, or cannot be read. Zip it, and drop the zip here.`);
   }
 
   add([file, ...others]) {
@@ -105,7 +154,7 @@ class ModelZone extends Zone {
   }
 
   async dropFolder(folder) {
-    this.takeFolder(await folderContent(folder));
+    this.takeFolder((await folderContent(folder)).filter(([, file]) => file));
   }
 
   /** A folder takes the place of all that was there. */

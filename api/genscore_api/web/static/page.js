@@ -20,6 +20,9 @@ for (const time of document.querySelectorAll("time")) {
   time.textContent = new Date(time.dateTime).toLocaleString([], {dateStyle: "medium", timeStyle: "short"});
 }
 
+// Behind a proxy that does the TLS, only the browser knows the service's address.
+for (const origin of document.querySelectorAll(".origin")) origin.textContent = location.origin;
+
 // A double click would send a form twice.
 for (const form of document.querySelectorAll("form[method=post]")) {
   let sent = false;

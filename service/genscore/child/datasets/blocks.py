@@ -1,6 +1,6 @@
 """What a reader hands over: the file's columns, and blocks of cells that are not yet converted."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -53,6 +53,10 @@ class Block:
     """Whether 1.234 is as doubtful as 1,234 while there is no `mark`."""
     as_written: "Callable[[], pa.RecordBatch] | None" = None
     """For a reader that parsed numbers itself: the same cells as text."""
+    last_row: Sequence[str] = ()
+    """In the last block of a text file or a sheet: all cells of its last row, whether they are read or not."""
+    described: Callable[[int], str] | None = None
+    """For a table in several parts, whose places count through them all: where the row of a place is."""
 
     def __len__(self) -> int:
         return len(self.places)
@@ -68,6 +72,8 @@ class Block:
     def locate(self, row: int) -> str:
         """For a refusal."""
         place = self.places[row]
+        if self.described:
+            return self.described(place)
         return f"{self.noun} {private(quoted(place)) if isinstance(place, str) else place}"
 
 
@@ -101,6 +107,12 @@ class Contents:
     """For a table in a zip of images, where its paths lead."""
     options: DataOptions | None = None
     """The request's options, completed by the format's own naming conventions."""
+    found_under: Sequence[str] = ()
+    """The names of the folders, file, sheet or array that the rows are in, of which one may be their split's."""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """In a format that declares them: what each column holds, in words that are alike for types that are read alike."""
+    omitted_keys: Collection[str] = ()
+    """The columns that some of the first JSON records have no key for."""
 
 
 def counted(first: int, rows: int) -> NDArray[np.int64]:

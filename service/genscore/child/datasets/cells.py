@@ -1,8 +1,9 @@
 """Read a column's flat cells as numbers or as text."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ MATRIX_TYPES = frozenset(
 )
 """Arrow joins these into one matrix without loss, as long as the values are below 2**53."""
 _NUMBER_HINT = (
-    f"Correct the cell, or leave the column out with {blamed('ignore')}. Plain numbers such as 1234.5 always work."
+    f"Correct the cell, or leave the column out with {blamed('ignore')}. Plain numbers such as 1234.5 always work. "
+    "If the model learned a category by its codes, as LightGBM does, save those codes (`.cat.codes` in pandas)."
 )
 
 
@@ -66,15 +68,16 @@ def written_text(cells: Cells) -> pa.Array | None:
     return _plain(cells).cast(pa.string()) if kind in TEXT_TYPES else None
 
 
-def numbers(cells: Cells, mark: Mark | None, points_may_group: bool) -> NDArray[Any]:
+def numbers(cells: Cells, mark: Mark | None, points_may_group: bool, notation: str = "") -> NDArray[Any]:
     """Flat cells as numbers. Integers stay exact: as Python objects, if NaN stands among them."""
+    parse = partial(numerals.parse, mark=mark, points_may_group=points_may_group, notation=notation)
     if isinstance(cells, np.ndarray):
-        return cells if cells.dtype.kind in "biuf" else _parsed(cells.tolist(), mark, points_may_group)
+        return cells if cells.dtype.kind in "biuf" else _parsed(cells.tolist(), parse)
     cells = _plain(cells)
     if pa.types.is_decimal(cells.type):
         return to_numpy(cells.cast(pa.string()).cast(pa.float64() if cells.type.scale else pa.int64()))
     if pa.types.is_integer(cells.type) and cells.null_count:
-        return _parsed(cells.to_pylist(), mark, points_may_group)
+        return _parsed(cells.to_pylist(), parse)
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
         return to_numpy(cells)
     points_are_decimal = mark == "." or (mark is None and not points_may_group)
@@ -82,7 +85,7 @@ def numbers(cells: Cells, mark: Mark | None, points_may_group: bool) -> NDArray[
         return decimals
     distinct = categories(cells)
     try:
-        return np.take(_parsed(distinct.values, mark, points_may_group), distinct.codes)
+        return np.take(_parsed(distinct.values, parse), distinct.codes)
     except CellError as error:
         error.index = int(np.argmax(distinct.codes == error.index))
         raise
@@ -97,22 +100,19 @@ def _plain_decimals(text: pa.Array) -> NDArray[np.float64] | None:
     return None
 
 
-def _parsed(cells: Sequence[object], mark: Mark | None, points_may_group: bool) -> NDArray[Any]:
-    values = [
-        cell if type(cell) is float else _number(index, cell, mark, points_may_group)
-        for index, cell in enumerate(cells)
-    ]
+def _parsed(cells: Sequence[object], parse: Callable[[str], float]) -> NDArray[Any]:
+    values = [cell if type(cell) is float else _number(index, cell, parse) for index, cell in enumerate(cells)]
     if any(isinstance(value, float) and value == value for value in values):
         return np.array(values, np.float64)
     return objects(values)
 
 
-def _number(index: int, cell: object, mark: Mark | None, points_may_group: bool) -> float:
+def _number(index: int, cell: object, parse: Callable[[str], float]) -> float:
     if isinstance(cell, int) and cell.bit_length() <= 64:
         return int(cell)
     text = _spelled(index, cell)
     try:
-        return numerals.parse(text, mark, points_may_group)
+        return parse(text)
     except ValueError as reason:
         raise CellError(index, f"{quoted(text)} {reason}", _NUMBER_HINT) from None
 
@@ -164,7 +164,7 @@ def _plain(cells: pa.Array) -> pa.Array:
     if pa.types.is_nested(cells.type):
         raise _nested(0)
     if pa.types.is_timestamp(cells.type):
-        # Naming a time zone needs a database that the sandbox cannot read.
+        # Naming a time zone needs a database that not every machine has.
         cells = cells.cast(pa.timestamp(cells.type.unit))
     if pa.types.is_duration(cells.type):
         # A bare count would pass for a number, in a unit that the writer chose.

@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from genscore.child.datasets import cells, lists, numerals
+from genscore.child.datasets import cells, lists, numerals, summaries
 from genscore.child.datasets.blocks import Block, Cells, Wanted
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Categories, Column, Values
-from genscore.child.datasets.media import MediaFiles, paths
+from genscore.child.datasets.media import paths
+from genscore.child.datasets.pictures import Pictures
 from genscore.errors import GenscoreError, blamed, private, quoted
 
 
@@ -44,13 +45,16 @@ def _written_numbers(block: Block, columns: Wanted) -> list[pa.Array]:
 class Converter:
     file: DatasetFile
     block: Block
-    media: MediaFiles
+    pictures: Pictures
 
     def numbers(self, flat: Cells, column: Column) -> NDArray[Any]:
         """Flat cells as numbers. A program wrote those in a list, so the file's decimal mark does not apply there."""
         if column.ragged:
             return cells.numbers(flat, mark=None, points_may_group=False)
-        return cells.numbers(flat, self.block.mark, self.block.points_may_group)
+        if column.notation:
+            read_as = "as 1 and 0" if column.notation == numerals.TRUTH_LETTERS else "without their currency sign"
+            self.file.notes.add(f"The cells of {quoted(column.name)} were read {read_as}.")
+        return cells.numbers(flat, self.block.mark, self.block.points_may_group, column.notation)
 
     def categories(self, flat: Cells) -> Categories:
         """Flat cells as text, in which a decimal comma has become a point."""
@@ -100,8 +104,12 @@ class Converter:
         try:
             yield
         except cells.CellError as error:
-            place = self.block.locate(row_of(error.index))
-            predicate = f"cannot be used at {place}, column {quoted(column.name)}: {private(error.reason)}"
+            row = row_of(error.index)
+            place = f"{self.block.locate(row)}, column {quoted(column.name)}"
+            predicate = f"cannot be used at {place}: {private(error.reason)}"
+            if kind := summaries.kind_of_row(self.block, row):
+                predicate += f". It looks like {kind}"
+                error.hint = f"If it is no example, remove it. {error.hint}"
             raise self.file.refusal(predicate, error.hint, error.code) from None
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
             raise self.file.refusal(

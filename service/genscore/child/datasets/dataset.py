@@ -1,24 +1,26 @@
 """Open a file, whatever its format, as a `Dataset`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import starmap
-from typing import TypeVar
+from itertools import islice, starmap
+from typing import Any, TypeVar
 
-from genscore.child.datasets import archives, lists, readers
+from genscore.child.datasets import archives, cells, limits, lists, numerals, readers
 from genscore.child.datasets.blocks import Block, Contents, Wanted
 from genscore.child.datasets.converter import Converter, with_decimal_mark
 from genscore.child.datasets.file import DataOptions, DatasetFile, Role
 from genscore.child.datasets.interface import Column, Values
 from genscore.child.datasets.media import MediaFiles
-from genscore.child.datasets.names import MASK_NAMES, label_names, loose
+from genscore.child.datasets.names import MASK_NAMES, is_split, label_names, loose
+from genscore.child.datasets.pictures import Pictures
 from genscore.child.datasets.roles import Roles
 from genscore.errors import blamed
 from genscore.files import LocalFile
 
 Result = TypeVar("Result")
+Samples = Mapping[str, Sequence[Any]]
 
 
 @contextmanager
@@ -32,6 +34,8 @@ def open_dataset(
     with ExitStack() as resources:
         file = DatasetFile(local.name, local.path, local.bytes, options, role, resources)
         contents = readers.read(file)
+        if file.split and not any(is_split(name, file.split) for name in contents.found_under):
+            raise file.without_the_split()
         folder = contents.folder
         if images and not folder:
             zipped = DatasetFile(images.name, images.path, images.bytes, options, "images", resources)
@@ -41,29 +45,58 @@ def open_dataset(
         if images and not any(column.is_media for column in columns) and not file.accompanies_a_holdout:
             hint = f"Set {blamed('image')} to the column of paths, or leave images out."
             raise file.refusal("has no column of paths that lead into images", hint, "invalid_request")
-        yield Dataset(file, replace(contents, columns=columns), media)
+        pictures = Pictures(file, replace(contents, columns=columns), media)
+        yield Dataset(file, replace(contents, columns=list(map(pictures.described, columns))), pictures)
 
 
 def _described(file: DatasetFile, contents: Contents, media: MediaFiles) -> list[Column]:
-    """The reader's columns, with what a format's own types do not tell: files, and lists written as text."""
-    found = _written_lists(file, contents)
-    for name in _media_columns(file.options, contents.samples, media):
-        found[name] = media.described(name, contents.samples[name][0])
+    """The reader's columns, with what a format's own types do not tell: files, notations, and lists written as text."""
+    found = {
+        column.name: replace(column, notation=numerals.notation_of(contents.samples[column.name]))
+        for column in contents.columns
+        if column.name in contents.samples
+    }
+    found |= _written_lists(file, contents)
+    for name, sample in _media_columns(file.options, contents, media).items():
+        is_of_datasets = isinstance(sample[0], dict) or contents.folder is not None
+        found[name] = replace(media.described(name, sample[0]), upright=is_of_datasets)
     return [found.get(column.name, column) for column in contents.columns]
 
 
-def _media_columns(options: DataOptions, samples: Mapping[str, Sequence[object]], media: MediaFiles) -> list[str]:
-    """The names of those that may be fed, and of those that may hold masks. No other file is ever opened."""
+def _media_columns(options: DataOptions, contents: Contents, media: MediaFiles) -> Samples:
+    """Those that may be fed, and those that may hold masks. No other file is ever opened."""
     ignored = set(map(loose, options.ignore))
     answers = {*label_names(options), *MASK_NAMES, loose(options.baseline_column or "")} - ignored
-    masks = [name for name in samples if loose(name) in answers and media.are_in(samples[name])]
-    if options.image:
-        return [*masks, *(name for name in samples if loose(name) == loose(options.image) and samples[name])]
-    fed = set(map(loose, options.features or samples)) - ignored - answers
-    features = [name for name in samples if loose(name) in fed]
-    # Where no path leads anywhere, the first one that should have is the most useful thing to refuse.
-    found = [name for name in features if media.are_in(samples[name])]
-    return [*masks, *(found or [name for name in features if media.are_named_in(samples[name])])]
+    names = [column.name for column in contents.columns]
+    fed = {loose(options.image)} if options.image else set(map(loose, options.features or names)) - ignored - answers
+
+    def among(roles: set[str], samples: Samples, test: Callable[[Sequence[Any]], bool]) -> Samples:
+        return {name: sample for name, sample in samples.items() if loose(name) in roles and sample and test(sample)}
+
+    def are_masks(sample: Sequence[Any]) -> bool:
+        return media.are_in(sample) or (media.are_named_in(sample) and media.are_meant_by(sample))
+
+    masks = among(answers, contents.samples, are_masks)
+    pictures = among(fed, contents.samples, bool if options.image else media.are_in)
+    if not pictures and media.has_folder:
+        # Where no path leads anywhere, the first one that should have is the most useful thing to refuse.
+        pictures = among(fed, contents.samples, media.are_meant_by) or among(fed, contents.samples, media.are_named_in)
+    if not pictures and media.has_folder:
+        pictures = among(fed, _first_numbers(contents, fed), bool if options.image else media.are_meant_by)
+    return {**masks, **pictures}
+
+
+def _first_numbers(contents: Contents, fed: set[str]) -> Samples:
+    """As they are written, since they may be the ids of pictures."""
+    plain = [column.name for column in contents.columns if not column.shape and contents.format != "npz"]
+    names = [name for name in plain if loose(name) in fed and name not in contents.samples]
+    blocks = (chunk.decode() for chunk in contents.chunks(Wanted(names[0], [], names))) if names else iter(())
+    samples = {}
+    for block in islice(filter(None, blocks), 1):
+        for name in names:
+            with suppress(cells.CellError):
+                samples[name] = cells.as_text(block.cells[name][: limits.SAMPLE_ROWS]).to_pylist()
+    return samples
 
 
 def _written_lists(file: DatasetFile, contents: Contents) -> dict[str, Column]:
@@ -77,6 +110,8 @@ def _written_lists(file: DatasetFile, contents: Contents) -> dict[str, Column]:
     kept_whole = set(map(loose, [*options.slice_by, *filter(None, [options.group, options.id])]))
     samples = {name: sample for name, sample in contents.samples.items() if loose(name) not in kept_whole}
     written = list(filter(None, starmap(lists.written_column, samples.items())))
+    texts = set(map(loose, options.text or ()))
+    written = [column for column in written if column.holds == "text" or loose(column.name) not in texts]
     labels = label_names(options)
     tags = {column.shape for column in (*contents.columns, *written) if loose(column.name) in labels}
     words = {column.shape for column in written if loose(column.name) not in labels}
@@ -86,9 +121,9 @@ def _written_lists(file: DatasetFile, contents: Contents) -> dict[str, Column]:
 class Dataset(Roles):
     """An open file, whose columns have their roles and whose rows can be read any number of times."""
 
-    def __init__(self, file: DatasetFile, contents: Contents, media: MediaFiles) -> None:
+    def __init__(self, file: DatasetFile, contents: Contents, pictures: Pictures) -> None:
         super().__init__(file, contents)
-        self.file, self.media, self._contents = file, media, contents
+        self.file, self.pictures, self._contents = file, pictures, contents
         self.format, self.class_folders = contents.format, contents.class_folders
 
     @property
@@ -118,7 +153,7 @@ class Dataset(Roles):
             block = decode()
             if block is None:
                 return None
-            return convert(Converter(self.file, with_decimal_mark(self.file, block, wanted), self.media))
+            return convert(Converter(self.file, with_decimal_mark(self.file, block, wanted), self.pictures))
 
         return (partial(converted, decode) for decode in self.blocks(wanted, most_rows))
 

@@ -1,15 +1,19 @@
 """The file being read, the options that describe it, and how messages and notes speak of it."""
 
+import builtins
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Literal, Self
+from typing import IO, TYPE_CHECKING, Any, Literal, Self
 
 from genscore.child.datasets import limits
-from genscore.errors import GenscoreError, private, quoted
+from genscore.errors import GenscoreError, blamed, private, quoted
 from genscore_schemas.problem import Code
+
+if TYPE_CHECKING:
+    from genscore.child.datasets.archives import Entry
 
 Role = Literal["holdout", "train", "validation", "dataset", "images"]
 """What the file is for. The role `dataset` is that of a file on its own, to be copied and trained on."""
@@ -40,6 +44,19 @@ class DatasetFile:
     """Closed with the dataset."""
     notes: set[str] = field(default_factory=set)
     """A set, because any thread may add the same note."""
+    part: "Entry | None" = None
+    """The file in this zip that is being read."""
+
+    def at(self, part: "Entry") -> Self:
+        return replace(self, part=part)
+
+    def open(self) -> IO[builtins.bytes]:
+        return self.part.archive.open(self.part.member) if self.part else self.path.open("rb")
+
+    @property
+    def split(self) -> str | None:
+        """The one that the request names. A training or validation file has its own."""
+        return None if self.accompanies_a_holdout else self.options.split
 
     @property
     def accompanies_a_holdout(self) -> bool:
@@ -48,7 +65,19 @@ class DatasetFile:
 
     def refusal(self, predicate: str, hint: str, code: Code = "dataset_unreadable") -> GenscoreError:
         """An error whose sentence has the file as its subject, and ends with `predicate`."""
-        return GenscoreError(code, f"The {self.role} file {quoted(self.name)} {predicate}.", hint).about(self.role)
+        part = f"part {private(repr(self.part.name))} of the " if self.part else ""
+        detail = f"The {part}{self.role} file {quoted(self.name)} {predicate}."
+        return GenscoreError(code, detail, hint).about(self.role)
+
+    @property
+    def how_to_choose_a_split(self) -> str:
+        if self.accompanies_a_holdout:
+            return f"Keep only one of them, or name only the right one {self.role}."
+        return f"Set {blamed('split')} to one of them."
+
+    def without_the_split(self) -> GenscoreError:
+        hint = f"Correct {blamed('split')}, or leave it out."
+        return self.refusal(f"has no split called {quoted(self.split)}", hint, "invalid_request")
 
     def empty(self) -> GenscoreError:
         return self.refusal("has no rows of data", "Check the export that wrote it.", "dataset_empty")

@@ -21,7 +21,7 @@ class Column:
 
     name: str
     shape: tuple[int, ...] = ()
-    """Of the first row: () for a plain cell, (n,) for a list, (height, width, channels) for an image as stored."""
+    """Of the first row: () for a plain cell, (n,) for a list, (height, width, channels) for an image."""
     holds: Holds = "numbers"
     """By the column's type, or by its first rows in a format without types."""
     ragged: bool = False
@@ -30,6 +30,12 @@ class Column:
     """Whether it was saved as a pandas category."""
     class_names: tuple[str, ...] = ()
     """What its numbers 0, 1, 2 and so on stand for, if the file says so, as Hugging Face's `ClassLabel` does."""
+    notation: str = ""
+    """For numbers that are written as text: the currency sign of its first cells, or `numerals.TRUTH_LETTERS`."""
+    upright: bool = False
+    """Whether its pictures are stored in a layout of `datasets`, which applies their EXIF orientation."""
+    is_partition: bool = False
+    """Whether its values are in the names of folders, such as `year=2024`, so that it has no place among the others."""
 
     @property
     def is_media(self) -> bool:
@@ -67,7 +73,9 @@ class Batch:
     share: float | None
     """How much of the file is read once this batch is, from 0 to 1."""
     sources: NDArray[Any]
-    """The number that `locate` gives each row; or, in a dataset of images, each one's path as a Python string."""
+    """The number that `locate` gives each row; in a table of several parts, its number among all rows;
+    in a dataset of images, each one's path as a Python string.
+    """
     ids: "pa.Array | None" = None
     """Text that is never empty, and is the same for 7 and 7.0. Like the next three, it is None without its column."""
     weights: NDArray[np.float64] | None = None

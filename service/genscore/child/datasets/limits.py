@@ -9,6 +9,8 @@ MAX_ROW_BYTES = 64 * MB
 MAX_JSON_ARRAY_BYTES = 100 * MB
 MAX_WORKBOOK_BYTES = 500 * MB
 """Unpacked, which is about ten million cells."""
+MAX_PACKED_PART_BYTES = 2048 * MB
+"""Of a Parquet or Arrow file that a zip has compressed, which is unpacked whole."""
 MAX_IMAGE_BYTES = 256 * MB
 MAX_IMAGE_PIXELS = 80_000_000
 

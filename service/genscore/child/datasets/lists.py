@@ -4,7 +4,7 @@ import ast
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,17 +19,29 @@ from genscore.child.datasets.cells import TEXT_TYPES, CellError, first, objects,
 from genscore.child.datasets.interface import Column
 
 LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
-_SPARK_VECTOR = ["type", "size", "indices", "values"]
+_SPARK_VECTOR = pa.struct(
+    {"type": pa.int64(), "size": pa.int64(), "indices": pa.list_(pa.int64()), "values": pa.list_(pa.float64())}
+)
 _SPARSE = 0
+_SPARSE_AS_TEXT = re.compile(r"\s*\((\d{1,7}), ?\[([\d, ]*)\], ?\[([^\[\]]*)\]\)\s*")
 _TOKEN = re.compile(r"""[\[\]]|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,\[\]]+""")
 _NUMPY_SCALAR = r"np\.(?:float|u?int)\d+\(([^()]*)\)"
-_FLAT_LIST = r"""^\s*\[\s*[^\s\[\]'"][^\[\]'"]*\]\s*$"""
+_FLAT_LIST = r"""^\s*\[\s*[^\s\[\]'"][^\[\]'"]*\]\s*$|^[-+.\d][-+.,\d eE]*$"""
+_CALL = re.compile(r"(?s)\s*(?:array|tensor|DenseVector)\((\[.*\])[^\[\]]*\)\s*")
+_UNBRACKETED = re.compile(r"\s*+[({]?[-+.\d][-+.,\s\deE]*+[)}]?\s*")
+"""A tuple, an array of PostgreSQL, or bare numbers."""
+_FEWEST_UNBRACKETED = 4
+_FEWEST_BARE_INTEGERS = 64
+"""A picture has as many pixels, while a text model may take a shorter run of codes as words."""
 _MOST_AXES = 8
 
 
 def shape_of(cells: Cells) -> tuple[int, ...]:
     """The shape of the first cell that holds a list; () if none does."""
     if isinstance(cells, np.ndarray):
+        if vector := next(filter(_is_spark_record, cells), None):
+            size = vector.get("size") if vector["type"] == _SPARSE else len(vector["values"])
+            return (size,) if isinstance(size, int) else ()
         inner = next((cell for cell in cells if isinstance(cell, list)), None)
         return () if inner is None else (len(inner), *shape_of(objects(inner)))
     if isinstance(cells.type, pa.FixedShapeTensorType) and not _is_permuted(cells.type):
@@ -37,7 +49,7 @@ def shape_of(cells: Cells) -> tuple[int, ...]:
     if cells.null_count == len(cells):
         return ()
     if _is_spark_vector(cells.type):
-        return (int(_vector_sizes(cells.drop_null())[0]),)
+        return (int(_vector_sizes(_as_vectors(cells.drop_null()))[0]),)
     if not isinstance(cells.type, LIST_TYPES):
         return ()
     values = cells.drop_null()[0].values
@@ -59,9 +71,11 @@ def unpacked(cells: Cells, column: Column) -> Cells:
         return cells
     if isinstance(cells, np.ndarray):
         is_mixed = cells.dtype.kind == "O"
+        if is_mixed and any(map(_is_spark_record, cells)):
+            return _dense(_from_records(cells), column.shape[0])
         return objects([parse(cell) if isinstance(cell, str) else cell for cell in cells]) if is_mixed else cells
     if _is_spark_vector(cells.type):
-        return _dense(cells, column.shape[0])
+        return _dense(_as_vectors(cells), column.shape[0])
     return _parsed(cells.cast(pa.string())) if cells.type in TEXT_TYPES else cells
 
 
@@ -106,7 +120,7 @@ def _a_list(length: int) -> str:
 def written_column(name: str, sample: Sequence[object]) -> Column | None:
     """The column as one of lists, if these first cells are lists that were written as text."""
     filled = [str(cell).strip() for cell in sample if cell is not None and str(cell).strip()]
-    if not filled or not all(cell.startswith("[") and cell.endswith("]") for cell in filled):
+    if not _are_unbracketed_lists(filled) and not (filled and all(map(_is_bracketed, filled))):
         return None
     longest, earliest = parse(max(filled, key=len)), parse(filled[0])
     if not longest or earliest is None:
@@ -117,8 +131,29 @@ def written_column(name: str, sample: Sequence[object]) -> Column | None:
     return Column(name, shape_of(objects([earliest])), "numbers" if are_numbers else "text", ragged=True)
 
 
+def _is_bracketed(text: str) -> bool:
+    return (text[0], text[-1]) == ("[", "]") or bool(_SPARSE_AS_TEXT.fullmatch(text) or _CALL.fullmatch(text))
+
+
+def _are_unbracketed_lists(texts: Sequence[str]) -> bool:
+    """Without square brackets, a few numbers may as well be a code, a place or a sentence."""
+    if not texts or not all(_UNBRACKETED.fullmatch(text) and not numerals.is_numeral(text) for text in texts):
+        return False
+    found = [parse(text) or [] for text in texts]
+    are_tokens = bool(re.fullmatch(r"[\d\s,]+", "".join(texts)))
+    fewest = _FEWEST_BARE_INTEGERS if are_tokens else _FEWEST_UNBRACKETED
+    is_even = len(set(map(len, found))) == 1 and len(found[0]) >= fewest
+    return is_even and numerals.all_numbers(found[0])
+
+
 def parse(text: str) -> list[Any] | None:
-    """A list as Python, JSON or numpy prints it, with its values as text. None if the text is no such list."""
+    """A list as Python, JSON, numpy or Spark prints it, with its values as text. None if it is no such list."""
+    if sparse := _SPARSE_AS_TEXT.fullmatch(text):
+        return _filled_in(int(sparse[1]), re.findall(r"\d{1,8}", sparse[2]), sparse[3].replace(",", " ").split())
+    if call := _CALL.fullmatch(text):
+        text = call[1]
+    elif _UNBRACKETED.fullmatch(text):
+        text = f"[{text.strip().strip('(){}')}]"
     open_lists: list[list[Any]] = [[]]
     for token in _TOKEN.findall(re.sub(_NUMPY_SCALAR, r"\1", text)):
         if token == "[":
@@ -132,6 +167,15 @@ def parse(text: str) -> list[Any] | None:
             return None
     found = open_lists[0]
     return found[0] if len(open_lists) == len(found) == 1 and isinstance(found[0], list) else None
+
+
+def _filled_in(size: int, indices: Sequence[str], values: Sequence[str]) -> list[str] | None:
+    if len(indices) != len(values) or any(int(index) >= size for index in indices):
+        return None
+    dense = ["0"] * size
+    for index, value in zip(indices, values, strict=True):
+        dense[int(index)] = value
+    return dense
 
 
 def _unquoted(token: str) -> str:
@@ -154,7 +198,35 @@ def _parsed(text: pa.Array) -> Cells:
 
 
 def _is_spark_vector(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.StructType) and kind.names == _SPARK_VECTOR
+    return isinstance(kind, pa.StructType) and _are_a_vectors_fields(kind.names)
+
+
+def _is_spark_record(cell: object) -> bool:
+    return isinstance(cell, dict) and _are_a_vectors_fields(cell) and isinstance(cell["values"], list)
+
+
+def _are_a_vectors_fields(names: Iterable[str]) -> bool:
+    """In JSON a dense vector has no size and no indices."""
+    return {"type", "values"} <= set(names) <= set(_SPARK_VECTOR.names)
+
+
+def _as_vectors(records: pa.StructArray) -> pa.StructArray:
+    """With all four fields, in Spark's order."""
+    found = dict(zip(records.type.names, records.flatten(), strict=True))
+    fields = [found.get(field.name, pa.nulls(len(records))).cast(field.type) for field in _SPARK_VECTOR]
+    return pa.StructArray.from_arrays(fields, _SPARK_VECTOR.names)
+
+
+def _from_records(records: NDArray[np.object_]) -> pa.StructArray:
+    """Spark writes NaN and the infinities as text."""
+    vectors = []
+    for row, record in enumerate(records):
+        try:
+            vector = record | {"values": list(map(float, record["values"]))} if _is_spark_record(record) else None
+            vectors.append(pa.scalar(vector, _SPARK_VECTOR))
+        except (TypeError, ValueError, OverflowError):
+            raise CellError(row, "its vector holds something else than numbers", "Write the file again.") from None
+    return pa.array(vectors, _SPARK_VECTOR)
 
 
 def _vector_sizes(vectors: pa.StructArray) -> NDArray[np.int64]:

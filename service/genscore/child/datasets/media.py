@@ -13,7 +13,7 @@ from genscore.child.datasets.archives import Entry, Folder
 from genscore.child.datasets.blocks import Block
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column, Holds
-from genscore.errors import blamed, private, quoted
+from genscore.errors import blamed, listed, private, quoted
 
 _SIGNATURE_BYTES = 12
 
@@ -47,12 +47,21 @@ class MediaFiles:
 
     def __init__(self, file: DatasetFile, folder: Folder | None) -> None:
         self._file, self._folder = file, folder
+        self.has_folder = folder is not None
         self.firsts: dict[str, tuple[str, bytes]] = {}
         """The name and the content of each column's first file."""
+        self._paths: dict[str, str] = {}
+        """By a file's name: the path that first led to it."""
 
     def are_in(self, sample: Sequence[object]) -> bool:
         """Whether a column that starts with these cells holds files, or paths that lead to them."""
         return any(map(self._is_file, sample))
+
+    def are_meant_by(self, sample: Sequence[object]) -> bool:
+        """Whether most of these cells each mean another file: by its id, or by a path that starts elsewhere."""
+        # A category whose few values happen to be the names of pictures repeats them.
+        found = [path for path in set(map(_path, sample)) if self._folder and path and self._folder.fitting(path)]
+        return 2 * len(found) > len(sample)
 
     def are_named_in(self, sample: Sequence[object]) -> bool:
         """Whether these cells look like the paths of files that came with the table, found or not."""
@@ -78,8 +87,8 @@ class MediaFiles:
         """Of the file that a cell holds or leads to."""
         if isinstance(cell, dict):
             cell = cell.get("bytes") or cell.get("path")
-        if isinstance(cell, str) and cell.strip():
-            cell = self._found(cell, name)
+        if not isinstance(cell, Entry) and (path := _path(cell)):
+            cell = self._found(path, name)
         if isinstance(cell, Entry):
             if cell.member.file_size > limits.MAX_IMAGE_BYTES:
                 raise self._file.too_large(f"holds {name} of", limits.MAX_IMAGE_BYTES, "Scale it down.")
@@ -95,11 +104,24 @@ class MediaFiles:
                 f"Send the pictures that the paths lead to as {blamed('images')}: a zip, "
                 "or a folder on the command line.",
             )
-        entry = self._folder.find(path)
-        if entry is None:
+        entries = self._folder.fitting(path)
+        if len(entries) > 1:
+            raise self._file.refusal(
+                f"names {name}, which could be any of {private(listed([entry.name for entry in entries], 4))}",
+                "Give its whole path, with the file's ending.",
+            )
+        if not entries:
             raise self._file.refusal(
                 f"names {name}, which is not in {quoted(self._folder.name)}",
-                "Add the picture, or correct the path. It must start at that folder, and cannot lead out of it.",
+                "Add the picture, or correct the path. It cannot lead out of that folder.",
+            )
+        (entry,) = entries
+        other = self._paths.setdefault(entry.name, path)
+        if other != path and not (self._folder.find(other) and self._folder.find(path)):
+            raise self._file.refusal(
+                f"names {name} and also {private(quoted(other))}, but only {private(quoted(entry.name))} "
+                f"in {quoted(self._folder.name)} fits either",
+                "Add the picture that is missing, and keep the pictures in the folders that the paths name.",
             )
         return entry
 
@@ -130,6 +152,8 @@ def _path(cell: object) -> str:
         cell = cell.get("path")
     if isinstance(cell, Entry):
         return cell.name
+    if isinstance(cell, int | float) and cell == cell:  # an id
+        return str(cell).removesuffix(".0")
     return cell.strip() if isinstance(cell, str) else ""
 
 

@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from genscore.child.datasets.file import DataOptions, Role
+from genscore.child.datasets.file import DataOptions, DatasetFile, Role
 
 DEFAULT_LABELS = ("label", "labels", "target", "y", "class")
 MASK_NAMES = ("mask", "masks", "mask_file_name", "mask_path", "annotation", "annotations", "segmentationclass")
 """Of a folder or a column of images, which is then the label."""
-_SPLITS = {
+SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("test", "testing", "holdout"), "holdout"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
@@ -32,19 +32,24 @@ def split_name(name: str) -> tuple[str, str | None]:
     """A name without its split, and the split: `X_test` is ("x", "holdout")."""
     words = re.split(r"[_\- ]", name.strip().lower())
     for at in (-1, 0):
-        if words[at] in _SPLITS:
-            split = _SPLITS[words.pop(at)]
+        if words[at] in SPLIT_WORDS:
+            split = SPLIT_WORDS[words.pop(at)]
             return "_".join(words), split
     return "_".join(words), None
+
+
+def is_split(name: str, split: str) -> bool:
+    """Whether the name is the split's own, or one such as `x_val` for the split validation."""
+    return loose(name) == loose(split) or split_name(name)[1] == SPLIT_WORDS.get(loose(split), "")
 
 
 def own_split(role: Role) -> str:
     return "train" if role == "dataset" else role
 
 
-def of_own_split(role: Role, names: Collection[str]) -> list[str]:
-    """Those among `names` that belong to the split that serves this role."""
-    own = [name for name in names if split_name(name)[1] == own_split(role)]
-    if role == "holdout" and not own:
-        return of_own_split("validation", names)
+def of_own_split(file: DatasetFile, names: Collection[str]) -> list[str]:
+    """Those among `names` that belong to the split that the request names, or else to that of the file's role."""
+    own = [name for name in names if is_split(name, file.split or own_split(file.role))]
+    if file.role == "holdout" and not own and not file.split:
+        return [name for name in names if is_split(name, "validation")]
     return own

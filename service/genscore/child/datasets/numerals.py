@@ -1,4 +1,4 @@
-"""Numbers as people write them: either decimal mark, grouped thousands, truth values and missing-value marks."""
+"""Numbers as people write them: either decimal mark, grouped thousands, currencies, truth and missing values."""
 
 import math
 import re
@@ -20,6 +20,13 @@ _WORDS: dict[str, float] = {
     "true": 1,
     "false": 0,
 }
+TRUTH_LETTERS = "t/f"
+"""The notation of PostgreSQL's booleans, and in capitals of R's."""
+_LETTERS = {"t": "true", "f": "false"}
+# Valid for both `re` and Arrow.
+_CURRENCY = "[A-Z]{0,3}[$\u00a2-\u00a5\u0e3f\u20a0-\u20c0\uffe5]|USD|EUR|GBP|CHF|kr|zł|Kč|円|元"
+_WRITTEN_WITH_A_DECIMAL_POINT = ("$", "US$", "£", "¥", "₹")
+_LONGEST_AMOUNT = 100
 _SPACES = " '\u2019\u00a0\u202f"
 _OTHER = {".": ",", ",": "."}
 
@@ -63,11 +70,42 @@ def are_numbers(text: pa.Array) -> bool:
     return not pc.match_substring_regex(pc.utf8_trim_whitespace(text), number, ignore_case=True).false_count
 
 
-def parse(text: str, mark: Mark | None, points_may_group: bool) -> float:
+def notation_of(sample: Iterable[object]) -> str:
+    """What a column's first cells all have that plain numbers lack: one currency sign, or `TRUTH_LETTERS`."""
+    filled = {cell.strip() for cell in sample if isinstance(cell, str)}.difference(MISSING)
+    # A column of nothing but F is as likely to mean female.
+    if filled and (filled <= {"t", "f"} or filled in ({"T"}, {"T", "F"})):
+        return TRUTH_LETTERS
+    signs = {"".join(re.findall(_CURRENCY, cell)) for cell in filled - {"0"}}
+    return signs.pop() if len(signs) == 1 and any(is_numeral(without_currency(cell)) for cell in filled) else ""
+
+
+def without_currency(text: str, sign: str = _CURRENCY) -> str:
+    """`sign` is a pattern. Accountants write a negative amount in brackets, and zero as a dash."""
+    if len(text) > _LONGEST_AMOUNT:
+        return text
+    match = re.fullmatch(rf"([-+\u2212(]?)\s*(?:(?:{sign})\s*(.+?)|(.+?)\s*(?:{sign}))\s*(\)?)", text.strip())
+    if match is None:
+        return text
+    amount = "".join(filter(None, match.groups()))
+    if amount.startswith("(") and amount.endswith(")"):
+        return f"-{amount[1:-1].strip()}"
+    return "0" if amount == "-" else amount
+
+
+def parse(text: str, mark: Mark | None, points_may_group: bool, notation: str = "") -> float:
     """An `int` if it is written as one. The `ValueError` says why the text is no number."""
+    if notation == TRUTH_LETTERS:
+        text = _LETTERS.get(text.strip().lower(), text)
+    elif notation:
+        text = without_currency(text, re.escape(notation))
+        if notation in _WRITTEN_WITH_A_DECIMAL_POINT and "," in text:
+            mark = mark or ("." if respelled(text, ".") else None)
     if (word := _WORDS.get(text.strip().lower())) is not None:
         return word
     by_mark = {each: plain for each in MARKS if (plain := respelled(_narrowed(text), each))}
+    if not by_mark and notation and is_numeral(without_currency(text)):
+        raise ValueError("has another currency sign than the first rows")
     if not by_mark:
         raise ValueError("is not a number")
     if mark is None and len(set(by_mark.values())) > 1 and ("," in text or points_may_group):
@@ -93,6 +131,7 @@ def settled_mark(columns: Sequence[pa.Array]) -> Mark | None:
         return None
     cells = pc.utf8_trim_whitespace(pa.chunked_array(columns))
     cells = cells.filter(pc.or_(*(pc.match_substring(cells, mark) for mark in MARKS)))
+    cells = pc.replace_substring_regex(cells, f"[{_SPACES}]*(?:{_CURRENCY})[{_SPACES}]*", "")
     points, commas = (pc.sum(pc.match_substring_regex(cells, _pattern(mark)), min_count=0).as_py() for mark in MARKS)
     if points == commas:
         return None

@@ -22,7 +22,7 @@ class Roles:
 
     def __init__(self, file: DatasetFile, contents: Contents) -> None:
         self.columns = contents.columns
-        options, names = contents.options or file.options, _Names(file, self.columns)
+        options, names = contents.options or file.options, _Names(file, contents)
         may_lack = file.accompanies_a_holdout
         ignored = names.find(options.ignore, "ignore", "input_mismatch", may_lack)
         chosen = names.find(options.features or [], "features", "input_mismatch")
@@ -39,6 +39,9 @@ class Roles:
         self.label_shape = (len(self.labels),) if options.labels and not self.label.shape else self.label.shape
         """Of the first row's labels, as they are stored."""
         _refuse_two_roles(file, self.labels, chosen, ignored, never_fed)
+        if answers := [column.name for column in texts if column in self.labels]:
+            predicate = f"has {listed(answers)} as the label, and also as text for the model"
+            raise file.refusal(predicate, f"Correct {blamed('text')}.", "invalid_request")
         left_out = {*self.labels, *ignored, *aside}
         others = [column for column in self.columns if column not in left_out or _is_own_id(column, self.id)]
         self.image = _image(names, options, chosen or others)
@@ -58,7 +61,8 @@ class Roles:
         self.group = names.plain(options.group, "group", may_lack)
         self.annotations = [*self.slices, *filter(None, [self.group])]
         self.weight = names.plain(options.weight, "weight", may_lack)
-        self.optional = list(dict.fromkeys([*self.annotations, *filter(None, [self.weight])]))
+        partitions = [column for column in self.features if column.is_partition and not chosen]
+        self.optional = list(dict.fromkeys([*self.annotations, *filter(None, [self.weight]), *partitions]))
         """These stay among the features, but are only fed if the model's width needs them."""
         self.texts = texts or self._only_text()
 
@@ -111,12 +115,18 @@ def _dropped(file: DatasetFile, indexes: list[str]) -> Finding:
 class _Names:
     """Finds the columns that an option names."""
 
-    def __init__(self, file: DatasetFile, columns: Sequence[Column]) -> None:
-        self.file = file
+    def __init__(self, file: DatasetFile, contents: Contents) -> None:
+        self.file, columns = file, contents.columns
+        may_be_data = (
+            file.options.header and file.role != "dataset" and contents.format.startswith(("csv", "tsv", "xlsx"))
+        )
+        self.if_headerless = " If the table has no header, set header=false." if may_be_data else ""
         self.exact = {column.name: column for column in columns}
         if len(self.exact) < len(columns):
             repeated = [name for name, count in Counter(column.name for column in columns).items() if count > 1]
-            raise file.refusal(f"has more than one column named {listed(repeated)}", "Give each its own name.")
+            raise file.refusal(
+                f"has more than one column named {listed(repeated)}", f"Give each its own name.{self.if_headerless}"
+            )
         self.alike: dict[str, list[Column]] = {}
         for column in columns:
             self.alike.setdefault(loose(column.name), []).append(column)
@@ -149,7 +159,7 @@ class _Names:
             return matches[0]
         raise self.file.refusal(
             f"has no column {quoted(name)}, which {option} names. Its columns are {listed(list(self.exact), 40)}",
-            suggestion(name, self.exact) + f"Correct {blamed(option)}.",
+            suggestion(name, self.exact) + f"Correct {blamed(option)}.{self.if_headerless}",
             code,
         )
 
@@ -194,5 +204,7 @@ def _label(names: _Names, options: DataOptions, taken: set[Column]) -> Column:
         predicate = f"has no column named {', '.join(DEFAULT_LABELS[:-1])} or {DEFAULT_LABELS[-1]}"
         predicate += f". Its columns are {listed(list(names.exact), 40)}"
     raise names.file.refusal(
-        predicate, f"Set {blamed('label')} to the column that holds the right answers.", "label_not_found"
+        predicate,
+        f"Set {blamed('label')} to the column that holds the right answers.{names.if_headerless}",
+        "label_not_found",
     )

@@ -16,7 +16,7 @@ from genscore.child.datasets.cells import CellError, first
 from genscore.child.feeding.casting import Tensor, to_array
 from genscore.child.feeding.labels import Labels
 from genscore.contract.feeds import Pixels
-from genscore.errors import blamed, quoted
+from genscore.errors import GenscoreError, blamed, quoted
 
 Read = TypeVar("Read")
 _MOST_IMAGES_PER_BLOCK = 256
@@ -75,6 +75,10 @@ def _is_packed(column: Column) -> bool:
     return column.ragged or column.is_media
 
 
+def no_rows() -> GenscoreError:
+    return GenscoreError("dataset_empty", "The data has no rows.", "Send a file with at least one labelled row.")
+
+
 def _batch(converter: Converter, selection: Selection, dataset: Dataset) -> Batch:
     def optional(read: Callable[[Converter, Column], Read], column: Column | None) -> Read | None:
         return None if column is None else read(converter, column)
@@ -85,6 +89,8 @@ def _batch(converter: Converter, selection: Selection, dataset: Dataset) -> Batc
     # Labels come first: a row of units or totals is best explained by its missing label.
     if selection.several_labels:
         labels = reader.several(dataset.labels, _label_shape(dataset, selection.pixels), selection.pixels)
+    elif len(dataset.labels) > 1:
+        labels = reader.marked_column(dataset.labels)
     else:
         labels = reader.one(dataset.label)
     return Batch(

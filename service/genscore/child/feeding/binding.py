@@ -5,12 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from genscore.child.datasets import Column, Dataset, loose
+from genscore.child.datasets.images import DEEP_MODES
 from genscore.child.feeding import token_inputs
+from genscore.child.feeding.absent_keys import assign_keys
 from genscore.child.feeding.columns import Columns, assign_columns, match_names, mismatch, row_shape
+from genscore.child.feeding.declared_pixels import declared_scaling, spelled_options
 from genscore.child.feeding.images import fit_images, pixels_without_a_model
 from genscore.child.feeding.scaling import choose_scaling
-from genscore.child.feeding.shapes import fit_input, with_layout
-from genscore.child.graph import hazards, lineage
+from genscore.child.feeding.shapes import fit_input, layout_of, with_layout
+from genscore.child.graph import hazards, lineage, rewrites
 from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.graph.signature import Input
 from genscore.child.runtime.model import Model
@@ -25,7 +28,10 @@ def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None 
     """A dataset that has all the columns of `like`, the holdout's, is read in their order."""
     order = like.columns if like else []
     roles = token_inputs.token_roles(model)
-    assigned = _assign(model, dataset, options, order, roles)
+    if _takes_only_a_dictionary(model) and options.header and not options.features:
+        assigned, key_notes, findings = assign_keys(model.inputs, dataset, options)
+    else:
+        assigned, key_notes, findings = _assign(model, dataset, options, order, roles), [], []
     tokens, notes = _tokens(model, assigned, roles, options, like)
     _refuse_unclear_scaling(model, dataset, assigned, options)
     feeds = []
@@ -34,12 +40,14 @@ def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None 
         if tokens and tokens.form != "array" and role in PADDED_ROLES:
             feed = _feed(each, columns, Fit((tokens.max_length or max(row_shape(columns), default=1),)))
         elif columns == (dataset.image,):
-            images = fit_images(columns[0], each, model, options)
-            scaling = choose_scaling(images.options, each, images.fit.shape, image_files=True)
-            feed = _feed(each, columns, images.fit, pixels=images.pixels, scaling=scaling)
-            notes += images.notes
+            feed, image_notes = _image_feed(each, columns[0], model, dataset, options)
+            notes += image_notes
+        elif not columns:
+            feed = _feed(each, columns, Fit((1,)), is_absent=True)
         else:
             feed = _array_feed(each, columns, dataset, options, scales=len(model.inputs) == 1)
+            if model.takes_bgr and layout_of(feed.fit.shape) and not options.channels:
+                notes.append("The model's metadata says BGR, and the arrays were taken to be in that order already.")
         feeds.append(feed.model_copy(update={"token_role": role}))
     is_prepared = not any(feed.pixels or feed.scaling for feed in feeds) and tokens is None
     return Feeding(
@@ -48,9 +56,14 @@ def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None 
         tokens=tokens,
         may_hide_nan=hazards.may_hide_nan(model.proto.graph),
         expects_prepared_pixels=PREPROCESSOR_CONFIG in model.companions and is_prepared,
-        notes=notes if like else [*notes, *_unused_notes(dataset, assigned)],
-        findings=_column_order_findings(dataset, feeds) if like and not options.text else [],
+        notes=[*notes, *key_notes, *([] if like else _unused_notes(dataset, assigned))],
+        findings=[*findings, *(_column_order_findings(dataset, feeds) if like and not options.text else [])],
     )
+
+
+def _takes_only_a_dictionary(model: Model) -> bool:
+    names = {each.name for each in model.inputs}
+    return model.has_named_inputs and names <= rewrites.dictionary_keys(model.proto.graph)
 
 
 def _assign(
@@ -150,6 +163,19 @@ def _feed(model_input: Input, columns: Columns, fit: Fit, **more: Any) -> Feed:
     )
 
 
+def _image_feed(
+    model_input: Input, column: Column, model: Model, dataset: Dataset, options: Options
+) -> tuple[Feed, list[str]]:
+    images = fit_images(column, model_input, model, options)
+    declared = declared_scaling(model, model_input, images.options)
+    if declared and dataset.pictures.first(column)[1].mode in DEEP_MODES:
+        declared = {}  # the ranges are defined for 8 bits
+    options = images.options.model_copy(update=declared)
+    scaling = choose_scaling(options, model_input, images.fit.shape, image_files=True)
+    notes = [f"The pixel range in the model's metadata was read as {spelled_options(declared)}."] if declared else []
+    return _feed(model_input, (column,), images.fit, pixels=images.pixels, scaling=scaling), [*images.notes, *notes]
+
+
 def _array_feed(model_input: Input, columns: Columns, dataset: Dataset, options: Options, scales: bool) -> Feed:
     found = row_shape(columns)
     fitted = fit_input(found, model_input)
@@ -159,7 +185,8 @@ def _array_feed(model_input: Input, columns: Columns, dataset: Dataset, options:
     scaling = choose_scaling(options, model_input, fitted.shape, image_files=False) if scales else None
     is_further_image = len(columns) == 1 and columns[0].holds == "images"
     pixels = pixels_without_a_model(columns[0], options) if is_further_image else None
-    return _feed(model_input, columns, fitted, other_layout=other_layout, pixels=pixels, scaling=scaling)
+    bgr = scales and not pixels and options.channels == "bgr" and layout_of(fitted.shape) is not None
+    return _feed(model_input, columns, fitted, other_layout=other_layout, pixels=pixels, scaling=scaling, to_bgr=bgr)
 
 
 def _refuse_unclear_scaling(model: Model, dataset: Dataset, assigned: Mapping[str, Columns], options: Options) -> None:
@@ -173,7 +200,7 @@ def _refuse_unclear_scaling(model: Model, dataset: Dataset, assigned: Mapping[st
 
 
 def _with_lineage(feeds: list[Feed], model: Model, assigned: Mapping[str, Columns]) -> list[Feed]:
-    """Tell each feed which of its values the graph's encoders and trees read."""
+    """Tell each feed which of its values the graph's encoders, trees and DictVectorizer read."""
     plain = [feed for feed in feeds if feed.columns and not (feed.pixels or feed.fit.axes or feed.token_role)]
     found = lineage.trace(model.proto.graph, {feed.input: feed.width for feed in plain})
     updates: dict[str, dict[str, Any]] = {feed.input: {"categories": {}, "unrouted": [], "coded": {}} for feed in feeds}
@@ -187,6 +214,8 @@ def _with_lineage(feeds: list[Feed], model: Model, assigned: Mapping[str, Column
         whole = sorted(int(code) for code in codes if code.is_integer())
         if whole or is_categorical:
             updates[cell.input]["coded"][cell.position] = CodedColumn(is_categorical=is_categorical, tested_codes=whole)
+    for name in rewrites.dictionary_keys(model.proto.graph) & updates.keys():
+        updates[name]["missing_as"] = "0"
     return [feed.model_copy(update=updates[feed.input]) for feed in feeds]
 
 

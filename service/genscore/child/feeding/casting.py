@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Column, Converter, cells
@@ -31,6 +32,8 @@ class Tensor:
     """For one column of images, which then gives `[rows, *pixels.shape(column.shape)]`."""
     ragged: bool = False
     """For one column of lists, which then gives `[rows]` of objects: each a flat array of its own length."""
+    missing_as: str = "NaN"
+    """What the model gets for a missing number, as the note tells it."""
 
 
 def to_array(converter: Converter, tensor: Tensor) -> NDArray[Any]:
@@ -45,7 +48,9 @@ def to_array(converter: Converter, tensor: Tensor) -> NDArray[Any]:
         parts = [_column(converter, each, tensor.dtype) for each in tensor.columns]
         joined = np.concatenate(parts, axis=1) if others else parts[0]
     if tensor.dtype.kind == "f" and joined.size and np.isnan(joined.min()):
-        converter.file.notes.add("Missing numbers (empty cells, NA and the like) reach the model as NaN.")
+        converter.file.notes.add(
+            f"Missing numbers (empty cells, NA and the like) reach the model as {tensor.missing_as}."
+        )
     return np.ascontiguousarray(joined if others else joined.reshape(len(joined), *column.shape))
 
 
@@ -102,6 +107,8 @@ def _images(converter: Converter, column: Column, tensor: Tensor) -> NDArray[Any
 def _typed(converter: Converter, flat: Cells, column: Column, dtype: np.dtype[Any]) -> NDArray[Any]:
     if dtype.kind != "O":
         return _cast(converter.numbers(flat, column), dtype)
+    if not isinstance(flat, np.ndarray) and pa.types.is_timestamp(flat.type) and flat.type.tz not in (None, "UTC"):
+        flat = flat.cast(pa.string())  # as local time with its offset, so that a midnight stays in its day
     text = cells.categories(flat)
     return np.take(cells.objects(text.values), text.codes)
 

@@ -120,6 +120,13 @@ def _columns_that_fit(model_input: Input, columns: Columns, optional: Columns, d
     choices = _choices(model_input, columns, optional)
     if not choices:
         raise mismatch(model_input, required, dataset)
+    if partitions := [column for column in optional if column.is_partition and any(column in each for each in choices)]:
+        raise GenscoreError(
+            "input_mismatch",
+            f"The model takes more columns than the parts hold. Their folders also give {_names(partitions)}, "
+            "but not where that belongs among the others.",
+            f"List the model's columns in order in {blamed('features')}.",
+        )
     if len(choices) > 1:
         raise GenscoreError(
             "input_mismatch",

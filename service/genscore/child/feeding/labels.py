@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from genscore.contract.feeds import Pixels
 from genscore.errors import blamed, quoted
 from genscore_schemas.problem import Code
 
+_UNLABELLED = -1
 _SEVERAL = (
     f"For several labels or targets per row, set {blamed('task')}=multilabel, task=regression or task=per_position."
 )
@@ -46,9 +47,19 @@ class Labels:
         width = math.prod(column.shape)
         with self.converter.flat_cells(column) as flat:
             if width == 1:
+                if column.class_names:
+                    self._refuse_unlabelled(flat, column)
                 return self._checked(flat, column)
             self.converter.file.notes.add(f"The one-hot labels in {quoted(column.name)} were read as class indices.")
             return self._from_one_hot(self.converter.numbers(flat, column), width)
+
+    def marked_column(self, columns: Sequence[Column]) -> Categories:
+        """For one class that is stored as a column of 0 and 1 for each: the name of the column with the row's 1."""
+        numbers = replace(self, numeric=True).several(columns, (), None)
+        assert isinstance(numbers, np.ndarray)
+        with self.converter.located(columns[0], lambda index: index // len(columns)):
+            marked = self._from_one_hot(numbers, len(columns))
+        return Categories(marked.codes, [columns[int(position)].name for position in marked.values])
 
     def several(self, columns: Sequence[Column], shape: tuple[int, ...], pixels: Pixels | None) -> Values:
         """As `[rows, *shape]`; but lists of classes are as long as the longest of these rows."""
@@ -66,6 +77,15 @@ class Labels:
         if isinstance(values, Categories):
             return Categories(values.codes.reshape(shape), values.values)
         return values.reshape(shape)
+
+    def _refuse_unlabelled(self, flat: Cells, column: Column) -> None:
+        if (row := first(self.converter.numbers(flat, column) == _UNLABELLED)) is not None:
+            raise CellError(
+                row,
+                f"the row is unlabelled, which datasets marks with {_UNLABELLED}",
+                "Filter out the rows without a label. If no row of this split has one, score another split.",
+                self.code,
+            )
 
     def _checked(self, flat: Cells, column: Column) -> Values:
         if not self.numeric:

@@ -23,6 +23,8 @@ TRUNCATED = '["truncated", "", ""]'
 _MANY_UNKNOWN = 0.1
 """The share of a column's cells. A few categories that training never saw are ordinary."""
 _MOST_EXAMPLES = 3
+_NO_TEXT = np.array(["", "nan"], object)
+"""An empty cell, as it is or as an encoder's category spells it."""
 _MOST_CODES = 1000
 _ROWS_TO_SEE_A_CODE = 50
 _ABOVE_PREPARED_PIXELS = 20
@@ -36,6 +38,8 @@ def count_categories(column: str, matched: Matched, counts: Counter[str]) -> Non
     counts[_key("unknown", column)] += matched.unknown.total()
     for text, cells in matched.unknown.most_common(_MOST_EXAMPLES):
         counts[_key("unknown text", column, text[:100])] += cells
+    for text in sorted(matched.misspelt)[:_MOST_EXAMPLES]:
+        counts[_key("misspelt", column, text[:100])] = 1
     for text, category in sorted(matched.respelled.items())[:_MOST_EXAMPLES]:
         counts[_key("respelled", column, f"{quoted(text)} as {quoted(category)}")] += 1
 
@@ -44,6 +48,7 @@ def count_numbers(feeding: Feeding, inputs: Sequence[NDArray[Any]], answered: ND
     counts: Counter[str] = Counter()
     hides_nan, misroutes_nan = np.zeros((2, len(answered)), bool)
     for feed, rows in zip(feeding.feeds, inputs, strict=True):
+        counts.update(_empty_texts(feed, rows))
         if rows.dtype.kind == "O" or feed.pixels or feeding.is_padded_here(feed):
             continue
         cells = rows.reshape(len(rows), -1)
@@ -63,6 +68,14 @@ def count_numbers(feeding: Feeding, inputs: Sequence[NDArray[Any]], answered: ND
     counts[_key("hidden NaN")] = int(np.count_nonzero(hides_nan & answered))
     counts[_key("unrouted rows")] = int(np.count_nonzero(misroutes_nan))
     return counts
+
+
+def _empty_texts(feed: Feed, rows: NDArray[Any]) -> dict[str, int]:
+    if rows.dtype.kind != "O" or feed.width != len(feed.columns) or feed.token_role:
+        return {}
+    texts = rows.reshape(len(rows), -1)
+    positions = np.flatnonzero(np.isin(texts[0], _NO_TEXT))
+    return {_key("empty", feed.columns[at]): int(np.isin(texts[:, at], _NO_TEXT).sum()) for at in positions}
 
 
 def _count_codes(feed: Feed, cells: NDArray[Any], counts: Counter[str]) -> None:
@@ -140,9 +153,7 @@ def _missing_values(feeding: Feeding, sums: _Sums, rows: int) -> Iterator[Findin
         )
         yield FindingKind.missing_values_not_routed.found(message)
     if empty := [column for column in feeding.columns if sums.total("empty", column) == rows]:
-        yield FindingKind.empty_feature.found(
-            f"No row has a value for {listed(empty)}, so the model saw only NaN there. Check the export.",
-        )
+        yield FindingKind.empty_feature.found(f"No row has a value for {listed(empty)}. Check the export.")
 
 
 def _categories(feeding: Feeding, sums: _Sums, rows: int) -> Iterator[Finding]:
@@ -150,8 +161,9 @@ def _categories(feeding: Feeding, sums: _Sums, rows: int) -> Iterator[Finding]:
     for feed in feeding.feeds:
         for position, categories in feed.categories.items():
             column = feed.column_at(position)
-            if (cells := sums.total("unknown", column)) >= _MANY_UNKNOWN * rows:
-                examples = listed(sums.details("unknown text", column)[:_MOST_EXAMPLES])
+            misspelt = sorted(sums.details("misspelt", column))
+            if (cells := sums.total("unknown", column)) >= _MANY_UNKNOWN * rows or misspelt:
+                examples = listed((misspelt or sums.details("unknown text", column))[:_MOST_EXAMPLES])
                 unknown.append(
                     f"{cells:,} of {rows:,} cells of {quoted(column)}, such as {examples}, match none of the model's "
                     f"categories {listed(categories, 6)}."

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image
 
 from genscore.child.datasets import NO_LABEL, Column, Converter
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.images import DEEP_MODES, GREY_MODES, check_size, opened
-from genscore.child.datasets.media import named_cells
+from genscore.child.datasets.images import DEEP_MODES, GREY_MODES, check_size
 from genscore.contract.feeds import Pixels
 from genscore.errors import blamed
 
@@ -30,13 +29,12 @@ def mask_stack(converter: Converter, column: Column, pixels: Pixels) -> NDArray[
 
 def _stack(converter: Converter, column: Column, pixels: Pixels, decode: _Decode) -> NDArray[Any]:
     """Each must match the column's first."""
-    file, media = converter.file, converter.media
-    first_name, first_content = media.firsts[column.name]
-    size, first_bits = pixels.shape(column.shape)[:2], _bits(opened(file, first_name, first_content))
+    file, pictures = converter.file, converter.pictures
+    first_name, first = pictures.first(column)
+    size, first_bits = pixels.shape(column.shape)[:2], _bits(first)
     arrays = []
-    for name, cell in named_cells(converter.block, column):
+    for name, image in pictures.of(converter.block, column, pixels.upright):
         with file.parsing(f"images at {name}"):
-            image = opened(file, name, media.content(cell, name))
             arrays.append(decode(file, name, image, pixels))
         same_bits = _bits(image) == first_bits or decode is _mask
         if arrays[-1].shape[:2] != size or not same_bits:
@@ -68,8 +66,6 @@ def _image(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) -> 
     if image.mode in ("I", "F"):
         raise file.refusal(f"holds {name}, whose pixels are signed or have 32 bits", "Send such arrays as npz.")
     file.notes.update(_notes(image, pixels))
-    if pixels.upright:
-        ImageOps.exif_transpose(image, in_place=True)
     if _bits(image) == 16:
         # Pillow would clip these at 255 if it converted them to a mode with channels.
         image = Image.fromarray(np.asarray(image, np.int32))
@@ -122,11 +118,8 @@ def _margin(length: int, side: int, rounds_down: bool) -> int:
 
 
 def _notes(image: Image.Image, pixels: Pixels) -> list[str]:
-    is_turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
     is_grey, channels = image.mode in GREY_MODES, pixels.channels
     notes = {
-        "EXIF orientation was not applied, as in torchvision.": is_turned and not pixels.upright,
-        "EXIF orientation was applied, as in transformers.": is_turned and pixels.upright,
         "The transparency of images was dropped.": image.has_transparency_data and channels in (1, 3),
         "Palette images were read by their colours.": image.mode == "P",
         "16-bit images keep their values, from 0 to 65535.": _bits(image) == 16,

@@ -14,6 +14,7 @@ from genscore.child.feeding.casting import Tensor
 from genscore.child.feeding.categories import Vocabulary
 from genscore.child.feeding.images import pixel_steps
 from genscore.child.feeding.scaling import scaled
+from genscore.child.feeding.shapes import layout_of
 from genscore.child.feeding.tokenizer import open_tokenizer
 from genscore.child.feeding.tokens import TokenBlock, from_ids, from_text, refuse_ids_past_the_table
 from genscore.child.graph.companions import Companions
@@ -43,7 +44,7 @@ def tensors_for(feeding: Feeding, dataset: Dataset) -> tuple[Tensor, ...]:
         elif feed.scaling:
             read_as = np.promote_types(read_as, np.float32)
         ragged = feeding.is_padded_here(feed) and len(columns) == 1 and columns[0].ragged
-        tensors.append(Tensor(columns, read_as, feed.pixels, ragged))
+        tensors.append(Tensor(columns, read_as, feed.pixels, ragged, feed.missing_as))
     return tuple(tensors)
 
 
@@ -58,7 +59,7 @@ class Preparer:
         }
         self._tokenizer = None
         if feeding.tokens and feeding.tokens.are_made_here:
-            self._tokenizer = open_tokenizer(companions)
+            self._tokenizer = open_tokenizer(companions, takes_words=feeding.tokens.form == "words")
             if feeding.tokens.max_length:
                 self._tokenizer.truncate_to(feeding.tokens.max_length)
 
@@ -70,6 +71,8 @@ class Preparer:
         for feed in feeding.feeds:
             if block and feed.token_role and feeding.is_padded_here(feed):
                 inputs.append(block.arrays[feed.token_role].astype(feed.dtype, copy=False))
+            elif feed.is_absent:
+                inputs.append(np.full((len(tensors[0]), 1), "" if feed.dtype == "object" else 0, feed.dtype))
             else:
                 inputs.append(_fitted(self._respelled(feed, read[feed.input], observed), feed))
         if block:
@@ -113,6 +116,10 @@ def _described(feed: Feed, feeding: Feeding) -> InputBinding:
         steps += _token_steps(feed, feeding.tokens)
     if feed.fit.step:
         steps.append(feed.fit.step)
+    if feed.is_absent:
+        steps.append("absent from the data, so 0")
+    if feed.to_bgr:
+        steps.append("colours reordered to BGR")
     if scaling := feed.scaling:
         steps.append(f"scaled as (x / {scaling.divide_by:g} - {scaling.mean}) / {scaling.std}")
     element_type = "string" if feed.dtype == "object" else feed.dtype
@@ -137,4 +144,7 @@ def _fitted(rows: NDArray[Any], feed: Feed) -> NDArray[Any]:
     if feed.fit.axes:
         rows = rows.transpose(0, *(axis + 1 for axis in feed.fit.axes))
     rows = np.ascontiguousarray(rows).reshape(len(rows), *feed.fit.shape)
+    if feed.to_bgr:
+        axis = 1 if layout_of(feed.fit.shape) == "channels_first" else 3
+        rows = rows.take([2, 1, 0, *range(3, rows.shape[axis])], axis)
     return scaled(rows, feed.scaling).astype(feed.dtype, copy=False) if feed.scaling else rows

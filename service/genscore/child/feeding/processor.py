@@ -42,7 +42,7 @@ _KIND_OF_MODEL = {
 _CHANGE_NO_PIXEL = {
     *("image_processor_type", "feature_extractor_type", "processor_class", "transformers_version", "auto_map"),
     *("do_convert_rgb", "data_format", "input_data_format", "return_tensors", "device", "disable_grouping"),
-    *("image_seq_length", "backend"),
+    *("image_seq_length", "backend", "do_reduce_labels", "reduce_labels"),
 }
 
 
@@ -147,6 +147,7 @@ def _lacking(setting: str) -> GenscoreError:
     return GenscoreError(
         "model_unsupported",
         f"The model's {PREPROCESSOR_CONFIG} sets {setting}, which genscore does not implement.",
-        f"Leave that file out and set {blamed('size')}, {blamed('resize')}, {blamed('crop')}, {blamed('divide_by')}, "
-        f"{blamed('mean')} and {blamed('std')}, or send the prepared arrays as npz.",
+        f"Leave that file out, or move it from beside the graph, and set {blamed('size')}, {blamed('resize')}, "
+        f"{blamed('crop')}, {blamed('divide_by')}, {blamed('mean')} and {blamed('std')}. "
+        "Or send the prepared arrays as npz.",
     )

@@ -41,13 +41,17 @@ def layout_of(shape: Sizes) -> Layout | None:
     return None
 
 
+def has_two_layouts(found: Sizes, wanted: Sizes) -> bool:
+    """Whether one side is a flat row and the other a colour image, so that `layout` chooses how they fit."""
+    return bool((layout_of(found) and len(wanted) == 1) or (_is_flat(found) and layout_of(wanted)))
+
+
 def with_layout(found: Sizes, fitted: Fit, layout: Layout | None) -> tuple[Fit, Fit | None]:
     """Apply `layout` where one side is a flat row and the other a colour image. Also gives the fit not taken."""
-    is_flat = sum(size != 1 for size in found) == 1
     if layout and layout_of(found) and len(fitted.shape) == 1:
         return flattened_image(found, fitted.shape, layout) or fitted, None
     own = layout_of(fitted.shape)
-    if not is_flat or own is None:
+    if not _is_flat(found) or own is None:
         return fitted, None
     to_model, to_file = (
         (CHANNELS_FIRST, _CHANNELS_LAST) if own == "channels_first" else (_CHANNELS_LAST, CHANNELS_FIRST)
@@ -71,6 +75,10 @@ def flattened_image(found: Sizes, wanted: Shape, layout: Layout | None) -> Fit |
 
 def spelled(shape: Shape) -> str:
     return f"[{', '.join('any' if size is None else str(size) for size in shape)}]"
+
+
+def _is_flat(shape: Sizes) -> bool:
+    return sum(size != 1 for size in shape) == 1
 
 
 def _matches(found: Sizes, wanted: Shape) -> bool:

@@ -71,7 +71,7 @@ def text_to_tokenize(
             "input_mismatch",
             f"The model takes token ids, but {listed(options.text or texts)} holds text, and {TOKENIZER} was not sent.",
             f"Send the export's {TOKENIZER}, {TOKENIZER_CONFIG} and {CONFIG} as further model files. "
-            "On the command line and in Python, give the export's folder as the model.",
+            "On the command line and in Python, keep them beside the graph.",
         )
     if options.text:
         return tuple(dataset.texts)
@@ -88,7 +88,7 @@ def plan_tokens(
     model: Model, ids: Input, form: TokenForm, columns: Collection[Column], options: Options
 ) -> tuple[Tokens, list[str]]:
     """With the notes that say what came from where."""
-    tokenizer = open_tokenizer(model.companions) if has_tokenizer(model) else None
+    tokenizer = open_tokenizer(model.companions, takes_words=form == "words") if has_tokenizer(model) else None
     text = columns if form in ("text", "words") else ()
     (fixed_length,) = ids.row_shape or (None,)
     limits = {"the graph's input": fixed_length, "the model's table of positions": _positions(model)}
@@ -114,11 +114,19 @@ def plan_tokens(
         return tokens, []
     _check_text(text, tokens, tokenizer)
     limit = f", to at most {tokens.max_length:,} tokens, as {source} says" if source else ""
-    return tokens, [f"{listed([column.name for column in text])} was tokenized with {TOKENIZER}{limit}."]
+    notes = [f"{listed([column.name for column in text])} was tokenized with {TOKENIZER}{limit}."]
+    if tokenizer.spaces_words:
+        notes.append("Each word got a space before it, as with add_prefix_space=True, which lists of words need.")
+    if len(text) == 2 and not tokenizer.gives_token_types and "types" in token_roles(model).values():
+        notes.append(
+            "Both texts got the token type 0, since transformers gives no types for this tokenizer. If the model "
+            f"was trained with them, list token_type_ids under model_input_names in {TOKENIZER_CONFIG}."
+        )
+    return tokens, notes
 
 
 def with_padding_settled(feeding: Feeding, tensors: Sequence[NDArray[Any]]) -> Feeding:
-    """Learn from the first rows whether a dataset's ids are padded, and with what, if no file says so."""
+    """Learn from the first rows whether a dataset's ids are padded, on which side, and with what if no file says so."""
     tokens = feeding.tokens
     if tokens is None:
         return feeding
@@ -127,22 +135,23 @@ def with_padding_settled(feeding: Feeding, tensors: Sequence[NDArray[Any]]) -> F
         roles = [feed.token_role for feed in feeding.feeds if feed.columns]
         rows = [row.ravel() for row in tensors[roles.index("ids")]]
         changes["is_padded"] = len(set(map(len, rows))) == 1
-        if changes["is_padded"] and not tokens.padding:
-            changes["padding"] = _padding_of(rows)
+        if changes["is_padded"]:
+            changes["padding"] = _padding_of(rows, tokens.padding)
     return feeding.model_copy(update={"tokens": tokens.model_copy(update=changes)})
 
 
-def _padding_of(rows: Sequence[NDArray[Any]]) -> Padding:
-    """The id that many rows repeat at one end."""
+def _padding_of(rows: Sequence[NDArray[Any]], declared: Padding | None) -> Padding:
+    """The id that rows repeat at one end: the declared one, or else one that many of them repeat."""
     repeats: Counter[tuple[int, bool]] = Counter()
     for row in rows:
         for ends, is_left in ((row[-2:], False), (row[:2], True)):
             if len(ends) == 2 and ends[0] == ends[1] and math.isfinite(ends[0]):
                 repeats[int(ends[0]), is_left] += 1
-    for (pad_id, is_left), count in repeats.most_common(1):
-        if count >= _PADDED_SHARE * len(rows):
+    for (pad_id, is_left), count in repeats.most_common():
+        is_padding = (pad_id == declared.id) if declared else (count >= _PADDED_SHARE * len(rows))
+        if is_padding:
             return Padding(id=pad_id, is_left=is_left)
-    return _USUAL_PADDING
+    return declared or _USUAL_PADDING
 
 
 def _takes_a_list(model_input: Input) -> bool:

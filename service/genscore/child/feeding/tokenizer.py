@@ -9,6 +9,7 @@ from typing import Any, Literal
 import tokenizers
 from pydantic import PositiveFloat
 
+from genscore.child.feeding import tokenizer_classes
 from genscore.child.graph.companions import TOKENIZER, TOKENIZER_CONFIG, Companions, Settings, broken
 from genscore.errors import private, quoted
 
@@ -17,12 +18,13 @@ os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 _NO_REAL_LIMIT = 10**6
 """transformers writes 1e30 as the length of a tokenizer that has none."""
-_TAKE_THE_FILE_AS_IT_IS = {"PreTrainedTokenizerFast", "TokenizersBackend"}
 _USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
 
 
 class TokenizerConfig(Settings):
     tokenizer_class: str = ""
+    backend: str | None = None
+    """transformers writes it from version 5 on."""
     model_max_length: PositiveFloat = _NO_REAL_LIMIT
     model_input_names: list[str] | None = None
     pad_token: str | dict[str, Any] | None = None
@@ -36,22 +38,27 @@ class TokenizerConfig(Settings):
 
 
 class Tokenizer:
-    """One model's tokenizer. Any thread may call `encode`."""
+    """One model's tokenizer, for sentences or for lists of words. Any thread may call `encode`."""
 
-    def __init__(self, companions: Companions) -> None:
-        self._config = companions.read(TOKENIZER_CONFIG, TokenizerConfig)
+    def __init__(self, companions: Companions, takes_words: bool) -> None:
+        self._config, model = companions.read(TOKENIZER_CONFIG, TokenizerConfig), companions.config
+        self._kind = tokenizer_classes.kind(self._config.tokenizer_class or model.tokenizer_class or model.model_type)
+        self._takes_words = takes_words
         with _blamed_on_the_file("cannot be read"):
             self._backend = tokenizers.Tokenizer.from_str(companions.texts[TOKENIZER])
         self._saved_truncation = self._backend.truncation or {}
         self._saved_padding = self._backend.padding or {}
         self.saved_max_length: int | None = self._saved_truncation.get("max_length")
         """What the last call before saving asked for. transformers does not go by it."""
-        self.pads_left = (self._config.padding_side or self._saved_padding.get("direction")) == "left"
         self._backend.no_padding()
         self._backend.no_truncation()
         self._backend.encode_special_tokens = self._config.split_special_tokens
-        if self._config.tokenizer_class not in _TAKE_THE_FILE_AS_IT_IS:
+        self.spaces_words = False
+        """Whether each word of a list gets a space before it, which the files do not ask for."""
+        if self._kind not in tokenizer_classes.GENERIC:
             self._apply_config()
+            if takes_words:
+                self._space_words()
 
     @property
     def model_max_length(self) -> int | None:
@@ -67,9 +74,16 @@ class Tokenizer:
         return next((found for found in ids if found is not None), None)
 
     @property
+    def pads_left(self) -> bool:
+        side = self._config.padding_side or self._saved_padding.get("direction")
+        return side == "left" if side else self._kind in tokenizer_classes.PAD_LEFT
+
+    @property
     def gives_token_types(self) -> bool:
         names = self._config.model_input_names
-        return names is None or "token_type_ids" in names
+        if names is None:
+            return tokenizer_classes.gives_token_types(self._kind, is_version_5=self._config.backend is not None)
+        return "token_type_ids" in names
 
     def special_tokens(self, texts: int) -> int:
         return int(self._backend.num_special_tokens_to_add(is_pair=texts == 2))
@@ -81,15 +95,16 @@ class Tokenizer:
         side = self._config.truncation_side or self._saved_truncation.get("direction", "right")
         self._backend.enable_truncation(max_length, direction=side)
 
-    def encode(self, rows: Sequence[Any], are_words: bool) -> list[tokenizers.Encoding]:
+    def encode(self, rows: Sequence[Any]) -> list[tokenizers.Encoding]:
         """Each row is a text, a pair of texts, or a list of words."""
         with _blamed_on_the_file("fails on this text"):
-            return list(self._backend.encode_batch(rows, is_pretokenized=are_words))
+            return list(self._backend.encode_batch(rows, is_pretokenized=self._takes_words))
 
     def _apply_config(self) -> None:
         """Where the two files differ, transformers goes by tokenizer_config.json."""
         config, normalizer, splitter = self._config, self._backend.normalizer, self._backend.pre_tokenizer
-        if isinstance(normalizer, tokenizers.normalizers.BertNormalizer):
+        is_berts = isinstance(normalizer, tokenizers.normalizers.BertNormalizer)
+        if is_berts and self._kind not in tokenizer_classes.KEEP_THE_NORMALIZER:
             settings = {
                 "lowercase": config.do_lower_case,
                 "strip_accents": config.strip_accents,
@@ -101,11 +116,20 @@ class Tokenizer:
         if isinstance(splitter, tokenizers.pre_tokenizers.ByteLevel) and config.add_prefix_space is not None:
             splitter.add_prefix_space = config.add_prefix_space
 
+    def _space_words(self) -> None:
+        """A byte-level vocabulary spells a word with the space before it, so taggers are trained with that added."""
+        splitter = self._backend.pre_tokenizer
+        is_sequence = isinstance(splitter, tokenizers.pre_tokenizers.Sequence)
+        steps = splitter if is_sequence and self._kind in tokenizer_classes.SPACE_WORDS_IN_A_SEQUENCE else [splitter]
+        for step in steps:
+            if isinstance(step, tokenizers.pre_tokenizers.ByteLevel) and not step.add_prefix_space:
+                step.add_prefix_space = self.spaces_words = True
+
 
 @cache
-def open_tokenizer(companions: Companions) -> Tokenizer:
+def open_tokenizer(companions: Companions, takes_words: bool) -> Tokenizer:
     """A large vocabulary takes a second to load, so all of a model's datasets share one."""
-    return Tokenizer(companions)
+    return Tokenizer(companions, takes_words)
 
 
 @contextmanager

@@ -31,7 +31,7 @@ def from_text(cells: NDArray[Any], tokens: Tokens, tokenizer: Tokenizer) -> Toke
     are_words = tokens.form == "words"
     rows = [row.tolist() for row in cells] if are_words else cells.reshape(len(cells), -1).tolist()
     texts = rows if are_words else [row[0] if len(row) == 1 else tuple(row) for row in rows]
-    encodings = tokenizer.encode(texts, are_words)
+    encodings = tokenizer.encode(texts)
     lists: dict[TokenRole, Sequence[Any]] = {"ids": [encoding.ids for encoding in encodings]}
     if tokenizer.gives_token_types:
         lists["types"] = [encoding.type_ids for encoding in encodings]

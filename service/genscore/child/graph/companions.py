@@ -3,14 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveInt, StrictBool, StrictFloat, StrictInt, ValidationError
 
 from genscore.child.graph import formats
 from genscore.errors import GenscoreError, quoted
-from genscore.files import COMPANION_FILES, LocalFile
+from genscore.files import LocalFile, companion_name
 
 CONFIG = "config.json"
 TOKENIZER = "tokenizer.json"
@@ -26,7 +25,8 @@ class Settings(BaseModel):
 
 class Config(Settings):
     model_type: str = ""
-    id2label: dict[int, str] | None = None
+    tokenizer_class: str = ""
+    id2label: dict[int, str | StrictInt | StrictBool | StrictFloat] | None = None
     problem_type: str | None = None
     pad_token_id: int | None = None
     max_position_embeddings: int | None = None
@@ -62,11 +62,11 @@ def split_off(files: Sequence[LocalFile]) -> tuple[Companions, list[LocalFile]]:
     """The companions among a model's files, and the other files."""
     texts, others = {}, []
     for file in files:
-        name = PureWindowsPath(file.name).name  # splits at either kind of slash
+        name = companion_name(file)
         if name in texts:
             hint = "Send only the one that belongs to this graph."
             raise GenscoreError("invalid_request", f"The model's files hold {name} twice.", hint)
-        if name in COMPANION_FILES:
+        if name:
             texts[name] = _json_text(name, file)
         else:
             others.append(file)

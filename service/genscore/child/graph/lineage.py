@@ -13,7 +13,9 @@ from genscore.child.graph.traversal import Constants, attribute_of
 _ENCODERS = {"OneHotEncoder": "cats_strings", "CategoryMapper": "cats_strings", "LabelEncoder": "keys_strings"}
 _TREES = {"TreeEnsembleClassifier", "TreeEnsembleRegressor"}
 _RESHAPES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}
-_KEEP_EACH_VALUE = {*_RESHAPES, "Cast", "Scaler"}
+_KEEP_EACH_VALUE = {*_RESHAPES, "Cast"}
+_ARITHMETIC = {"Scaler", "Add", "Sub", "Mul", "Div", "Pow", "Neg", "Abs", "Sqrt", "Log", "Exp", "Clip"}
+"""With constants, each changes a value in its place, and leaves a missing one missing."""
 _READ_NO_VALUE = {"Shape", "Size"}
 
 
@@ -56,6 +58,7 @@ class _Tracer:
         """Cells that are somewhere in a tensor, after a part of unknown width."""
         self._categories: dict[Cell, dict[str, None]] = defaultdict(dict)
         self._read_otherwise: set[Cell | None] = set()
+        self._rescaled: set[Cell | None] = set()
         self._trees: list[NodeProto] = []
 
     def visit(self, node: NodeProto) -> None:
@@ -75,7 +78,8 @@ class _Tracer:
             # XGBoost and CatBoost compare in other ways, and may well send every missing value to one side.
             if routes or attribute_of(tree, "nodes_modes").strings[:1] != [b"BRANCH_LEQ"]:
                 for cell, codes in self._splits(tree).items():
-                    found.boosted.setdefault(cell, set()).update(codes)
+                    if cell not in self._rescaled:  # or else the trees learned it as a quantity
+                        found.boosted.setdefault(cell, set()).update(codes)
             else:
                 found.unrouted.update(self._splits(tree))
         return found
@@ -85,6 +89,10 @@ class _Tracer:
         if node.op_type in _KEEP_EACH_VALUE:
             self._unplaced[node.output[0]] = self._unplaced[node.input[0]]
             return row
+        if node.op_type in _ARITHMETIC and (operand := self._only_operand(node)):
+            self._unplaced[node.output[0]] = self._unplaced[operand]
+            self._rescaled.update(self._rows.get(operand, []), self._unplaced[operand])
+            return self._rows.get(operand)
         if node.op_type == "Concat":
             return self._joined(node)
         if node.op_type == "Where":  # as in an imputer of text, which keeps the cells that are not missing
@@ -97,6 +105,15 @@ class _Tracer:
             return [None] * len(row)
         self._read_otherwise.update(cell for name in node.input for cell in self._rows.get(name, []))
         return None
+
+    def _only_operand(self, node: NodeProto) -> str | None:
+        """The one input that is no constant, unless a constant widens it."""
+        operands = [name for name in node.input if name and name not in self._constants]
+        if len(operands) != 1:
+            return None
+        is_single = len(self._rows.get(operands[0], [])) == 1
+        widens = is_single and any(len(self._constants.of_input(node, at)) > 1 for at in range(len(node.input)))
+        return None if widens else operands[0]
 
     def _joined(self, node: NodeProto) -> _Row | None:
         parts = [self._rows.get(name) for name in node.input]

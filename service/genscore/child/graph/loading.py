@@ -17,6 +17,7 @@ from genscore.files import LocalFile
 class LoadedModel:
     proto: onnx.ModelProto
     """Sorted, with its local functions inlined. Large tensors are external, even if the file embeds them."""
+    graph_digest: str
     weights_folder: Path
     """Where the locations of external tensors start from."""
     producer: str
@@ -34,7 +35,7 @@ def load_model(files: Sequence[LocalFile]) -> LoadedModel:
     structure.put_in_order(proto.graph)
     producer = b" ".join(map(os.fsencode, [proto.producer_name, proto.producer_version]))  # either may not be UTF-8
     opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), None)
-    return LoadedModel(proto, folder, producer.decode(errors="replace").strip(), opset, companions)
+    return LoadedModel(proto, graph_file.digest, folder, producer.decode(errors="replace").strip(), opset, companions)
 
 
 def weight_files(graph_path: Path) -> list[str]:

@@ -39,6 +39,10 @@ class Output:
     is_softmax: bool
     is_highest_score: bool
     """Beside a label, this is the confidence in whichever class won, and not the score of any one class."""
+    gives_signs: bool
+    """It holds -1 or 1, as an outlier detector's label does."""
+    counts_from_one: bool
+    """It holds the position of the highest score plus 1, as ML.NET's keys do."""
     quantized_with: list[str]
     """Where it is left as integers, the names of their scale and zero point."""
     from_regressor: bool
@@ -62,6 +66,7 @@ class _Tracer:
         tensor, node = self._made_by(name, _CONVERSIONS)
         decided_from = self._decided_from(tensor, node)
         _, selected_from = self._made_by(name, _CONVERSIONS | _SELECTIONS)
+        source, zero, one = self._renumbered(name)
         return Output(
             name=name,
             is_label=decided_from is not None,
@@ -70,6 +75,8 @@ class _Tracer:
             is_probability=_gives_probabilities(selected_from),
             is_softmax=selected_from.op_type.endswith("Softmax") and _gives_probabilities(selected_from),
             is_highest_score=node.op_type in ("ReduceMax", "TopK") and decided_from is None,
+            gives_signs=node.op_type == "Sign" or (source.op_type in _COMPARISONS and {zero, one} == {-1, 1}),
+            counts_from_one=source.op_type == "ArgMax" and (zero, one) == (1, 2),
             quantized_with=_scale_and_zero_point(self._made_by(name, _RESHAPES)[1]),
             from_regressor=node.op_type in _REGRESSORS and not _gives_probabilities(node),
             origin=self._made_by(name, _CONVERSIONS | _KEEP_THE_ORDER)[0],
@@ -94,6 +101,20 @@ class _Tracer:
     def _made_by(self, tensor: str, through: set[str]) -> tuple[str, onnx.NodeProto]:
         *_, last = self._steps_back(tensor, through)
         return last
+
+    def _renumbered(self, name: str) -> tuple[onnx.NodeProto, float, float]:
+        """The node behind any sums and products with a constant, and what these make of its 0 and its 1."""
+        scale, offset = 1.0, 0.0
+        for _, node in self._steps_back(name, _CONVERSIONS | {"Add", "Mul"}):
+            if node.op_type in ("Add", "Mul"):
+                match self._constants.of_input(node, 1):
+                    case [int(number) | float(number)] if node.op_type == "Add":
+                        offset += scale * number
+                    case [int(number) | float(number)]:
+                        scale *= number
+                    case _:
+                        break
+        return node, offset, offset + scale
 
     def _decided_from(self, tensor: str, node: onnx.NodeProto) -> str | None:
         if self._looks_up(node):

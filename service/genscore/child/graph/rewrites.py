@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper, version_converter
 
+from genscore.child.graph import traversal
 from genscore.child.graph.outputs import Output
 from genscore.child.graph.plain import ML_DOMAIN
 from genscore.child.graph.traversal import Constants, attribute_of, needed_names, weight_names
@@ -17,6 +18,7 @@ from genscore.child.graph.traversal import Constants, attribute_of, needed_names
 _OLDEST_RUNNABLE_OPSET = 7
 _DEFAULT_LOCALES = (b"", b"en_US.UTF-8")
 _PORTABLE_LOCALE = "C.UTF-8"
+_FEATURES_OF = "genscore_features_"
 _ML_NET_PREDICTION = re.compile(r"(PredictedLabel|Score|Probability)\.(output|onnx)")
 
 
@@ -84,7 +86,7 @@ def _dequantize(graph: onnx.GraphProto, output: Output) -> None:
 
 def _use_an_installed_locale(graph: onnx.GraphProto) -> None:
     """The default locale is missing from most containers. The portable one changes letter case in the same way."""
-    for node in graph.node:
+    for node in traversal.nodes(graph.node):
         named = attribute_of(node, "locale")
         if node.op_type == "StringNormalizer" and named.s in _DEFAULT_LOCALES and _is_installed(_PORTABLE_LOCALE):
             attribute = named if named.name else node.attribute.add()
@@ -183,6 +185,12 @@ def unpack_dictionaries(graph: onnx.GraphProto) -> bool:
     return unpacked
 
 
+def dictionary_keys(graph: onnx.GraphProto) -> set[str]:
+    """The inputs that `unpack_dictionaries` made. In those for numbers, a missing value counts as 0."""
+    made = (str(name) for node in graph.node for name in node.output)
+    return {name.removeprefix(_FEATURES_OF) for name in made if name.startswith(_FEATURES_OF)}
+
+
 def _vectorizer(graph: onnx.GraphProto, vocabulary: list[str], output: str, element: int) -> list[onnx.NodeProto]:
     """scikit-learn calls a number's feature `key`, and a text's `key=text`. An absent key counts as zero."""
     numbers, texts = [], defaultdict(list)
@@ -200,7 +208,7 @@ def _vectorizer(graph: onnx.GraphProto, vocabulary: list[str], output: str, elem
     for key in [*numbers, *texts]:
         kind = TensorProto.STRING if key in texts else TensorProto.FLOAT
         graph.input.append(helper.make_tensor_value_info(key, kind, [None, 1]))
-        parts.append(f"genscore_features_{key}")
+        parts.append(f"{_FEATURES_OF}{key}")
         if key in texts:
             encoded = f"genscore_encoded_{key}"
             nodes.append(helper.make_node("OneHotEncoder", [key], [encoded], domain=ML_DOMAIN, cats_strings=texts[key]))

@@ -3,14 +3,14 @@
 import math
 import os
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from onnx import ModelProto, TensorProto, helper
 from onnx.external_data_helper import uses_external_data
 
 from genscore.child.graph import formats, traversal, wire
 from genscore.errors import GenscoreError, listed, quoted
-from genscore.files import COMPANION_FILES, LocalFile
+from genscore.files import COMPANION_FILES, LocalFile, as_path
 
 SMALL_TENSOR = 1024
 """Shape inference reads shapes and axes only from inside the graph, so tensors up to this many bytes move there."""
@@ -67,10 +67,10 @@ def _matched(wanted: list[str], files: Sequence[LocalFile]) -> dict[str, LocalFi
     """Clients often drop the folders from a name, so the base name will do where it can mean only one thing."""
     matched = {}
     for location in wanted:
-        path = _as_path(location)
-        found = [file for file in files if _as_path(file.name) == path]
-        if not found and all(other == path or other.name != path.name for other in map(_as_path, wanted)):
-            found = [file for file in files if _as_path(file.name).name == path.name]
+        path = as_path(location)
+        found = [file for file in files if as_path(file.name) == path]
+        if not found and all(other == path or other.name != path.name for other in map(as_path, wanted)):
+            found = [file for file in files if as_path(file.name).name == path.name]
         if len(found) == 1:
             matched[location] = found[0]
     if missing := [location for location in wanted if location not in matched]:
@@ -81,10 +81,6 @@ def _matched(wanted: list[str], files: Sequence[LocalFile]) -> dict[str, LocalFi
             "Send each weight file once, as a further model file, under the name that the graph gives it.",
         )
     return matched
-
-
-def _as_path(name: str) -> PurePosixPath:
-    return PurePosixPath(name.replace("\\", "/"))
 
 
 def _refuse_unused(files: Sequence[LocalFile], used: list[LocalFile]) -> None:

@@ -66,7 +66,7 @@ class Passes:
         features = [column.name for column in dataset.features if column.name in names]
         wanted = Wanted(dataset.label.name, features, list(names))
         for block in filter(None, map(call, dataset.blocks(wanted, images_per_block(dataset, self.pixels)))):
-            yield Verbatim(Converter(dataset.file, block, dataset.media), dataset.label, self.pixels)
+            yield Verbatim(Converter(dataset.file, block, dataset.pictures), dataset.label, self.pixels)
             rows += len(block)
             self.progress(Progress(stage="dataset", rows=rows, share=block.share))
 

@@ -3,8 +3,7 @@
 The size follows from the graph, the device and the request, so that every machine chooses the same.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.feeding.preparing import Arrays
-from genscore.child.feeding.shapes import layout_of
 from genscore.child.feeding.token_inputs import with_padding_settled
 from genscore.child.graph import hazards, rewrites, signature
 from genscore.child.runtime.model import Model
@@ -23,9 +21,6 @@ from genscore.errors import GenscoreError, InferenceFailedError, blamed
 from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Device
-
-_FAR_MORE_RIGHT = 0.15
-"""As a share of the rows."""
 
 
 @dataclass(frozen=True)
@@ -224,29 +219,3 @@ def _close(found: NDArray[Any], expected: NDArray[Any], tolerance: float) -> boo
         return bool(np.array_equal(found, expected))
     scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
     return bool(np.allclose(found, expected, rtol=0, atol=tolerance * scale, equal_nan=True))
-
-
-def layout_findings(runner: Runner, tensors: Arrays, count_right: Callable[[Results], int]) -> list[Finding]:
-    """A flat row of colour pixels can be read in two ways. The scores never choose one, but they may raise a warning.
-
-    `count_right` judges results for the rows in `tensors`.
-    """
-    feeds = runner.feeding.feeds
-    doubtful = next((feed for feed in feeds if feed.other_layout), None)
-    if doubtful is None:
-        return []
-    swapped = [feed.model_copy(update={"fit": feed.other_layout or feed.fit}) for feed in feeds]
-    other = runner.fed_as(runner.feeding.model_copy(update={"feeds": swapped}))
-    rows = len(tensors[0])
-    right, other_right = (count_right(each.infer(tensors).results) for each in (runner, other))
-    # By chance alone, the two counts differ by more than twice the root of the rows less than once in 40 times.
-    if other_right - right < max(_FAR_MORE_RIGHT * rows, 2 * math.sqrt(rows)):
-        return []
-    own = layout_of(doubtful.fit.shape)
-    better = "channels_last" if own == "channels_first" else "channels_first"
-    message = (
-        f"Each flat row of pixels was read as {own}, like the model's input, and {right:,} of the first {rows:,} rows "
-        f"were right. Read the other way, {other_right:,} would be. "
-        f"If that is how they were saved, set layout to {better}."
-    )
-    return [FindingKind.layout_doubtful.found(message)]

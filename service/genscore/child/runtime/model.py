@@ -11,8 +11,9 @@ from genscore.child.graph.companions import Companions
 from genscore.child.graph.loading import LoadedModel
 from genscore.child.graph.outputs import Output, model_outputs
 from genscore.child.graph.signature import Input, model_inputs
+from genscore.child.graph.traversal import attribute_of
 from genscore.child.runtime.session import Session
-from genscore.errors import listed
+from genscore.errors import GenscoreError, listed
 from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Device
@@ -50,6 +51,7 @@ def open_model(loaded: LoadedModel, device: Device = "cpu") -> Model:
     dropped_inputs = rewrites.drop_echoes(proto.graph)
     takes_a_dictionary = rewrites.unpack_dictionaries(proto.graph)
     outputs = model_outputs(proto.graph)
+    _refuse_trees_without_classes(proto.graph)
     runnable = rewrites.runnable(proto, loaded.opset, outputs)
     session = Session(runnable, loaded.weights_folder, device)
     inputs = model_inputs(proto.graph)
@@ -69,6 +71,21 @@ def open_model(loaded: LoadedModel, device: Device = "cpu") -> Model:
         problem_type=loaded.companions.config.problem_type,
         takes_bgr=metadata.takes_bgr(loaded),
     )
+
+
+def _refuse_trees_without_classes(graph: onnx.GraphProto) -> None:
+    """onnxruntime would refuse them too, but its words suggest another opset."""
+    for node in graph.node:
+        lists_classes = (
+            attribute_of(node, "classlabels_int64s").ints or attribute_of(node, "classlabels_strings").strings
+        )
+        if node.op_type == "TreeEnsembleClassifier" and not lists_classes:
+            raise GenscoreError(
+                "model_unsupported",
+                "The model's trees are written as a classifier without classes, which cannot run. "
+                "CatBoost exports a regressor with several targets or outputs in that way, such as one with MultiRMSE.",
+                "Train and export one model for each target.",
+            )
 
 
 def _device_findings(session: Session) -> list[Finding]:

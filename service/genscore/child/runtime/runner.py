@@ -14,7 +14,7 @@ from genscore.child.graph.companions import Companions
 from genscore.child.runtime import lengths
 from genscore.child.runtime.session import Session, UnknownCategoryError
 from genscore.contract.feeds import Batching, Feed, Feeding
-from genscore.errors import GenscoreError, blamed, quoted
+from genscore.errors import GenscoreError, blamed, private, quoted
 
 Results = dict[str, NDArray[Any]]
 """By the output's name: each as `[rows, ...]`, without its axes of size 1, but at least as `[rows, 1]`.
@@ -154,8 +154,8 @@ def _unknown_category(cells: Sequence[str]) -> GenscoreError:
 def _not_one_result_per_row(name: str, result: NDArray[Any], rows: int) -> GenscoreError:
     return GenscoreError(
         "model_unsupported",
-        f"For {rows} row(s), the model's output {quoted(name)} has the shape {list(result.shape)}, which is not one "
-        "result per row. Detection and generation cannot be scored.",
+        f"For {rows} row(s), the model's output {quoted(name)} has the shape {private(list(result.shape))}, "
+        "which is not one result per row. Detection and generation cannot be scored.",
         f"Choose another output with {blamed('output')}, or export one that gives labels, "
         "numbers or class scores for each row.",
     )

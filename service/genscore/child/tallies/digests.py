@@ -1,6 +1,5 @@
 """Digests that tell a service whether it has seen these rows, or this way of reading a model, before."""
 
-import hashlib
 import json
 import zlib
 from collections.abc import Hashable, Iterable, Sequence
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from genscore.child.feeding.fingerprints import Hashes, combined
 from genscore.child.scored_rows import ScoredRows
 from genscore.contract.plan import Plan
-from genscore.files import LocalFile
+from genscore.files import LocalFile, json_digest
 from genscore.metrics.rows import Rows
 from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options, in_scope
 
@@ -46,17 +45,17 @@ def labelled(hashes: Hashes, labels: NDArray[Any], by_class: Hashes) -> Hashes:
 
 def rows_digest(points: Hashes) -> str:
     """From a sum, so that the order of the rows does not matter."""
-    return _digest(len(points), int(points.sum()))
+    return json_digest(len(points), int(points.sum()))
 
 
 def reading_digest(plan: Plan) -> str:
     preparation = plan.options.given(name for name in in_scope("feeding") if not OPTIONS[name].names_columns)
-    return _digest(plan.feeding.columns, preparation, _how_read(plan))
+    return json_digest(plan.feeding.columns, preparation, _how_read(plan))
 
 
 def trial_digest(plan: Plan, rows: str) -> str:
     """`rows` is the digest of the rows, which already holds all that feeding did to them."""
-    return _digest(rows, _how_read(plan))
+    return json_digest(rows, _how_read(plan))
 
 
 def description_bits(files: Sequence[LocalFile], options: Options, train_rows: int) -> int | None:
@@ -100,7 +99,3 @@ def _description(files: Sequence[LocalFile], options: Options) -> Iterable[bytes
                 yield part
     if chosen := options.model_dump(include={*BASELINE_OPTIONS}, exclude_defaults=True):
         yield json.dumps(chosen, separators=(",", ":")).encode()
-
-
-def _digest(*parts: object) -> str:
-    return f"sha256:{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()}"

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from genscore.child.datasets import Batch, Categories, Dataset
 from genscore.child.feeding.fingerprints import Hashes, combined
 from genscore.child.row_columns import Columns, to_numpy
+from genscore.child.runtime.model import Model
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.class_names import named_classes, with_classes_of
 from genscore.child.tasks.task import Sample, Task
@@ -27,6 +28,10 @@ _FEW_EMPTY_ROWS = 0.01
 
 def has_label_array(dataset: Dataset) -> bool:
     return len(dataset.labels) > 1 or math.prod(dataset.label.shape) > 1
+
+
+def is_a_tagger(model: Model) -> bool:
+    return model.problem_type == "multi_label_classification"
 
 
 def label_shape(batch: Batch) -> tuple[int, ...]:
@@ -84,6 +89,13 @@ class SeveralAnswers(Task[Answered]):
 
     def aligned(self, baseline: Answered, model: Answered) -> Answered:
         alike, codes = with_classes_of(model, baseline, labels_are_classes=False)
+        if (baseline.labels != model.labels if self.are_tags else baseline.scored != model.scored).any():
+            raise GenscoreError(
+                "class_mismatch",
+                "The model and the baseline read the labels differently, so they would be held to other answers.",
+                "They need the same tags, or masks of one size. "
+                f"If only one has do_reduce_labels, set {blamed('ignore_label')} to 0.",
+            )
         return replace(alike, cells=replace(baseline.cells, classes=_smallest(codes)[baseline.cells.classes]))
 
     def named_classes(self, rows: Answered) -> dict[str, int]:

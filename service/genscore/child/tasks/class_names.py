@@ -1,5 +1,6 @@
 """Decide which label each class stands for, which is the positive one, and which is meant by another's name for it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,8 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from genscore.child.datasets import Categories
+from genscore.child.graph.metadata import SLOT_NAMES, stated_order
 from genscore.child.tasks.classes import Classes, is_number, is_whole_number, look_alikes, loose_key, positions
 from genscore.child.tasks.task import Sample
 from genscore.contract.plan import ClassOrigin
@@ -37,24 +40,107 @@ def name_classes(own: list[str] | None, sample: Sample, options: Options) -> Nam
     if options.classes:
         return Naming(_renamed(own, options.classes), "named")
     if own is None:
+        _refuse_other_labels_for_signs(sample)
         return Naming(look_alikes(_texts_put_out(sample.model.proto.graph)), "unlisted")
+    folders, described = list(sample.class_folders or ()), sample.model.class_names or []
+    if sample.model.class_names_source == SLOT_NAMES and own == positions(len(described) + 1)[1:]:
+        return _named_by_slots(own, described, sample)
     if own != positions(len(own)):
         return Naming(own, "named")
-    folders, described = list(sample.class_folders or ()), sample.model.class_names or []
     folders_could_name = len(folders) == len(own) and not all(map(is_number, folders))
     if len(described) == len(own):
+        described = _spelled_like(folders, described)
         known = Classes(described, "described")
         if not folders_could_name or any(known.find(folder) is not None for folder in folders):
-            return Naming(described, "described", f"The classes are named by {sample.model.class_names_source}.")
+            # Numbers such as 1 to 5 could meet labels that count from 0, which only "numbered" refuses.
+            origin: ClassOrigin = "numbered" if all(map(is_number, described)) else "described"
+            return Naming(described, origin, f"The classes are named by {sample.model.class_names_source}.")
     if folders_could_name:
-        return Naming(folders, "named", "The class folders, sorted, name the model's classes.")
+        return _named_by_folders(folders, sample)
     return Naming(own, "numbered" if sample.choice.classes else "indices")
+
+
+def _named_by_folders(folders: list[str], sample: Sample) -> Naming:
+    stated = stated_order(sample.model.proto, folders)
+    if stated is None:
+        return Naming(folders, "named", "The class folders, sorted, name the model's classes.")
+    order, key = stated
+    if not order:
+        raise GenscoreError(
+            "class_mismatch",
+            f"The model's metadata {quoted(key)} names the class folders in another order than the sorted one, "
+            "and in a form that genscore does not know.",
+            _HINT,
+        )
+    return Naming(order, "named", f"The classes are named by the model's metadata {quoted(key)}.")
+
+
+def _first_labels(sample: Sample) -> list[str]:
+    assert isinstance(sample.batch.labels, Categories)
+    return list(sample.batch.labels.values)
+
+
+def _named_by_slots(keys: list[str], slots: list[str], sample: Sample) -> Naming:
+    """ML.NET's keys count from 1, in the order in which training met the labels. A dataset may hold the keys."""
+    labels = set(map(loose_key, _first_labels(sample)))
+    if labels <= set(map(loose_key, keys)) and labels.isdisjoint(map(loose_key, slots)):
+        return Naming(keys, "named")
+    origin: ClassOrigin = "numbered" if all(map(is_number, slots)) else "named"
+    return Naming(slots, origin, f"The classes are named by {SLOT_NAMES}.")
+
+
+def _refuse_other_labels_for_signs(sample: Sample) -> None:
+    """The 1 of labels that are 0 and 1 usually marks an outlier, which is the model's -1."""
+    if not sample.choice.output.gives_signs or sample.result.shape[1:] != (1,):
+        return
+    labels = _first_labels(sample)
+    keys = set(map(loose_key, labels))
+    if Decimal(-1) not in keys and keys != {Decimal(1)}:
+        raise GenscoreError(
+            "class_mismatch",
+            f"The model's classes are '-1', '1', but the labels are {private(listed(sorted(labels)))}.",
+            f"Set {blamed('classes')} to the labels that -1 and 1 stand for, in that order. "
+            "An outlier detector says -1 for an outlier.",
+        )
+
+
+def _spelled_like(folders: Sequence[str], names: list[str]) -> list[str]:
+    """A folder is often called `sea_lion` where the model says `sea lion`."""
+    known = set(map(loose_key, names))
+    spellings = {_letters(folder): folder for folder in folders if loose_key(folder) not in known}
+    if not spellings:
+        return names
+    times = Counter(map(_letters, set(names)))
+    return [spellings.get(_letters(name), name) if times[_letters(name)] == 1 else name for name in names]
 
 
 def are_the_same_classes(names: Sequence[str], others: Sequence[str]) -> bool:
     """Whether two lists name the same classes in any order, though one may lack some."""
     keys, other_keys = set(map(loose_key, names)), set(map(loose_key, others))
     return bool(keys and other_keys) and (keys <= other_keys or other_keys <= keys)
+
+
+def refuse_moved_names(stored: Sequence[str], classes: Sequence[str]) -> None:
+    """Labels that are positions in `stored` are no positions in `classes`, if a name has another place in each."""
+    if not stored or all(map(is_whole_number, classes)):
+        return
+    keys = list(map(_letters, classes))
+    places = {key: place for place, key in enumerate(keys)}
+    for position, name in enumerate(stored):
+        key = _letters(name)
+        if key in places and keys[position : position + 1] != [key]:
+            raise GenscoreError(
+                "class_mismatch",
+                f"{private(quoted(name))} is class {position} of the data's {private(listed(stored))}, but class "
+                f"{places[key]} of the model's {listed(classes)}. Since other names differ, the labels can be matched "
+                "neither by name nor by position.",
+                f"Set {blamed('classes')} to the data's name for each of the model's classes, in the model's order.",
+            )
+
+
+def _letters(name: str) -> str | Decimal:
+    """Equal for `very good`, `Very_Good` and `very-good`."""
+    return loose_key(re.sub(r"(?<=\w)[\s_/-]+(?=\w)", "", name))
 
 
 def are_reordered(names: Sequence[str], others: Sequence[str]) -> bool:

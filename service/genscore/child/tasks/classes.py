@@ -14,8 +14,9 @@ from genscore.gate.conditions import tolerance_required
 
 _MOST_UNKNOWN_LABELS = 1000
 _MOST_LOOSE_MATCHES_SHOWN = 8
-_MISSING_MARKS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ""}
+_MISSING_MARKS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", ""}
 _TRUTH_VALUES = {"false": Decimal(0), "true": Decimal(1)}
+_TRUTH_LETTERS = {"f": Decimal(0), "t": Decimal(1)}
 
 
 def loose_key(text: str) -> str | Decimal:
@@ -98,7 +99,11 @@ class Classes:
         for spelling in (text, text.strip()):
             if spelling in self._by_text:
                 return self._by_text[spelling]
-        codes = self._by_key.get(loose_key(text), [])
+        key = loose_key(text)
+        # Among other classes, f and t are letters.
+        if key not in self._by_key and self._by_key.keys() == set(_TRUTH_LETTERS.values()):
+            key = _TRUTH_LETTERS.get(str(key), key)
+        codes = self._by_key.get(key, [])
         return codes[0] if len(codes) == 1 else self._position(text)
 
     def refuse_missing_or_ambiguous(self, labels: Categories, locate: Callable[[int], str]) -> None:
@@ -136,19 +141,26 @@ class Classes:
         """Call once all labels are encoded."""
         if self._origin == "unlisted":
             if self._predicted and (not self._predicted & self._labelled or self._counts_from_elsewhere()):
-                raise self._mismatch([self.names[code] for code in sorted(self._predicted)])
+                names = [self.names[code] for code in sorted(self._predicted)]
+                # The option `classes` takes numbers in rising order.
+                raise self._mismatch(sorted(names, key=loose_key) if all(map(is_number, names)) else names)
             return
         known_labels = sum(code < self.known for code in self._labelled)
         # With a class that never occurs and a label that is no class, the numbering is likely to be shifted.
         needed = {"named": 1, "described": 1, "numbered": self.known}.get(self._origin, len(self.names))
-        if self.unknown and known_labels < needed:
+        if self.unknown and (known_labels < needed or self._are_other_numbers()):
             raise self._mismatch(self.names[: self.known])
 
     def _counts_from_elsewhere(self) -> bool:
-        """Whether the predictions are 0, 1, 2... and the labels 1, 2, 3..., or the other way round."""
+        """Whether one side has 0, 1, 2... and the other 1, 2, 3..., or one has 0 and 1 and the other -1 and 1."""
         keys = [{loose_key(self.names[code]) for code in codes} for codes in (self._predicted, self._labelled)]
         count = len(keys[0])
-        return set(map(Decimal, range(count))) in keys and set(map(Decimal, range(1, count + 1))) in keys
+        others = [set(map(Decimal, numbers)) for numbers in (range(1, count + 1), (-1, 1))]
+        return set(map(Decimal, range(count))) in keys and any(each in keys for each in others)
+
+    def _are_other_numbers(self) -> bool:
+        """Whether the labels are as many numbers as the classes, such as 0 and 1 for an outlier detector's -1 and 1."""
+        return len(self._labelled) == self.known and all(map(is_number, self.names))
 
     def _position(self, text: str) -> int | None:
         number = loose_key(text) if self._takes_positions else None

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
 from genscore.child.tasks import decoding
-from genscore.child.tasks.class_names import class_to_cut, name_classes
+from genscore.child.tasks.class_names import are_reordered, class_to_cut, name_classes
 from genscore.child.tasks.classes import Classes, positions
+from genscore.child.tasks.export_faults import lost_threshold, margins_cut_at_half
 from genscore.child.tasks.scores import are_probabilities, score_scale
 from genscore.child.tasks.task import Sample, misfit, shapes_differ
 from genscore.contract.plan import ClassOrigin, TaskPlan
@@ -35,6 +36,10 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
     if options.top_k is not None:
         _check_top_k(options.top_k, sample, own, threshold)
     classes, origin, note = name_classes(own, sample, options)
+    columns = [column.name for column in sample.dataset.labels]
+    lacks_names = origin == "indices" or (origin == "numbered" and not are_reordered(columns, classes))
+    if lacks_names and len(columns) == len(classes) > 1:
+        classes, origin, note = columns, "named", "The label columns, in their order, name the model's classes."
     if origin == "indices" and not choice.is_label and result.shape[1] == 1 and not _asks_for_classes(options):
         origin = "single_score"
     count = 2 if origin == "unlisted" else len(classes)
@@ -62,7 +67,11 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
         doubts_scale=doubts_scale,
         separate_cut=_separate_cut(sample),
         notes=notes,
-        findings=findings,
+        findings=[
+            *findings,
+            *(margins_cut_at_half(sample) if scale == "margin" else []),
+            *lost_threshold(sample, options),
+        ],
     )
 
 
@@ -96,6 +105,8 @@ def _classes_of_label(sample: Sample, options: Options) -> list[str] | None:
     width = sample.second.shape[1]
     if choice.output.decided_from or width == len(options.classes or ()):
         return positions(max(2, width))
+    if choice.output.counts_from_one and width == len(sample.model.class_names or ()):
+        return positions(width + 1)[1:]
     return None
 
 

@@ -68,15 +68,21 @@ def better_classes(rows: Classified, renamable: Sequence[int]) -> Relabelling | 
     drawn = np.random.default_rng(0).choice(total, min(total, _MOST_ROWS), replace=False)
     labels, predictions = rows.labels[drawn], rows.predictions[drawn]
     half = len(drawn) // 2
-    tried = _best_labels(labels[:half], predictions[:half], renamable, len(rows.classes))
-    if not _is_far_better(labels[half:], predictions[half:], recoded(predictions[half:], tried)):
+    tried = best_labels(labels[:half], predictions[:half], renamable, len(rows.classes))
+    # With a row or two of each class, one half says little of the other. A background class needs no search.
+    shifts = [np.roll(np.arange(len(renamable)), by) for by in (1, -1)] if len(renamable) == len(rows.classes) else []
+    shifts = [shift for shift in shifts if np.mean(recoded(predictions, shift) == labels) > 0.5]
+    if _is_far_better(labels[half:], predictions[half:], recoded(predictions[half:], tried)):
+        best = best_labels(labels, predictions, renamable, len(rows.classes))
+    elif shifts and _is_far_better(labels, predictions, recoded(predictions, shifts[0])):
+        best = shifts[0]
+    else:
         return None
-    best = _best_labels(labels, predictions, renamable, len(rows.classes))
     correct = np.count_nonzero(recoded(rows.predictions, best) == rows.labels)
     return Relabelling(classes=[_as_label(rows, code) for code in best[renamable]], correct=correct)
 
 
-def _best_labels(
+def best_labels(
     labels: NDArray[np.int32], predictions: NDArray[np.int32], renamable: Sequence[int], classes: int
 ) -> NDArray[np.intp]:
     """For each predicted class its label, the commonest pairs first. The others share out the labels left over."""
@@ -93,10 +99,15 @@ def _best_labels(
     return np.array([chosen[code] if code in chosen else next(left_over) for code in range(classes)])
 
 
+def gains_beyond_chance(gained: np.integer, lost: np.integer, standard_errors: float) -> bool:
+    """McNemar's test in its normal form, for two readings of the same rows."""
+    return bool(gained - lost > standard_errors * np.sqrt(gained + lost))
+
+
 def _is_far_better(labels: NDArray[np.int32], before: NDArray[np.int32], after: NDArray[np.int32]) -> bool:
     gained, lost = (after == labels) & (before != labels), (before == labels) & (after != labels)
     gains, losses = np.count_nonzero(gained), np.count_nonzero(lost)
-    is_sure = gains - losses > _STANDARD_ERRORS * np.sqrt(gains + losses)
+    is_sure = gains_beyond_chance(gains, losses, _STANDARD_ERRORS)
     # Two swapped classes of a hundred gain few rows, but most of the wrong ones.
     is_large = gains >= 2 * losses and gains - losses >= min(_LEAST_GAIN * len(labels), np.sum(before != labels) / 2)
     # A threshold set to catch a rare class also gets many rows wrong, but swapping its classes lowers their recalls.

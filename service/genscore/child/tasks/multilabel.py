@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Batch, Categories, Dataset
+from genscore.child.datasets import NO_LABEL, Batch, Categories, Dataset
 from genscore.child.row_columns import NO_ANSWER, Columns
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
@@ -16,12 +16,23 @@ from genscore.child.tasks.answers import (
     answer_names,
     cell_column,
     has_label_array,
+    is_a_tagger,
     label_shape,
 )
-from genscore.child.tasks.class_names import are_reordered, name_classes
-from genscore.child.tasks.classes import loose_key, positions
+from genscore.child.tasks.class_names import Naming, are_reordered, name_classes
+from genscore.child.tasks.classes import Classes, loose_key, positions
 from genscore.child.tasks.classifier_outputs import default_threshold, threshold_doubts
+from genscore.child.tasks.export_faults import margins_cut_at_half
+from genscore.child.tasks.numbering import refuse_another_numbering
 from genscore.child.tasks.scores import are_shares
+from genscore.child.tasks.tag_lists import (
+    are_tag_lists,
+    as_indicators,
+    has_flat_lists,
+    refuse_repeating_lists,
+    tag_codes,
+    tag_pairs,
+)
 from genscore.child.tasks.task import Sample, misfit, shapes_differ
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, listed, private, quoted
@@ -31,23 +42,38 @@ from genscore_schemas.options import Options
 
 _NO_AND_YES = spelling_hashes("01")
 _CHOOSE = f"Choose the output that has a score for each tag, or leave {blamed('task')} and {blamed('labels')} out."
+_ONE_CLASS = "This graph picks one class for each row, as CatBoost's export does even if it was trained on tags. "
 
 
 class Multilabel(SeveralAnswers):
     numeric_label = are_tags = True
 
-    @staticmethod
-    def applies(model: Model, dataset: Dataset, options: Options) -> bool:
-        is_a_tagger = model.problem_type == "multi_label_classification"
-        return bool(options.labels) or (is_a_tagger and has_label_array(dataset))
+    def __init__(self, plan: TaskPlan, options: Options) -> None:
+        super().__init__(plan, options)
+        self._tags = Classes(plan.classes, plan.class_origin)
 
     @staticmethod
-    def decide(sample: Sample, options: Options) -> TaskPlan:
+    def applies(model: Model, dataset: Dataset, options: Options) -> bool:
+        return bool(options.labels) or dataset.label.ragged or (is_a_tagger(model) and has_label_array(dataset))
+
+    @classmethod
+    def reads_numbers(cls, dataset: Dataset) -> bool:
+        return not (has_flat_lists(dataset) and (dataset.label.ragged or dataset.label.holds == "text"))
+
+    @staticmethod
+    def decide(sample: Sample, options: Options) -> TaskPlan | None:
         choice, result, shape = sample.choice, sample.result, label_shape(sample.batch)
+        lists_tags = result.ndim == 2 and are_tag_lists(
+            sample.dataset, sample.batch, result.shape[1], options.ignore_label
+        )
+        if options.task is None and _is_for_one_class(sample, lists_tags, options):
+            return None
+        if lists_tags and options.task is None:
+            refuse_repeating_lists(sample.batch, options.ignore_label)
         if choice.output.from_regressor and options.task is None and options.threshold is None:
             raise tolerance_required("The model is a regressor.")
-        if result.ndim > 2 or result.shape[1:] != (shape or (1,)):
-            raise shapes_differ(choice.output.name, result, shape)
+        if not lists_tags and (result.ndim > 2 or result.shape[1:] != (shape or (1,))):
+            raise shapes_differ(choice.output.name, result, shape, _ONE_CLASS if _picks_one_class(sample) else "")
         if result.dtype.kind == "O" or (choice.is_label and not np.isin(result, (0, 1)).all()):
             raise misfit("task=multilabel", f"{quoted(choice.output.name)} holds neither scores nor 0 and 1", _CHOOSE)
         threshold = options.threshold
@@ -55,21 +81,29 @@ class Multilabel(SeveralAnswers):
             threshold = 0.5 if choice.is_label else default_threshold(sample)
         elif choice.is_label:
             raise misfit("threshold", f"the output {quoted(choice.output.name)} holds decisions, not scores")
+        naming = _listed_tags(sample, options) if lists_tags else Naming(_tags(sample, options), "named")
+        is_said_to_tag = options.task or options.threshold is not None or is_a_tagger(sample.model)
+        scores_apart = choice.is_label or (choice.output.is_probability and not choice.output.is_softmax)
         return TaskPlan(
             name="multilabel",
             prediction=f"each tag whose score is above {threshold:g}",
             output=choice.output.name,
             threshold=threshold,
-            classes=_tags(sample, options),
-            class_origin="named",
+            classes=naming.classes,
+            class_origin=naming.origin,
+            lists_tags=lists_tags,
+            tag_names=_own_names(sample.dataset, naming.classes) if lists_tags else {},
+            may_be_one_class=len(sample.dataset.labels) > 1 and not is_said_to_tag and not scores_apart,
             gives_probabilities=choice.output.is_probability or are_shares(result),
-            findings=threshold_doubts(sample, threshold, options),
+            notes=[naming.note] if naming.note else [],
+            findings=[*threshold_doubts(sample, threshold, options), *margins_cut_at_half(sample)],
         )
 
-    def read_labels(self, batch: Batch) -> NDArray[np.int8]:
-        assert not isinstance(batch.labels, Categories)
-        labels = batch.labels.reshape(len(batch.labels), -1)
+    def read_labels(self, batch: Batch) -> NDArray[np.integer]:
+        if self.plan.lists_tags:
+            return tag_codes(batch, self._tags, self.plan.tag_names, self.options.ignore_label)
         ignored = loose_key(self.options.ignore_label)
+        labels = _numbers(batch, len(self.plan.classes))
         is_ignored = labels == (np.nan if isinstance(ignored, str) else float(ignored))
         for row, tag in np.argwhere((labels != 0) & (labels != 1) & ~is_ignored):
             raise GenscoreError(
@@ -81,30 +115,97 @@ class Multilabel(SeveralAnswers):
             )
         return np.where(is_ignored, NO_ANSWER, labels).astype(np.int8)
 
-    def judge(self, results: Results, labels: NDArray[np.int8]) -> Columns:
+    def judge(self, results: Results, labels: NDArray[np.integer]) -> Columns:
         assert self.plan.threshold is not None
+        if self.plan.lists_tags:
+            labels = as_indicators(labels, len(self.plan.classes))
         scores = results[self.plan.output]
         predictions = decoding.by_threshold(scores.reshape(-1, 1), self.plan.threshold).reshape(labels.shape)
         labelled, predicted = labels == 1, (predictions == 1) & (labels != NO_ANSWER)
-        cells = cell_column(labelled & predicted, labelled, predicted)
-        return answer_columns(labels, predictions, predictions == NO_ANSWER, _NO_AND_YES) | {"cells": cells}
+        columns = answer_columns(labels, predictions, predictions == NO_ANSWER, _NO_AND_YES)
+        columns["cells"] = cell_column(labelled & predicted, labelled, predicted)
+        if self.plan.may_be_one_class:
+            columns |= {"one_label": labelled.sum(axis=1) == 1, "one_prediction": predicted.sum(axis=1) == 1}
+        if self.plan.lists_tags and not self.options.classes:
+            columns["pairs"] = tag_pairs(labelled, predicted)
+            columns["by_position"] = np.full(len(labels), self._tags.has_positional_labels)
+        return columns
 
     def outcomes(self, scored: ScoredRows, holdout: Answered | None) -> Answered:
-        return self._outcomes(scored, holdout, self.plan.classes, range(len(self.plan.classes)))
+        tags = self.plan.classes
+        # Where every row gets one tag too, both readings find the same rows right.
+        if "one_label" in scored and scored.numbers("one_label").all() and not scored.numbers("one_prediction").all():
+            raise GenscoreError(
+                "invalid_request",
+                f"Every row has a 1 in exactly one of the columns in {blamed('labels')}, so they may be one class in "
+                "one-hot form, and not separate tags.",
+                f"Set {blamed('task')}=classification to predict the class with the highest score, "
+                "or task=multilabel to decide on each tag alone.",
+            )
+        if "pairs" in scored and (tags == positions(len(tags)) or scored.numbers("by_position").any()):
+            refuse_another_numbering(scored, tags, positions(len(tags)))
+        return self._outcomes(scored, holdout, tags, range(len(tags)))
+
+
+def _picks_one_class(sample: Sample) -> bool:
+    return sample.choice.is_label and sample.result.shape[1:] == (1,)
+
+
+def _is_for_one_class(sample: Sample, lists_tags: bool, options: Options) -> bool:
+    """Whether a request that names no task is a classifier's, with its labels in lists or in one-hot form."""
+    labels = sample.batch.labels
+    if options.labels:
+        is_one_hot = isinstance(labels, np.ndarray) and labels.ndim == 2 and (labels.sum(axis=1) == 1).all()
+        return len(options.labels) > 1 and _picks_one_class(sample) and bool(is_one_hot)
+    if is_a_tagger(sample.model):
+        return False
+    has_one_each = isinstance(labels, Categories) and labels.codes.shape[1] == 1 and (labels.codes >= 0).all()
+    return not lists_tags or bool(has_one_each)
+
+
+def _numbers(batch: Batch, tags: int) -> NDArray[np.floating]:
+    """As `[rows, tags]`. Lists come as text, because they might have named the tags."""
+    labels = batch.labels
+    if not isinstance(labels, Categories):
+        return labels.reshape(len(labels), -1)
+    keys = list(map(loose_key, labels.values))
+    numbers = np.array([*(np.nan if isinstance(key, str) else float(key) for key in keys), np.nan])
+    lengths = np.count_nonzero(labels.codes != NO_LABEL, axis=1)
+    for row in np.flatnonzero(lengths != tags).tolist():
+        raise GenscoreError(
+            "input_mismatch",
+            f"The label in {batch.locate(row)} is a list of {lengths[row]:,}, but the model has {tags:,} tags.",
+            "Give each row a 0 or 1 for every tag, or give each row the names of its own tags.",
+        )
+    return np.asarray(numbers[labels.codes])
+
+
+def _listed_tags(sample: Sample, options: Options) -> Naming:
+    """Numbers in a list are positions among the tags, whoever names those."""
+    naming = name_classes(positions(sample.result.shape[1]), sample, options)
+    names = list(sample.dataset.label.class_names)
+    if naming.origin in ("indices", "numbered") and len(names) == len(naming.classes):
+        return Naming(names, "described", "The tags are named by the dataset.")
+    return naming._replace(origin="described")
+
+
+def _own_names(dataset: Dataset, tags: list[str]) -> dict[str, str]:
+    """Once any name is shared, positions could contradict it, so all are matched by name."""
+    names = dataset.label.class_names
+    is_shared = not set(map(loose_key, names)).isdisjoint(map(loose_key, tags))
+    return dict(zip(positions(len(names)), names, strict=True)) if is_shared else {}
 
 
 def _tags(sample: Sample, options: Options) -> list[str]:
     count = sample.result.shape[1]
-    if options.classes:
-        return name_classes(positions(count), sample, options).classes
-    tags, own = answer_names(sample, count), sample.model.class_names or []
-    if are_reordered(tags, own):
+    tags, own = answer_names(sample, count), options.classes or sample.model.class_names or []
+    if len(sample.dataset.labels) == count and are_reordered(tags, own):
         raise GenscoreError(
             "class_mismatch",
             f"The model's tags are {listed(own)}, and {blamed('labels')} puts them in another order.",
             "List the label columns in the model's order.",
         )
-    return tags
+    return name_classes(positions(count), sample, options).classes if options.classes else tags
 
 
 TASK = Multilabel

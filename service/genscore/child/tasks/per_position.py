@@ -1,11 +1,16 @@
 """One class for each token or pixel of a row."""
 
+from collections.abc import Hashable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Dataset
+from genscore.child.feeding.shapes import spelled
+from genscore.child.graph.companions import PREPROCESSOR_CONFIG, Settings
 from genscore.child.row_columns import NO_ANSWER, Columns, padded, recoded
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
@@ -17,12 +22,15 @@ from genscore.child.tasks.answers import (
     answer_columns,
     cell_column,
     has_label_array,
-    label_shape,
+    is_a_tagger,
 )
+from genscore.child.tasks.class_axis import find_class_axis
 from genscore.child.tasks.class_names import name_classes
 from genscore.child.tasks.classes import Classes, loose_key, positions
 from genscore.child.tasks.classifier_outputs import default_threshold, threshold_doubts
-from genscore.child.tasks.task import Sample, misfit, shapes_differ
+from genscore.child.tasks.enlarging import enlarged_strips
+from genscore.child.tasks.numbering import MOST_PAIRS_IN_A_ROW, pair_column, refuse_another_numbering
+from genscore.child.tasks.task import Sample, misfit
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, listed, private, quoted
 from genscore.metrics.class_rows import Answered
@@ -30,6 +38,13 @@ from genscore_schemas.options import Options
 
 _IGNORED = -2
 """The code of `ignore_label`. NO_ANSWER pads a row that is shorter than others."""
+_DROPPED_BY_REDUCING = (0, 255)
+
+
+class _MaskSettings(Settings):
+    do_reduce_labels: bool = False
+    reduce_labels: bool = False
+    """Its name in older files."""
 
 
 class PerPosition(SeveralAnswers):
@@ -38,10 +53,12 @@ class PerPosition(SeveralAnswers):
     def __init__(self, plan: TaskPlan, options: Options) -> None:
         super().__init__(plan, options)
         self._classes = Classes(plan.classes, plan.class_origin)
+        self._first_number = int(plan.reduces_labels and not options.classes)
+        """What the labels call the first class, if they are numbers."""
 
     @staticmethod
     def applies(model: Model, dataset: Dataset, options: Options) -> bool:
-        return not options.labels and (has_label_array(dataset) or dataset.label.ragged)
+        return not options.labels and not is_a_tagger(model) and (has_label_array(dataset) or dataset.label.ragged)
 
     @staticmethod
     def decide(sample: Sample, options: Options) -> TaskPlan | None:
@@ -49,7 +66,7 @@ class PerPosition(SeveralAnswers):
         has_positions = sample.is_per_token or max(sample.result.ndim, 0 if scores is None else scores.ndim) > 2
         if not has_positions and options.task is None:
             return None  # scores for each class, against one-hot labels
-        class_axis = _class_axis(sample)
+        class_axis, enlarged_to = find_class_axis(sample, options)
         threshold, rule = None, "at each position, the class with the highest score"
         if choice.is_label:
             rule = "at each position, the label that the model puts out"
@@ -60,6 +77,12 @@ class PerPosition(SeveralAnswers):
             raise misfit("threshold", f"{quoted(choice.output.name)} is not a single score for each position")
         own = _own_classes(sample, class_axis, options)
         classes, origin, note = name_classes(own, sample, options)
+        notes = [note] if note else []
+        if enlarged_to:
+            notes.append(f"The scores were enlarged to the masks' size, {spelled(enlarged_to)} (bilinear).")
+        if reduces_labels := _reduces_labels(sample):
+            counting = "" if options.classes else ", and their classes count from 1"
+            notes.append(f"As {PREPROCESSOR_CONFIG} says, the masks' 0 and 255 are not scored{counting}.")
         return TaskPlan(
             name="per_position",
             prediction=rule,
@@ -73,7 +96,9 @@ class PerPosition(SeveralAnswers):
             class_axis=class_axis,
             is_per_token=sample.is_per_token,
             gives_probabilities=choice.output.is_probability,
-            notes=[note] if note else [],
+            enlarged_to=enlarged_to,
+            reduces_labels=reduces_labels,
+            notes=notes,
             findings=[] if threshold is None else threshold_doubts(sample, threshold, options),
         )
 
@@ -105,32 +130,71 @@ class PerPosition(SeveralAnswers):
 
         hits = count(labels, scored & (labels == predictions))
         cells = cell_column(hits, count(labels, scored), count(predictions, scored & (predictions >= 0)))
-        return answer_columns(labels, predictions, is_nan, spelling_hashes(self._classes.spellings)) | {
+        columns = answer_columns(labels, predictions, is_nan, spelling_hashes(self._spellings)) | {
             "cells": cells,
             "by_position": np.full(len(labels), self._classes.has_positional_labels),
+            "has_ignored": (labels == _IGNORED).any(axis=1),
         }
+        if not self.options.classes:
+            columns["pairs"] = _pairs(labels, predictions)
+        return columns
 
     def outcomes(self, scored: ScoredRows, holdout: Answered | None) -> Answered:
         self._classes.has_positional_labels = bool(scored.numbers("by_position").any())
         self.notes += self._classes.notes
-        return self._outcomes(scored, holdout, self._classes.names, self._classes.spellings)
+        rows = self._outcomes(scored, holdout, self._classes.names, self._spellings)
+        if holdout is None:
+            self._refuse_an_ignored_object(scored, rows)
+        if "pairs" in scored and not any(isinstance(each, str) for each in rows.spellings):
+            refuse_another_numbering(scored, rows.classes, list(map(str, rows.spellings)))
+        return rows
+
+    @property
+    def _spellings(self) -> list[Hashable]:
+        if self._first_number:
+            return [Decimal(code + self._first_number) for code in range(self._classes.known)]
+        return self._classes.spellings
+
+    def _refuse_an_ignored_object(self, scored: ScoredRows, rows: Answered) -> None:
+        """With the white of a black and white mask ignored, a model that finds nothing would be perfect."""
+        ignored = loose_key(self.options.ignore_label)
+        if isinstance(ignored, str) or ignored < 0 or self._classes.known != 2:
+            return
+        if np.count_nonzero(rows.totals.labelled) == 1 and scored.numbers("has_ignored").any():
+            raise GenscoreError(
+                "class_mismatch",
+                f"With {blamed('ignore_label')} at {ignored}, every label that is left is of one class, "
+                "and the model has two.",
+                f"If {ignored} marks the other class, as in a black and white mask, leave ignore_label out, and set "
+                f"{blamed('classes')} to the two labels in the model's order, such as 0 and 255.",
+            )
 
     def _code(self, labels: Categories, value: str, batch: Batch) -> int:
         """A label that is no class is refused: one stray value in a mask would make its whole row wrong."""
-        if loose_key(value) == loose_key(self.options.ignore_label):
+        key = loose_key(value)
+        is_dropped = self.plan.reduces_labels and key in _DROPPED_BY_REDUCING
+        if is_dropped or key == loose_key(self.options.ignore_label):
             return _IGNORED
-        if self._classes.find(value) is None:
+        reduced = str(key - self._first_number) if self._first_number and not isinstance(key, str) else value
+        if self._classes.find(reduced) is None:
             row = int(np.argwhere(labels.codes == labels.values.index(value))[0, 0])
             raise GenscoreError(
                 "class_mismatch",
                 f"The label {private(quoted(value))} in {batch.locate(row)} is none of the model's classes, "
                 f"{listed(self._classes.names)}.",
-                f"If it marks what is not to be scored, set {blamed('ignore_label')} to {private(quoted(value))}. "
-                f"Otherwise set {blamed('classes')} to "
-                "the label that each of the model's classes stands for. For a regressor, "
-                f"set {blamed('task')}=regression.",
+                self._advice_on(value, labels.values),
             )
-        return int(self._classes.encode_labels([value])[0])
+        return int(self._classes.encode_labels([reduced])[0])
+
+    def _advice_on(self, stray: str, values: Sequence[str]) -> str:
+        shown, classes = private(quoted(stray)), blamed("classes")
+        if self._classes.known == 2 and set(map(loose_key, values)) <= {0, loose_key(stray)} and stray.isdecimal():
+            return f"If it marks the second class, as in a black and white mask, set {classes} to '0' and {shown}."
+        return (
+            f"If it marks what is not to be scored, set {blamed('ignore_label')} to {shown}. "
+            f"Otherwise set {classes} to the label that each of the model's classes stands for. "
+            f"For a regressor, set {blamed('task')}=regression."
+        )
 
     def _predict(self, result: NDArray[Any], second: NDArray[Any] | None) -> NDArray[np.int32]:
         """As `[rows, positions]`."""
@@ -142,57 +206,43 @@ class PerPosition(SeveralAnswers):
             codes[answered] = decoding.by_label(flat[answered], None, plan.own_classes).codes
             if second is not None and second.dtype.kind == "f" and not plan.is_per_token:
                 codes.reshape(len(result), -1)[np.isnan(second).reshape(len(result), -1).any(axis=1)] = NO_ANSWER
-        elif plan.threshold is not None:
-            codes = decoding.by_threshold(result.reshape(-1, 1), plan.threshold)
+        elif plan.enlarged_to:
+            pictures = result[..., None] if plan.class_axis is None else np.moveaxis(result, plan.class_axis, -1)
+            strips = (strip for scores in pictures for strip in enlarged_strips(scores, *plan.enlarged_to))
+            codes = np.concatenate([self._decide(strip, -1) for strip in strips])
         else:
-            assert plan.class_axis is not None
-            best = result.argmax(axis=plan.class_axis, keepdims=True)  # a NaN counts as the highest
-            is_nan = np.isnan(np.take_along_axis(result, best, plan.class_axis))
-            codes = np.where(is_nan, NO_ANSWER, best).astype(np.int32)
+            codes = self._decide(result, plan.class_axis)
         return codes.reshape(len(result), -1)
+
+    def _decide(self, scores: NDArray[Any], class_axis: int | None) -> NDArray[np.int32]:
+        if self.plan.threshold is not None:
+            return decoding.by_threshold(scores.reshape(-1, 1), self.plan.threshold)
+        assert class_axis is not None
+        best = scores.argmax(axis=class_axis, keepdims=True)  # a NaN counts as the highest
+        is_nan = np.isnan(np.take_along_axis(scores, best, class_axis))
+        return np.where(is_nan, NO_ANSWER, best).astype(np.int32)
+
+
+def _pairs(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> pa.Array:
+    """Of a long row, only positions from all over it."""
+    count = labels.shape[1]
+    if count > MOST_PAIRS_IN_A_ROW:
+        kept = np.random.default_rng(0).choice(count, MOST_PAIRS_IN_A_ROW, replace=False)
+        labels, predictions = labels[:, kept], predictions[:, kept]
+    answered = (labels >= 0) & (predictions >= 0)
+    return pair_column(len(labels), np.nonzero(answered)[0], labels[answered], predictions[answered])
+
+
+def _reduces_labels(sample: Sample) -> bool:
+    """Arrays are taken to be prepared already, and so are their labels."""
+    settings = sample.model.companions.read(PREPROCESSOR_CONFIG, _MaskSettings)
+    return sample.dataset.image is not None and (settings.do_reduce_labels or settings.reduce_labels)
 
 
 def _cut_off(result: NDArray[Any], are_labels: bool) -> NDArray[np.bool_]:
     """The words or tokens that lie past the model's limit. They count as wrong, but the model gave no NaN for them."""
     is_marked = result == (NO_ANSWER if are_labels else -np.inf)
     return np.asarray(is_marked.reshape(*result.shape[:2], -1).all(axis=2))
-
-
-def _class_axis(sample: Sample) -> int | None:
-    """The axis of the output, rows included, that holds the classes; None if it gives one value for each position."""
-    result, labels = sample.result, label_shape(sample.batch)
-    shape, name = result.shape[1:], sample.choice.output.name
-    if sample.is_per_token and len(labels) <= 1:
-        return 2 if result.ndim == 3 else None
-    if shape == labels:
-        _refuse_one_hot(sample.batch)
-        return None
-    axes = [axis for axis, rest in ((1, shape[1:]), (len(shape), shape[:-1])) if rest == labels]
-    if not axes or not labels or sample.choice.is_label:
-        raise shapes_differ(name, result, labels)
-    if len(axes) > 1:
-        raise GenscoreError(
-            "input_mismatch",
-            f"For each row, the output {quoted(name)} has the shape {list(shape)} and the labels {list(labels)}, "
-            "so either its first axis or its last could hold the classes.",
-            "Export the model with an ArgMax over its classes, or pad the rows to another length.",
-        )
-    return axes[0]
-
-
-def _refuse_one_hot(batch: Batch) -> None:
-    """Read as a yes or no for each class at each position, they would make any model look nearly always right."""
-    labels, shape = batch.labels, label_shape(batch)
-    assert isinstance(labels, Categories)
-    is_one = np.array([loose_key(value) == 1 for value in labels.values])[labels.codes].reshape(-1, *shape)
-    for axis in (-1, 1) if len(shape) > 1 else ():
-        ones = is_one.sum(axis=axis)
-        if ones.max() == 1 and (len(shape) > 2 or ones.mean() > 0.25):  # padding may be all zeros
-            raise GenscoreError(
-                "input_mismatch",
-                f"The labels have the shape {list(shape)} of the model's scores, and are one-hot.",
-                f"Give the class of each token or pixel, as labels.argmax(axis={axis}) does.",
-            )
 
 
 def _own_classes(sample: Sample, class_axis: int | None, options: Options) -> list[str]:
@@ -226,7 +276,7 @@ def _refuse_other_lengths(labels: NDArray[np.int32], scores: NDArray[Any]) -> No
 def _lengths_differ(labels: int, answers: int) -> GenscoreError:
     return GenscoreError(
         "input_mismatch",
-        f"A row has {labels:,} labels, but the model gives {answers:,} answers for it.",
+        f"A row has {labels:,} labels, but the model gives {private(f'{answers:,}')} answers for it.",
         f"Give one label for each token or pixel, and {blamed('ignore_label')} where there is none. "
         "For tags of words, give the text as a list of words.",
     )

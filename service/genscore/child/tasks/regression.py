@@ -13,6 +13,7 @@ from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.answers import answer_names, has_label_array, label_shape
+from genscore.child.tasks.export_faults import regression_faults, targets_without_leaves
 from genscore.child.tasks.outputs import OutputChoice, choose_output
 from genscore.child.tasks.task import Sample, Task, misfit, shapes_differ
 from genscore.contract.measurement import Residuals
@@ -55,11 +56,13 @@ class Regression(Task[Regressed]):
         if sample.result.dtype.kind == "O":
             option = "task=regression" if options.tolerance is None else "tolerance"
             raise misfit(option, f"the output {quoted(output)} is text")
+        targets = answer_names(sample, math.prod(shape)) if shape else None
         return TaskPlan(
             name="regression",
             prediction="the numbers themselves" if shape else "the number itself",
             output=output,
-            targets=answer_names(sample, math.prod(shape)) if shape else None,
+            targets=targets,
+            findings=targets_without_leaves(sample.model.proto.graph, targets) if targets else [],
         )
 
     def judge(self, results: Results, labels: NDArray[np.float64]) -> Columns:
@@ -70,7 +73,10 @@ class Regression(Task[Regressed]):
         tolerance = self.options.tolerance if holdout is None else holdout.tolerance
         if tolerance is None:
             tolerance = _DEFAULT_TOLERANCE * _deviation(labels)
-        return _regressed(labels, scored.numbers("prediction"), tolerance)
+        rows = _regressed(labels, scored.numbers("prediction"), tolerance)
+        if not self.plan.findings:  # what the graph shows explains the rest
+            self.findings += regression_faults(rows, self.plan.targets)
+        return rows
 
     def column_outcomes(self, scored: ScoredRows, holdout: Regressed) -> Regressed:
         return _regressed(holdout.labels, scored.numbers("baseline"), holdout.tolerance)

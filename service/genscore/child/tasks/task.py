@@ -16,7 +16,7 @@ from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.outputs import OutputChoice, choose_output
 from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
-from genscore.errors import GenscoreError, blamed, quoted
+from genscore.errors import GenscoreError, blamed, private, quoted
 from genscore.metrics.metric import R
 from genscore.metrics.rows import Selection
 from genscore_schemas.finding import Finding
@@ -49,7 +49,7 @@ class Task(ABC, Generic[R]):
     """One stage's task. `R` is the kind of rows that its metrics take."""
 
     numeric_label: ClassVar[bool] = False
-    """Whether labels are read as numbers rather than as the names of classes."""
+    """Whether labels are numbers, which a dataset's class names never replace as it is read."""
 
     def __init__(self, plan: TaskPlan, options: Options) -> None:
         self.plan, self.options = plan, options
@@ -68,6 +68,11 @@ class Task(ABC, Generic[R]):
     @abstractmethod
     def has_several_labels(dataset: Dataset) -> bool:
         """Whether to read each row's label as an array of answers."""
+
+    @classmethod
+    def reads_numbers(cls, dataset: Dataset) -> bool:
+        """Whether to read this dataset's labels as numbers rather than as the names of classes."""
+        return cls.numeric_label
 
     @staticmethod
     def choose_outputs(model: Model, options: Options) -> OutputChoice:
@@ -99,6 +104,10 @@ class Task(ABC, Generic[R]):
 
         `holdout` is how the model did on the holdout, for the other stages.
         """
+
+    def sample_outcomes(self, results: Results, labels: Any) -> R:
+        """As `outcomes`, for a few rows that are not stored. They may look like a mismatch that the file is not."""
+        return self.outcomes(ScoredRows.in_memory(self.judge(results, labels)), None)
 
     def column_outcomes(self, scored: ScoredRows, holdout: R) -> R:
         """As `outcomes`, for the predictions in the baseline's column. Call it after the holdout's `outcomes`."""
@@ -159,7 +168,8 @@ def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...
     labels = f"the labels have the shape {list(label_shape)}" if label_shape else "each row has one label"
     return GenscoreError(
         "model_unsupported" if not label_shape else "input_mismatch",
-        f"For each row, the model's output {quoted(output)} has the shape {list(result.shape[1:])}, but {labels}.",
+        f"For each row, the model's output {quoted(output)} has the shape {private(list(result.shape[1:]))}, "
+        f"but {labels}.",
         "Give a label for each tag, target, token or pixel, "
         f"in one array or in several columns named by {blamed('labels')}. "
         f"{advice}Detection and generation cannot be scored.",

@@ -20,18 +20,23 @@ _DIAGONAL: list[Point] = [(0, 0), (1, 1)]
 
 
 def scores(report: Report) -> Section | None:
+    """A submitter's report has no thresholds, and may have no calibration either."""
     curves = report.classification.curves if report.classification else None
-    if curves is None:
+    if curves is None or not (curves.thresholds or curves.calibration):
         return None
+    if not curves.thresholds:
+        lead = (
+            f"How often the class {quoted(curves.positive_class)} comes true at each probability. "
+            "The dashed line marks probabilities that come true as often as they say."
+        )
+        return Section("Scores", lead, [SideBySide(_calibration(curves))], Depth.PAGE)
     lead = (
         f"How well the scores find the class {quoted(curves.positive_class)} at each threshold. "
         "The ring marks the model's own predictions, and the dashed line a guess."
     )
-    plots = _curves(report, curves.thresholds)
-    if bins := curves.calibration:
+    if curves.calibration:
         lead += " In the calibration plot it marks probabilities that come true as often as they say."
-        scale = scales.few_shares(max(each.predicted, each.high) for each in bins)
-        plots.append(Curve("Calibration", "predicted", "observed", scale, _DIAGONAL, bins=bins))
+    plots = [*_curves(report, curves.thresholds), *_calibration(curves)]
     return Section("Scores", lead, [SideBySide(plots), _thresholds(curves)], Depth.PAGE)
 
 
@@ -120,7 +125,7 @@ def _curves(report: Report, points: list[ThresholdPoint]) -> list[Curve]:
         x, y = report.metrics.get(across), report.metrics.get(up)
         return (x.value, y.value) if x and y else None
 
-    prevalence = _prevalence(points[0]) if points else None
+    prevalence = _prevalence(points[0])
     roc = Curve(
         "ROC",
         "false-positive rate",
@@ -140,6 +145,13 @@ def _curves(report: Report, points: list[ThresholdPoint]) -> list[Curve]:
         ring=own("recall", "precision"),
     )
     return [roc, precision_recall]
+
+
+def _calibration(curves: Curves) -> list[Curve]:
+    if not curves.calibration:
+        return []
+    scale = scales.few_shares(max(each.predicted, each.high) for each in curves.calibration)
+    return [Curve("Calibration", "predicted", "observed", scale, _DIAGONAL, bins=curves.calibration)]
 
 
 def _prevalence(point: ThresholdPoint) -> float | None:

@@ -93,15 +93,13 @@ def provenance(report: Report) -> Section:
     file = [size, model.producer and f"from {clip(model.producer)}", model.opset and f"opset {model.opset}"]
     run = f"{number(runtime.seconds)} s with {counted(runtime.threads, 'thread')} on {runtime.cpu}"
     lines = [
-        ("Model", model.digest),
-        ("Its file", ", ".join(part for part in file if part)),
-        ("Holdout", holdout.digest),
-        ("Its uses", f"{holdout.uses:,} so far, counting each model and way of reading it"),
+        ("Model's file", ", ".join(part for part in file if part)),
+        ("Holdout's uses", f"{holdout.uses:,} so far, counting each model and way of reading it"),
     ]
+    if model.graph and model.graph != model.digest:
+        lines.insert(1, ("Model's graph", model.graph))
     if report.baseline:
-        lines += [("Baseline", report.baseline.digest), ("Its capacity", counted(report.baseline.mec_bits, "bit"))]
-    if report.baseline_column:
-        lines.append(("Baseline", f"the column {report.baseline_column.column}"))
+        lines.append(("Baseline's capacity", counted(report.baseline.mec_bits, "bit")))
     lines.append(("Run", run if runtime.device == "cpu" else f"{run}, and the model on {runtime.device}"))
     lines.append(("Versions", ", ".join(f"{package} {version}" for package, version in runtime.versions.items())))
     return Section("What was scored", "", [Definitions(lines)], Depth.DETAIL)

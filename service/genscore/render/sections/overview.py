@@ -21,7 +21,8 @@ def verdict(report: Report) -> Section:
         for check in headline.worst_first(report)
     ]
     checks = Notices(["Check", "Verdict", "Why", "Bound"], rows, range(4), _LONGEST_VERDICT, brief_rows=len(rows))
-    return Section(_title(report), clip(report.summary, _LONGEST_VERDICT), [checks] if rows else [], Depth.GLANCE)
+    lead, outcome = clip(report.summary, _LONGEST_VERDICT), report.gate.verdict if report.gate else None
+    return Section(_title(report), lead, [checks] if rows else [], Depth.GLANCE, verdict=outcome)
 
 
 def key_figures(report: Report) -> Section:

@@ -3,16 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
-from genscore.child.datasets import archives, media
+from genscore.child.datasets import archives, media, summaries
 from genscore.child.datasets.archives import Entry
 from genscore.child.datasets.blocks import Contents
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.names import MASK_NAMES, label_names, loose, of_own_split, own_split
-from genscore.child.datasets.readers import arrow, delimited, folders, npz, parquet, records, workbook
+from genscore.child.datasets.names import MASK_NAMES, label_names, loose, of_own_split
+from genscore.child.datasets.readers import arrow, delimited, folders, layout, npz, parquet, parts, records, workbook
 from genscore.child.datasets.readers.text import Text
-from genscore.errors import GenscoreError, listed, private, quoted
+from genscore.errors import GenscoreError, quoted
 
 _FORMATS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, a JSON array, xlsx, npz, or a zip of images."
 _RECOMPRESS = "Unpack it, or compress it with gzip."
@@ -29,8 +28,9 @@ _UNSUPPORTED = {
     rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": ("compressed, but not with gzip", _RECOMPRESS),
     rb"(?s).{257}ustar[\x00 ][0 ]": ("a tar archive", "Send the table itself, or the images as a zip."),
     rb"PAR1\x15|ARROW1\x00|PK\x03\x04|\x1f\x8b": ("packed, but holds no text file", "Send what it holds, unpacked."),
-    rb"(?i)(\xef\xbb\xbf)?(\s*+%.*+)*+\s*+@relation\s": ("an ARFF file, which is not read", _FROM_ARFF),
-    rb"(#.*+\n)*+[-+]?[\d.,]++([ \t]++(qid|\d++):[-+.\deE]++)++\s*?(#|\n|$)": (
+    rb"(?i)(\s*+[%#][^\r\n]*+)*+\s*+@(relation|attribute)\s": ("an ARFF file, which is not read", _FROM_ARFF),
+    # A row of zeros has only its label, and some files start with a line of their sizes.
+    rb"(\s*+(#.*+|[-+\d., \t]++\r?)\n)*+\s*+[-+\d.,:e]++([ \t]++(qid|\d++):[-+.\w]*+)++(\s*?(#|\n|$)|\s*+\d*+$)": (
         "libsvm text, which is not read",
         _FROM_LIBSVM,
     ),
@@ -40,24 +40,37 @@ _UNSUPPORTED = {
 _CONTROL_CHARACTERS = bytes(set(range(32)) - set(b"\t\n\r"))
 _JSON_START = re.compile(rb'\s*(\{\s*["\'}]|\[\s*[{\[\]]|//.*\s*[{\[])')
 _LISTINGS = ("metadata.csv", "metadata.jsonl")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
 
 
 def read(file: DatasetFile) -> Contents:
-    with file.path.open("rb") as stream:
-        start = stream.read(8)
+    if file.role == "holdout":
+        layout.refuse_a_lone_shard(file)
+    return _read_zip(file) if _start(file).startswith((b"PK\x03\x04", b"PK\x05\x06")) else _read_table(file)
+
+
+def _start(file: DatasetFile) -> bytes:
+    with file.parsing("a zip"), file.open() as stream:
+        return stream.read(8)
+
+
+def _read_table(file: DatasetFile) -> Contents:
+    return summaries.without_totals(file, _by_its_format(file))
+
+
+def _by_its_format(file: DatasetFile) -> Contents:
+    start = _start(file)
     if start.startswith(b"PAR1") and not start[4:5].decode("latin-1").isprintable():
         return parquet.read(file)
     if start.startswith((arrow.FILE_SIGNATURE + b"\x00", arrow.STREAM_SIGNATURE)):
         return arrow.read(file)
-    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _read_zip(file)
+    if file.part and file.part.name.endswith((".parquet", ".arrow")) and not start:
+        raise file.refusal("is cut off, and has no bytes at all", "Write or copy it again.")
     return _read_text(Text(file))
 
 
 def _read_text(text: Text) -> Contents:
     for signature, (kind, hint) in _UNSUPPORTED.items():
-        if re.match(signature, text.signature):
+        if re.match(signature, text.signature) or re.match(signature, text.start):
             raise text.file.refusal(f"is {kind}", hint)
     start = text.start[: 2**12]
     if len(start.translate(None, _CONTROL_CHARACTERS)) < 0.95 * len(start):
@@ -66,11 +79,11 @@ def _read_text(text: Text) -> Contents:
 
 
 def _read_zip(file: DatasetFile) -> Contents:
-    """It holds a workbook, arrays, images, a table that lists its images, or just a table."""
+    """It holds a workbook, arrays, images, a table that lists its images, or a table in one or more parts."""
     archive = archives.open_zip(file, "a zip, npz or xlsx file")
     names = archive.namelist()
     if workbook.INDEX in names:
-        return workbook.read(file, archive)
+        return summaries.without_totals(file, workbook.read(file, archive))
     if any(map(npz.is_array, names)):
         return npz.read(file, archive)
     entries = archives.visible_entries(archive)
@@ -79,34 +92,16 @@ def _read_zip(file: DatasetFile) -> Contents:
         raise file.empty()
     with file.parsing("a zip"):
         others = [entry for entry in files if not media.is_media(entry)]
-    if len(others) == len(files):
-        return _read_text(Text(file, _only_table(file, files)))
+    # Beside a repository's shards, a picture is one of its README's.
+    if len(others) == len(files) or any(map(layout.is_shard, others)):
+        return parts.read(file, others, _read_table)
     return _listed_images(file, files) or folders.read(file, entries, others)
-
-
-def _only_table(file: DatasetFile, files: Sequence[Entry]) -> Entry:
-    """The only file, the only table beside such files as a README, or the table that is named for the file's role."""
-    tables = [entry for entry in files if entry.name.lower().endswith(_TABLE_SUFFIXES)] or files
-    own = of_own_split(file.role, [_stem(entry) for entry in tables])
-    tables = [entry for entry in tables if _stem(entry) in own] or tables
-    if len(tables) > 1:
-        raise file.refusal(
-            f"is a zip of {private(listed([entry.name for entry in files]))}, not of images or of one table",
-            f"Keep only one table, or name the right one {own_split(file.role)}.csv.",
-        )
-    if len(files) > 1:
-        file.notes.add(f"The table {quoted(tables[0].name)} was read.")
-    return tables[0]
-
-
-def _stem(entry: Entry) -> str:
-    return PurePosixPath(entry.name).stem
 
 
 def _listed_images(file: DatasetFile, files: Sequence[Entry]) -> Contents | None:
     """Hugging Face's layout: a table beside the images with each one's `file_name`. None if folders are the labels."""
     listings = [entry for entry in files if entry.parts[-1].lower() in _LISTINGS]
-    own = of_own_split(file.role, [_parent(entry) for entry in listings])
+    own = of_own_split(file, [_parent(entry) for entry in listings])
     listings = [entry for entry in listings if _parent(entry) in own] or listings
     if len(listings) != 1:
         return None
@@ -126,11 +121,12 @@ def _listed_images(file: DatasetFile, files: Sequence[Entry]) -> Contents | None
     if in_folders and not _gives_labels(file, contents):
         return None
     file.notes.add(f"The images and their labels are those that {quoted(listing.name)} lists.")
-    return replace(contents, format="images", folder=archives.Folder("/".join(folder) or file.name, beside))
+    pictures = archives.Folder("/".join(folder) or file.name, beside)
+    return replace(contents, format="images", folder=pictures, found_under=folder)
 
 
 def _read_listing(file: DatasetFile, listing: Entry) -> Contents:
-    contents = _read_text(Text(file, listing))
+    contents = _read_text(Text(file.at(listing)))
     if "file_name" not in (loose(column.name) for column in contents.columns):
         predicate = f"holds {quoted(listing.name)}, which has no column file_name"
         raise file.refusal(predicate, "Give the column of the pictures' paths that name.")
@@ -151,4 +147,4 @@ def _is_of_another_split(file: DatasetFile, listing: Entry, files: Sequence[Entr
     """If the test images have no table, the training images' must not stand in for it."""
     depth = len(listing.parts) - 2
     neighbours = {entry.parts[depth] for entry in files if len(entry.parts) > depth + 1}
-    return depth >= 0 and bool(of_own_split(file.role, neighbours))
+    return depth >= 0 and bool(of_own_split(file, neighbours))

@@ -8,7 +8,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from genscore.child.datasets import cells, limits, lists
+from genscore.child.datasets import archives, cells, limits, lists
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, counted, ready
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
@@ -42,11 +42,29 @@ def contents_of(
     firsts = {} if sample is None else dict(zip(sample.schema.names, sample.columns, strict=True))
     features = _hugging_face_features(schema)
     columns = [
-        _column(field, firsts.get(field.name), field.name in categorical, _class_names(features.get(field.name)))
+        _column(field, firsts.get(field.name), field.name in categorical, class_names(features.get(field.name)))
         for field in schema
     ]
     samples = {name: array.to_pylist() for name, array in firsts.items() if _may_be_packed(array.type)}
-    return Contents(format_name, columns, partial(chunks, columns), samples=samples, indexes=indexes)
+    types = {field.name: kind for field in schema if (kind := _in_words(field.type))}
+    return Contents(format_name, columns, partial(chunks, columns), samples=samples, indexes=indexes, types=types)
+
+
+def _in_words(kind: pa.DataType) -> str:
+    """Empty for the type of a column that has only nulls, which fits any other."""
+    if isinstance(kind, lists.LIST_TYPES):
+        return (inner := _in_words(kind.value_type)) and f"lists of {inner}"
+    if pa.types.is_dictionary(kind):
+        return _in_words(kind.value_type)
+    words = {
+        "": pa.types.is_null(kind),
+        "text": kind in cells.TEXT_TYPES,
+        "bytes": kind in _BINARY_TYPES,
+        "numbers": pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind),
+        "times": pa.types.is_temporal(kind),
+        "records": pa.types.is_struct(kind),
+    }
+    return next((word for word, applies in words.items() if applies), str(kind))
 
 
 def needs_a_sample(kind: pa.DataType) -> bool:
@@ -60,7 +78,7 @@ def _may_be_packed(kind: pa.DataType) -> bool:
     return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (*cells.TEXT_TYPES, *_BINARY_TYPES)
 
 
-def _column(field: pa.Field, sample: pa.Array | None, categorical: bool, class_names: tuple[str, ...]) -> Column:
+def _column(field: pa.Field, sample: pa.Array | None, categorical: bool, names: tuple[str, ...]) -> Column:
     kind = field.type
     while isinstance(kind, (*lists.LIST_TYPES, pa.DictionaryType)):
         kind = kind.value_type
@@ -71,7 +89,7 @@ def _column(field: pa.Field, sample: pa.Array | None, categorical: bool, class_n
         holds="text" if kind in cells.TEXT_TYPES else "numbers",
         ragged=bool(shape) and isinstance(field.type, lists.LIST_TYPES),
         categorical=categorical or pa.types.is_dictionary(field.type),
-        class_names=class_names if pa.types.is_integer(kind) else (),
+        class_names=names if pa.types.is_integer(kind) else (),
     )
 
 
@@ -82,13 +100,13 @@ def _hugging_face_features(schema: pa.Schema) -> dict[str, object]:
     return {}
 
 
-def _class_names(feature: object) -> tuple[str, ...]:
+def class_names(feature: object) -> tuple[str, ...]:
     """Of a `ClassLabel`, or of a list of them."""
     match feature:
         case {"_type": "ClassLabel", "names": list(names)}:
             return tuple(map(str, names))
         case {"feature": inner} | [inner]:
-            return _class_names(inner)
+            return class_names(inner)
     return ()
 
 
@@ -104,7 +122,7 @@ def _record_batches(file: DatasetFile) -> Generator[tuple[pa.RecordBatch, float]
 
     The file is mapped, because a whole table is often a single record batch.
     """
-    with _within_memory(file), pa.memory_map(str(file.path)) as mapped:
+    with _within_memory(file), archives.mapped(file) as mapped:
         if mapped.read_at(len(FILE_SIGNATURE), 0) == FILE_SIGNATURE:
             reader = pa.ipc.open_file(mapped)
             count = reader.num_record_batches

@@ -1,7 +1,7 @@
 """CSV and TSV. Arrow parses each piece; only a piece that it cannot take goes through Python."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from genscore.child.datasets import cells, limits, numerals
+from genscore.child.datasets import cells, limits, numerals, summaries
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, counted
 from genscore.child.datasets.readers import header
 from genscore.child.datasets.readers.dialect import Dialect, is_tsv_row, sniff
 from genscore.child.datasets.readers.header import Row
-from genscore.child.datasets.readers.text import Piece, Text, count_lines, end_of_lines, filled_lines
+from genscore.child.datasets.readers.text import Piece, Text, end_of_lines, filled_lines
 from genscore.errors import private, quoted
 
 _MARK_SAMPLE_BYTES = 2**14
@@ -36,11 +36,8 @@ def _chunks(text: Text, dialect: Dialect, wanted: Wanted) -> Iterator[Chunk]:
     parser = _Parser(text, dialect, wanted, {name: positions[name] for name in wanted.names})
     if wanted.stop != 0:  # or else rows are only counted
         parser = replace(parser, mark=parser.find_mark())
-    piece = None
     for piece in parser.pieces(text.piece_size(wanted, dialect.width)):
         yield Chunk(partial(parser.block, piece), partial(parser.count, piece), piece.share)
-    if piece:
-        parser.check_last_line(piece)
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,8 @@ class _Parser:
         if not table.num_rows:
             return None
         lines = self._lines(piece, table.num_rows)
-        return Block(table, "line", lines, piece.share, self.mark, points_may_group, as_text)
+        last_row = self._last_row(piece) if piece.share >= 1 else ()
+        return Block(table, "line", lines, piece.share, self.mark, points_may_group, as_text, last_row)
 
     def count(self, piece: Piece) -> int:
         may_repeat_header = self.dialect.header.cells and self.wanted.label.encode() in piece.data
@@ -131,14 +129,9 @@ class _Parser:
                     "Quote each text that holds a quote and double that quote, or save the table as Parquet.",
                 )
 
-    def check_last_line(self, piece: Piece) -> None:
+    def _last_row(self, piece: Piece) -> Sequence[str]:
         data = piece.data.rstrip(b" \r\n" + self.dialect.syntax.separator.encode())
-        start = end_of_lines(data)
-        last = data[start:].decode(errors="replace")
-        # An odd quote closes a cell that began on an earlier line.
-        if last.count('"') % 2 == 0:
-            for row in self.dialect.syntax.rows(last, piece.first_line + count_lines(data[:start])):
-                header.check_last_row(self.text.file, row, "line", self.positions.values())
+        return next((row.cells for row in self.dialect.syntax.rows(data[end_of_lines(data) :].decode())), ())
 
     def _as_text(self, piece: Piece) -> pa.RecordBatch:
         if (table := self._by_arrow(piece.data, numbers=set())) is not None:
@@ -202,6 +195,8 @@ class _Parser:
         names = self.dialect.names
         needed = next(reversed(names)) + 1
         if len(row.cells) < needed or row.span > needed:
+            if summaries.is_caption(row.filled[0]):
+                raise summaries.refusal(self.text.file, f"line {row.first_line}", row.filled[0])
             raise self.text.file.refusal(
                 f"has {len(row.cells)} cells at line {row.first_line}, "
                 f"which starts with {private(quoted(row.cells[0]))}, "

@@ -132,6 +132,7 @@ def sniff(text: Text) -> Dialect:
 def _likeliest(content: str, labels: set[str]) -> Syntax:
     """Any text has spaces, so they only separate where no other sign does, or where they alone set the label apart."""
     signs = [Syntax(separator) for separator in _SEPARATORS if separator in content] or [Syntax(",")]
+    signs += [replace(syntax, padded=True) for syntax in signs if re.match(f'"[^"]*"[{syntax.separator}] +"', content)]
     scores = {syntax: _plausibility(_sample(syntax, content), labels) for syntax in signs}
     best = max(scores, key=scores.__getitem__)
     has_label, evenness = scores[best]
@@ -181,6 +182,8 @@ def _with_header(file: DatasetFile, syntax: Syntax, rows: Sequence[Row], quotes_
         names = replace(names, cells=["", *names.cells])
     elif names.cells[0] == "#" and len(names.cells) == width + 1:  # as numpy.savetxt writes its header
         names = replace(names, cells=names.cells[1:])
+    elif names.cells[0].startswith("# ") and loose(names.cells[0][2:]) in label_names(file.options):
+        names = replace(names, cells=[names.cells[0][2:], *names.cells[1:]])
     return Dialect(syntax, rows[index], header.column_names(file, names, body), width, body)
 
 

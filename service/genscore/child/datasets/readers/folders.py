@@ -9,7 +9,7 @@ from genscore.child.datasets.archives import Entry, files_among, inside
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, ready
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
-from genscore.child.datasets.names import MASK_NAMES, of_own_split, own_split, split_name
+from genscore.child.datasets.names import MASK_NAMES, of_own_split, split_name
 from genscore.errors import listed, private, quoted
 
 _IMAGE_FOLDERS = ("images", "image", "img", "imgs", "jpegimages")
@@ -83,6 +83,7 @@ def _contents(images: list[Entry], labels: Sequence[str | Entry], class_folders:
         rows=len(images),
         samples={"image": images[:1], "label": [label for label in labels[:1] if isinstance(label, Entry)]},
         class_folders=class_folders,
+        found_under=[folder for image in images[:1] for folder in image.name.split("/")[: -len(image.parts)]],
     )
 
 
@@ -110,11 +111,11 @@ def _are_splits(folders: list[str]) -> bool:
 
 
 def _own_folder(file: DatasetFile, folders: list[str]) -> str:
-    own = of_own_split(file.role, folders)
+    own = of_own_split(file, folders)
     if len(own) != 1:
         raise file.refusal(
             f"has folders that are splits, not classes: {private(listed(folders))}",
-            f"Keep only one of them, or name only the right one {own_split(file.role)}.",
+            file.how_to_choose_a_split,
         )
     file.notes.add(f"The images in the folder {quoted(own[0])} were read.")
     return own[0]

@@ -1,4 +1,4 @@
-"""Find the row of column names among the first rows of a text file or a sheet, and other rows that are no data."""
+"""Find the row of column names among the first rows of a text file or a sheet."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -9,8 +9,8 @@ from itertools import zip_longest
 from genscore.child.datasets import limits, numerals
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
-from genscore.child.datasets.names import label_names, loose
-from genscore.errors import blamed, private, quoted
+from genscore.child.datasets.names import DEFAULT_LABELS, label_names, loose
+from genscore.errors import blamed
 
 SAMPLE_ROWS = 100
 BLANKS_NOTE = "Blank rows were skipped."
@@ -18,7 +18,7 @@ REPEATS_NOTE = "Rows that repeat the header were skipped."
 _MOST_TITLE_ROWS = 50
 _MOST_GROUP_ROWS = 2
 _LONGEST_NAME = 1000
-_SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "totale", "totaal")
+_WORDS_OF_A_SENTENCE = 3
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def find_header(file: DatasetFile, rows: Sequence[Row], noun: str) -> int:
         index = next(index for index, row in enumerate(rows) if row.span >= width - (width > 2))
         is_data = _is_like_data(rows[index], rows[index + 1 :])
     else:
-        is_data = bool(rows[index].numbers) and _label_is_a_class(rows[index], rows[index + 1 :], labels)
+        is_data = _label_is_a_class(rows[index], rows[index + 1 :], labels)
     if is_data and not _counts_columns(rows[index]):
         hint = f"Add a first row that names the columns, with the label's as {blamed('label')}."
         if file.role != "dataset":
@@ -135,9 +135,28 @@ def _is_like_data(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _label_is_a_class(names: Row, below: Sequence[Row], labels: Collection[str]) -> bool:
-    """Among the classes y and n, a first row of data seems to name the label."""
-    at = next(at for at, cell in enumerate(names.cells) if _names_the_label(cell, labels))
-    return any(row.cell(at) == names.cell(at) and not row.repeats(names) for row in below)
+    """Among the classes y and n, or where `label` is set to a class, a first row of data seems to name the label.
+
+    A column spam may well hold the class spam, so the row's other cells must look like data too.
+    """
+    label_at = next(at for at, cell in enumerate(names.cells) if _names_the_label(cell, labels))
+    filled = [at for at in range(names.span) if at != label_at and names.cell(at)]
+
+    def recurs(at: int) -> bool:
+        return any(row.cell(at) == names.cell(at) and not row.repeats(names) for row in below)
+
+    if not recurs(label_at):
+        return loose(names.cell(label_at)) not in DEFAULT_LABELS and len(filled) > 1 and all(map(recurs, filled))
+    if names.numbers:
+        return True
+    others = [row for row in below if not row.repeats(names)]
+    if any(_heads_numbers(names.cell(at), [row.cell(at) for row in others]) for at in filled):
+        return False
+    return any(recurs(at) or len(names.cell(at).split()) >= _WORDS_OF_A_SENTENCE for at in filled)
+
+
+def _heads_numbers(name: str, below: Sequence[str]) -> bool:
+    return not numerals.all_numbers([name]) and any(map(numerals.is_numeral, below)) and numerals.all_numbers(below)
 
 
 def _counts_columns(row: Row) -> bool:
@@ -176,13 +195,3 @@ def sampled_columns(names: dict[int, str], body: Sequence[Row]) -> tuple[list[Co
         if is_text:
             samples[name] = [cell.strip() for cell in cells[: limits.SAMPLE_ROWS]]
     return columns, samples
-
-
-def check_last_row(file: DatasetFile, row: Row, noun: str, read: Collection[int]) -> None:
-    """A row of totals passes for data if its caption stands in a column that is not among those `read`."""
-    at = next((at for at, cell in enumerate(row.cells) if cell.strip()), 0)
-    if at not in read and loose(row.cell(at)).rstrip(":") in _SUMMARY_WORDS:
-        raise file.refusal(
-            f"ends with a summary: {noun} {row.first_line} starts with {private(quoted(row.cell(at)))}",
-            "Remove that row.",
-        )

@@ -34,7 +34,7 @@ def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
     if label is None:
         return contents
     options = _completed_options(file, arrays, label)
-    return replace(contents, options=options, rows=arrays[label].rows)
+    return replace(contents, options=options, rows=arrays[label].rows, found_under=[label])
 
 
 def _completed_options(file: DatasetFile, arrays: Arrays, label: str) -> DataOptions:
@@ -74,10 +74,10 @@ def _label(file: DatasetFile, arrays: Arrays) -> str | None:
         return named[0] if len(named) == 1 else None
     taken = set(map(loose, [*options.ignore, *(options.features or []), options.baseline_column or ""]))
     candidates = [name for name in arrays if split_name(name)[0] in DEFAULT_LABELS and loose(name) not in taken]
-    own = of_own_split(file.role, candidates)
+    own = of_own_split(file, candidates)
     fitting = [name for name in candidates if name in own or not split_name(name)[1]]
     # If x_test has no labels, the training arrays must not stand in for it.
-    if not fitting and not of_own_split(file.role, arrays):
+    if not fitting and not file.split and not of_own_split(file, arrays):
         fitting = candidates
     # Beside y, an array called labels usually lists the names of the classes.
     lengths = {array.rows for name, array in arrays.items() if name not in candidates}

@@ -1,13 +1,14 @@
 """Parquet, a few pages at a time, so that even one huge row group takes little memory."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from genscore.child.datasets import limits
+from genscore.child.datasets import archives, limits
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, counted, passed_over, ready
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
@@ -25,29 +26,26 @@ def read(file: DatasetFile) -> Contents:
         sample = next(parquet.iter_batches(limits.SAMPLE_ROWS, columns=names, use_threads=False)) if names else None
         if sample is not None:
             sample.validate(full=True)
-        contents = arrow.contents_of("parquet", schema, sample, partial(_chunks, file, parquet.metadata))
+        contents = arrow.contents_of("parquet", schema, sample, partial(_chunks, file))
         return replace(contents, rows=parquet.metadata.num_rows)
 
 
-def _open(file: DatasetFile, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
-    return pq.ParquetFile(
-        file.resources.enter_context(pa.OSFile(str(file.path))),
-        metadata=metadata,
-        buffer_size=_READ_BUFFER_BYTES,
-        pre_buffer=False,
-        page_checksum_verification=True,
-    )
+@contextmanager
+def _open(file: DatasetFile) -> Iterator[pq.ParquetFile]:
+    with archives.mapped(file) if file.part else pa.OSFile(str(file.path)) as source:
+        yield pq.ParquetFile(source, buffer_size=_READ_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True)
 
 
-def _chunks(file: DatasetFile, metadata: pq.FileMetaData, columns: Sequence[Column], wanted: Wanted) -> Iterator[Chunk]:
+def _chunks(file: DatasetFile, columns: Sequence[Column], wanted: Wanted) -> Iterator[Chunk]:
     """Pages can only be decoded in order, but Arrow decodes the columns side by side."""
-    with file.parsing("Parquet"):
+    with file.parsing("Parquet"), _open(file) as parquet:
+        metadata = parquet.metadata
         done, groups = 0, list(range(metadata.num_row_groups))
         while len(groups) > 1 and done + metadata.row_group(groups[0]).num_rows <= wanted.start:
             done += metadata.row_group(groups.pop(0)).num_rows
         yield passed_over(done)
         rows = arrow.block_rows(_row_bytes(metadata), columns, wanted)
-        for batch in _open(file, metadata).iter_batches(rows, row_groups=groups, columns=wanted.names):
+        for batch in parquet.iter_batches(rows, row_groups=groups, columns=wanted.names):
             batch.validate(full=True)
             places = counted(done + 1, batch.num_rows)
             done += batch.num_rows

@@ -65,7 +65,9 @@ def _read_lines(text: Text) -> Contents:
     columns = _columns(text.file, sample)
     texts = {key for record in sample for key, value in record.items() if isinstance(value, str)}
     lines = _Lines(text, {column.name for column in columns}, texts)
-    return Contents(text.format("jsonl"), columns, lines.chunks, samples=_samples(columns, sample))
+    omitted = {key for keys in set(map(tuple, sample)) for key in lines.keys.difference(keys)}
+    samples = _samples(columns, sample)
+    return Contents(text.format("jsonl"), columns, lines.chunks, samples=samples, omitted_keys=omitted)
 
 
 @dataclass(frozen=True)

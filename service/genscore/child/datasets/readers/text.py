@@ -9,14 +9,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import BinaryIO
+from typing import IO
 
 import chardet
 import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import limits
-from genscore.child.datasets.archives import Entry
 from genscore.child.datasets.blocks import Wanted
 from genscore.child.datasets.file import DatasetFile
 from genscore.errors import GenscoreError
@@ -47,10 +46,9 @@ class Piece:
 
 
 class Text:
-    def __init__(self, file: DatasetFile, entry: Entry | None = None) -> None:
-        """The text is the whole file, or this entry of it if it is a zip."""
-        self.file, self._entry = file, entry
-        with file.path.open("rb") as stored:
+    def __init__(self, file: DatasetFile) -> None:
+        self.file = file
+        with file.parsing("text"), file.open() as stored:
             self._gzipped = stored.read(len(_GZIP_SIGNATURE)) == _GZIP_SIGNATURE
         with closing(self._unpacked(_HEAD_BYTES)) as parts:
             self.signature = next(parts, (b"", 1))[0]
@@ -64,8 +62,6 @@ class Text:
 
     def format(self, name: str) -> str:
         """The format's name, with its packing."""
-        if self._entry:
-            return f"{name}.zip"
         return f"{name}.gz" if self._gzipped else name
 
     @cached_property
@@ -150,16 +146,16 @@ class Text:
             decoder.decode(b"", final=True)
 
     def _unpacked(self, size: int) -> Generator[tuple[bytes, float], None, None]:
-        if self._entry:
-            with self.file.parsing("a zip"), self._entry.archive.open(self._entry.member) as member:
-                while data := member.read(size):
-                    yield data, member.tell() / self._entry.member.file_size
-            return
-        with self.file.parsing("gzip" if self._gzipped else "text"), self.file.path.open("rb") as stored:
+        file = self.file
+        stored_bytes = max(file.part.member.file_size if file.part else file.bytes, 1)
+        # The gzipped parts of a zip share its limit, each by its size.
+        weight = file.bytes / max(file.part.member.compress_size, 1) if file.part else 1
+        with file.parsing("gzip" if self._gzipped else "text"), file.open() as stored:
             stream = gzip.GzipFile(fileobj=stored) if self._gzipped else stored
-            while data := stream.read(size if self._gzipped else _up_to_a_line_end(stored, size)):
-                self.file.check_unpacked(stream.tell())
-                yield data, min(stored.tell() / max(self.file.bytes, 1), 1)
+            while data := stream.read(size if self._gzipped or file.part else _up_to_a_line_end(stored, size)):
+                if self._gzipped:
+                    file.check_unpacked(round(stream.tell() * weight))
+                yield data, min(stored.tell() / stored_bytes, 1)
 
     def decoded(self, piece: Piece) -> bytes:
         """Valid UTF-8. The first byte that is not may come anywhere in a file, so this is decided line by line."""
@@ -178,7 +174,7 @@ class Text:
         return b"".join(lines)
 
 
-def _up_to_a_line_end(stored: BinaryIO, size: int) -> int:
+def _up_to_a_line_end(stored: IO[bytes], size: int) -> int:
     """At least `size`. A part that ends with its line becomes a piece without being copied."""
     ahead = os.pread(stored.fileno(), min(size, _LOOK_AHEAD_BYTES), stored.tell() + size)
     return size + ahead.find(b"\n") + 1

@@ -15,7 +15,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from genscore.child.datasets import cells, limits
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, ready
 from genscore.child.datasets.file import DatasetFile
-from genscore.child.datasets.names import label_names, of_own_split, own_split, split_name
+from genscore.child.datasets.names import label_names, of_own_split, split_name
 from genscore.child.datasets.readers import header
 from genscore.child.datasets.readers.header import Row
 from genscore.errors import listed, quoted
@@ -57,8 +57,8 @@ def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
     else:
         numbers, names = list(sheet.rows), header.numbered_names(sample)
     columns, samples = header.sampled_columns(names, list(map(sheet.as_text, numbers[: header.SAMPLE_ROWS])))
-    chunks = partial(_chunks, file, sheet, numbers, {name: position for position, name in names.items()})
-    return Contents("xlsx", columns, chunks, rows=len(numbers), samples=samples)
+    chunks = partial(_chunks, sheet, numbers, {name: position for position, name in names.items()})
+    return Contents("xlsx", columns, chunks, rows=len(numbers), samples=samples, found_under=[sheet.name])
 
 
 def _data_rows(file: DatasetFile, sheet: _Sheet, header_number: int) -> list[int]:
@@ -119,15 +119,15 @@ def _choose(file: DatasetFile, sheets: list[_Sheet]) -> _Sheet:
         raise file.empty()
     labels = label_names(file.options)
     tables = [sheet for sheet in sheets if _is_labelled_table(sheet.sample(), labels)]
-    own = of_own_split(file.role, [sheet.name for sheet in tables])
+    own = of_own_split(file, [sheet.name for sheet in tables])
     # If the sheet test has no labels, the sheet train must not stand in for it.
     if not own and all(split_name(sheet.name)[1] for sheet in tables):
-        own = of_own_split(file.role, [sheet.name for sheet in sheets])
+        own = of_own_split(file, [sheet.name for sheet in sheets])
     tables = [sheet for sheet in sheets if sheet.name in own] or tables
     if len(tables) > 1:
         raise file.refusal(
             f"has a table with a label column on more than one sheet: {listed([sheet.name for sheet in tables])}",
-            f"Keep only one of them, or name the right one {own_split(file.role)}.",
+            file.how_to_choose_a_split,
         )
     sheet = tables[0] if tables else max(sheets, key=lambda sheet: len(sheet.rows))
     if len(sheets) > 1:
@@ -140,14 +140,12 @@ def _is_labelled_table(rows: list[Row], labels: set[str]) -> bool:
     return index is not None and rows[index].span > 1
 
 
-def _chunks(
-    file: DatasetFile, sheet: _Sheet, numbers: list[int], positions: dict[str, int], wanted: Wanted
-) -> Iterator[Chunk]:
+def _chunks(sheet: _Sheet, numbers: list[int], positions: dict[str, int], wanted: Wanted) -> Iterator[Chunk]:
     """One block, so that any cell can settle the decimal mark of numbers that are stored as text."""
-    header.check_last_row(file, sheet.as_text(numbers[-1]), "row", {positions[name] for name in wanted.names})
     rows = [sheet.rows[number] for number in numbers]
     columns = {name: cells.objects([_whole(row[positions[name]]) for row in rows]) for name in wanted.names}
-    yield ready(Block(columns, f"sheet {quoted(sheet.name)}, row", np.array(numbers), 1.0, points_may_group=True))
+    noun, last_row = f"sheet {quoted(sheet.name)}, row", sheet.as_text(numbers[-1]).cells
+    yield ready(Block(columns, noun, np.array(numbers), 1.0, points_may_group=True, last_row=last_row))
 
 
 def _whole(cell: object) -> object:

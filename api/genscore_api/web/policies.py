@@ -1,0 +1,63 @@
+"""The pages that show policies: a project's list, and one policy with its champion and its history."""
+
+import json
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from genscore.errors import NotFoundError
+from genscore.jobs.policies import Policies
+from genscore.render.sections.overview import notices_of
+from genscore_api.routes.policies import VersionQuery
+from genscore_api.running import TheProject
+from genscore_api.web.history import Versions, charts_of
+from genscore_api.web.layout import page
+from genscore_api.web.signing_in import PrivatePage
+from genscore_schemas.policy import Policy
+
+router = APIRouter(route_class=PrivatePage)
+
+
+class PolicyQuery(Versions, VersionQuery):
+    """Which version to show, and which page of the history of all versions."""
+
+
+@router.get("/policies")
+def browse(request: Request, project: TheProject) -> Response:
+    return page(request, "policies.html", policies=Policies(project).all())
+
+
+@router.get("/policies/{name}")
+def show(request: Request, name: str, search: Annotated[PolicyQuery, Query()], project: TheProject) -> Response:
+    policies = Policies(project)
+    policy, in_force = policies.get(name, search.version), _in_force(policies, name)
+    found = project.evaluations.page(search.model_copy(update={"policy": name}))
+    return page(
+        request,
+        "policy.html",
+        policy=policy,
+        in_force=in_force,
+        options=_other_options(policy),
+        findings=notices_of(policy.findings),
+        promoted=policies.promoted(name),
+        reigning=in_force and in_force.champion and in_force.champion.evaluation,
+        search=search,
+        found=found,
+        charts=charts_of(found.items),
+    )
+
+
+def _in_force(policies: Policies, name: str) -> Policy | None:
+    """None once the policy is deleted. Its versions can still be read."""
+    try:
+        return policies.get(name)
+    except NotFoundError:
+        return None
+
+
+def _other_options(policy: Policy) -> list[str]:
+    """As a form would send them."""
+    return [
+        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in policy.other_options.items()
+    ]

@@ -1,0 +1,22 @@
+"""Honest models and their holdouts are taken under a policy too, and raise no alarm there."""
+
+import pytest
+
+from genscore import evaluation, sandbox
+from tests.support import cases, corpus
+from tests.support.scoring import request_of
+
+FORMS = {name: corpus.case(name).fields for name in corpus.NAMES} | {
+    folder.name: cases.case(folder)[0] for folder in cases.folders_of("answers", "folders", "hub", "metrics")
+}
+FORMS["reduce_labels"]["ignore_label"] = 0  # or the policy would score the class that this model drops
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_the_holdout_is_read_and_no_row_moves(name):
+    with request_of(**FORMS[name]) as (files, options, predictions):
+        survey = evaluation.survey(files.holdout, files.images, options, sandbox.Control())
+        measured = evaluation.start(files, options, predictions, sandbox.Control(), None, policy=options)
+    assert survey.rows == measured.holdout.rows
+    has_moved = any(finding.code == "batch_dependent" for finding in measured.findings["holdout"])
+    assert has_moved == (name == "mlp_int8_dynamic")
