@@ -3,6 +3,7 @@
 The middleware is also the last resort for an error that nobody expected.
 """
 
+import asyncio
 import json
 import logging
 import re
@@ -16,7 +17,7 @@ from prometheus_client import Counter, Histogram
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from genscore.errors import our_fault
+from genscore.errors import GenscoreError, our_fault
 from genscore_api import problems
 
 log = logging.getLogger(__name__)
@@ -80,6 +81,10 @@ class ObservingMiddleware:
 
         try:
             await self._app(scope, receive, answer)
+        except asyncio.CancelledError:  # by uvicorn, whose time to shut down is up. Its own answer is a plain 500.
+            if status is not None:
+                raise
+            await problems.respond(_shutting_down().problem)(scope, receive, answer)
         except Exception:
             if status is not None:
                 raise  # the server breaks the connection, so that half an answer cannot pass for a whole one
@@ -87,6 +92,11 @@ class ObservingMiddleware:
             await problems.respond(our_fault(request_id).problem)(scope, receive, answer)
         finally:
             _record(scope, status, time.monotonic() - started)
+
+
+def _shutting_down() -> GenscoreError:
+    detail = "The service is shutting down, and could wait no longer for this request."
+    return GenscoreError("unavailable", detail, "Send it again.")
 
 
 def _record(scope: Scope, status: int | None, seconds: float) -> None:

@@ -43,7 +43,7 @@ async def submit(
     if is_large(request):
         await asyncio.to_thread(project.check_room, key)
     async with form.read(request, project) as filled:
-        return await asyncio.to_thread(project.submit, kind, filled.files, parse(filled), key)
+        return await asyncio.to_thread(lambda: project.submit(kind, filled.files, parse(filled), key))
 
 
 def is_large(request: Request) -> bool:

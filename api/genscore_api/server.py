@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from genscore import sandbox
 from genscore.errors import GenscoreError
@@ -21,6 +20,7 @@ from genscore.settings import MB, Settings, load_settings
 from genscore_api import mlflow
 from genscore_api.access import Access, is_loopback
 from genscore_api.app import create_app
+from genscore_api.connections import Connection, allow_connections
 from genscore_api.observing import configure_logs
 
 log = logging.getLogger(__name__)
@@ -41,11 +41,12 @@ def serve(host: str, port: int, allow_anonymous: bool) -> None:
         )
     if settings.slots and not is_loopback(host):
         sandbox.require_guards(settings.device, settings.without_guards)
+    Connection.most_connections = allow_connections()
     with _bind(host, port) as listener, _running(settings) as (service, stop):
         config = uvicorn.Config(
             create_app(service, Access(service, loopback_only=loopback_only)),
             lifespan="off",
-            http=HeaderDeadlineProtocol,
+            http=Connection,
             ws="none",
             log_config=None,
             access_log=False,
@@ -54,7 +55,8 @@ def serve(host: str, port: int, allow_anonymous: bool) -> None:
             timeout_graceful_shutdown=int(settings.drain_seconds) + _SECONDS_TO_ANSWER,
         )
         address = f"[{host}]" if ":" in host else host
-        log.info("Listening on http://%s:%d", address, listener.getsockname()[1])
+        facts = {"most_connections": Connection.most_connections}
+        log.info("Listening on http://%s:%d", address, listener.getsockname()[1], extra=facts)
         _Server(config, service, stop).run([listener])
 
 
@@ -121,37 +123,3 @@ def _bind(host: str, port: int) -> socket.socket:
             f"The service cannot listen on {host}:{port}: {error}.",
             "Choose another --port or --host.",
         ) from None
-
-
-class HeaderDeadlineProtocol(HttpToolsProtocol):
-    """Adds the deadline for a request's headers that uvicorn lacks. A slow body or answer is not its concern."""
-
-    header_seconds: float = 15
-    _header_timer: asyncio.TimerHandle | None = None
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._start_header_timer()
-
-    def data_received(self, data: bytes) -> None:
-        """Any byte stops uvicorn's timer for idle connections, so ours takes over from the first."""
-        if self.cycle is None or self.cycle.response_complete:
-            self._start_header_timer()
-        super().data_received(data)
-
-    def on_headers_complete(self) -> None:
-        self._stop_header_timer()
-        super().on_headers_complete()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_header_timer()
-        super().connection_lost(exc)
-
-    def _start_header_timer(self) -> None:
-        if self._header_timer is None:
-            self._header_timer = self.loop.call_later(self.header_seconds, self.transport.close)
-
-    def _stop_header_timer(self) -> None:
-        if self._header_timer:
-            self._header_timer.cancel()
-            self._header_timer = None

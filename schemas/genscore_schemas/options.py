@@ -1,10 +1,10 @@
 """The options of an evaluation. Form fields, flags and the reference page all derive from this one class."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, ConfigDict, FailFast, Field, JsonValue, model_validator
 
 from genscore_schemas.base import Confidence, Schema
 
@@ -54,6 +54,7 @@ class Option:
     may_be_empty: bool = False
 
 
+_MOST_NAMED = 12
 _WITH_CLASSES: tuple[Task, ...] = ("classification", "multilabel", "per_position")
 _BASELINE_COLUMN = Option(
     "data",
@@ -70,13 +71,17 @@ _Difference = Annotated[float, Field(gt=-1, lt=1)]
 _Pixels = Annotated[int, Field(ge=1, le=8192)]
 _Text = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 _ClassName = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
+# pydantic would otherwise make an error of a kilobyte for every wrong item.
+_LONG_LIST = Field(min_length=1, fail_fast=True)
 
 
 class ContradictionError(ValueError):
     """Options that do not fit together. Each `{}` in the sentence stands for one of `fields`."""
 
-    def __init__(self, sentence: str, *fields: str, columns: Iterable[str] = ()) -> None:
-        super().__init__(sentence.format(*fields, columns=", ".join(columns)))
+    def __init__(self, sentence: str, *fields: str, columns: Sequence[str] = ()) -> None:
+        more = f" and {len(columns) - _MOST_NAMED:,} more" if len(columns) > _MOST_NAMED else ""
+        named = ", ".join(name[:60] for name in columns[:_MOST_NAMED])
+        super().__init__(sentence.format(*fields, columns=named + more))
         self.fields = fields
 
 
@@ -89,7 +94,7 @@ class Options(Schema):
     """The label column or array. Default: label, labels, target, y or class, in any case."""
     labels: Annotated[
         list[str] | None,
-        Field(min_length=1),
+        _LONG_LIST,
         Option("data", "Columns", tasks=("classification", "regression", "multilabel")),
     ] = None
     """Several label columns, one for each tag, target or class, in the order of the model's outputs."""
@@ -111,13 +116,17 @@ class Options(Schema):
     id: Annotated[str | None, Option("data", "Columns")] = None
     """The column that identifies a row. It is no feature, and leaks and repeats are judged by it."""
     features: Annotated[
-        list[str] | None, Field(min_length=1), Option("feeding", "Columns", names_columns=True, in_copies=True)
+        list[str] | None, _LONG_LIST, Option("feeding", "Columns", names_columns=True, in_copies=True)
     ] = None
     """The feature columns, in the model's order. Default: all others, in the file's order."""
-    ignore: Annotated[list[str], Option("data", "Columns", per_model=True, in_copies=True, ordered=False)] = []
+    ignore: Annotated[
+        list[str], FailFast(), Option("data", "Columns", per_model=True, in_copies=True, ordered=False)
+    ] = []
     """Columns to leave out."""
     classes: Annotated[
-        list[_ClassName] | None, Field(min_length=2), Option("output", "Predictions", tasks=_WITH_CLASSES)
+        list[_ClassName] | None,
+        Field(min_length=2, fail_fast=True),
+        Option("output", "Predictions", tasks=_WITH_CLASSES),
     ] = None
     """The label that each output index stands for."""
     positive_class: Annotated[_ClassName | None, Option("report", "Predictions", tasks=("classification",))] = None
@@ -150,13 +159,13 @@ class Options(Schema):
         None
     )
     """Divide pixels by this. Image files for a floating-point input need it, unless the model declares their range."""
-    mean: Annotated[
-        list[float] | None, Field(min_length=1), Option("feeding", "Text and images", overrules_processor=True)
-    ] = None
+    mean: Annotated[list[float] | None, _LONG_LIST, Option("feeding", "Text and images", overrules_processor=True)] = (
+        None
+    )
     """Subtract this after dividing: one value, or one per channel."""
     std: Annotated[
         list[Annotated[float, Field(gt=0)]] | None,
-        Field(min_length=1),
+        _LONG_LIST,
         Option("feeding", "Text and images", overrules_processor=True),
     ] = None
     """Divide by this last: one value, or one per channel."""
@@ -301,9 +310,10 @@ class Options(Schema):
             raise ContradictionError("{} needs {}", "baseline_score_column", "baseline_column")
         if self.strict and not self.check_names:
             raise ContradictionError("{} needs a gate, and no check is set", "strict")
-        if both := [name for name in self.features or [] if name in self.ignore]:
+        ignored, labelling = set(self.ignore), {self.label, *(self.labels or [])}
+        if both := [name for name in self.features or [] if name in ignored]:
             raise ContradictionError("{} and {} both name {columns}", "features", "ignore", columns=both)
-        if labels := [name for name in self.features or [] if name in (self.label, *(self.labels or []))]:
+        if labels := [name for name in self.features or [] if name in labelling]:
             raise ContradictionError("{} names the label, {columns}", "features", columns=labels)
         return self
 

@@ -1,5 +1,6 @@
 """The exceptions that genscore raises on purpose, and the wording that their messages share."""
 
+import errno
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ _FIELD, _START, _END = "\ufdd0", "\ufdd1", "\ufdd2"
 _BLAMED = re.compile(rf"{_FIELD}(\w+){_FIELD}")
 _PRIVATE = re.compile(f"{_START}([^{_END}]*){_END}")
 WITHHELD = "[withheld]"
+NO_SPACE = {errno.ENOSPC, errno.EDQUOT}
 _Part = Literal["detail", "hint"]
 
 
@@ -100,6 +102,10 @@ class UnavailableError(GenscoreError):
     """Something that the service needs is out, and may come back."""
 
 
+class DiskFullError(UnavailableError):
+    """Unlike other outages, it may be the job's own doing."""
+
+
 _SUBCLASSES: dict[Code, type[GenscoreError]] = {
     "busy": BusyError,
     "inference_failed": InferenceFailedError,
@@ -142,6 +148,10 @@ def our_fault(logged_under: str | None = None) -> GenscoreError:
     """For an exception that nobody expected, once it is in the log."""
     hint = f"Its log has the cause under {logged_under}." if logged_under else "Its log has the cause."
     return GenscoreError("internal_error", "genscore failed in a way that it should not.", hint)
+
+
+def disk_full() -> DiskFullError:
+    return DiskFullError("unavailable", "The disk is full.", "Try again once some of its space has been freed.")
 
 
 @contextmanager

@@ -63,7 +63,8 @@ def own_options_of_baseline(options: Options) -> Options:
     withheld = {*BASELINE_OPTIONS, "top_k", "baseline_options"} - {*in_scope("data")}
     inherited = options.model_dump(exclude=withheld, exclude_defaults=True)
     if isinstance(features := own.get("features"), list):
-        inherited["ignore"] = [name for name in options.ignore if name not in features]
+        fed = set(features)
+        inherited["ignore"] = [name for name in options.ignore if name not in fed]
     return _validated(inherited | own)
 
 
@@ -118,10 +119,11 @@ def json_options(document: str | bytes, subject: str, hint: str) -> dict[str, ob
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     """The parser would keep the last value, and so could loosen a gate."""
-    for name, times in Counter(name for name, _ in pairs).items():
-        if times > 1:
-            raise ValueError(f"it gives {quoted(name)} {times} times")
-    return dict(pairs)
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        name, times = Counter(name for name, _ in pairs).most_common(1)[0]
+        raise ValueError(f"it gives {quoted(name)} {times} times")
+    return values
 
 
 def _refuse_unknown_or_empty(name: str, value: object) -> None:

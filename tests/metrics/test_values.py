@@ -268,3 +268,30 @@ def test_curves(weighted):
         exact = stats.binomtest(labels[chosen].sum(), chosen.sum()).proportion_ci()
         assert (middle.low, middle.high) == pytest.approx(tuple(exact))
     assert curves_of(summed(binary(labels, logits, "margin")), Options()).calibration is None
+
+
+@settings(max_examples=40)
+@given(seeds, st.sampled_from([1e-20, 1e-170, 1e-290]), st.sampled_from(["positives", "negatives", "all but one"]))
+def test_weights_of_very_different_sizes(seed, tiny, which):
+    random = np.random.default_rng(seed)
+    labels, logits = draw_binary(random, 400, 3)
+    is_tiny = {"positives": labels == 1, "negatives": labels == 0, "all but one": np.arange(400) != 1}[which]
+    weights = random.lognormal(size=400) * np.where(is_tiny, tiny, 1)
+    found = metrics(binary(labels, logits, "logit"), weights=weights)
+    assert values(found) == pytest.approx(of_binary(labels, logits, weights))
+
+
+def test_the_bound_on_a_class_does_not_depend_on_the_scale_of_its_weights():
+    random = np.random.default_rng(0)
+    (labels, logits), weights = draw_binary(random, 1000), random.lognormal(size=1000, sigma=0.3)
+    usual, tiny = (
+        metrics(binary(labels, logits, "logit"), weights=weights * np.where(labels, scale, 1))["recall"]
+        for scale in (1, 1e-170)
+    )
+    assert 0 < usual.low < usual.high < 1
+    assert (tiny.low, tiny.high) == pytest.approx((usual.low, usual.high))
+
+
+def test_a_ratio_that_overflows_has_no_value():
+    found = metrics(regressor(np.array([[0.0], [1.0]]), np.array([[1.0], [1.0]])), weights=np.array([1, 1e-320]))
+    assert (found["wape"], found["mae"].value) == (None, 1)

@@ -123,12 +123,14 @@ class Service(Worker):
         self.http.close()
 
     def post(self, route, headers=None, **fields):
-        """Send paths and bytes as files and the rest as form fields; a list repeats its field."""
+        """Send paths, bytes and pairs of a name and bytes as files, and the rest as fields. A list repeats."""
         parts = []
         for name, values in fields.items():
             for value in values if isinstance(values, list) else [values]:
                 if isinstance(value, Path):
                     parts.append((name, (value.name, value.read_bytes())))
+                elif isinstance(value, tuple):
+                    parts.append((name, value))
                 elif isinstance(value, bytes):
                     parts.append((name, ("upload", value)))
                 else:

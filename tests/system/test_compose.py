@@ -141,3 +141,12 @@ def test_the_files_of_the_first_releases_store_are_copied_once(tmp_path):
     (store / "outputs" / ("c" * 32)).unlink()
     import_seaweedfs(old, store)
     assert list((store / "outputs").iterdir()) == []
+
+
+def test_every_setting_reaches_the_service_unless_the_stack_fixes_it():
+    fixed = {"data_dir", "database_url", "storage_url", "cache_mb", "device", "drain_seconds", "signing_key"}
+    given = {f"GENSCORE_{name.upper()}": "77" for name in Settings.model_fields.keys() - fixed}
+    services = json.loads(configure(SECRETS | given).stdout)["services"]
+    api, worker = (set(services[name]["environment"].items()) for name in ("api", "worker"))
+    assert set(given.items()) - api - worker == set()
+    assert {("GENSCORE_MAX_UPLOAD_MB", "77"), ("GENSCORE_MAX_QUEUED", "77")} <= api

@@ -11,6 +11,7 @@ import pytest
 from genscore.jobs.worker import MOST_ATTEMPTS
 from tests.support.samples import endless, sign_of, table
 from tests.support.service import ASYNC, Service, Worker, correct, digest_of, eventually, located, refusal
+from tests.support.sockets import answer, connections
 
 SMALL = {"model": sign_of(0), "holdout": table(100, range(10))}
 ENDLESS = {"model": endless(), "holdout": table(2)}
@@ -158,3 +159,19 @@ def test_a_job_whose_report_meets_a_full_disk_finishes_when_there_is_room(limite
             faults.enter_context(disk_full(limited, 4000))
         refusal(gate.result(30), "unavailable", 503)
     assert correct(limited.finished(located(gate.result()))) == 90
+
+
+def test_sigterm_gives_a_slow_upload_an_answer_that_clients_retry(tmp_path):
+    with Service(tmp_path, drain_seconds=0) as service, unfinished_upload(service, 8_000_000, 3_000_000) as connection:
+        eventually(service.half_written)
+        service.process.terminate()
+        status, problem = answer(connection)
+        assert (status, problem["code"], service.process.wait(30)) == (503, "unavailable", 0)
+        assert service.half_written() == []
+
+
+def test_idle_connections_do_not_use_up_the_open_files(tmp_path):
+    service = Service(tmp_path)
+    service.command = ["sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh", *service.command]
+    with service, connections(service.port, 1100):
+        assert correct(service.evaluation(**SMALL)) == 90

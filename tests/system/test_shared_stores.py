@@ -1,15 +1,17 @@
 """A folder or a bucket that several processes use: it has one database, and a late removal does no harm."""
 
+import os
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 
 import pytest
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, UnavailableError
 from genscore.settings import Settings
 from genscore.storage.blobs import MARK
+from genscore.storage.s3 import S3Blobs
 from genscore.storage.store import Store
 from tests.support.s3 import S3
 from tests.support.service import COMMAND, Service, Worker, environment, eventually, free_port
@@ -164,3 +166,16 @@ def test_a_process_waits_at_its_start_for_a_bucket_that_is_out(s3, tmp_path):
         finally:
             s3.start()
         starting.result()
+
+
+@pytest.mark.parametrize("endpoint", ["AWS_ENDPOINT_URL", "AWS_ENDPOINT"])
+@pytest.mark.parametrize(("allowed", "works"), [(None, True), ("true", True), ("false", False)])
+def test_plain_http_follows_the_endpoint_unless_its_variable_says(s3, tmp_path, monkeypatch, endpoint, allowed, works):
+    settings = s3.new_settings()
+    url, address = settings.pop("storage_url"), settings.pop("AWS_ENDPOINT_URL")
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in {**settings, endpoint: address, **({"AWS_ALLOW_HTTP": allowed} if allowed else {})}.items():
+        monkeypatch.setenv(name, value)
+    with nullcontext() if works else pytest.raises(UnavailableError):
+        assert S3Blobs(url, tmp_path / "scratch", tmp_path / "cache", 0).mark("ours") == "ours"

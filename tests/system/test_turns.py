@@ -142,3 +142,20 @@ def test_a_gpu_worker_leaves_the_cpu_workers_their_limit(tmp_path):
         with closing(sqlite3.connect(service.data / "genscore.sqlite")) as database:
             limits = dict(database.execute("SELECT name, worker_concurrency FROM queues"))
     assert (limits["jobs"], limits["jobs.cuda"]) == (1, 16)
+
+
+WAKE_AFTER_A_FORGOTTEN_WORKFLOW = """
+from genscore.jobs.queue import Queue
+from genscore.settings import Settings
+from genscore.storage.database import Database
+
+queue = Queue(Database(Settings()), "worker", Settings())
+queue.start(print)
+queue._wake_after("forgotten")
+queue.stop(0)
+"""
+
+
+def test_nothing_waits_for_the_end_of_a_workflow_that_has_been_forgotten(tmp_path):
+    command = [sys.executable, "-c", WAKE_AFTER_A_FORGOTTEN_WORKFLOW]
+    assert subprocess.run(command, env=environment(tmp_path, data_dir=tmp_path), timeout=60).returncode == 0

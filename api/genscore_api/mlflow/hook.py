@@ -58,7 +58,7 @@ async def mlflow_hook(request: Request, service: TheService) -> Response:
         hint = "Set GENSCORE_MLFLOW_URL and GENSCORE_MLFLOW_SECRET."
         raise GenscoreError("not_found", "The MLflow hook is off.", hint)
     _check_timestamp(request.headers)
-    body = await whole_body(request, _LARGEST_MB, "Give the version a shorter description and fewer tags.")
+    body = await whole_body(request, "Give the version a shorter description and fewer tags.", _LARGEST_MB)
     _check_signature(request.headers, body, secret.get_secret_value())
     version = _new_version(body)
     if version is None:

@@ -1,6 +1,7 @@
 """Store a file once, and name it by its digest from then on."""
 
 import asyncio
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -15,7 +16,7 @@ from genscore_api.openapi import BINARY, form_body
 from genscore_api.running import TheProject
 from genscore_api.uploads.forms import Form, refuse_query
 from genscore_api.uploads.multipart import MULTIPART
-from genscore_api.uploads.receiving import Receiver, body_of
+from genscore_api.uploads.receiving import Receiver, body_with_files
 from genscore_schemas.base import PageQuery
 from genscore_schemas.stored_file import FilePage, StoredFile
 
@@ -38,10 +39,7 @@ async def store_file(request: Request, response: Response, project: TheProject) 
         refuse_query(request)
         async with Receiver(project.files.receive) as receiver:
             upload = receiver.begin("upload")
-            async for chunk in body_of(request, project.settings.max_upload_mb):
-                receiver.add(upload, chunk)
-                await receiver.keep_up()
-            await receiver.finish()
+            await receiver.read(body_with_files(request, project), partial(receiver.add, upload))
             stored = await _pin(upload, project)
     response.headers["Location"] = f"/v1/files/{stored.digest}"
     return stored

@@ -1,9 +1,10 @@
 """What a route's form holds, and how its parts become files and options. Any doubt is a refusal."""
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -17,12 +18,13 @@ from genscore.policies.rules import decided_by_policy
 from genscore.storage.files import UploadOrDigest
 from genscore.storage.uploads import Upload
 from genscore_api.problems import invalid_input
-from genscore_api.uploads.multipart import Part, file_name, read_parts
-from genscore_api.uploads.receiving import Receiver, body_of, whole_body
+from genscore_api.uploads.multipart import MOST_TEXT_MB, Part, file_name, read_parts
+from genscore_api.uploads.receiving import Receiver, body_with_files, too_large, whole_body
 from genscore_schemas.base import Schema
 from genscore_schemas.options import LIST_OPTIONS
 
 JSON_PART = "options"
+MOST_ITEMS = 500_000
 Body = TypeVar("Body", bound=Schema)
 
 
@@ -47,7 +49,7 @@ class Form:
     async def read(self, request: Request, project: Project) -> AsyncIterator[Filled]:
         """Receive the form. A job or the file store must take its uploads before the block ends."""
         refuse_query(request)
-        body = body_of(request, project.settings.max_upload_mb)
+        body = body_with_files(request, project, MOST_TEXT_MB)
         async with Receiver(project.files.receive) as receiver:
             parts = await read_parts(request.headers.get("content-type", ""), body, receiver, self._is_file)
             yield Filled(self._files(parts), self._values(parts))
@@ -86,6 +88,7 @@ class Form:
         for part in parts:
             if part.name not in self.files:
                 texts[part.name].append(_text(part))
+        _refuse_many_items(chain.from_iterable(texts.values()))
         from_json = _json_object(texts.pop(JSON_PART)[0]) if JSON_PART in texts else {}
         for name in from_json:
             self._require_known(name, list(self.options))
@@ -97,7 +100,7 @@ async def read_json(request: Request, schema: type[Body], example: str) -> Body:
     hint = f"Send JSON such as {example}."
     refuse_query(request, hint)
     try:
-        return schema.model_validate_json(await whole_body(request, 1, hint))
+        return schema.model_validate_json(await whole_body(request, hint))
     except ValidationError as error:
         first = error.errors()[0]
         for name, known in schema.model_fields.items():
@@ -137,6 +140,15 @@ def _text(part: Part) -> str:
         return part.content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise GenscoreError("invalid_request", f"{part.name} is not UTF-8 text.", "Encode it as UTF-8.") from None
+
+
+def _refuse_many_items(texts: Iterable[str]) -> None:
+    """Before any is parsed, since two bytes of JSON can take seventy of memory. An item follows one of these signs."""
+    if sum(text.count(sign) for text in texts for sign in ",[{") > MOST_ITEMS:
+        raise too_large(
+            f"The form's lists have more than {MOST_ITEMS:,} items.",
+            "Name only the columns that differ from the default: features, or else ignore.",
+        )
 
 
 def _json_object(text: str) -> dict[str, object]:

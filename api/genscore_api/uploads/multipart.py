@@ -10,7 +10,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from genscore.errors import GenscoreError
 from genscore.settings import MB
 from genscore.storage.uploads import Upload
-from genscore_api.uploads.receiving import Receiver, too_large
+from genscore_api.uploads.receiving import MOST_SMALL_BODY_MB, Receiver, too_large
 
 MULTIPART = b"multipart/form-data"
 MOST_PARTS = 50_000
@@ -54,7 +54,7 @@ class _Reader:
         self._receiver, self._is_file = receiver, is_file
         self._header_name, self._header_value = bytearray(), bytearray()
         self._disposition = b""
-        self._files = self._text_bytes = 0
+        self._files = self._file_bytes = 0
         self._complete = False
 
     async def read_multipart(self, body: AsyncIterator[bytes], boundary: bytes) -> None:
@@ -69,12 +69,16 @@ class _Reader:
                 "on_end": self._end,
             },
         )
-        async for chunk in body:
+
+        def take(chunk: bytes) -> None:
+            """All but the files' content counts as text: the parts' headers too, and what surrounds the parts."""
+            before = self._file_bytes
             parser.write(chunk)
-            await self._receiver.keep_up()
+            self._count_text(len(chunk) - (self._file_bytes - before))
+
+        await self._receiver.read(body, take)
         if not self._complete:  # what was cut off may have been rows, or a gate option
             raise _malformed("it ends before its closing boundary")
-        await self._receiver.finish()
 
     async def read_urlencoded(self, body: AsyncIterator[bytes]) -> None:
         """What clients send when every file is given by its digest."""
@@ -82,6 +86,11 @@ class _Reader:
         async for chunk in body:
             self._count_text(len(chunk))
             text += chunk
+            if len(text) > MOST_SMALL_BODY_MB * MB:
+                raise too_large(
+                    f"The URL-encoded form is larger than the limit of {MOST_SMALL_BODY_MB} MB.",
+                    "Send it as multipart/form-data, as curl -F does.",
+                )
         for name, value in parse_qsl(text.decode("latin-1"), keep_blank_values=True, encoding="latin-1"):
             self._begin(name.encode("latin-1"), None)
             self.parts[-1].content = bytearray(value, "latin-1")
@@ -116,13 +125,13 @@ class _Reader:
         content = self.parts[-1].content
         if isinstance(content, Upload):
             self._receiver.add(content, chunk)
+            self._file_bytes += len(chunk)
         else:
-            self._count_text(len(chunk))
             content += chunk
 
     def _count_text(self, size: int) -> None:
-        self._text_bytes += size
-        if self._text_bytes > MOST_TEXT_MB * MB:
+        self._receiver.text.add(size)
+        if self._receiver.text.held_bytes > MOST_TEXT_MB * MB:
             raise too_large(
                 f"The form's text fields hold more than {MOST_TEXT_MB} MB.",
                 "Send each file as a file, with a file name: curl -F holdout=@holdout.csv.",

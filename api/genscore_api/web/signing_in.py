@@ -53,7 +53,7 @@ def refuse_another_project(request: Request) -> None:
 
 async def posted_fields(request: Request) -> dict[str, str]:
     """The filled fields of a form that has no files."""
-    body = await whole_body(request, most_mb=1)
+    body = await whole_body(request, "Send such long options with the command line, or with curl.")
     return dict(parse_qsl(body.decode(errors="replace")))
 
 

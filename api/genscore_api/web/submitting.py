@@ -44,7 +44,7 @@ async def check(request: Request, project: TheProject) -> Response:
     roles = [role for role in FORM.files if typed.pop(role, None)]
     try:
         refuse_another_project(request)
-        typed_options(typed, roles)
+        await asyncio.to_thread(typed_options, typed, roles)
         await asyncio.to_thread(project.check_room)
     except (MistakeError, GenscoreError) as error:
         return _refused(error)

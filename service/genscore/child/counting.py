@@ -1,6 +1,6 @@
 """From scored rows to the counts and sums that the metrics and the gate are made from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +15,16 @@ from genscore.child.tasks import open_task
 from genscore.child.tasks.task import Task
 from genscore.contract.measurement import BaselineCount, HoldoutCounts, Scoring, Sums
 from genscore.contract.plan import Plans, Stage
+from genscore.errors import GenscoreError, blamed
+from genscore.gate.conditions import parse_conditions
 from genscore.metrics.metric import R
 from genscore.metrics.rows import Rows
 from genscore.metrics.sums import sum_part
 from genscore.tasks import TASKS
+from genscore_schemas.options import Options
+
+MOST_CLASSES_IN_SLICES = 5000
+"""Each pair of a named class and a slice adds three metrics to the report."""
 
 
 class HoldoutCounter:
@@ -75,17 +81,35 @@ class HoldoutCounter:
 
 
 @np.errstate(all="ignore")
-def sum_metrics(task: Task[R], rows: R, baseline: R | None, slices: Iterable[Categories]) -> Sums:
+def sum_metrics(task: Task[R], rows: R, baseline: R | None, slices: Collection[Categories]) -> Sums:
     # Copies, so that what the metrics keep with the rows, such as sorted scores, is freed afterwards.
     rows, baseline = replace(rows), None if baseline is None else replace(baseline)
     metrics, named = TASKS[task.plan.name].metrics, task.named_classes(rows)
     holdout, parts = sum_part(metrics, rows, baseline, named), []
+    named = _named_in_slices(named, task.options, sum(len(column.values) for column in slices))
     for column in slices:
         for code in range(len(column.values)):
             members = np.flatnonzero(column.codes == code)
             others = None if baseline is None else baseline.take(members)
             parts.append(sum_part(metrics, rows.take(members), others, named))
     return Sums(holdout=holdout, slices=parts, **task.tables(rows, baseline))
+
+
+def _named_in_slices(named: dict[str, int], options: Options, slices: int) -> dict[str, int]:
+    """The named classes that each slice reports: all of them, or if those are too many, only what a check needs."""
+    if len(named) * slices <= MOST_CLASSES_IN_SLICES:
+        return named
+    needed = {condition.class_label for condition in parse_conditions(options.require) if condition.in_each_slice}
+    named = {label: number for label, number in named.items() if label in needed}
+    if len(named) * slices > MOST_CLASSES_IN_SLICES:
+        raise GenscoreError(
+            "limit_exceeded",
+            f"The conditions name {len(named):,} classes in each of {slices:,} slices, which makes "
+            f"{len(named) * slices:,} pairs. The limit is {MOST_CLASSES_IN_SLICES:,}.",
+            f"Name fewer classes in {blamed('require')} or fewer columns in {blamed('slice_by')}, "
+            "or limit a mean over the classes, as in 'macro_f1>=0.8 in each slice'.",
+        )
+    return named
 
 
 def _scoring(task: Task[Any], rows: Rows) -> Scoring:

@@ -15,9 +15,12 @@ from genscore.contract.history import History
 from genscore.contract.measurement import Measurement
 from genscore.contract.plan import Split
 from genscore.contract.requests import Recipe
+from genscore.errors import disk_full
 from genscore.files import EvaluationFiles
 from genscore.jobs.work import Work
+from genscore.settings import MB
 from genscore.storage.attempts import Conclusion
+from genscore.storage.blobs import free_bytes
 from genscore.storage.jobs import EVALUATION as EVALUATION
 from genscore.storage.shards import Checkpoint, ShardAttempt, record_split, rows_key
 from genscore.storage.uses import record_sketches, record_use
@@ -30,6 +33,8 @@ SURVEY = "survey"
 REHEARSAL = "rehearsal"
 _MOST_SHARDS = 500
 """Dividing stops here, since the summary holds every shard's file open."""
+_ROOM_BESIDE_SHARDS = 4 * MB
+"""Shards stay until their evaluation ends, so if they took the disk's last room, no job could go on."""
 
 
 def _start_evaluation(work: Work) -> None:
@@ -53,6 +58,8 @@ def continue_evaluation(work: Work, attempt: ShardAttempt) -> None:
     elif attempt.number in checkpoint.shards:
         started = time.monotonic()
         _score(work, checkpoint, attempt.number, work.output)
+        if free_bytes(work.store.blobs) < _ROOM_BESIDE_SHARDS:
+            raise disk_full()
         seconds = checkpoint.seconds_spent + time.monotonic() - started
         work.commit(lambda: attempt.record_scored(work.job, seconds), rows_key(work.job.id, attempt.number))
     else:

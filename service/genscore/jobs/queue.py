@@ -4,6 +4,7 @@ A background workflow mostly waits, for jobs or for another service, so it has a
 """
 
 import math
+import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -29,6 +30,8 @@ _SHARD_WORKFLOW = "shard"
 # DBOS resumes only workflows of its own version. Pinned, an upgraded service finishes what the old one accepted.
 _VERSION = "1"
 _KEYS_KEPT_FOR = timedelta(days=1)
+_SECONDS_TO_END = 2
+"""By then the queue has polled by itself."""
 
 
 class Interrupted(BaseException):
@@ -178,10 +181,20 @@ class Queue:
         self._client.enqueue_in_transaction(connection, {**options, "app_version": _VERSION}, *arguments)
 
     def _wake_after(self, workflow_id: str) -> None:
-        """Look for work once DBOS has recorded this workflow's end, which is when it counts the slot as free."""
+        """Look for work once DBOS has recorded this workflow's end, which is when it counts the slot as free.
+
+        Its `get_result` would wait for ever on a workflow that has been forgotten meanwhile.
+        """
+        give_up_at = time.monotonic() + _SECONDS_TO_END
         with suppress(error.DBOSException):
-            DBOS.retrieve_workflow(workflow_id, existing_workflow=False).get_result(polling_interval_sec=0.005)
+            while self._is_pending(workflow_id) and time.monotonic() < give_up_at:
+                time.sleep(0.005)
         self.wake()
+
+    def _is_pending(self, workflow_id: str) -> bool:
+        return bool(
+            DBOS.list_workflows(workflow_ids=[workflow_id], status="PENDING", load_input=False, load_output=False)
+        )
 
 
 def _workflow_id(job_id: str, shard: int | None) -> str:

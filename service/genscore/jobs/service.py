@@ -17,6 +17,7 @@ from genscore.jobs.worker import Worker
 from genscore.settings import Settings
 from genscore.storage.blobs import probe
 from genscore.storage.jobs import Job
+from genscore.storage.reserve import Reserve
 from genscore.storage.shards import clear_away_shards
 from genscore.storage.signing_key import open_signing_key
 from genscore.storage.store import Store, keep_new_files_private, make_private
@@ -36,6 +37,8 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         keep_new_files_private()
+        self._reserve = Reserve(settings.data_dir)
+        self._reserve.make_room()
         try:
             make_private(settings.data_dir)
             self.signing_key = open_signing_key(settings)
@@ -67,7 +70,7 @@ class Service:
         upkeep.repeat(recover, BEAT_SECONDS, self.draining)
         upkeep.repeat(partial(upkeep.tidy, self.store, self.queue), upkeep.tidy_interval(self.settings), self.draining)
         upkeep.repeat(partial(clear_away_shards, self.store.database, self.store.blobs), BEAT_SECONDS, self.draining)
-        upkeep.repeat(self.store.database.keep_reserve, BEAT_SECONDS, self.draining)
+        upkeep.repeat(self._reserve.keep, BEAT_SECONDS, self.draining)
         log.info("Service started", extra={"process_id": self._identity.id, "slots": self.settings.slots})
 
     def check(self) -> None:

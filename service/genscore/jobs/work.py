@@ -28,7 +28,7 @@ class Work:
     store: Store
     queue: Queue
     retrying: Callable[[Callable[[], object]], object]
-    """Calls a function until it meets no outage."""
+    """Calls a function until it meets no outage. A full disk is not waited out, since this job's files may fill it."""
 
     def succeed(self, conclusion: Conclusion, *, with_output: bool) -> None:
         """Finish the job. Its output is kept for as long as its record."""

@@ -11,15 +11,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from tenacity import Retrying, retry_if_exception_type, wait_exponential
+from tenacity import Retrying, retry_if_exception, wait_exponential
 
 from genscore import sandbox
-from genscore.errors import GenscoreError, UnavailableError, our_fault
+from genscore.errors import DiskFullError, GenscoreError, UnavailableError, our_fault
 from genscore.jobs.kinds import KINDS, continue_evaluation
 from genscore.jobs.queue import Interrupted, Queue
 from genscore.jobs.work import Work, files_lost
-from genscore.settings import Settings
+from genscore.settings import MB, Settings
 from genscore.storage.attempts import Attempt, LeaseLostError
+from genscore.storage.blobs import free_bytes, probe
 from genscore.storage.jobs import Job
 from genscore.storage.outages import outage_of
 from genscore.storage.shards import ShardAttempt
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MOST_ATTEMPTS = 4
+_PAUSES_ON_A_FULL_DISK = (1, 3, 1)
+"""After each try. The child's files take room until it has ended, and other work may have taken some for a while."""
 _BACKOFF = wait_exponential(multiplier=0.25, max=5)
 
 
@@ -129,7 +132,7 @@ class Worker:
         try:
             if run.attempt.count > MOST_ATTEMPTS:
                 raise _kept_dying()
-            self._retrying(run, lambda: self._work(run, job))
+            self._retrying(run, lambda: self._work_if_it_fits(run, job))
         except (sandbox.Cancelled, LeaseLostError):
             raise
         except Exception as error:
@@ -142,6 +145,16 @@ class Worker:
         else:
             message = "Job succeeded" if run.attempt.has_succeeded else "Job advanced"  # by its plan, or by a shard
             log.info(message, extra={**facts, "seconds": round(time.monotonic() - started, 3)})
+
+    def _work_if_it_fits(self, run: _Run, job: Job) -> None:
+        """A disk that is full even without the job's files is an outage. One that only this job fills is not."""
+        for seconds in _PAUSES_ON_A_FULL_DISK:
+            with suppress(DiskFullError):
+                return self._work(run, job)
+            if run.cancelled.wait(seconds):
+                raise sandbox.Cancelled
+            probe(self._store.blobs)
+        raise _does_not_fit(free_bytes(self._store.blobs))
 
     def _work(self, run: _Run, job: Job) -> None:
         folder = self._store.blobs.scratch / uuid.uuid4().hex
@@ -161,7 +174,7 @@ class Worker:
                 settings=self._settings,
                 store=self._store,
                 queue=self._queue,
-                retrying=partial(self._retrying, run),
+                retrying=partial(self._retrying, run, unless=DiskFullError),
             )
             try:
                 if isinstance(run.attempt, ShardAttempt):
@@ -174,7 +187,7 @@ class Worker:
                     raise files_lost() from None
                 raise
 
-    def _retrying(self, run: _Run, action: Callable[[], T]) -> T:
+    def _retrying(self, run: _Run, action: Callable[[], T], unless: type[Exception] | tuple[()] = ()) -> T:
         """Call `action` until it meets no outage. An outage is not the job's fault, so it never fails the job."""
 
         def pause(seconds: float) -> None:
@@ -183,7 +196,18 @@ class Worker:
             if run.cancelled.wait(seconds):
                 raise sandbox.Cancelled
 
-        return Retrying(retry=retry_if_exception_type(UnavailableError), wait=_BACKOFF, sleep=pause)(action)
+        def is_outage(error: BaseException) -> bool:
+            return isinstance(error, UnavailableError) and not isinstance(error, unless)
+
+        return Retrying(retry=retry_if_exception(is_outage), wait=_BACKOFF, sleep=pause)(action)
+
+
+def _does_not_fit(free: int) -> GenscoreError:
+    return GenscoreError(
+        "limit_exceeded",
+        f"The job's files and results do not fit on the worker's disk, which has {free // MB:,} MB free.",
+        "Use fewer rows, or have the service's operator free some space, and send it again.",
+    )
 
 
 def _kept_dying() -> GenscoreError:

@@ -33,13 +33,13 @@ def _thresholds(order: ScoreOrder) -> list[ThresholdPoint]:
     spaced = [each.scores[np.linspace(0, len(each.scores) - 1, _THRESHOLDS_PER_KIND).astype(int)] for each in kinds]
     thresholds = np.unique(np.concatenate(spaced))
     thresholds = thresholds[np.isfinite(thresholds)]
-    hits, alarms = (each.total - each.weight_before(thresholds, "right") for each in kinds)
+    hits, alarms = (each.weight_above(thresholds, "right") for each in kinds)
     return [
         ThresholdPoint(
             threshold=threshold,
             precision=hit / (hit + alarm) if hit + alarm else None,
-            recall=hit / order.positives.total,
-            false_positive_rate=alarm / order.negatives.total,
+            recall=min(1.0, hit / order.positives.total),
+            false_positive_rate=min(1.0, alarm / order.negatives.total),
         )
         for threshold, hit, alarm in zip(thresholds.tolist(), hits.tolist(), alarms.tolist(), strict=True)
     ]

@@ -137,7 +137,7 @@ def ratio(rows: R, terms: Callable[[R], tuple[NDArray[Any], NDArray[Any]]]) -> S
         above, below = terms(block)
         numerator += block.total(above)
         denominator += block.total(below)
-    if not (np.isfinite(numerator) and 0 < denominator < np.inf):
+    if not (0 < denominator < np.inf and np.isfinite(numerator / denominator)):
         return None
     value = numerator / denominator
 

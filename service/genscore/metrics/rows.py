@@ -14,6 +14,7 @@ Selection = slice | NDArray[np.intp]
 
 _BLOCK_ROWS = 2**14
 """Sums run over blocks, so that their temporary arrays stay in the cache and do not grow with the holdout."""
+_LEAST_TO_SQUARE = 1e-100
 
 
 class Sizes(NamedTuple):
@@ -110,7 +111,11 @@ class Rows(ABC):
             classes, weights = _by_class_and_group(classes, class_count, groups, weights)
         if weights is None:
             return Sizes(rows, rows)
-        sums, squares = _sum_by(classes, weights, class_count), _sum_by(classes, weights**2, class_count)
+        sums = _sum_by(classes, weights, class_count)
+        if (sums[sums > 0] < _LEAST_TO_SQUARE).any():  # a class's units do not depend on its weights' scale
+            weights = weights / np.where(sums > 0, sums, 1)[classes]
+            sums = _sum_by(classes, weights, class_count)
+        squares = _sum_by(classes, weights**2, class_count)
         return Sizes(rows, sums**2 / np.where(squares > 0, squares, 1))
 
     def size_of(self, is_member: NDArray[np.bool_]) -> Sizes:

@@ -35,9 +35,16 @@ class SortedScores:
     def weight_of_first(self, count: Any) -> Any:
         return count if self._running_weight is None else self._running_weight[count]
 
-    def weight_before(self, scores: Values, side: Literal["left", "right"]) -> NDArray[Any]:
-        """The weight below each of these scores; on the right side, with the weight equal to it."""
-        return np.asarray(self.weight_of_first(self.scores.searchsorted(scores, side)))
+    def weight_above(self, scores: Values, side: Literal["left", "right"]) -> NDArray[Any]:
+        """The weight above each of these scores; on the left side, with the weight equal to it."""
+        below = self.scores.searchsorted(scores, side)
+        return np.asarray(self.total - below if self._weights is None else self._weight_from[below])
+
+    @cached_property
+    def _weight_from(self) -> Floats:
+        """Summed from the top, since small weights would vanish in a subtraction from the total."""
+        assert self._weights is not None
+        return np.cumulative_sum(self._weights[::-1], include_initial=True)[::-1]
 
     def share_below(self, scores: Values) -> Floats:
         """Ties count half."""
@@ -97,8 +104,8 @@ class ScoreOrder:
         """A row changes the precision of every positive row that scores no higher."""
         positives = self.positives
         hits, alarms = self._at_least(positives.scores)
-        raised = positives.running_sum(alarms / (hits + alarms) ** 2)
-        lowered = positives.running_sum(hits / (hits + alarms) ** 2)
+        raised = positives.running_sum(alarms / (hits + alarms) / (hits + alarms))
+        lowered = positives.running_sum(hits / (hits + alarms) / (hits + alarms))
         del hits, alarms
 
         def of_positive(scores: Values) -> Floats:
@@ -112,8 +119,7 @@ class ScoreOrder:
 
     def _at_least(self, scores: Values) -> tuple[Floats, Floats]:
         """The weight of the positive rows, and of the negative ones, that score at least that."""
-        hits, alarms = (each.total - each.weight_before(scores, "left") for each in (self.positives, self.negatives))
-        return np.maximum(hits, 1e-100), alarms  # a tiny weight can vanish in the subtraction
+        return self.positives.weight_above(scores, "left"), self.negatives.weight_above(scores, "left")
 
     def _precision(self, scores: Values) -> Floats:
         hits, alarms = self._at_least(scores)

@@ -5,7 +5,7 @@ import re
 import signal
 from collections.abc import Iterator
 
-from genscore.errors import GenscoreError
+from genscore.errors import NO_SPACE, GenscoreError, disk_full
 
 # Native code reports a failed allocation in words only. A thread's stack counts against the cap too.
 _OUT_OF_MEMORY = re.compile(
@@ -30,8 +30,8 @@ def refusal_for(error: BaseException, memory_mb: int) -> GenscoreError:
     if isinstance(error, GenscoreError):
         return error
     numbers = {cause.errno for cause in _causes(error) if isinstance(cause, OSError)}
-    if numbers & {errno.ENOSPC, errno.EDQUOT}:
-        return cannot_write()
+    if numbers & NO_SPACE:
+        return disk_full()
     if errno.EFBIG in numbers:
         return too_large()
     if is_out_of_memory(error):
@@ -90,12 +90,11 @@ def too_large() -> GenscoreError:
     )
 
 
-def cannot_write() -> GenscoreError:
-    return GenscoreError(
-        "unavailable",
-        "The job's results could not be written: the disk is full or not writable.",
-        "Free some space, then try again.",
-    )
+def cannot_write(error: OSError) -> GenscoreError:
+    if error.errno in NO_SPACE:
+        return disk_full()
+    detail = f"The job's results could not be written: {error.strerror}."
+    return GenscoreError("unavailable", detail, "Check the folder and its disk, then try again.")
 
 
 def cannot_start() -> GenscoreError:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, disk_full
 from genscore.sandbox import failures, launcher, machine, messages
 from genscore.sandbox.messages import Device, Job
 from genscore_schemas.evaluation import Progress
@@ -108,7 +108,7 @@ def _create_empty(files: Sequence[Path]) -> None:
             file.write_bytes(b"")
     except OSError as error:
         _log.warning("A job's file could not be created: %s", error)
-        raise failures.cannot_write() from None
+        raise failures.cannot_write(error) from None
 
 
 class _ChildLostError(Exception):
@@ -134,6 +134,8 @@ class _Run:
                 match _parsed(line, result):
                     case "result", answer:
                         return answer  # type: ignore[no-any-return]
+                    case "problem", problem if problem.detail == disk_full().problem.detail:
+                        raise disk_full()
                     case "problem", problem:
                         raise GenscoreError.from_problem(problem)
                     case "ready", _ if not self._started:

@@ -2,19 +2,22 @@
 
 import fcntl
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, disk_full
 from genscore.storage.outages import outage_of
 from genscore.storage.uploads import sync
 
 MARK = "database-id"
 """The key that holds the id of the database whose store this is."""
 _PROBE_BYTES = 2**16
+_LEAST_FREE_BYTES = 2**20
+"""With less, hardly any job fits."""
 
 
 class Blobs(Protocol):
@@ -85,11 +88,19 @@ def probe(blobs: Blobs) -> None:
     with outage_of("disk", OSError):
         try:
             blobs.scratch.mkdir(parents=True, exist_ok=True)
+            if free_bytes(blobs) < _LEAST_FREE_BYTES:
+                raise disk_full()
             path.write_bytes(os.urandom(_PROBE_BYTES))
             blobs.put(key, path)
         finally:
             path.unlink(missing_ok=True)
     blobs.delete(key)
+
+
+def free_bytes(blobs: Blobs) -> int:
+    """On the disk where this process's jobs work."""
+    with outage_of("disk", OSError):
+        return shutil.disk_usage(blobs.scratch).free
 
 
 def lost(key: str) -> GenscoreError:

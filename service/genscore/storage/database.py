@@ -1,11 +1,9 @@
 """Connections to SQLite or PostgreSQL. What differs between the two stays in this file."""
 
-import os
 import re
-import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +16,9 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.dialects import postgresql, sqlite
 
 from genscore.errors import GenscoreError, UnavailableError
-from genscore.settings import MB, Settings
+from genscore.settings import Settings
 from genscore.storage.outages import outage_of, waiting_for
+from genscore.storage.reserve import Reserve
 
 FAILURES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
 _POOL = {"pool_size": 8, "max_overflow": 8, "pool_timeout": 30, "pool_use_lifo": True}
@@ -35,13 +34,12 @@ _POSTGRES_DEFAULTS = {
 _POSTGRES_TIMEOUTS = {"idle_in_transaction_session_timeout": "10s", "lock_timeout": "15s"}
 # libpq gives no error code for a failed connection. These are the failures that waiting cannot mend.
 _MISCONFIGURED = re.compile(r"authentication failed|no password supplied|does not exist|pg_hba.conf|invalid ")
-_RESERVE_BYTES = 4 * MB
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.is_postgres = settings.database_url is not None
-        self._reserve = settings.data_dir / "reserve"
+        self._reserve = Reserve(settings.data_dir)
         if settings.database_url:
             self._synced = self.engine = _postgres(settings.database_url.get_secret_value())
         else:
@@ -54,16 +52,10 @@ class Database:
 
         One that is `freeing` space works on a full disk too, where SQLite needs room to write down the deletion.
         """
-        if freeing:
-            self._release_reserve()
+        if freeing and not self.is_postgres:
+            self._reserve.make_room()
         with outage_of("database", *FAILURES), (self._synced if synced else self.engine).begin() as connection:
             yield connection
-
-    def keep_reserve(self) -> None:
-        """Set some of SQLite's disk aside for `freeing` transactions, once there is room to spare."""
-        with suppress(OSError):
-            if not self.is_postgres and not self._reserve.exists() and self._free_bytes() > 3 * _RESERVE_BYTES:
-                self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # zeros would take no room if compressed
 
     def close(self) -> None:
         self.engine.dispose()
@@ -91,14 +83,6 @@ class Database:
                     "Check the user, the password and the parameters, and create the database first.",
                 ) from None
             raise
-
-    def _release_reserve(self) -> None:
-        with suppress(OSError):
-            if self._free_bytes() < _RESERVE_BYTES:
-                self._reserve.unlink()
-
-    def _free_bytes(self) -> int:
-        return shutil.disk_usage(self._reserve.parent).free
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tenacity import Retrying, retry_if_exception_type, wait_fixed
 
-from genscore.errors import GenscoreError, UnavailableError
+from genscore.errors import NO_SPACE, GenscoreError, UnavailableError, disk_full
 
 log = logging.getLogger(__name__)
 
@@ -33,5 +33,13 @@ def outage_of(part: str, *failures: type[Exception]) -> Iterator[None]:
     except failures as error:
         cause = getattr(error, "orig", error)  # SQLAlchemy's wrapper would add the statement and its values
         log.warning("The %s failed: %s", part, cause)
-        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        raise unavailable("The service's disk is full." if full else f"The service's {part} is not working.") from error
+        raise _refusal(part, cause) from error
+
+
+def _refusal(part: str, cause: Exception) -> GenscoreError:
+    number = cause.errno if isinstance(cause, OSError) else None
+    if number in NO_SPACE or getattr(cause, "sqlite_errorname", None) == "SQLITE_FULL":
+        return disk_full()
+    if number in (errno.EMFILE, errno.ENFILE):
+        return unavailable("The service has reached its system's limit on open files.")
+    return unavailable(f"The service's {part} is not working.")

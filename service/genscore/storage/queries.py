@@ -4,9 +4,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from genscore.settings import MB
 from genscore.storage.database import upsert
 from genscore.storage.tables import locks
 from genscore_schemas.base import PageQuery
+
+MOST_PAGE_BYTES = 16 * MB
+"""A page ends early after the row that takes it past this, since a report can be a thousand times its usual size."""
+_ROWS_AT_ONCE = 8
 
 
 def lock(connection: sa.Connection, name: str) -> None:
@@ -22,6 +27,12 @@ def page(
     if query.cursor:
         condition &= table.c.number < int(query.cursor)
     newest = sa.select(table).where(condition).order_by(table.c.number.desc()).limit(query.limit + 1)
-    found = [dict(row) for row in connection.execute(newest).mappings()]
-    shown = found[: query.limit]
-    return shown, str(shown[-1]["number"]) if len(found) > len(shown) else None
+    shown: list[dict[str, Any]] = []
+    size = 0
+    with connection.execute(newest.execution_options(yield_per=_ROWS_AT_ONCE)) as found:
+        for row in found.mappings():
+            if len(shown) == query.limit or size > MOST_PAGE_BYTES:
+                return shown, str(shown[-1]["number"])
+            shown.append(dict(row))
+            size += sum(len(value) for value in row.values() if isinstance(value, str))
+    return shown, None

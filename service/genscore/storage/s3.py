@@ -18,6 +18,7 @@ from genscore.storage.outages import outage_of
 _outages = partial(outage_of, "file store", BaseError, OSError)
 # S3 takes at most 10,000 parts, so this allows a file of 156 GB.
 _PART_BYTES = 2**24
+_ENDPOINTS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT")
 _CREDENTIALS = (
     ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
     ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
@@ -117,13 +118,19 @@ def require_credentials(environment: Mapping[str, str]) -> None:
         )
 
 
+def _allows_http(environment: Mapping[str, str]) -> bool:
+    """A client that is given options does not read AWS_ALLOW_HTTP itself."""
+    if said := environment.get("AWS_ALLOW_HTTP"):
+        return said.lower() in ("true", "1", "yes", "on")
+    return any(environment.get(name, "").startswith("http://") for name in _ENDPOINTS)
+
+
 def _connect(url: str) -> S3Store:
     require_credentials(os.environ)
-    endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
     try:
         return S3Store.from_url(
             url,
-            client_options={"allow_http": endpoint.startswith("http://"), "timeout": timedelta(minutes=2)},
+            client_options={"allow_http": _allows_http(os.environ), "timeout": timedelta(minutes=2)},
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=15)},
         )
     except (BaseError, ValueError) as error:

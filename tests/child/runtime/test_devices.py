@@ -8,15 +8,15 @@ import onnxruntime
 import pytest
 
 from benchmarks.workloads import resnet
-from genscore.child.runtime import session as runtime
-from genscore.child.runtime.session import Session, start_cuda
-from genscore.errors import GenscoreError
+from genscore.child.runtime import cuda
+from genscore.child.runtime.session import CPU, Session, start_cuda
+from genscore.errors import GenscoreError, UnavailableError
 from tests.support.samples import model
 from tests.support.scoring import codes, graph, node, npz, passing_on, refused, score
 
 
 def test_cuda_is_refused_or_used_but_never_replaced_by_the_cpu():
-    if runtime.CUDA in onnxruntime.get_available_providers():
+    if cuda.PROVIDER in onnxruntime.get_available_providers():
         pytest.skip("needs the build for the CPU")
     for start in (start_cuda, lambda: Session(onnx.load_from_string(passing_on(2)), Path(), "cuda")):
         with pytest.raises(
@@ -27,8 +27,8 @@ def test_cuda_is_refused_or_used_but_never_replaced_by_the_cpu():
 
 def test_operators_on_the_cpu_are_listed_by_onnxruntime(monkeypatch):
     """With the CPU's provider in the place of CUDA's, every operator is left to the CPU."""
-    monkeypatch.setattr(runtime, "CUDA", runtime.CPU)
-    monkeypatch.setattr(runtime, "_CUDA_SETTINGS", {})
+    monkeypatch.setattr(cuda, "PROVIDER", CPU)
+    monkeypatch.setattr(cuda, "SETTINGS", {})
     tanh = onnx.load_from_string(model([node("Tanh", ["x"], ["y"])], 2, {}))
     assert Session(tanh, Path(), "cuda").left_to_the_cpu == {"Tanh"}
     start_cuda()
@@ -43,15 +43,35 @@ def test_operators_on_the_cpu_are_listed_by_onnxruntime(monkeypatch):
     ],
 )
 def test_a_full_gpu_is_told_from_other_failures(message):
-    runtime.refuse_a_full_gpu(RuntimeError("CUDA failure 209: no kernel image is available"))
+    cuda.refuse_a_full_gpu(RuntimeError("CUDA failure 209: no kernel image is available"))
     with pytest.raises(GenscoreError, match="GPU's free memory"):
-        runtime.refuse_a_full_gpu(RuntimeError(message))
+        cuda.refuse_a_full_gpu(RuntimeError(message))
+
+
+def test_a_gpu_that_is_full_at_the_start_is_an_outage():
+    with pytest.raises(GenscoreError) as met:
+        cuda.refuse_a_full_gpu(RuntimeError("CUDA failure 2: out of memory ; GPU=0 ; hostname=a"))
+    refusal = cuda.why_it_did_not_start(met.value)
+    assert (type(refusal), refusal.problem.fields) == (UnavailableError, [])
+
+
+@pytest.mark.parametrize(
+    ("present", "words"),
+    [(["driver"], "nvidia-modprobe"), (["driver", "uvm"], "failure 999"), ([], "failure 999")],
+    ids=["no device for unified memory", "all there", "no driver"],
+)
+def test_a_missing_device_file_is_named(tmp_path, monkeypatch, present, words):
+    monkeypatch.setattr(cuda, "_DRIVER", tmp_path / "driver")
+    monkeypatch.setattr(cuda, "_UNIFIED_MEMORY", tmp_path / "uvm")
+    for name in present:
+        (tmp_path / name).touch()
+    assert words in str(cuda.why_it_did_not_start(GenscoreError("model_unsupported", "CUDA failure 999.", "")))
 
 
 @pytest.mark.gpu
 def test_a_gpu_gives_the_answers_of_the_cpu_but_for_near_ties():
     network, x = resnet(50), np.random.default_rng(0).random((256, 3, 224, 224), "f4")
-    (scores,) = onnxruntime.InferenceSession(network, providers=[runtime.CPU]).run(None, {"x": x})
+    (scores,) = onnxruntime.InferenceSession(network, providers=[CPU]).run(None, {"x": x})
     second, best = np.sort(scores)[:, -2:].T
     clear = best - second > 1e-4 * np.abs(best)
     report = score(network, npz(x=x[clear], y=scores.argmax(axis=1)[clear]), device="cuda")

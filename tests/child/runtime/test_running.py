@@ -93,9 +93,9 @@ def test_what_the_runtime_lacks_is_named_without_its_source_paths():
 
 
 def test_a_model_that_fails_on_the_data():
-    lookup = [node("Gather", ["rows", "x"], ["y"])]
-    model = graph(lookup, {"x": ("i8", ["N"])}, {"y": ("f4", ["N", 2])}, {"rows": np.eye(2, dtype="f4")})
-    assert "out of data bounds" in refused("inference_failed", model, csv(x=[0, 9], label=[0, 1]))
+    lookup = [node("GatherND", ["rows", "x"], ["y"])]
+    model = graph(lookup, {"x": ("i8", ["N", 1])}, {"y": ("f4", ["N", 2])}, {"rows": np.eye(2, dtype="f4")})
+    assert "invalid index" in refused("inference_failed", model, csv(x=[0, 9], label=[0, 1]))
 
 
 def test_a_fault_in_another_file_names_its_role():

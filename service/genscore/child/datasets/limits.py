@@ -1,4 +1,4 @@
-"""How large things may be. docs/datasets.md states each limit."""
+"""How large things may be. docs/limits.md states each limit."""
 
 MB = 2**20
 
@@ -9,6 +9,9 @@ MAX_ROW_BYTES = 64 * MB
 MAX_JSON_ARRAY_BYTES = 100 * MB
 MAX_WORKBOOK_BYTES = 500 * MB
 """Unpacked, which is about ten million cells."""
+MAX_SHEETS = 1000
+MAX_SHEET_CELLS = 20_000_000
+"""In all visible sheets, from A1 to the last row and column that hold something."""
 MAX_PACKED_PART_BYTES = 2048 * MB
 """Of a Parquet or Arrow file that a zip has compressed, which is unpacked whole."""
 MAX_IMAGE_BYTES = 256 * MB

@@ -46,7 +46,7 @@ class Roles:
         others = [column for column in self.columns if column not in left_out or _is_own_id(column, self.id)]
         self.image = _image(names, options, chosen or others)
 
-        indexes = [c.name for c in self.columns if c.name in contents.indexes or _INDEX_NAME.fullmatch(c.name)]
+        indexes = {c.name for c in self.columns if c.name in contents.indexes or _INDEX_NAME.fullmatch(c.name)}
         dropped = [c.name for c in others if c.name in indexes and c != self.image and c not in texts]
         self.features = chosen or [column for column in others if column.name not in dropped]
         """Those that the option lists, or else all without another role, in the file's order."""
@@ -94,7 +94,8 @@ def _refuse_two_roles(
     ignored: list[Column],
     never_fed: dict[str, Column | None],
 ) -> None:
-    if clash := [column.name for column in chosen if column in labels or column in ignored]:
+    not_fed = {*labels, *ignored}
+    if clash := [column.name for column in chosen if column in not_fed]:
         predicate = f"has {listed(clash)} among features, and also as the label or in ignore"
         raise file.refusal(predicate, f"Correct {blamed('features')}.", "invalid_request")
     for option, column in never_fed.items():

@@ -1,5 +1,6 @@
 """Turn text into ids as transformers would, with the tokenizers library alone."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 _NO_REAL_LIMIT = 10**6
 """transformers writes 1e30 as the length of a tokenizer that has none."""
+_CHARACTERS_PER_TOKEN = 4
+"""About, in English. It only chooses between two ways to the same ids."""
 _USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
 
 
@@ -50,6 +53,8 @@ class Tokenizer:
         self._saved_padding = self._backend.padding or {}
         self.saved_max_length: int | None = self._saved_truncation.get("max_length")
         """What the last call before saving asked for. transformers does not go by it."""
+        self._truncation_side = self._config.truncation_side or self._saved_truncation.get("direction", "right")
+        self._max_length = math.inf
         self._backend.no_padding()
         self._backend.no_truncation()
         self._backend.encode_special_tokens = self._config.split_special_tokens
@@ -92,13 +97,33 @@ class Tokenizer:
         return str(self._backend.id_to_token(token_id))
 
     def truncate_to(self, max_length: int) -> None:
-        side = self._config.truncation_side or self._saved_truncation.get("direction", "right")
-        self._backend.enable_truncation(max_length, direction=side)
+        self._max_length = max_length
+        self._backend.enable_truncation(max_length, direction=self._truncation_side)
 
     def encode(self, rows: Sequence[Any]) -> list[tokenizers.Encoding]:
         """Each row is a text, a pair of texts, or a list of words."""
+        long_pairs = {at: row for at, row in enumerate(rows) if self._is_a_long_pair(row)}
+        others = [row for at, row in enumerate(rows) if at not in long_pairs]
         with _blamed_on_the_file("fails on this text"):
-            return list(self._backend.encode_batch(rows, is_pretokenized=self._takes_words))
+            encodings = list(self._backend.encode_batch(others, is_pretokenized=self._takes_words))
+            for at, pair in long_pairs.items():
+                encodings.insert(at, self._encode_long_pair(*pair))
+        return encodings
+
+    def _is_a_long_pair(self, row: Any) -> bool:
+        return isinstance(row, tuple) and min(map(len, row)) > _CHARACTERS_PER_TOKEN * self._max_length
+
+    def _encode_long_pair(self, first: str, second: str) -> tokenizers.Encoding:
+        """The library would pair each piece that it cuts off one text with each piece of the other, and keep them all.
+
+        So each text is cut alone first. The longer must stay so, since it gets the odd token.
+        """
+        # Beside an empty text, each has the token type of its place.
+        texts = self._backend.encode_batch([(first, ""), ("", second)], add_special_tokens=False)
+        shorter, longer = sorted(texts, key=lambda text: len(text) + sum(map(len, text.overflowing)))
+        if len(shorter) == len(longer) > 2:
+            shorter.truncate(len(shorter) - 1, direction=self._truncation_side)
+        return self._backend.post_process(texts[0], texts[1])
 
     def _apply_config(self) -> None:
         """Where the two files differ, transformers goes by tokenizer_config.json."""

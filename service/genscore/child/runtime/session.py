@@ -6,6 +6,7 @@ It runs on the CPU, or on a GPU through CUDA. One never stands in for the other 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from threading import Semaphore
 from typing import Any
@@ -15,7 +16,9 @@ import onnx.parser
 import onnxruntime
 from numpy.typing import NDArray
 
-from genscore.errors import GenscoreError, InferenceFailedError, InvalidRequestError, blamed, private
+from genscore.child.graph.lookups import Lookup, computing, find_lookups
+from genscore.child.runtime import cuda
+from genscore.errors import GenscoreError, InferenceFailedError, listed, private
 from genscore.sandbox import is_out_of_memory
 from genscore_schemas.options import Device
 from genscore_schemas.problem import Code
@@ -36,20 +39,8 @@ _RUNTIME_NOISE = re.compile(
     r"|\S+\.(?:cc|cpp|h):\d+ (?:[^()]*\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with .*?\])?|\w+) "
 )
 _FILE_PATH = re.compile(r"""(?<=["'\s\[])/?(?:[\w.-]+/)+[0-9a-f]{32,}\S*""")
-CUDA = "CUDAExecutionProvider"
+_INDEX_OUT_OF_RANGE = re.compile("out of (data bounds|range)", re.IGNORECASE)
 CPU = "CPUExecutionProvider"
-
-_CUDA_SETTINGS = {
-    # TF32, the default, rounds products to 10 bits, which changes some answers.
-    "use_tf32": "0",
-    # The default times each way to convolve, so the last digits would depend on what else the GPU is doing.
-    "cudnn_conv_algo_search": "HEURISTIC",
-    # Several processes share a GPU, so each takes only what it needs.
-    "arena_extend_strategy": "kSameAsRequested",
-}
-_GPU_IS_FULL = re.compile(
-    r"CUDA failure 2\b|cudaErrorMemoryAllocation|CU(BLAS|DNN)_STATUS_\w*ALLOC|Failed to allocate memory for requested"
-)
 
 
 class UnknownCategoryError(InferenceFailedError):
@@ -60,7 +51,7 @@ class Session:
     """One thread per call: callers run batches side by side, so that no result depends on the number of cores."""
 
     def __init__(self, model: onnx.ModelProto, weights_folder: Path, device: Device = "cpu") -> None:
-        self.device = device
+        self.device, self._model, self._weights_folder = device, model, weights_folder
         providers = _providers(device)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -77,8 +68,8 @@ class Session:
             self._session = onnxruntime.InferenceSession(
                 model.SerializeToString(), options, providers=providers, enable_fallback=False
             )
-        if device == "cuda" and CUDA not in self._session.get_providers():
-            raise _no_cuda("onnxruntime could not load the CUDA and cuDNN libraries")
+        if device == "cuda" and cuda.PROVIDER not in self._session.get_providers():
+            raise cuda.missing("onnxruntime could not load the CUDA and cuDNN libraries")
         self._turn = Semaphore(_CALLS_ON_THE_GPU) if device == "cuda" else nullcontext()
         self.output_types: dict[str, str] = {output.name: output.type for output in self._session.get_outputs()}
 
@@ -92,8 +83,33 @@ class Session:
 
     def run(self, outputs: Sequence[str], feed: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
         hint = "Check that the data is prepared as in training: its shape, and the range of any ids or categories."
-        with self._turn, self._translated("inference_failed", "The model failed on this data", hint):
-            return list(self._session.run(outputs, feed))
+        if self.device == "cuda":
+            self._check_indices(feed)
+        try:
+            with self._turn, self._translated("inference_failed", "The model failed on this data", hint):
+                return list(self._session.run(outputs, feed))
+        except InferenceFailedError as error:
+            if _INDEX_OUT_OF_RANGE.search(error.problem.detail):
+                self._check_indices(feed)
+            raise
+
+    def _check_indices(self, feed: Mapping[str, NDArray[Any]]) -> None:
+        """Where an index is out of its table's range, the CPU fails, but CUDA looks up zeros and carries on."""
+        if not self._lookups:
+            return
+        made = self._index_maker.run([lookup.indices for lookup in self._lookups], feed)
+        for lookup, indices in zip(self._lookups, made, strict=True):
+            for index in indices[(indices < lookup.lowest) | (indices >= lookup.rows)][:1]:
+                raise _past_the_table(lookup, index)
+
+    @cached_property
+    def _lookups(self) -> list[Lookup]:
+        return find_lookups(self._model.graph)
+
+    @cached_property
+    def _index_maker(self) -> "Session":
+        names = list(dict.fromkeys(lookup.indices for lookup in self._lookups))
+        return Session(computing(self._model, names), self._weights_folder)
 
     @contextmanager
     def _translated(self, code: Code, what: str, hint: str) -> Iterator[None]:
@@ -101,7 +117,7 @@ class Session:
             yield
         except Exception as error:  # onnxruntime's errors share no other base class
             if self.device == "cuda":
-                refuse_a_full_gpu(error)
+                cuda.refuse_a_full_gpu(error)
             if is_out_of_memory(error):
                 raise
             reason = _FILE_PATH.sub("<file>", _RUNTIME_NOISE.sub("", str(error)))
@@ -117,29 +133,22 @@ def start_cuda() -> None:
     try:
         session = Session(onnx.parser.parse_model(_TINY_NETWORK), Path(), "cuda")
         session.run(["y"], {"x": np.ones((1, 1, 2, 2), np.float32)})
-    except InvalidRequestError:
-        raise
     except GenscoreError as error:
-        raise _no_cuda(f"CUDA does not start. {error.problem.detail.rstrip('.')}") from None
+        raise cuda.why_it_did_not_start(error) from None
 
 
 def _providers(device: Device) -> list[tuple[str, dict[str, Any]]]:
     if device == "cpu":
         return [(CPU, {})]
-    if CUDA not in onnxruntime.get_available_providers():
-        raise _no_cuda("the installed onnxruntime is the build for the CPU")
-    return [(CUDA, _CUDA_SETTINGS)]
+    if cuda.PROVIDER not in onnxruntime.get_available_providers():
+        raise cuda.missing("the installed onnxruntime is the build for the CPU")
+    return [(cuda.PROVIDER, cuda.SETTINGS)]
 
 
-def _no_cuda(cause: str) -> GenscoreError:
-    hint = f"Set up the GPU build as docs/gpu.md describes, or set {blamed('device')} to cpu."
-    return GenscoreError("invalid_request", f"device is cuda, but {cause}.", hint)
-
-
-def refuse_a_full_gpu(error: Exception) -> None:
-    if _GPU_IS_FULL.search(str(error)):
-        raise GenscoreError(
-            "limit_exceeded",
-            "The model and its batch do not fit in the GPU's free memory.",
-            f"Set a smaller {blamed('batch_size')}, use a larger GPU, or set {blamed('device')} to cpu.",
-        ) from None
+def _past_the_table(lookup: Lookup, index: int) -> GenscoreError:
+    return GenscoreError(
+        "inference_failed",
+        f"The model looks up its input {listed(sorted(lookup.inputs))} in a table of {lookup.rows:,} rows, "
+        f"and the data gives it the index {private(index)}.",
+        "Number the ids or categories as in training, and give those that were not seen there the index kept for them.",
+    )

@@ -9,7 +9,18 @@ from genscore.child.datasets.archives import Entry
 from genscore.child.datasets.blocks import Contents
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.names import MASK_NAMES, label_names, loose, of_own_split
-from genscore.child.datasets.readers import arrow, delimited, folders, layout, npz, parquet, parts, records, workbook
+from genscore.child.datasets.readers import (
+    arrow,
+    delimited,
+    folders,
+    layout,
+    npz,
+    parquet,
+    parts,
+    records,
+    sheet_xml,
+    workbook,
+)
 from genscore.child.datasets.readers.text import Text
 from genscore.errors import GenscoreError, quoted
 
@@ -82,7 +93,7 @@ def _read_zip(file: DatasetFile) -> Contents:
     """It holds a workbook, arrays, images, a table that lists its images, or a table in one or more parts."""
     archive = archives.open_zip(file, "a zip, npz or xlsx file")
     names = archive.namelist()
-    if workbook.INDEX in names:
+    if sheet_xml.INDEX in names:
         return summaries.without_totals(file, workbook.read(file, archive))
     if any(map(npz.is_array, names)):
         return npz.read(file, archive)

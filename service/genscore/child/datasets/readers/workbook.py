@@ -1,31 +1,26 @@
 """Excel workbooks. A sheet cannot be streamed, so its size is limited."""
 
-import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetMetadata, SheetTypeEnum, SheetVisibleEnum
 
 from genscore.child.datasets import cells, limits
 from genscore.child.datasets.blocks import Block, Chunk, Contents, Wanted, ready
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.names import label_names, of_own_split, split_name
-from genscore.child.datasets.readers import header
+from genscore.child.datasets.readers import header, sheet_xml
 from genscore.child.datasets.readers.header import Row
+from genscore.child.datasets.readers.sheet_xml import Extent
 from genscore.errors import listed, quoted
 
-INDEX = "xl/workbook.xml"
-
-_PREFIX = re.compile(rb"<(/?)[\w.-]+:(?=[cfv][\s/>])")
-_CELL = rb'<c(?=[^>]*\sr="([A-Z]+)(\d+)")'
-_ERROR_CELL = re.compile(_CELL + rb'(?=[^>]*\st="e")[^>]*>\s*(?:<f[^<]*(?:</f>)?\s*)?<v>([^<]*)')
-_UNCALCULATED_CELL = re.compile(_CELL + rb'(?![^>]*\st="str")[^>]*><f[^<>]*>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
+_SPARSE_BELOW = 0.25
+"""A sheet that has so small a share of the cells in its extent may owe that to a stray one."""
 
 
 @dataclass(frozen=True)
@@ -76,41 +71,50 @@ def _data_rows(file: DatasetFile, sheet: _Sheet, header_number: int) -> list[int
 
 def _sheets(file: DatasetFile, archive: zipfile.ZipFile) -> list[_Sheet]:
     """Those that are visible and not empty."""
-    sheets = []
+    members = sheet_xml.members(archive)
+    if len(members) > limits.MAX_SHEETS:
+        predicate = f"has {len(members):,} sheets, and the limit is {limits.MAX_SHEETS:,}"
+        raise file.refusal(predicate, "Save the table's sheet alone.", "limit_exceeded")
     # XlsxWriter, which pandas prefers, stores 0 for every formula and asks Excel to calculate on opening.
-    uncalculated = b'fullCalcOnLoad="1"' in archive.read(INDEX)
-    with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-        for about in book.sheets_metadata:
-            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-                # Reading it through zipfile first also checks its size and checksum.
-                xml = archive.read(_member_of(archive, about.name))
-                if b":c " in xml:  # as the Open XML SDK writes it: <x:c r="A1">
-                    xml = _PREFIX.sub(rb"<\1", xml)
-                grid: list[list[Any]] = book.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
-                _restore_failed_cells(grid, xml.replace(b"</f><v>0</v>", b"</f>") if uncalculated else xml)
-                rows = {number: row for number, row in enumerate(grid, 1) if any(str(cell).strip() for cell in row)}
-                sheets.append(_Sheet(about.name, rows))
+    uncalculated = b'fullCalcOnLoad="1"' in archive.read(sheet_xml.INDEX)
+    with file.path.open("rb") as stream:
+        book = CalamineWorkbook.from_filelike(stream)
+    xmls = {about.name: sheet_xml.read(archive, members[about.name]) for about in book.sheets_metadata if _shows(about)}
+    if trimmed := _trimmed(file, archive, xmls):
+        replaced = {members[name]: xml for name, xml in trimmed.items()}
+        book = CalamineWorkbook.from_filelike(sheet_xml.repacked(archive, replaced))
+    sheets = []
+    for name, xml in xmls.items():
+        grid: list[list[Any]] = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet_xml.restore_failed_cells(grid, xml.replace(b"</f><v>0</v>", b"</f>") if uncalculated else xml)
+        rows = {number: row for number, row in enumerate(grid, 1) if any(str(cell).strip() for cell in row)}
+        sheets.append(_Sheet(name, rows))
     return [sheet for sheet in sheets if sheet.rows]
 
 
-def _member_of(archive: zipfile.ZipFile, name: str) -> str:
-    sheets = ElementTree.fromstring(archive.read(INDEX)).iterfind(".//{*}sheet")
-    attributes = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
-    link = next(value for key, value in attributes.items() if key.endswith("}id"))
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    target = next(relation.attrib["Target"] for relation in links if relation.get("Id") == link)
-    return target[1:] if target.startswith("/") else f"xl/{target}"
+def _shows(about: SheetMetadata) -> bool:
+    return about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
 
 
-def _restore_failed_cells(grid: list[list[Any]], xml: bytes) -> None:
-    """calamine gives #DIV/0! and a formula that was never calculated as empty, which would pass for missing values."""
-    errors = _ERROR_CELL.findall(xml) if b't="e"' in xml else []
-    formulas = _UNCALCULATED_CELL.findall(xml) if b"</f>" in xml else []
-    for found, prefix in ((errors, ""), (formulas, "=")):
-        for letters, number, text in found:
-            position = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
-            if int(number) <= len(grid) and position < len(grid[0]):
-                grid[int(number) - 1][position] = prefix + text.decode()
+def _trimmed(file: DatasetFile, archive: zipfile.ZipFile, xmls: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The sheets that are smaller without their blank cells, such as one with a space in its last row."""
+    extents = {name: Extent.of(xml) for name, xml in xmls.items()}
+    is_too_large = sum(extent.cells for extent in extents.values()) > limits.MAX_SHEET_CELLS
+    sparse = [name for name in xmls if is_too_large or xmls[name].count(b"<c ") < _SPARSE_BELOW * extents[name].cells]
+    blanks, trimmed = sheet_xml.blank_texts(archive) if sparse else set(), {}
+    for name in sparse:
+        xml = sheet_xml.without_blank_cells(xmls[name], blanks)
+        if (extent := Extent.of(xml)) != extents[name]:
+            trimmed[name], extents[name] = xml, extent
+    if sum(extent.cells for extent in extents.values()) > limits.MAX_SHEET_CELLS:
+        name, largest = max(extents.items(), key=lambda pair: pair[1].cells)
+        raise file.refusal(
+            f"spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells: "
+            f"its sheet {quoted(name)} reaches to column {largest.last_column} and row {largest.last_row}",
+            "Delete any stray cells there, or save the table as CSV or Parquet.",
+            "limit_exceeded",
+        )
+    return trimmed
 
 
 def _choose(file: DatasetFile, sheets: list[_Sheet]) -> _Sheet:
