@@ -17,6 +17,7 @@ import httpx
 import psutil
 
 from tests.support.postgres import Postgres
+from tests.support.s3 import S3
 from tests.support.samples import padded_sign, sign_of, table
 from tests.support.service import ASYNC, Service, Worker
 
@@ -125,6 +126,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--s3", action="store_true", help="keep the files in SeaweedFS, and pause that too")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the logs")
     arguments = parser.parse_args()
     faults, stop, started = Faults(arguments.faults, arguments.seed), threading.Event(), time.monotonic()
@@ -133,11 +135,15 @@ def main():
         folder = arguments.keep or Path(running.enter_context(tempfile.TemporaryDirectory()))
         postgres = running.enter_context(Postgres())
         shared = {"database_url": postgres.new_database(), "storage_url": (folder / "store").as_uri()}
+        if arguments.s3:
+            (folder / "s3").mkdir(parents=True)
+            s3 = running.enter_context(S3(folder / "s3"))
+            shared |= s3.new_settings()
         api = running.enter_context(Service(folder / "api", slots=0, **shared))
         workers = [
             running.enter_context(Worker(folder / name, slots=2, shard_seconds=0.3, **shared)) for name in ("a", "b")
         ]
-        threads = running.enter_context(ThreadPoolExecutor(CLIENTS + 4))
+        threads = running.enter_context(ThreadPoolExecutor(CLIENTS + 5))
         running.callback(stop.set)
         numbers = itertools.count()
         clients = [threads.submit(client, api, numbers, stop) for _ in range(CLIENTS)]
@@ -148,6 +154,9 @@ def main():
         for number, worker in enumerate(workers):
             kinds = {**faults_of(worker), "kill its children": partial(kill_children, worker)}
             harm.append(threads.submit(faults.inflict, f"worker {number}", kinds, [2, 4, 0.6, 3]))
+        if arguments.s3:  # SeaweedFS does not keep what it has acknowledged through a kill, as the service needs
+            pauses = {name: fault for name, fault in faults_of(s3).items() if name != "kill"}
+            harm.append(threads.submit(faults.inflict, "S3", pauses, [6, 0.3]))
         for thread in harm:
             thread.result()
         stop.set()

@@ -16,7 +16,7 @@ from genscore_api.uploads.budget import Budget, Share
 
 LONGEST_SILENCE_SECONDS = 300
 MOST_SMALL_BODY_MB = 1
-"""Of JSON, and of a URL-encoded form, which takes forty times its size to decode."""
+"""Of JSON, and of a URL-encoded form, which can take eighty times its size to decode."""
 
 _BATCH_BYTES = 2 * MB
 _BATCHES = Budget(32 * MB)

@@ -30,11 +30,13 @@ from genscore.child.tasks import open_task, tasks_to_try
 from genscore.child.tasks.class_names import are_the_same_classes, refuse_moved_names
 from genscore.child.tasks.task import Sample, Task, misfit
 from genscore.contract.plan import CountedModel, Plan, Plans, Shard, Stage, TaskPlan
-from genscore.errors import GenscoreError, prefixed
+from genscore.errors import GenscoreError, blamed, prefixed, quoted
 from genscore.files import EvaluationFiles, LocalFile, model_digest
 from genscore_schemas.options import OPTIONS, Options
 from genscore_schemas.report import ModelInfo
 
+MOST_CLASSES = 100_000
+"""A report has an entry for each, and is put together outside the job's limits."""
 _REREAD_ROWS = 256
 
 
@@ -137,6 +139,7 @@ class Planner:
         task_plan = task.decide(sample, options)
         if task_plan is None:
             return None
+        _refuse_too_many_classes(task_plan)
         for name in options.not_for(task_plan.name):  # passed over in silence, it would change what the result means
             reason = f"it is for {' or '.join(OPTIONS[name].tasks)}, and the task is {task_plan.name}"
             raise misfit(name, reason, OPTIONS[name].for_other_tasks)
@@ -174,6 +177,17 @@ def _open_and_count(files: Sequence[LocalFile], options: Options) -> tuple[Model
         digest=model_digest(files), graph=loaded.graph_digest, bytes=size, producer=loaded.producer, opset=loaded.opset
     )
     return open_model(loaded, options.device), CountedModel(info=info, capacity=mec.count(loaded, options.tree_rule))
+
+
+def _refuse_too_many_classes(plan: TaskPlan) -> None:
+    count = len(plan.targets or plan.classes)
+    if count > MOST_CLASSES:
+        raise GenscoreError(
+            "limit_exceeded",
+            f"The model's output {quoted(plan.output)} has {count:,} classes, tags or targets, "
+            f"and the limit is {MOST_CLASSES:,}.",
+            f"If another output holds the prediction, name it in {blamed('output')}.",
+        )
 
 
 def _right_rows(plan: TaskPlan, options: Options, batch: Batch, results: Results) -> NDArray[np.bool_]:

@@ -1,9 +1,7 @@
 """A damaged file is read or refused; nothing else may be raised."""
 
-import io
 import os
 import random
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -11,6 +9,7 @@ import pytest
 
 from genscore.errors import GenscoreError
 from tests.support.formats import TABLE_WRITERS, npz, picture, zipped
+from tests.support.mutating import mutated, mutated_inside
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 FRAME = pd.DataFrame({"a": [0.5, None, 3], "b": [1, 2, 3], "label": ["x", 'y, "z"', "é"]})
@@ -30,26 +29,6 @@ SEEDS = {
     "pictures in a table": TABLE_WRITERS["parquet"](pd.DataFrame({"image": [{"bytes": EYE, "path": "a"}], "label": 0})),
     "listed": zipped({"metadata.csv": "file_name,label\n1.webp,0\n2.tif,1\n3.bmp,1\n", **OTHER_PICTURES}),
 }
-TOKENS = [b"", b'"', b",", b";", b"\n", b"\r", b"\x00", b"\xff", b"[", b"{", b" ", b"9" * 30, b"null", b"\\ud800"]
-
-
-def mutated(content, chance):
-    data = bytearray(content)
-    for _ in range(chance.randint(1, 3)):
-        at = chance.randrange(len(data) + 1)
-        if chance.random() < 0.5:
-            data[at : at + 1] = chance.randbytes(1)
-        else:
-            data[at : at + chance.choice([0, 1, 4, 40])] = chance.choice(TOKENS)
-    return bytes(data)
-
-
-def mutated_inside(content, chance):
-    """With right checksums, so that the damage reaches the code behind the zip."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    victim = chance.choice([name for name in members if not name.startswith(("docProps", "xl/theme"))])
-    return zipped({**members, victim: mutated(members[victim], chance)})
 
 
 @pytest.mark.parametrize(

@@ -194,3 +194,17 @@ def test_the_placeholder_of_a_formula_is_not_its_value(read):
         members = {name: re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", book.read(name)) for name in book.namelist()}
     assert b"</f><v>0</v>" in b"".join(members.values())
     assert "=1+1" in read.refusal(zipped(members), "input_mismatch")
+
+
+@pytest.mark.parametrize("name", ["csv", "parquet", "jsonl", "xlsx"])
+def test_the_number_of_columns_has_a_limit(read, monkeypatch, name):
+    monkeypatch.setattr(limits, "MAX_COLUMNS", len(FRAME.columns) - 1)
+    assert f"has {len(FRAME.columns)} columns" in read.refusal(TABLE_WRITERS[name](FRAME), "limit_exceeded")
+
+
+def test_the_depth_of_a_zips_folders_has_a_limit(read):
+    def nested(depth):
+        return zipped({"in/" * depth + "table.csv": "a,label\n1,0\n"})
+
+    assert read(nested(limits.MAX_FOLDER_DEPTH)).labels == ["0"]
+    assert "nested" in read.refusal(nested(limits.MAX_FOLDER_DEPTH + 1), "limit_exceeded")

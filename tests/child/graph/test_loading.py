@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
 from genscore.child.graph import wire
@@ -135,3 +136,14 @@ def test_an_inlined_function_keeps_its_default_attributes(tmp_path, opset):
 
 def test_a_function_whose_operators_have_since_changed_is_refused(tmp_path):
     assert "opset" in refusal([written(tmp_path / "m", calling_leaky_relu(13))], "model_unsupported")
+
+
+def test_packed_floats_that_are_cut_off_are_no_model_to_protobuf_or_to_us(tmp_path, monkeypatch):
+    monkeypatch.setattr(wire, "LARGE_FILE", 0)
+    monkeypatch.setattr(wire, "LARGE_TENSOR", 8)
+    content = samples.model([helper.make_node("Identity", ["x"], ["y"])], 2, {"w": np.zeros(9, "u1")})
+    as_raw_data, as_floats = b"\x4a\x09" + bytes(9), b"\x22\x09" + bytes(9)
+    (tmp_path / "model").write_bytes(content.replace(as_raw_data, as_floats))
+    with pytest.raises(DecodeError):
+        onnx.load(tmp_path / "model")
+    assert wire.parse(tmp_path / "model") is None

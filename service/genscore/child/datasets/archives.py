@@ -99,6 +99,9 @@ def open_zip(file: DatasetFile, what: str) -> zipfile.ZipFile:
     with file.parsing(what):
         archive = file.resources.enter_context(zipfile.ZipFile(file.path))
     file.check_unpacked(sum(member.file_size for member in archive.infolist()))
+    if any(_one_spelling(name).count("/") > limits.MAX_FOLDER_DEPTH for name in archive.namelist()):
+        predicate = f"has folders that are nested deeper than the limit of {limits.MAX_FOLDER_DEPTH}"
+        raise file.refusal(predicate, "Zip the innermost folder that holds all the data.", "limit_exceeded")
     return archive
 
 

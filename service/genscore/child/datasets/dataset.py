@@ -34,6 +34,7 @@ def open_dataset(
     with ExitStack() as resources:
         file = DatasetFile(local.name, local.path, local.bytes, options, role, resources)
         contents = readers.read(file)
+        file.check_columns(len(contents.columns))
         if file.split and not any(is_split(name, file.split) for name in contents.found_under):
             raise file.without_the_split()
         folder = contents.folder

@@ -85,6 +85,11 @@ class DatasetFile:
     def too_large(self, what: str, limit: int, hint: str) -> GenscoreError:
         return self.refusal(f"{what} more than the limit of {limit // limits.MB:,} MB", hint, "limit_exceeded")
 
+    def check_columns(self, count: int) -> None:
+        if count > limits.MAX_COLUMNS:
+            predicate = f"has {count:,} columns, and the limit is {limits.MAX_COLUMNS:,}"
+            raise self.refusal(predicate, "Save the features as one array, in an npz file.", "limit_exceeded")
+
     def check_unpacked(self, size: int) -> None:
         limit = max(limits.UNPACKED_ALLOWANCE, limits.MAX_UNPACKED_RATIO * self.bytes)
         if size > limit:

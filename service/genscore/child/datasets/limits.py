@@ -5,6 +5,8 @@ MB = 2**20
 BLOCK_BYTES = 2 * MB
 """What one chunk aims to hold: small enough to stay in the processor's cache, large enough to hide Python."""
 
+MAX_COLUMNS = 1_000_000
+MAX_FOLDER_DEPTH = 64
 MAX_ROW_BYTES = 64 * MB
 MAX_JSON_ARRAY_BYTES = 100 * MB
 MAX_WORKBOOK_BYTES = 500 * MB

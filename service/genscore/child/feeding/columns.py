@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from itertools import combinations
+from collections.abc import Callable, Iterable, Sequence
 
 from genscore.child.datasets import Column, Dataset
 from genscore.child.feeding.shapes import fit_input, spelled
@@ -39,7 +38,7 @@ def assign_columns(
     if not by_name and not _needs_its_name(inputs[0], features, optional):
         return [_columns_that_fit(inputs[0], features, optional, dataset)]
     named = match_names(inputs, features)
-    rest = tuple(column for column in features if column not in named.values())
+    rest = _without(features, named.values())
     unnamed = [each for each in inputs if each.name not in named]
     if not unnamed:
         if rest and options.features:
@@ -63,13 +62,13 @@ def assign_columns(
 def _needs_its_name(model_input: Input, features: Columns, optional: Columns) -> bool:
     """Whether a single input cannot take all the columns, but can take the one that has its name."""
     namesake = tuple(column for column in features if column.name == model_input.name)
-    return _fits(model_input, namesake) and not _choices(model_input, features, optional)
+    return _fits(model_input, namesake) and _fewest_that_fit(model_input, features, optional) is None
 
 
 def _by_position(inputs: Sequence[Input], features: Columns, optional: Columns) -> list[Columns]:
     """The columns of a table without a header have no names to go by."""
     if len(features) != len(inputs):
-        features = tuple(column for column in features if column not in optional)
+        features = _without(features, optional)
     if len(features) != len(inputs):
         raise GenscoreError(
             "input_mismatch",
@@ -116,38 +115,35 @@ def _has_a_list(columns: Columns) -> bool:
 
 
 def _columns_that_fit(model_input: Input, columns: Columns, optional: Columns, dataset: Dataset) -> Columns:
-    required = tuple(column for column in columns if column not in optional)
-    choices = _choices(model_input, columns, optional)
-    if not choices:
-        raise mismatch(model_input, required, dataset)
-    if partitions := [column for column in optional if column.is_partition and any(column in each for each in choices)]:
+    needed = _fewest_that_fit(model_input, columns, optional)
+    if needed is None:
+        raise mismatch(model_input, _without(columns, optional), dataset)
+    if needed and (partitions := [column for column in optional if column.is_partition]):
         raise GenscoreError(
             "input_mismatch",
             f"The model takes more columns than the parts hold. Their folders also give {_names(partitions)}, "
             "but not where that belongs among the others.",
             f"List the model's columns in order in {blamed('features')}.",
         )
-    if len(choices) > 1:
+    if 0 < needed < len(optional):
         raise GenscoreError(
             "input_mismatch",
-            f"The model needs {len(choices[0]) - len(required)} of the slice_by, group and weight columns "
-            f"{_names(optional)} as features.",
+            f"The model needs {needed} of the slice_by, group and weight columns {_names(optional)} as features.",
             f"Say which: list the model's columns in {blamed('features')}, "
             f"or those that it does not take in {blamed('ignore')}.",
         )
-    return choices[0]
+    return _without(columns, optional[needed:])
 
 
-def _choices(model_input: Input, columns: Columns, optional: Columns) -> list[Columns]:
-    """The ways to fit the input that take the fewest of the optional columns."""
-    for needed in range(len(optional) + 1):
-        choices = [
-            tuple(column for column in columns if column in kept or column not in optional)
-            for kept in combinations(optional, needed)
-        ]
-        if fitting := [choice for choice in choices if _fits(model_input, choice)]:
-            return fitting
-    return []
+def _fewest_that_fit(model_input: Input, columns: Columns, optional: Columns) -> int | None:
+    """How many of the optional columns the input needs. Each holds one value, so it does not matter which."""
+    counts = range(len(optional) + 1)
+    return next((count for count in counts if _fits(model_input, _without(columns, optional[count:]))), None)
+
+
+def _without(columns: Columns, others: Iterable[Column]) -> Columns:
+    left_out = set(others)
+    return tuple(column for column in columns if column not in left_out)
 
 
 def _fits(model_input: Input, columns: Columns) -> bool:

@@ -33,7 +33,11 @@ _WAYS_TO_TENSORS: dict[type, dict[int, type]] = {
 # A message with many fields of these two kinds is a list, such as a forest's nodes, which protobuf reads far faster.
 _MOST_FIELDS: dict[type, int] = {AttributeProto: 16, TensorProto: 64}
 # Packed floats and doubles are laid out exactly as raw data is.
-_VALUES = {TensorProto.RAW_DATA_FIELD_NUMBER, TensorProto.FLOAT_DATA_FIELD_NUMBER, TensorProto.DOUBLE_DATA_FIELD_NUMBER}
+_VALUE_BYTES = {
+    TensorProto.RAW_DATA_FIELD_NUMBER: 1,
+    TensorProto.FLOAT_DATA_FIELD_NUMBER: 4,
+    TensorProto.DOUBLE_DATA_FIELD_NUMBER: 8,
+}
 
 
 class _Field(NamedTuple):
@@ -95,10 +99,12 @@ def _without_large_tensors(data: mmap.mmap, start: int, end: int, message: type)
 
 def _without_values(data: mmap.mmap, fields: list[_Field]) -> bytes:
     reference = TensorProto()
-    values = [field for field in fields if field.number in _VALUES]
+    values = [field for field in fields if field.number in _VALUE_BYTES]
+    if any((field.end - field.content) % _VALUE_BYTES[field.number] for field in values):
+        raise DecodeError("a number is cut off")
     if len(values) == 1 and values[0].large:
         refer_to(reference, OWN_FILE, values[0].content, values[0].end - values[0].content)
-        fields = [field for field in fields if field.number not in _VALUES]
+        fields = [field for field in fields if field.number not in _VALUE_BYTES]
     # Protobuf merges messages that follow each other.
     return b"".join([*(data[field.start : field.end] for field in fields), reference.SerializeToString()])
 

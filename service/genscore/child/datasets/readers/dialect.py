@@ -111,6 +111,7 @@ def sniff(text: Text) -> Dialect:
     rows = _sample(syntax, content)
     if not rows:
         raise file.empty()
+    file.check_columns(max(row.span for row in rows))
     first = rows[header.find_header(file, rows, "line") if file.options.header else 0]
     if _is_padded(first):
         syntax = replace(syntax, padded=True)

@@ -60,7 +60,8 @@ def _completed_options(file: DatasetFile, arrays: Arrays, label: str) -> DataOpt
     related = [name for name in others if split_name(name)[1] == split] or others
     features = [name for name in related if arrays[name].rows == arrays[label].rows or split_name(name)[0] == "x"]
     _check(file, arrays, label, features or related)
-    ignore = [*options.ignore, *(name for name in others if name not in features)]
+    fed = set(features)
+    ignore = [*options.ignore, *(name for name in others if name not in fed)]
     return options.replaced(ignore=ignore, **changes)
 
 
