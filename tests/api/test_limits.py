@@ -29,6 +29,10 @@ def test_a_large_form_must_be_multipart(service):
     assert "multipart" in refusal(response, "limit_exceeded", 413)
 
 
+def test_signing_in_which_needs_no_token_takes_only_a_small_body(service):
+    assert service.http.post("/sign-in", data={"token": "a" * 2**16}).status_code == 413
+
+
 def test_what_surrounds_the_parts_counts_as_text(service):
     body = b"--b--\r\n" + b"x" * MOST_TEXT_MB * MB
     response = service.http.post("/v1/capacity", content=body, headers=dict([FORM.split(": ")]))

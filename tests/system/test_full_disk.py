@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 from tests.support.programs import program
-from tests.support.samples import sign_of, table
+from tests.support.s3 import S3
+from tests.support.samples import padded_sign, sign_of, table
 from tests.support.service import Service, correct, eventually, refusal
 
 
@@ -89,12 +90,31 @@ def test_a_job_that_does_not_fit_fails_and_the_next_one_runs(tmp_path, small_dis
         assert eventually(lambda: free_bytes(service) > 10 * 2**20)
 
 
-def test_a_job_waits_out_a_disk_that_is_full_without_it(tmp_path, small_disk):
-    with Service(tmp_path, storage_url=small_disk.as_uri(), slots=1) as service:
+@pytest.mark.parametrize("holds", ["the files", "the database"])
+def test_a_job_waits_out_a_disk_that_is_full_without_it(tmp_path, small_disk, holds):
+    store, data = (small_disk, tmp_path / "data")[:: 1 if holds == "the files" else -1]
+    with Service(tmp_path, storage_url=store.as_uri(), data_dir=data, slots=1) as service:
         with service.jobs_frozen():
             waiting = service.accepted(model=sign_of(0), holdout=many_rows(100_000))
-            fill(small_disk, leaving=2**19)
+            service.reaches(waiting, "running")
+            fill(small_disk, leaving=2**19 if holds == "the files" else 0)
         time.sleep(8)  # longer than all the tries of a job that does not fit
         refusal(service.http.get("/readyz"), "unavailable", 503)
         (small_disk / "filler").unlink()
         assert correct(service.finished(waiting)) == 100_000
+
+
+def test_small_shards_fit_on_a_disk_that_is_nearly_full(tmp_path, small_disk):
+    with Service(tmp_path, storage_url=small_disk.as_uri(), slots=1, shard_seconds=0.01) as service:
+        fill(small_disk, leaving=3 * 2**20)
+        assert correct(service.evaluation(model=padded_sign(0, 20_000), holdout=table(10_000))) == 10_000
+        assert service.logged("Job advanced", shard=0)
+
+
+def test_the_cache_of_an_s3_store_gives_way_to_a_job(tmp_path, small_disk):
+    (tmp_path / "s3").mkdir()
+    with S3(tmp_path / "s3") as s3, Service(tmp_path, data_dir=small_disk, slots=1, **s3.new_settings()) as service:
+        eventually(lambda: has_its_reserve(small_disk))
+        holdout = service.store(many_rows(200_000))
+        (small_disk / "cache" / "files-earlier").write_bytes(bytes(shutil.disk_usage(small_disk).free - 2**21))
+        assert correct(service.evaluation(model=sign_of(0), holdout=holdout)) == 200_000

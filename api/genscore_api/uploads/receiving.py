@@ -47,7 +47,7 @@ def body_with_files(request: Request, project: Project, text_mb: int = 0) -> Asy
     return _body(request, quota_mb + text_mb, refusal)
 
 
-async def whole_body(request: Request, hint: str, most_mb: int = MOST_SMALL_BODY_MB) -> bytes:
+async def whole_body(request: Request, hint: str, most_mb: float = MOST_SMALL_BODY_MB) -> bytes:
     body = bytearray()
     with HeldText() as held:
         async for chunk in _body(request, most_mb, _past_the_limit(most_mb, hint)):
@@ -56,11 +56,11 @@ async def whole_body(request: Request, hint: str, most_mb: int = MOST_SMALL_BODY
     return bytes(body)
 
 
-def _past_the_limit(most_mb: int, hint: str) -> GenscoreError:
+def _past_the_limit(most_mb: float, hint: str) -> GenscoreError:
     return too_large(f"The request is larger than the limit of {most_mb:,} MB.", hint)
 
 
-async def _body(request: Request, most_mb: int, refusal: GenscoreError) -> AsyncIterator[bytes]:
+async def _body(request: Request, most_mb: float, refusal: GenscoreError) -> AsyncIterator[bytes]:
     """Unlike Starlette's stream, it keeps no chunk while it waits for the next."""
     if declared_bytes(request) > most_mb * MB:
         raise refusal

@@ -13,10 +13,12 @@ from fastapi.routing import APIRoute
 from genscore.errors import GenscoreError, quoted
 from genscore_api.access import PROJECT_COOKIE, SIGN_IN, TOKEN_COOKIE, Access, address_of, authorized, caller_of
 from genscore_api.running import TheService
-from genscore_api.uploads.receiving import whole_body
+from genscore_api.uploads.receiving import MOST_SMALL_BODY_MB, whole_body
 from genscore_api.web.layout import page
 from genscore_schemas.teams import PROJECT_NAME
 
+_MOST_SIGN_IN_MB = 0.05
+"""Anyone may send it, so all connections together must not hold enough to keep large forms out."""
 _OWN_ADDRESS = re.compile(r"/(?!/)[\w./:?=&%+~-]*", re.ASCII)
 
 
@@ -51,9 +53,9 @@ def refuse_another_project(request: Request) -> None:
         )
 
 
-async def posted_fields(request: Request) -> dict[str, str]:
+async def posted_fields(request: Request, most_mb: float = MOST_SMALL_BODY_MB) -> dict[str, str]:
     """The filled fields of a form that has no files."""
-    body = await whole_body(request, "Send such long options with the command line, or with curl.")
+    body = await whole_body(request, "Send such long options with the command line, or with curl.", most_mb)
     return dict(parse_qsl(body.decode(errors="replace")))
 
 
@@ -68,7 +70,7 @@ async def sign_in_form(request: Request, then: str = "/") -> Response:
 
 @router.post(SIGN_IN)
 async def sign_in(request: Request) -> Response:
-    fields = await posted_fields(request)
+    fields = await posted_fields(request, _MOST_SIGN_IN_MB)
     token, then = fields.get("token", "").strip(), fields.get("then", "/")
     access: Access = request.app.state.access
     if not await asyncio.to_thread(access.accepts, token):

@@ -20,7 +20,6 @@ from genscore.files import EvaluationFiles
 from genscore.jobs.work import Work
 from genscore.settings import MB
 from genscore.storage.attempts import Conclusion
-from genscore.storage.blobs import free_bytes
 from genscore.storage.jobs import EVALUATION as EVALUATION
 from genscore.storage.shards import Checkpoint, ShardAttempt, record_split, rows_key
 from genscore.storage.uses import record_sketches, record_use
@@ -34,7 +33,6 @@ REHEARSAL = "rehearsal"
 _MOST_SHARDS = 500
 """Dividing stops here, since the summary holds every shard's file open."""
 _ROOM_BESIDE_SHARDS = 4 * MB
-"""Shards stay until their evaluation ends, so if they took the disk's last room, no job could go on."""
 
 
 def _start_evaluation(work: Work) -> None:
@@ -58,12 +56,18 @@ def continue_evaluation(work: Work, attempt: ShardAttempt) -> None:
     elif attempt.number in checkpoint.shards:
         started = time.monotonic()
         _score(work, checkpoint, attempt.number, work.output)
-        if free_bytes(work.store.blobs) < _ROOM_BESIDE_SHARDS:
-            raise disk_full()
+        _leave_room(work, shards=list(checkpoint.shards).index(attempt.number) + 1)
         seconds = checkpoint.seconds_spent + time.monotonic() - started
         work.commit(lambda: attempt.record_scored(work.job, seconds), rows_key(work.job.id, attempt.number))
     else:
         _report(work, _summarise(work, checkpoint))
+
+
+def _leave_room(work: Work, shards: int) -> None:
+    """Shards stay until their evaluation ends, so if they took the disk's last room, no job could go on."""
+    taken = shards * work.output.stat().st_size
+    if work.store.free_bytes() < min(taken, _ROOM_BESIDE_SHARDS):
+        raise disk_full()
 
 
 def _score(work: Work, checkpoint: Checkpoint, number: int, path: Path) -> None:

@@ -15,7 +15,6 @@ from genscore.jobs.peers import BEAT_SECONDS, Identity, Peers
 from genscore.jobs.queue import Queue
 from genscore.jobs.worker import Worker
 from genscore.settings import Settings
-from genscore.storage.blobs import probe
 from genscore.storage.jobs import Job
 from genscore.storage.reserve import Reserve
 from genscore.storage.shards import clear_away_shards
@@ -76,7 +75,7 @@ class Service:
     def check(self) -> None:
         """Raise `unavailable` unless the database and the file store both take a write."""
         self.peers.show_life()
-        probe(self.store.blobs)
+        self.store.check_room()
 
     def drain(self) -> None:
         """Take no more jobs and let the running ones finish. Those that take too long are left for another process."""

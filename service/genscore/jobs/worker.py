@@ -20,7 +20,6 @@ from genscore.jobs.queue import Interrupted, Queue
 from genscore.jobs.work import Work, files_lost
 from genscore.settings import MB, Settings
 from genscore.storage.attempts import Attempt, LeaseLostError
-from genscore.storage.blobs import free_bytes, probe
 from genscore.storage.jobs import Job
 from genscore.storage.outages import outage_of
 from genscore.storage.shards import ShardAttempt
@@ -151,10 +150,11 @@ class Worker:
         for seconds in _PAUSES_ON_A_FULL_DISK:
             with suppress(DiskFullError):
                 return self._work(run, job)
+            self._store.blobs.empty_cache()
             if run.cancelled.wait(seconds):
                 raise sandbox.Cancelled
-            probe(self._store.blobs)
-        raise _does_not_fit(free_bytes(self._store.blobs))
+            self._store.check_room()
+        raise _does_not_fit(self._store.free_bytes())
 
     def _work(self, run: _Run, job: Job) -> None:
         folder = self._store.blobs.scratch / uuid.uuid4().hex
@@ -174,7 +174,7 @@ class Worker:
                 settings=self._settings,
                 store=self._store,
                 queue=self._queue,
-                retrying=partial(self._retrying, run, unless=DiskFullError),
+                retrying=partial(self._retrying, run, on_a_full_disk=False),
             )
             try:
                 if isinstance(run.attempt, ShardAttempt):
@@ -187,7 +187,7 @@ class Worker:
                     raise files_lost() from None
                 raise
 
-    def _retrying(self, run: _Run, action: Callable[[], T], unless: type[Exception] | tuple[()] = ()) -> T:
+    def _retrying(self, run: _Run, action: Callable[[], T], *, on_a_full_disk: bool = True) -> T:
         """Call `action` until it meets no outage. An outage is not the job's fault, so it never fails the job."""
 
         def pause(seconds: float) -> None:
@@ -197,7 +197,7 @@ class Worker:
                 raise sandbox.Cancelled
 
         def is_outage(error: BaseException) -> bool:
-            return isinstance(error, UnavailableError) and not isinstance(error, unless)
+            return on_a_full_disk if isinstance(error, DiskFullError) else isinstance(error, UnavailableError)
 
         return Retrying(retry=retry_if_exception(is_outage), wait=_BACKOFF, sleep=pause)(action)
 

@@ -3,6 +3,8 @@
 import hashlib
 from typing import Any
 
+from pydantic import BaseModel
+
 from genscore_schemas.report import Report
 
 _LONGEST_NAME = 200
@@ -11,7 +13,8 @@ _PROSE = {"summary", "message", "reason", "notes", "steps", "rule", "description
 
 
 def with_bounded_text(report: Report) -> Report:
-    return Report.model_validate(_bounded(report.model_dump(), _LONGEST_NAME))
+    bounded: Report = _bounded(report, _LONGEST_NAME)
+    return bounded
 
 
 def _bounded(value: Any, longest: int) -> Any:
@@ -19,6 +22,9 @@ def _bounded(value: Any, longest: int) -> Any:
         return _cut(value, longest)
     if isinstance(value, list):
         return [_bounded(each, longest) for each in value]
+    if isinstance(value, BaseModel):  # only one that changes is copied, since a report can hold 100,000 classes
+        fields = _bounded(vars(value), longest)
+        return value if fields == vars(value) else value.model_copy(update=fields)
     if isinstance(value, dict):
         return {
             _cut(field, _LONGEST_NAME): _bounded(each, _LONGEST_PROSE if field in _PROSE else longest)

@@ -135,7 +135,7 @@ class _Run:
                     case "result", answer:
                         return answer  # type: ignore[no-any-return]
                     case "problem", problem if problem.detail == disk_full().problem.detail:
-                        raise disk_full()
+                        raise disk_full()  # its class does not cross the channel
                     case "problem", problem:
                         raise GenscoreError.from_problem(problem)
                     case "ready", _ if not self._started:

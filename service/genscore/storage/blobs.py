@@ -2,22 +2,19 @@
 
 import fcntl
 import os
-import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from genscore.errors import GenscoreError, disk_full
+from genscore.errors import GenscoreError
 from genscore.storage.outages import outage_of
 from genscore.storage.uploads import sync
 
 MARK = "database-id"
 """The key that holds the id of the database whose store this is."""
 _PROBE_BYTES = 2**16
-_LEAST_FREE_BYTES = 2**20
-"""With less, hardly any job fits."""
 
 
 class Blobs(Protocol):
@@ -33,6 +30,9 @@ class Blobs(Protocol):
         """A path on this machine to read the content from."""
 
     def delete(self, key: str) -> None: ...
+
+    def empty_cache(self) -> None:
+        """Give up the room that copies take on this machine."""
 
     def mark(self, owner: str) -> str:
         """Write the `MARK` unless there is one, and return the store's. Of two at once, only one writes."""
@@ -69,6 +69,9 @@ class FolderBlobs:
         with outage_of("disk", OSError):
             (self._root / key).unlink(missing_ok=True)
 
+    def empty_cache(self) -> None:
+        """It makes no copies."""
+
     def mark(self, owner: str) -> str:
         with (self._root / MARK).open("a+", errors="replace") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -88,19 +91,11 @@ def probe(blobs: Blobs) -> None:
     with outage_of("disk", OSError):
         try:
             blobs.scratch.mkdir(parents=True, exist_ok=True)
-            if free_bytes(blobs) < _LEAST_FREE_BYTES:
-                raise disk_full()
             path.write_bytes(os.urandom(_PROBE_BYTES))
             blobs.put(key, path)
         finally:
             path.unlink(missing_ok=True)
     blobs.delete(key)
-
-
-def free_bytes(blobs: Blobs) -> int:
-    """On the disk where this process's jobs work."""
-    with outage_of("disk", OSError):
-        return shutil.disk_usage(blobs.scratch).free
 
 
 def lost(key: str) -> GenscoreError:

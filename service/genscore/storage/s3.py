@@ -62,6 +62,10 @@ class S3Blobs:
             self._cached(key).unlink(missing_ok=True)
             self._store.delete(key)
 
+    def empty_cache(self) -> None:
+        with _outages():
+            self._trim_cache(0)
+
     def mark(self, owner: str) -> str:
         with _outages():
             if not self.has(MARK):
@@ -85,7 +89,7 @@ class S3Blobs:
             self._download(key, size, path)
             with suppress(FileExistsError):
                 self._cached(key).hardlink_to(path)
-            self._trim_cache()
+            self._trim_cache(self._cache_bytes)
 
     def _download(self, key: str, size: int, path: Path) -> None:
         """In ranges, since the client's time limit holds for each request, however large."""
@@ -95,12 +99,11 @@ class S3Blobs:
             file.flush()
             os.fsync(file.fileno())  # the cache outlives a power cut, and half a CSV is still a CSV
 
-    def _trim_cache(self) -> None:
+    def _trim_cache(self, room: int) -> None:
         entries = []
         for path in self._cache.iterdir():
             with suppress(FileNotFoundError):
                 entries.append((path.stat(), path))
-        room = self._cache_bytes
         for facts, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
             if facts.st_size <= room:
                 room -= facts.st_size

@@ -8,13 +8,13 @@ from urllib.parse import unquote, urlsplit
 
 import sqlalchemy as sa
 
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, disk_full
 from genscore.settings import MB, Settings
-from genscore.storage.blobs import MARK, Blobs, FolderBlobs
+from genscore.storage.blobs import MARK, Blobs, FolderBlobs, probe
 from genscore.storage.database import Database
 from genscore.storage.files import FileStore
 from genscore.storage.jobs import EVALUATION, JobRecords
-from genscore.storage.outages import waiting_for
+from genscore.storage.outages import outage_of, waiting_for
 from genscore.storage.project_files import ProjectFiles
 from genscore.storage.s3 import S3Blobs
 from genscore.storage.signals import Signals
@@ -24,6 +24,8 @@ from genscore.storage.tokens import Tokens
 from genscore_schemas.teams import Action
 
 DAY_SECONDS = 86400
+_LEAST_FREE_BYTES = MB
+"""With less, hardly any job fits."""
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _ENTRIES = ("genscore.sqlite*", "files", "outputs", "shards", "scratch", "cache", "processes", KEY_FILE)
 
@@ -47,6 +49,18 @@ class Store:
         self.signals.close()
         self.database.close()
         shutil.rmtree(self.blobs.scratch, ignore_errors=True)
+
+    def check_room(self) -> None:
+        """Raise `unavailable` unless the file store takes a write, and this machine's disks have room."""
+        probe(self.blobs)
+        if self.free_bytes() < _LEAST_FREE_BYTES:
+            raise disk_full()
+
+    def free_bytes(self) -> int:
+        """On the disk where jobs work, or on SQLite's if that has less."""
+        folders = [self.blobs.scratch] if self.database.is_postgres else [self.blobs.scratch, self._settings.data_dir]
+        with outage_of("disk", OSError):
+            return min(shutil.disk_usage(folder).free for folder in folders)
 
     def files_of(self, project: str, token: str | None = None) -> ProjectFiles:
         return ProjectFiles(self.database, self.files, project, token, self._settings.project_mb)

@@ -1,6 +1,7 @@
 """Workbooks with cells far from their table, or with many sheets."""
 
 import io
+import re
 import zipfile
 
 import openpyxl
@@ -15,6 +16,7 @@ from genscore.child.datasets.readers import sheet_xml
 from tests.support.formats import saved, zipped
 from tests.support.reading import Reader
 
+SHEET = "xl/worksheets/sheet1.xml"
 ROWS = [["a", "label"], [1.5, 0], [2.5, 1]]
 
 
@@ -35,10 +37,10 @@ def with_cell(written, texts=""):
     """With this XML as the content of the sheet's very last cell, and these shared texts."""
     with zipfile.ZipFile(io.BytesIO(workbook())) as archive:
         members = {name: archive.read(name).decode() for name in archive.namelist()}
-    sheet, shared = "xl/worksheets/sheet1.xml", "xl/sharedStrings.xml"
+    shared = "xl/sharedStrings.xml"
     known = members.get(shared, f'<sst xmlns="{openpyxl.xml.constants.SHEET_MAIN_NS}"></sst>')
     last_row = f'<row r="1048576"><c r="XFD1048576" {written.format(known.count("<si>"))}</c></row>'
-    members[sheet] = members[sheet].replace("</sheetData>", f"{last_row}</sheetData>")
+    members[SHEET] = members[SHEET].replace("</sheetData>", f"{last_row}</sheetData>")
     return zipped({**members, shared: known.replace("</sst>", f"{texts}</sst>")})
 
 
@@ -67,6 +69,15 @@ def test_a_filled_cell_too_far_away_is_named(read, value):
     assert "column AX and row 1048576" in read.refusal(workbook(AX1048576=value), "limit_exceeded")
 
 
+def test_cells_that_do_not_name_their_place_stay_in_their_columns(read):
+    with zipfile.ZipFile(io.BytesIO(workbook(A2=" ", C1="other", C2=7, C3=8, AX1048576=" "))) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members[SHEET] = re.sub(rb' r="[BC]\d"', b"", members[SHEET]).replace(
+        b"</row></sheetData>", b"<c /></row></sheetData>"
+    )
+    assert read(zipped(members)).labels == ["0", "1"]
+
+
 def test_a_far_row_within_the_limit_is_read_beside_a_stray_blank(read):
     result = read(workbook(A9000=3.5, B9000=1, AX1048576=" "))
     assert (result.values.tolist(), result.sources) == ([1.5, 2.5, 3.5], [2, 3, 9000])
@@ -80,5 +91,5 @@ def test_the_number_of_sheets_has_a_limit(read):
 def test_the_extent_is_openpyxls():
     content = workbook(AB7=1, Z90=1)
     sheet = openpyxl.load_workbook(io.BytesIO(content)).active
-    xml = sheet_xml.read(zipfile.ZipFile(io.BytesIO(content)), "xl/worksheets/sheet1.xml")
+    xml = sheet_xml.read(zipfile.ZipFile(io.BytesIO(content)), SHEET)
     assert sheet_xml.Extent.of(xml).cells == sheet.max_row * sheet.max_column

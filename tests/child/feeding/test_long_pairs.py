@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer as Backend
 from tokenizers import models, pre_tokenizers, processors
@@ -37,10 +37,17 @@ def both(processor, max_length, side="right"):
 
 @pytest.mark.parametrize("name", PROCESSORS)
 @settings(max_examples=100)
-@given(st.lists(st.tuples(texts, texts), max_size=4), st.integers(6, 20), st.sampled_from(["left", "right"]))
-def test_the_ids_and_types_are_the_librarys(name, words, max_length, side):
+@given(
+    st.lists(st.tuples(texts, texts), max_size=4),
+    st.integers(6, 20),
+    st.sampled_from(["left", "right"]),
+    st.sampled_from([0, 100]),
+)
+@example([(WORDS[3:5], WORDS[5:7])], 20, "right", 100)
+@example([(WORDS[3:8], WORDS[5:10])], 20, "left", 100)
+def test_the_ids_and_types_are_the_librarys(name, words, max_length, side, width):
     ours, library = both(PROCESSORS[name], max_length, side)
-    pairs = [(" ".join(first), " ".join(second)) for first, second in words]
+    pairs = [(" ".join(first).ljust(width), " ".join(second).ljust(width)) for first, second in words]
 
     def seen(encodings):
         return [(each.ids, each.type_ids, bool(each.overflowing)) for each in encodings]

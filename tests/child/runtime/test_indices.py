@@ -16,7 +16,15 @@ from tests.support.scoring import graph, node, npz, refused, score
 
 ROWS = 5
 TABLE = np.arange(ROWS, dtype="f4")[:, None]
-CONSTANTS = {"table": TABLE, "across": TABLE.T, "one": [1], "two": [2], "second": 1, "shift": 2}
+CONSTANTS = {
+    "table": TABLE,
+    "across": TABLE.T,
+    "one": [1],
+    "two": [2],
+    "second": 1,
+    "shift": 2,
+    "half": np.float32(0.5),
+}
 WAYS = {
     "as it is": [node("Gather", ["table", "x"], ["y"])],
     "one column": [
@@ -26,6 +34,8 @@ WAYS = {
     "shifted": [node("Add", ["x", "shift"], ["shifted"]), node("Gather", ["table", "shifted"], ["y"])],
     "clipped": [node("Clip", ["x", "second", "shift"], ["safe"]), node("Gather", ["table", "safe"], ["y"])],
     "along the second axis": [node("Gather", ["across", "x"], ["y"], axis=1)],
+    "a transposed table": [node("Transpose", ["across"], ["turned"]), node("Gather", ["turned", "x"], ["y"])],
+    "a scaled table": [node("Mul", ["half", "table"], ["scaled"]), node("Gather", ["scaled", "x"], ["y"])],
     "through another table": [
         node("Gather", ["table", "x"], ["looked up"]),
         node("Cast", ["looked up"], ["whole"], to=onnx.TensorProto.INT64),

@@ -120,8 +120,8 @@ class Tokenizer:
         """
         # Beside an empty text, each has the token type of its place.
         texts = self._backend.encode_batch([(first, ""), ("", second)], add_special_tokens=False)
-        shorter, longer = sorted(texts, key=lambda text: len(text) + sum(map(len, text.overflowing)))
-        if len(shorter) == len(longer) > 2:
+        shorter = min(texts, key=lambda text: len(text) + sum(map(len, text.overflowing)))
+        if len(shorter) == self._max_length > 2:
             shorter.truncate(len(shorter) - 1, direction=self._truncation_side)
         return self._backend.post_process(texts[0], texts[1])
 

@@ -1,8 +1,10 @@
 """The places where a graph looks up its inputs' values in a table, such as an embedding."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
 
 from genscore.child.graph.shapes import ELEMENTWISE
@@ -16,7 +18,6 @@ _MAKE_INDICES = {
     *("CumSum", "ReduceSum", "ReduceMin", "ReduceMax", "LabelEncoder", "CategoryMapper", "Imputer", "Scaler"),
 }
 """What may lie between an input and an index. An index that a layer computes is the model's own affair."""
-_KEEP_A_TABLE = {"Identity", "Cast", "DequantizeLinear"}
 _AXIS_ATTRIBUTES = {"Gather": "axis", "GatherElements": "axis", "GatherBlockQuantized": "gather_axis"}
 _FUSED_EMBEDDINGS = {0: 2, 1: 4, 8: 3}
 """Among the inputs of EmbedLayerNormalization: the position of some ids, and that of their table."""
@@ -41,11 +42,10 @@ def find_lookups(graph: GraphProto) -> list[Lookup]:
             if sources.get(indices) and -len(shape := shapes.get(table, ())) <= axis < len(shape):
                 lowest = 0 if node.op_type == "EmbedLayerNormalization" else -shape[axis]
                 lookups.append(Lookup(indices, sources[indices], shape[axis], lowest))
-        if node.op_type == "Constant":
-            shapes |= dict.fromkeys(node.output, tuple(attribute_of(node, "value").t.dims))
-        elif node.op_type in _KEEP_A_TABLE and node.input and node.input[0] in shapes:
-            shapes |= dict.fromkeys(node.output, shapes[node.input[0]])
         operands = list(filter(None, node.input))
+        if all(name in shapes for name in operands):
+            with suppress(ValueError, IndexError):  # onnxruntime says what is wrong with such a node
+                shapes |= _constant_shapes(node, [shapes[name] for name in operands])
         if node.op_type in _MAKE_INDICES and all(name in sources for name in operands):
             sources |= dict.fromkeys(node.output, _union({sources[name] for name in operands}))
     return lookups
@@ -56,7 +56,7 @@ def computing(model: ModelProto, names: Sequence[str]) -> ModelProto:
     needed, nodes = set(names), []
     for node in reversed(model.graph.node):
         if needed.intersection(node.output):
-            needed.update(node.input)
+            needed.update(filter(None, node.input))
             nodes.append(node)
     graph, weights = model.graph, weight_names(model.graph)
     part = helper.make_graph(
@@ -79,6 +79,18 @@ def _tables_read_by(node: NodeProto) -> Iterator[tuple[str, str, int]]:
         for ids, table in _FUSED_EMBEDDINGS.items():
             if max(ids, table) < len(node.input):
                 yield node.input[ids], node.input[table], 0
+
+
+def _constant_shapes(node: NodeProto, operands: Sequence[tuple[int, ...]]) -> dict[str, tuple[int, ...]]:
+    """Of what a node makes from constants, if that may be a table."""
+    if node.op_type == "Constant":
+        return {node.output[0]: tuple(attribute_of(node, "value").t.dims)}
+    if node.op_type == "DequantizeLinear":
+        return {node.output[0]: operands[0]}
+    if node.op_type == "Transpose":
+        order = attribute_of(node, "perm").ints or reversed(range(len(operands[0])))
+        return {node.output[0]: tuple(operands[0][axis] for axis in order)}
+    return {node.output[0]: np.broadcast_shapes(*operands)} if node.op_type in ELEMENTWISE else {}
 
 
 def _union(sets: set[frozenset[str]]) -> frozenset[str]:

@@ -16,14 +16,15 @@ _PREFIX = re.compile(rb"<(/?)[\w.-]+:(?=[cfv][\s/>])")
 _CELL = rb'<c(?=[^<>]*\sr="([A-Z]+)(\d+)")'
 _ERROR_CELL = re.compile(_CELL + rb'(?=[^<>]*\st="e")[^<>]*>\s*(?:<f[^<]*(?:</f>)?\s*)?<v>([^<]*)')
 _UNCALCULATED_CELL = re.compile(_CELL + rb'(?![^<>]*\st="str")[^<>]*><f[^<>]*>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
-_COLUMN = re.compile(rb' r="([A-Z]{1,3})\d')
-_ROW = re.compile(rb' r="[A-Z]{1,3}(\d{1,10})"')
-_WHOLE_CELL = re.compile(rb"<c(\s[^<>]*?)(?:/>|>((?:[^<]++|<(?!/?c[\s/>]))*+)</c>)")
+_COLUMN = re.compile(rb' r="([A-Z]{1,3})\d++"[^<>]*+(?<!/)>')
+_ROW = re.compile(rb' r="[A-Z]{1,3}(\d{1,10})"[^<>]*+(?<!/)>')
+_PLACE = re.compile(rb'\sr="\w+"')
+_WHOLE_CELL = re.compile(rb"<c(\s[^<>]*+)(?<!/)>((?:[^<]++|<(?!/?c[\s/>]))*+)</c>")
 _TAG = re.compile(rb"<[^<>]*>")
 
 
 class Extent(NamedTuple):
-    """From A1 to the last row and column that have a cell. calamine makes room for every cell in between."""
+    """From A1 to the last row and column whose cell is not empty. calamine makes room for every cell in between."""
 
     last_column: str
     last_row: int
@@ -31,8 +32,8 @@ class Extent(NamedTuple):
     @classmethod
     def of(cls, xml: bytes) -> "Extent":
         columns = set(map(itemgetter(1), _COLUMN.finditer(xml)))
-        last_cell = _ROW.search(xml, max(0, xml.rfind(b"<c ")))
-        return cls(max(columns, key=_position, default=b"A").decode(), int(last_cell[1]) if last_cell else 0)
+        last_row = max(map(int, map(itemgetter(1), _ROW.finditer(xml))), default=0)
+        return cls(max(columns, key=_position, default=b"A").decode(), last_row)
 
     @property
     def cells(self) -> int:
@@ -64,15 +65,16 @@ def blank_texts(archive: zipfile.ZipFile) -> set[str]:
     return {str(number) for number, text in enumerate(texts) if not "".join(text.itertext()).strip()}
 
 
-def without_blank_cells(xml: bytes, blanks: Collection[str]) -> bytes:
-    """Without those that hold only a format or spaces. `blanks` are the `blank_texts`."""
+def with_blanks_emptied(xml: bytes, blanks: Collection[str]) -> bytes:
+    """`blanks` are the `blank_texts`. Each cell stays, since one that does not name its place follows the last."""
 
     def unless_blank(cell: re.Match[bytes]) -> bytes:
-        attributes, content = cell[1], cell[2] or b""
+        attributes, content = cell.groups()
         if b't="str"' in attributes:  # a formula that gave a text
             content = content.rpartition(b"</f>")[2]
         shown = html.unescape(_TAG.sub(b"", content).decode(errors="replace")).strip()
-        return b"" if not shown or (b't="s"' in attributes and shown in blanks) else cell[0]
+        is_blank = not shown or (b't="s"' in attributes and shown in blanks)
+        return b"<c%b/>" % b"".join(_PLACE.findall(attributes)) if is_blank else cell[0]
 
     return _WHOLE_CELL.sub(unless_blank, xml)
 

@@ -103,7 +103,7 @@ def _trimmed(file: DatasetFile, archive: zipfile.ZipFile, xmls: Mapping[str, byt
     sparse = [name for name in xmls if is_too_large or xmls[name].count(b"<c ") < _SPARSE_BELOW * extents[name].cells]
     blanks, trimmed = sheet_xml.blank_texts(archive) if sparse else set(), {}
     for name in sparse:
-        xml = sheet_xml.without_blank_cells(xmls[name], blanks)
+        xml = sheet_xml.with_blanks_emptied(xmls[name], blanks)
         if (extent := Extent.of(xml)) != extents[name]:
             trimmed[name], extents[name] = xml, extent
     if sum(extent.cells for extent in extents.values()) > limits.MAX_SHEET_CELLS:
