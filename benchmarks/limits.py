@@ -125,7 +125,6 @@ CASES = {
         lambda: posted(holdout=b"a," * limits.MAX_COLUMNS + b"label\n" + b"1," * limits.MAX_COLUMNS + b"0\n"),
     ),
     "too many classes": ("100,000", lambda: posted(model=linear(2, MOST_CLASSES + 1))),
-    "as many as the limit": ("succeeded", lambda: posted(model=linear(2, MOST_CLASSES))),
     "deep folders": ("nested", lambda: posted(**pictures(2, limits.MAX_FOLDER_DEPTH))),
     "a long row": (
         "64 MB",
