@@ -98,7 +98,7 @@ def client(api, numbers, stop):
         number = next(numbers)
         model, rows = LONG if number % 10 == 0 else SHORT
         wrong = number % 50
-        holdout = table(rows, range(wrong), start=number + 1)
+        holdout = table(rows, range(wrong), start=number * LONG[1] + 1)  # with shared rows, uses could be 2
         headers = {**ASYNC, "Idempotency-Key": str(number)}
         response = patiently(partial(api.post, "/v1/evaluations", headers, model=model, holdout=holdout))
         response.raise_for_status()
@@ -117,8 +117,9 @@ def outcome(api, address, rows, wrong):
         return "failed after repeated deaths" if kept_dying else f"WRONG: {problem['detail']}"
     holdout = evaluation["report"]["holdout"]
     lines = patiently(partial(api.http.get, f"{address}/predictions.csv")).text.splitlines()
-    if (holdout["correct"], holdout["uses"], len(lines)) != (rows - wrong, 1, rows + 1):
-        return "WRONG: its report or its predictions"
+    found, expected = (holdout["correct"], holdout["uses"], len(lines)), (rows - wrong, 1, rows + 1)
+    if found != expected:
+        return f"WRONG: the right rows, the uses and the lines of predictions are {found}, not {expected}"
     return "right, with the slow model" if rows == LONG[1] else "right"
 
 

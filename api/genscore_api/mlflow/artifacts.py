@@ -130,17 +130,20 @@ class Fetcher(ExitStack):
     def _download(self, artifacts: Artifacts, path: str, name: str) -> Upload:
         upload = self.enter_context(self._project.files.receive(name))
         upload.write([])
-        most_mb = self._project.settings.max_upload_mb
         with closing(artifacts.read(path)) as chunks:
             for chunk in chunks:
                 if self._stopping.is_set():
                     raise sandbox.Cancelled
                 self._bytes += len(chunk)
-                if self._bytes > most_mb * MB:
-                    raise GenscoreError(
-                        "limit_exceeded",
-                        f"The files of the version and any baseline are larger than the limit of {most_mb:,} MB.",
-                        "Raise GENSCORE_MAX_UPLOAD_MB.",
-                    )
+                self._check_size(upload.bytes + len(chunk))
                 upload.write([chunk])
         return upload
+
+    def _check_size(self, file_bytes: int) -> None:
+        most_mb, quota_mb = self._project.settings.max_upload_mb, self._project.settings.project_mb
+        if self._bytes > most_mb * MB:
+            detail = f"The files of the version and any baseline are larger than the limit of {most_mb:,} MB."
+            raise GenscoreError("limit_exceeded", detail, "Raise GENSCORE_MAX_UPLOAD_MB.")
+        if quota_mb and file_bytes > quota_mb * MB:
+            detail = f"The project may store {quota_mb:,} MB of files, and one of the model's alone is larger."
+            raise GenscoreError("limit_exceeded", detail, "Raise GENSCORE_PROJECT_MB.")
