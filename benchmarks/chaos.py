@@ -98,7 +98,7 @@ def client(api, numbers, stop):
         number = next(numbers)
         model, rows = LONG if number % 10 == 0 else SHORT
         wrong = number % 50
-        holdout = table(rows, range(wrong), start=number * LONG[1] + 1)  # with shared rows, uses could be 2
+        holdout = table(rows, range(wrong), start=number + 1)
         headers = {**ASYNC, "Idempotency-Key": str(number)}
         response = patiently(partial(api.post, "/v1/evaluations", headers, model=model, holdout=holdout))
         response.raise_for_status()

@@ -93,6 +93,21 @@ def test_the_same_model_on_a_near_copy_is_a_new_use_only_if_it_is_read_in_anothe
     assert counts(service, [SMALL, SMALL[1:], SMALL[1:], SMALL[2:], SMALL], tries) == [1, 1, 1, 2, 2]
 
 
+def test_a_model_is_one_use_on_a_holdout_that_lies_between_two_that_it_was_scored_on(service):
+    rows, model = sample(200), {"model": mlp([2, 1])}
+    windows = [rows[start : start + 100] for start in (0, 12, 6, 6, 6)]
+    tries = [model, model, model, {**model, "threshold": 0.3}, {"model": mlp([2, 2])}]
+    assert counts(service, windows, tries) == [1, 1, 1, 2, 3]
+
+
+def test_another_label_in_the_same_file_is_another_use(service):
+    rows, model = SMALL.append_column("other", [np.arange(100) % 2]), {"model": mlp([2, 2]), "features": ["a", "b"]}
+    headers = {"Genscore-Project": f"p{uuid.uuid4().hex}"}
+    pyarrow.csv.write_csv(rows, file := io.BytesIO())
+    reports = [service.report(headers=headers, holdout=file.getvalue(), label=name, **model) for name in ("label", "other")]
+    assert [report["holdout"]["uses"] for report in reports] == [1, 2]
+
+
 def test_a_near_copy_stays_one_when_it_is_fed_in_another_way(service):
     tries = [{"model": mlp([2, 2], seed)} for seed in range(4)]
     tries[3]["features"] = ["b", "a"]

@@ -8,7 +8,7 @@ dropping or adding a few rows: the uses of a holdout's near copies count as its 
 import json
 import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -55,7 +55,7 @@ def record_use(connection: sa.Connection, job: Job, measurement: Measurement) ->
     counts_as = _repeated_trial(connection, job.project, measurement, same_rows)
     insert = upsert(connection, uses).values(**key, **latest, rows=measurement.holdout.rows, counts_as=counts_as)
     connection.execute(insert.on_conflict_do_update(index_elements=list(key), set_=latest))
-    return History(uses=_count(connection, job.project, digests), baseline=baseline)
+    return History(uses=_count(connection, job.project, digests, same_rows), baseline=baseline)
 
 
 def latest_options(connection: sa.Connection, project: str, model: str, holdout: str) -> dict[str, Any] | None:
@@ -116,20 +116,25 @@ def _all_digests(connection: sa.Connection, project: str, digests: set[str]) -> 
         digests = linked
 
 
-def _count(connection: sa.Connection, project: str, digests: Collection[str]) -> int:
-    """The distinct trials of each model on the holdout with these digests. No further use can lower this."""
-    columns = sa.select(uses.c.model, _COUNTED_TRIAL.label("trial"), uses.c.correct)
-    results: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+def _count(connection: sa.Connection, project: str, digests: Collection[str], rows: Collection[str]) -> int:
+    """`digests` are all of the holdout's, and `rows` those of its rows and their near copies. No use lowers this."""
+    columns = sa.select(uses.c.model, _COUNTED_TRIAL.label("trial"), uses.c.correct, uses.c.reading, uses.c.rows_digest)
+    results: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    ways: defaultdict[str, set[str]] = defaultdict(set)
     for use in connection.execute(columns.where(uses.c.project == project, uses.c.holdout.in_(digests))):
-        results[use.model, use.trial].add(use.correct)
+        results[use.model][use.trial].add(use.correct)
+        ways[use.model].add(use.reading if use.rows_digest in rows else use.trial)
+    # Two near copies of these rows need not be near each other, and then one reading has a trial on each.
+    return sum(min(_distinct_trials(results[model]), len(ways[model])) for model in results)
 
-    def repeats_an_old_use(model: str, trial: str) -> bool:
-        """A trial that gets as many rows right as an unknown one did is taken to be that one."""
-        old = results.get((model, _UNKNOWN))
-        return trial != _UNKNOWN and old is not None and len((old | results[model, trial]) - {_NOT_COUNTED}) == 1
 
-    counted_twice = {model for model, trial in results if repeats_an_old_use(model, trial)}
-    return len(results) - len(counted_twice)
+def _distinct_trials(results: Mapping[str, set[int]]) -> int:
+    """From each trial's right rows. One that gets as many right as an unknown one did is taken to be that one."""
+    if (old := results.get(_UNKNOWN)) is None:
+        return len(results)
+    known = (correct for trial, correct in results.items() if trial != _UNKNOWN)
+    is_repeated = any(len((old | correct) - {_NOT_COUNTED}) == 1 for correct in known)
+    return len(results) - is_repeated
 
 
 def _uses_of(connection: sa.Connection, project: str, model: str) -> list[sa.Row[Any]]:
