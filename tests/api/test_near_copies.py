@@ -101,10 +101,10 @@ def test_a_model_is_one_use_on_a_holdout_that_lies_between_two_that_it_was_score
 
 
 def test_another_label_in_the_same_file_is_another_use(service):
-    rows, model = SMALL.append_column("other", [np.arange(100) % 2]), {"model": mlp([2, 2]), "features": ["a", "b"]}
+    pyarrow.csv.write_csv(SMALL.append_column("other", [np.arange(100) % 2]), file := io.BytesIO())
     headers = {"Genscore-Project": f"p{uuid.uuid4().hex}"}
-    pyarrow.csv.write_csv(rows, file := io.BytesIO())
-    reports = [service.report(headers=headers, holdout=file.getvalue(), label=name, **model) for name in ("label", "other")]
+    fields = {"model": mlp([2, 2]), "holdout": file.getvalue(), "features": ["a", "b"]}
+    reports = [service.report(headers=headers, label=label, **fields) for label in ("label", "other")]
     assert [report["holdout"]["uses"] for report in reports] == [1, 2]
 
 
