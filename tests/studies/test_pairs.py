@@ -25,7 +25,7 @@ METRICS = ["roc_auc", "log_loss", "brier"]
 def evaluated(tmp_path):
     def evaluate(name, model, x, classes=("ok", "fraud")):
         report = score(model, npz(x=x, y=LABELS), tmp_path / name, classes=list(classes))
-        return stored_rows(name, report, Options())
+        return name, stored_rows(report, Options())
 
     return evaluate
 
@@ -33,8 +33,8 @@ def evaluated(tmp_path):
 @pytest.fixture
 def beats(tmp_path):
     def compare(best, other, metric):
-        assert metric in best.metrics.keys() & other.metrics
-        return PairedTest(best, metric, lambda name: nullcontext(tmp_path / name), 0.95).clearly_beats(other)
+        assert metric in best[1].metrics.keys() & other[1].metrics
+        return PairedTest(*best, metric, lambda name: nullcontext(tmp_path / name), 0.95).clearly_beats(*other)
 
     return compare
 

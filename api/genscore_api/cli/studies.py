@@ -68,6 +68,7 @@ def _ranked(
 ) -> HoldoutRanking:
     """Nothing is stored, so each model's name stands in the place of an evaluation's id."""
     from genscore.contract.history import History
+    from genscore.studies.briefs import brief_of
     from genscore.studies.ranking import contender, rank_holdout
 
     contenders = []
@@ -76,7 +77,8 @@ def _ranked(
         for name, files in models.items():
             with prefixed(f"With the model {quoted(name)}: "):
                 report = evaluation.evaluate(files, options, predictions[name], control, History(uses=len(models)))
-            contenders.append(contender(name, report, options.model_copy(update={"name": name}), options.confidence))
+            named = options.model_copy(update={"name": name})
+            contenders.append(contender(name, brief_of(report, options), named, options.confidence))
         query = RankingQuery(confidence=options.confidence, metric=metric)
         return rank_holdout(report.holdout.digest, contenders, query, lambda name: nullcontext(predictions[name]))
 

@@ -2,26 +2,26 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
-from genscore.errors import GenscoreError, quoted, without_cells
+from genscore.errors import GenscoreError, UnavailableError, quoted, without_cells
 from genscore.files import COMPANION_FILES, DIGEST, File
 from genscore.policies.withholding import without_rows
-from genscore.report.headline import headline
 from genscore.report.stored import upgraded
 from genscore.storage.jobs import EVALUATION, Job
 from genscore.storage.store import Store, output_key
 from genscore.storage.uses import latest_options
 from genscore.storage.verdicts import VerdictRecords, covering
+from genscore.studies.briefs import Brief, brief_of
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery
-from genscore_schemas.options import GATE_LIMITS
+from genscore_schemas.options import GATE_LIMITS, Options
 from genscore_schemas.policy import Overruling
 from genscore_schemas.report import Report
 
 EVALUATION_ID = re.compile("[0-9a-f]{32}")
-_REPORTS_AT_ONCE = 100
+_BRIEFS_AT_ONCE = 200
 
 
 class Evaluations:
@@ -36,26 +36,26 @@ class Evaluations:
     def page(self, query: EvaluationQuery) -> EvaluationPage:
         jobs, cursor = self._store.jobs.page(self._project, query, only_policies=self._is_submitter)
         total = self._store.jobs.total(self._project, query, only_policies=self._is_submitter)
-        return EvaluationPage(items=self.shown(jobs, brief=query.brief), next=cursor, total=total)
+        return EvaluationPage(items=self.shown(jobs), next=cursor, total=total)
 
-    def shown(self, jobs: Sequence[Job], *, brief: bool = False) -> list[Evaluation]:
+    def shown(self, jobs: Sequence[Job]) -> list[Evaluation]:
         """As the caller may see them."""
         overruled = self._overruled(jobs)
-        return [self._shown(job, brief).model_copy(update=overruled.get(job.id)) for job in jobs]
+        return [self._shown(job).model_copy(update=overruled.get(job.id)) for job in jobs]
 
     def options_of(self, model: str, holdout: str) -> dict[str, Any] | None:
         """The options with which the model was last scored on that holdout, or else on any. Deleting keeps them."""
         with self._store.database.transaction() as connection:
             return latest_options(connection, self._project, model, holdout)
 
-    def scored_on(self, holdout: str) -> Iterator[Job]:
+    def scored_on(self, holdout: str) -> Iterator[tuple[Job, Brief]]:
         """The evaluations that have succeeded on that holdout, newest first."""
         if not DIGEST.fullmatch(holdout):
             return
-        query = EvaluationQuery(holdout=holdout, status="succeeded", limit=_REPORTS_AT_ONCE)
+        query = EvaluationQuery(holdout=holdout, status="succeeded", brief=True, limit=_BRIEFS_AT_ONCE)
         while True:
             jobs, cursor = self._store.jobs.page(self._project, query)
-            yield from jobs
+            yield from ((job, brief) for job in jobs if (brief := self._brief(job)))
             if cursor is None:
                 return
             query = query.model_copy(update={"cursor": cursor})
@@ -77,7 +77,20 @@ class Evaluations:
             )
         return job
 
-    def _shown(self, job: Job, brief: bool) -> Evaluation:
+    def _brief(self, job: Job) -> Brief | None:
+        """None unless the job has succeeded."""
+        if job.brief or job.status != "succeeded":
+            return job.brief
+        whole = job if job.result else self._store.jobs.get(job.id)
+        if whole is None:  # it has just been deleted
+            return None
+        brief = brief_of(upgraded(whole.result_as(Report)), Options.model_validate(job.options))
+        with suppress(UnavailableError):  # a full disk must not stop reading
+            self._store.jobs.keep_brief(job.id, brief)
+        return brief
+
+    def _shown(self, job: Job) -> Evaluation:
+        brief = self._brief(job)
         report, problem = upgraded(job.result_as(Report)) if job.result else None, job.problem
         if self._is_submitter:
             report, problem = report and without_rows(report), problem and without_cells(problem)
@@ -89,12 +102,12 @@ class Evaluations:
             created_at=job.created_at,
             finished_at=job.finished_at,
             progress=job.progress,
-            report=None if brief else report,
+            report=report,
             problem=problem,
             verdict=job.verdict,
             files={role: name_of(files) for role, files in job.files.items()},
             limits=limits_of(job.terms.options if job.terms else job.options),
-            headline=headline(report) if report else None,
+            headline=brief.headline if brief else None,
             options=job.options,
             token=job.token,
             policy=job.terms and job.terms.policy,

@@ -24,6 +24,7 @@ from genscore.storage.jobs import EVALUATION as EVALUATION
 from genscore.storage.shards import Checkpoint, ShardAttempt, record_split, rows_key
 from genscore.storage.uses import record_sketches, record_use
 from genscore.storage.verdicts import record_pass, standing
+from genscore.studies.briefs import brief_of
 from genscore_schemas.options import Options
 
 CAPACITY = "capacity"
@@ -115,6 +116,7 @@ def _report(work: Work, measurement: Measurement) -> None:
         record=record,
         build=lambda history: evaluation.report(measurement, options, history),
         follow=lambda connection, report: record_pass(connection, job, report),
+        brief=lambda report: brief_of(report, options),
     )
     work.succeed(conclusion, with_output=True)
 

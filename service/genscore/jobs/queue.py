@@ -3,6 +3,7 @@
 A background workflow mostly waits, for jobs or for another service, so it has a queue of its own and takes no slot.
 """
 
+import contextvars
 import math
 import time
 from collections.abc import Callable, Collection
@@ -70,18 +71,19 @@ class Queue:
     def start(self, run: Callable[[str, int | None], None]) -> None:
         """Call `run(job id, shard)` for each job or shard that this process takes, at least once, in its own thread."""
 
-        def run_as_step(job_id: str, shard: int | None) -> None:
-            DBOS.run_step({"name": "run"}, run, job_id, shard)  # only a step may queue more work in a transaction
+        def run_apart(job_id: str, shard: int | None) -> None:
+            # In a workflow's context, only a step may queue more work in a transaction, and a step costs a commit.
+            contextvars.Context().run(run, job_id, shard)
             self._wakers.submit(self._wake_after, _workflow_id(job_id, shard))
 
         # The job's record counts the attempts, because it must also hold the problem when they run out.
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def job(job_id: str) -> None:
-            run_as_step(job_id, None)
+            run_apart(job_id, None)
 
         @DBOS.workflow(name=_SHARD_WORKFLOW, max_recovery_attempts=None)
         def shard(job_id: str, number: int) -> None:
-            run_as_step(job_id, number)
+            run_apart(job_id, number)
 
         DBOS(
             config={

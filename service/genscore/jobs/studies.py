@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from genscore.errors import GenscoreError, blamed, marked
 from genscore.jobs.evaluations import Evaluations, name_of
-from genscore.report.stored import upgraded
 from genscore.studies import cross_validation as folds
 from genscore.studies.ranking import contender, rank_holdout
 from genscore_schemas.evaluation import Evaluation
@@ -15,11 +14,11 @@ from genscore_schemas.studies import CrossValidation, CrossValidationRequest, Ho
 
 def ranking(evaluations: Evaluations, holdout: str, query: RankingQuery) -> HoldoutRanking:
     contenders = []
-    for job in evaluations.scored_on(holdout):
-        report, options = upgraded(job.result_as(Report)), Options.model_validate(job.options)
+    for job, brief in evaluations.scored_on(holdout):
+        options = Options.model_validate(job.options)
         file_name = name_of(job.files["model"])
         images = job.files["images"][0].digest if "images" in job.files else None
-        found = contender(job.id, report, options, query.confidence, file_name, job.created_at, images)
+        found = contender(job.id, brief, options, query.confidence, file_name, job.created_at, images)
         entry = found.entry.model_copy(update={"verdict": job.verdict})  # a revocation overrules the report's
         contenders.append(replace(found, entry=entry))
     return rank_holdout(holdout, contenders, query, evaluations.predictions)

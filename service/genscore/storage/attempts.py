@@ -13,11 +13,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from genscore.storage.database import Database
-from genscore.storage.jobs import Job, finish
+from genscore.storage.jobs import IS_THE_JOB, Job, change_job, finish
 from genscore.storage.tables import jobs, shards
+from genscore.studies.briefs import Brief
 from genscore_schemas.base import Schema
 from genscore_schemas.evaluation import Progress
 from genscore_schemas.problem import Problem
+
+# An update that changes nothing is the one row lock that both databases have.
+_LOCK = jobs.update().where(IS_THE_JOB, jobs.c.finished_at.is_(None)).values(lease=jobs.c.lease)
+_LOCK_AND_READ = _LOCK.returning(jobs)
+_LOCK_IF_LEASED = _LOCK.where(jobs.c.lease == sa.bindparam("held"))
+_IS_CUT = sa.select(sa.exists().where(shards.c.job == sa.bindparam("job")))
 
 
 class LeaseLostError(Exception):
@@ -36,6 +43,8 @@ class Conclusion:
     """Runs once before `record`, which is tried several times. What it writes stays, even if the job then fails."""
     follow: Callable[[sa.Connection, Any], None] = lambda *_: None
     """Takes the result, once, in the transaction that stores it."""
+    brief: Callable[[Any], Brief | None] = lambda _: None
+    """Takes the result, outside any transaction."""
 
 
 class Attempt:
@@ -51,11 +60,10 @@ class Attempt:
 
     def start(self) -> Job | None:
         """Take the lease. None if there is nothing to do: the job is finished, deleted or cut into shards."""
-        is_cut = sa.exists().where(shards.c.job == self.job_id)
         with self._database.transaction(synced=False) as connection:
             # The lock comes first, so that the next statement sees the shards of an attempt that is just committing.
             job = self._lock_job(connection)
-            if job is None or connection.scalar(sa.select(is_cut)):
+            if job is None or connection.scalar(_IS_CUT, {"job": self.job_id}):
                 return None
             count = job.attempts + 1
             self._change_job(connection, status="running", attempts=count, lease=self._lease, turn=None, progress=None)
@@ -65,7 +73,7 @@ class Attempt:
     def hand_back(self) -> None:
         """End the attempt without counting it, since the job was not at fault."""
         with self.fenced(synced=False) as connection:
-            self._change_job(connection, status="queued", attempts=jobs.c.attempts - 1, lease=None, progress=None)
+            self._change_job(connection, status="queued", attempts=self.count - 1, lease=None, progress=None)
 
     def note_progress(self, progress: Progress | None) -> None:
         with self.fenced(synced=False) as connection:
@@ -79,10 +87,11 @@ class Attempt:
                 trial.rollback()
         while True:
             result = conclusion.build(expected)
+            brief = conclusion.brief(result)
             with self.fenced() as connection:
                 recorded = conclusion.record(connection)
                 if recorded == expected:
-                    self._finish(connection, result=result)
+                    finish(connection, self.job_id, result, brief=brief)
                     conclusion.follow(connection, result)
                     break
                 connection.rollback()  # another job finished meanwhile, so this result is out of date
@@ -91,7 +100,7 @@ class Attempt:
 
     def fail(self, problem: Problem) -> None:
         with self.fenced() as connection:
-            self._finish(connection, problem=problem)
+            finish(connection, self.job_id, problem=problem)
 
     @contextmanager
     def fenced(self, *, synced: bool = True) -> Iterator[sa.Connection]:
@@ -102,20 +111,15 @@ class Attempt:
             yield connection
 
     def _holds_lease(self, connection: sa.Connection) -> bool:
-        return self._lock_job(connection, jobs.c.lease == self._lease) is not None
+        return bool(connection.execute(_LOCK_IF_LEASED, {"job": self.job_id, "held": self._lease}).rowcount)
 
-    def _lock_job(self, connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Job | None:
-        """The job, if it is unfinished. An update that changes nothing is the one row lock that both databases have."""
-        lock = jobs.update().where(jobs.c.id == self.job_id, jobs.c.finished_at.is_(None), *conditions)
-        row = connection.execute(lock.values(lease=jobs.c.lease).returning(jobs)).mappings().one_or_none()
+    def _lock_job(self, connection: sa.Connection) -> Job | None:
+        """The job, if it is unfinished."""
+        row = connection.execute(_LOCK_AND_READ, {"job": self.job_id}).mappings().one_or_none()
         return Job.model_validate(row) if row else None
 
     def _change_job(self, connection: sa.Connection, **values: object) -> None:
-        connection.execute(jobs.update().where(jobs.c.id == self.job_id).values(values))
+        change_job(connection, self.job_id, **values)
 
     def _store_progress(self, connection: sa.Connection, progress: Progress | None) -> None:
         self._change_job(connection, progress=progress and progress.model_dump_json())
-
-    def _finish(self, connection: sa.Connection, result: Schema | None = None, problem: Problem | None = None) -> None:
-        self._change_job(connection, lease=None, turn=None)
-        finish(connection, self.job_id, result, problem)

@@ -15,6 +15,7 @@ from genscore_schemas.teams import Action, AuditEntry, AuditPage, AuditQuery
 ROLES = ("model", "holdout", "baseline", "train", "images")
 """The files whose digests an entry has."""
 MOST_OPTIONS_BYTES = 2**15
+_ADD_ENTRY = audit.insert()
 
 
 def record(connection: sa.Connection, project: str, token: str | None, action: Action, **facts: str | None) -> None:
@@ -22,7 +23,7 @@ def record(connection: sa.Connection, project: str, token: str | None, action: A
     if options := facts.get("options"):
         facts["options"] = _abridged(options)
     entry = {"project": project, "at": time.time(), "token": token, "action": action, **facts}
-    connection.execute(audit.insert(), entry)
+    connection.execute(_ADD_ENTRY, entry)
 
 
 def _abridged(options: str) -> str:
@@ -39,6 +40,6 @@ def page(database: Database, project: str, query: AuditQuery) -> AuditPage:
     equal = {"project": project, **query.model_dump(include={"evaluation", "policy"}, exclude_none=True)}
     fitting = sa.and_(*(audit.c[column] == value for column, value in equal.items()))
     with database.transaction() as connection:
-        rows, cursor = queries.page(connection, audit, fitting, query)
+        rows, cursor = queries.page(connection, sa.select(audit).where(fitting), query)
     entries = [AuditEntry.model_validate(row | {"options": json.loads(row["options"] or "null")}) for row in rows]
     return AuditPage(items=entries, next=cursor)

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -103,6 +103,21 @@ def rights_checked() -> Iterator[None]:
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can say what to do on a conflict."""
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def built_once(build: Callable[[sa.Connection], sa.Executable]) -> Callable[[sa.Connection], sa.Executable]:
+    """For an `upsert` that every job sends. Building a statement takes several times as long as running it.
+
+    For that reason the other statements of every job are constants, with bound parameters.
+    """
+    by_dialect: dict[str, sa.Executable] = {}
+
+    def statement(connection: sa.Connection) -> sa.Executable:
+        if connection.dialect.name not in by_dialect:
+            by_dialect[connection.dialect.name] = build(connection)
+        return by_dialect[connection.dialect.name]
+
+    return statement
 
 
 def _prepare_postgres(connection: sa.Connection) -> None:

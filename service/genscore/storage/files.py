@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from genscore.errors import GenscoreError
 from genscore.files import File, LocalFile
 from genscore.storage.blobs import Blobs
-from genscore.storage.database import Database, upsert
+from genscore.storage.database import Database, built_once, upsert
 from genscore.storage.tables import contents, erasures, project_files
 from genscore.storage.uploads import Upload
 
@@ -30,6 +30,12 @@ A single file's digest may be followed by a slash and the name that the file is 
 
 _CLAIM_SECONDS = 86400
 """A claim that has not been given up after this long belongs to a process that died."""
+_CLAIM_CUTOFF = sa.bindparam("claim_cutoff", callable_=lambda: time.time() - _CLAIM_SECONDS, type_=sa.Double)
+_IS_UNCLAIMED = (contents.c.claims <= 0) | (contents.c.claimed_at < _CLAIM_CUTOFF)
+_IS_UNHELD = _IS_UNCLAIMED & ~sa.exists().where(project_files.c.digest == contents.c.digest)
+_IS_AMONG_THESE = contents.c.digest.in_(sa.bindparam("digests"))
+_GIVE_UP = contents.delete().where(_IS_AMONG_THESE, _IS_UNHELD).returning(contents.c.digest)
+_NEXT_GENERATION = sa.select(sa.func.max(erasures.c.generation) + 1).where(erasures.c.digest == sa.bindparam("digest"))
 
 
 class Blob(NamedTuple):
@@ -87,18 +93,14 @@ class FileStore:
 
     def lock(self, connection: sa.Connection, digests: Collection[str], claims: int = 0) -> None:
         """Hold these blobs' rows until the transaction ends, and add to their claims."""
-        insert = upsert(connection, contents)
-        changes: dict[str, object] = {"claims": contents.c.claims + claims}
-        if claims > 0:
-            changes["claimed_at"] = insert.excluded.claimed_at
+        claim = {"claims": max(claims, 0), "added": claims, "claimed_at": time.time()}
         # Taking the rows in one order keeps two requests from deadlocking.
-        rows = [{"digest": digest, "claims": max(claims, 0), "claimed_at": time.time()} for digest in sorted(digests)]
-        connection.execute(insert.on_conflict_do_update(index_elements=["digest"], set_=changes), rows)
+        connection.execute(_claim(connection), [{"digest": digest, **claim} for digest in sorted(digests)])
 
     def give_up_unheld(self, connection: sa.Connection, digests: Collection[str]) -> list[Blob]:
         """Those of these locked blobs that no project holds and no request has claimed. Commit, then `erase` them."""
-        unheld = contents.delete().where(contents.c.digest.in_(digests), _unheld()).returning(contents.c.digest)
-        blobs = [_current(connection, digest) for digest in connection.scalars(unheld).all()]
+        unheld = connection.scalars(_GIVE_UP, {"digests": list(digests)}).all()
+        blobs = [_current(connection, digest) for digest in unheld]
         if blobs:
             connection.execute(erasures.insert(), [{**blob._asdict(), "is_done": False} for blob in blobs])
         return blobs
@@ -113,7 +115,7 @@ class FileStore:
     def sweep(self) -> None:
         """Remove the blobs that were left by a process that died, or met an outage, while it stored or erased them."""
         with self._database.transaction() as connection:
-            digests = connection.scalars(sa.select(contents.c.digest).where(_unheld())).all()
+            digests = connection.scalars(sa.select(contents.c.digest).where(_IS_UNHELD)).all()
         for digest in digests:
             with self._database.transaction(freeing=True) as connection:
                 self.lock(connection, [digest])
@@ -129,10 +131,14 @@ class FileStore:
 
 
 def _current(connection: sa.Connection, digest: str) -> Blob:
-    next_generation = sa.select(sa.func.max(erasures.c.generation) + 1).where(erasures.c.digest == digest)
-    return Blob(digest, connection.scalar(next_generation) or 0)
+    return Blob(digest, connection.scalar(_NEXT_GENERATION, {"digest": digest}) or 0)
 
 
-def _unheld() -> sa.ColumnElement[bool]:
-    unclaimed = (contents.c.claims <= 0) | (contents.c.claimed_at < time.time() - _CLAIM_SECONDS)
-    return unclaimed & ~sa.exists().where(project_files.c.digest == contents.c.digest)
+@built_once
+def _claim(connection: sa.Connection) -> sa.Executable:
+    insert = upsert(connection, contents)
+    changes = {
+        "claims": contents.c.claims + sa.bindparam("added"),
+        "claimed_at": sa.case((insert.excluded.claims > 0, insert.excluded.claimed_at), else_=contents.c.claimed_at),
+    }
+    return insert.on_conflict_do_update(index_elements=["digest"], set_=changes)

@@ -11,8 +11,9 @@ from pydantic import Json, TypeAdapter
 from genscore.files import File, model_digest
 from genscore.policies.rules import Terms
 from genscore.storage import audit, queries
-from genscore.storage.database import Database, upsert
-from genscore.storage.tables import job_tags, jobs, needed_files, policies, reigns
+from genscore.storage.database import Database, built_once, upsert
+from genscore.storage.tables import job_tags, jobs, needed_files, policies, reigns, results
+from genscore.studies.briefs import Brief
 from genscore_schemas.base import Schema
 from genscore_schemas.evaluation import EvaluationQuery, Progress, Status
 from genscore_schemas.gate import Verdict
@@ -26,6 +27,16 @@ EVALUATION = "evaluation"
 Result = TypeVar("Result", bound=Schema)
 _AUDITED = jobs.c["id", "project", "token", "kind", "files", "policy", "options", "verdict"]
 FILES_BY_ROLE = TypeAdapter(dict[str, list[File]])
+IS_THE_JOB = jobs.c.id == sa.bindparam("job")
+_WITH_RESULTS = sa.select(jobs, results.c.result).outerjoin_from(jobs, results)
+_BY_ID = _WITH_RESULTS.where(IS_THE_JOB)
+_BY_KEY = _WITH_RESULTS.where(jobs.c.idempotency_key == sa.bindparam("key"))
+_QUEUED = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.project == sa.bindparam("project"))
+_CHANGE = jobs.update().where(IS_THE_JOB)
+_FINISH = _CHANGE.where(jobs.c.finished_at.is_(None)).returning(*_AUDITED)
+_ADD_RESULT = results.insert()
+_NEED_FILES = needed_files.insert()
+_RELEASE_FILES = needed_files.delete().where(needed_files.c.job == sa.bindparam("job"))
 
 
 class Job(Schema):
@@ -48,8 +59,10 @@ class Job(Schema):
     """None without a policy."""
     progress: Json[Progress] | None
     problem: Json[Problem] | None
-    result: str | None
-    """JSON, whose schema depends on the kind."""
+    brief: Json[Brief] | None
+    """Of an evaluation that has succeeded. One from an earlier storage format has none until it is first shown."""
+    result: str | None = None
+    """JSON, whose schema depends on the kind. A brief page leaves it out."""
 
     @property
     def finished(self) -> bool:
@@ -67,19 +80,19 @@ class JobRecords:
     def add(self, connection: sa.Connection, columns: Mapping[str, object]) -> Job | None:
         """Record a queued job and the files that it needs. None if another job has taken the idempotency key."""
         values = {**columns, "status": "queued", "attempts": 0, "created_at": time.time()}
-        insert = upsert(connection, jobs).on_conflict_do_nothing().returning(jobs)
-        row = connection.execute(insert, values).mappings().one_or_none()
+        row = connection.execute(_add(connection), values).mappings().one_or_none()
         if row is None:
             return None
         job = Job.model_validate(row)
         digests = {file.digest for group in job.files.values() for file in group}
-        connection.execute(needed_files.insert(), [{"job": job.id, "digest": digest} for digest in digests])
+        connection.execute(_NEED_FILES, [{"job": job.id, "digest": digest} for digest in digests])
         if tags := set(job.options.get("tags", [])):
             connection.execute(job_tags.insert(), [{"job": job.id, "tag": tag} for tag in tags])
         return job
 
     def queued(self, connection: sa.Connection, project: str) -> int:
-        return _count(connection, (jobs.c.status == "queued") & (jobs.c.project == project))
+        count: int = connection.execute(_QUEUED, {"project": project}).scalar_one()
+        return count
 
     def counts(self) -> dict[str, int]:
         """How many jobs have each status."""
@@ -88,20 +101,25 @@ class JobRecords:
             return {row[0]: row[1] for row in rows}
 
     def get(self, job_id: str) -> Job | None:
-        return self._one(jobs.c.id == job_id)
+        return self._one(_BY_ID, job=job_id)
 
     def with_key(self, idempotency_key: str) -> Job | None:
-        return self._one(jobs.c.idempotency_key == idempotency_key)
+        return self._one(_BY_KEY, key=idempotency_key)
 
     def page(self, project: str, query: EvaluationQuery, only_policies: bool = False) -> tuple[list[Job], str | None]:
         """A page of the project's evaluations that fit the query, and the cursor of the next page."""
+        listed = sa.select(jobs) if query.brief else _WITH_RESULTS
         with self._database.transaction() as connection:
-            rows, cursor = queries.page(connection, jobs, _fitting(project, query, only_policies), query)
+            rows, cursor = queries.page(connection, listed.where(_fitting(project, query, only_policies)), query)
         return [Job.model_validate(row) for row in rows], cursor
 
     def total(self, project: str, query: EvaluationQuery, only_policies: bool) -> int:
         with self._database.transaction() as connection:
-            return _count(connection, _fitting(project, query, only_policies))
+            return connection.scalar(sa.select(sa.func.count()).where(_fitting(project, query, only_policies))) or 0
+
+    def keep_brief(self, job_id: str, brief: Brief) -> None:
+        with self._database.transaction(synced=False) as connection:
+            change_job(connection, job_id, brief=brief.model_dump_json())
 
     def older_than(self, seconds: float, kind: str) -> list[str]:
         """Without the passes of the champions, which a pipeline that runs again is answered with."""
@@ -118,29 +136,40 @@ class JobRecords:
             if row:
                 _audit(connection, row, token, action)
 
-    def _one(self, condition: sa.ColumnElement[bool]) -> Job | None:
+    def _one(self, query: sa.Executable, **parameters: str) -> Job | None:
         with self._database.transaction() as connection:
-            row = connection.execute(sa.select(jobs).where(condition)).mappings().one_or_none()
+            row = connection.execute(query, parameters).mappings().one_or_none()
         return Job.model_validate(row) if row else None
 
 
+def change_job(connection: sa.Connection, job_id: str, **values: object) -> None:
+    connection.execute(_CHANGE, {"job": job_id, **values})
+
+
 def finish(
-    connection: sa.Connection, job_id: str, result: Schema | None = None, problem: Problem | None = None
+    connection: sa.Connection,
+    job_id: str,
+    result: Schema | None = None,
+    problem: Problem | None = None,
+    brief: Brief | None = None,
 ) -> bool:
     """Store the job's result or its problem, and let go of its files. False if it was finished or deleted already."""
     values = {
         "status": "failed" if problem else "succeeded",
         "finished_at": time.time(),
         "progress": None,
-        "result": result.model_dump_json() if result else None,
+        "lease": None,
+        "turn": None,
+        "brief": brief.model_dump_json() if brief else None,
         "problem": problem.model_dump_json() if problem else None,
         "verdict": result.gate.verdict if isinstance(result, Report) and result.gate else None,
     }
-    update = jobs.update().where(jobs.c.id == job_id, jobs.c.finished_at.is_(None)).values(values)
-    row = connection.execute(update.returning(*_AUDITED)).one_or_none()
+    row = connection.execute(_FINISH, {"job": job_id, **values}).one_or_none()
     if row is None:
         return False
-    connection.execute(needed_files.delete().where(needed_files.c.job == job_id))
+    if result:
+        connection.execute(_ADD_RESULT, {"job": job_id, "result": result.model_dump_json()})
+    connection.execute(_RELEASE_FILES, {"job": job_id})
     _audit(connection, row, row.token, "failed" if problem else "evaluated")
     return True
 
@@ -162,8 +191,9 @@ def _fitting(project: str, query: EvaluationQuery, only_policies: bool) -> sa.Co
     return sa.and_(jobs.c.project == project, jobs.c.kind == EVALUATION, *conditions)
 
 
-def _count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
-    return connection.scalar(sa.select(sa.func.count()).select_from(jobs).where(condition)) or 0
+@built_once
+def _add(connection: sa.Connection) -> sa.Executable:
+    return upsert(connection, jobs).on_conflict_do_nothing().returning(jobs)
 
 
 def _audit(connection: sa.Connection, job: sa.Row[Any], token: str | None, action: Action) -> None:

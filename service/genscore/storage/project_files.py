@@ -9,7 +9,7 @@ from genscore.errors import GenscoreError, NotFoundError, quoted
 from genscore.files import DIGEST, File, model_digest
 from genscore.settings import MB
 from genscore.storage import audit, queries
-from genscore.storage.database import Database, upsert
+from genscore.storage.database import Database, built_once, upsert
 from genscore.storage.files import FileStore, UploadOrDigest
 from genscore.storage.tables import jobs, manifests, needed_files, policy_files, project_files
 from genscore.storage.uploads import Upload
@@ -48,18 +48,11 @@ class ProjectFiles:
         distinct = {file.digest: file for group in groups for file in group}
         self._check_quota(connection, distinct.values())
         self._store.lock(connection, distinct)
-        insert, now = upsert(connection, project_files), time.time()
-        changes = {
-            "used_at": now,
-            "name": insert.excluded.name,
-            "pinned": project_files.c.pinned | insert.excluded.pinned,
-        }
-        hold = insert.on_conflict_do_update(index_elements=["project", "digest"], set_=changes)
         # A statement for each file, since PostgreSQL ends a transaction that waits long for the file store.
         for file in distinct.values():
             if not self._store.has_locked(connection, file.digest):  # it was given by its digest, and is gone
                 raise _not_held(file.digest)
-            connection.execute(hold, self._row(file, pinned=pinned, used_at=now))
+            connection.execute(_hold(connection), self._row(file, pinned=pinned, used_at=time.time()))
         for group in groups:
             if len(group) > 1:
                 model = model_digest(group)
@@ -94,7 +87,7 @@ class ProjectFiles:
 
     def page(self, query: PageQuery) -> FilePage:
         with self._database.transaction() as connection:
-            rows, cursor = queries.page(connection, project_files, self._ours, query)
+            rows, cursor = queries.page(connection, sa.select(project_files).where(self._ours), query)
             items = [ListedFile.model_validate(row) for row in rows]
             return FilePage(items=items, next=cursor, bytes=self._total_bytes(connection))
 
@@ -177,6 +170,17 @@ class ProjectFiles:
 
     def _row(self, file: File, **columns: object) -> dict[str, object]:
         return {**file.model_dump(), "project": self._project, **columns}
+
+
+@built_once
+def _hold(connection: sa.Connection) -> sa.Executable:
+    insert = upsert(connection, project_files)
+    changes = {
+        "used_at": insert.excluded.used_at,
+        "name": insert.excluded.name,
+        "pinned": project_files.c.pinned | insert.excluded.pinned,
+    }
+    return insert.on_conflict_do_update(index_elements=["project", "digest"], set_=changes)
 
 
 def _select(connection: sa.Connection, table: sa.Table, condition: sa.ColumnElement[bool]) -> list[File]:

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from genscore.settings import MB
-from genscore.storage.database import upsert
+from genscore.storage.database import built_once, upsert
 from genscore.storage.tables import locks
 from genscore_schemas.base import PageQuery
 
@@ -16,17 +16,20 @@ _ROWS_AT_ONCE = 8
 
 def lock(connection: sa.Connection, name: str) -> None:
     """Wait until no other transaction holds the lock of this name, and hold it until this one ends."""
-    insert = upsert(connection, locks).values(name=name)
-    connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"name": name}))
+    connection.execute(_take_lock(connection), {"name": name})
 
 
-def page(
-    connection: sa.Connection, table: sa.Table, condition: sa.ColumnElement[bool], query: PageQuery
-) -> tuple[list[dict[str, Any]], str | None]:
-    """One page of the rows that meet the condition, newest first, and the cursor of the next page."""
+@built_once
+def _take_lock(connection: sa.Connection) -> sa.Executable:
+    return upsert(connection, locks).on_conflict_do_update(index_elements=["name"], set_={"name": locks.c.name})
+
+
+def page(connection: sa.Connection, rows: sa.Select[Any], query: PageQuery) -> tuple[list[dict[str, Any]], str | None]:
+    """One page of these numbered rows, newest first, and the cursor of the next page."""
+    number = rows.selected_columns.number
     if query.cursor:
-        condition &= table.c.number < int(query.cursor)
-    newest = sa.select(table).where(condition).order_by(table.c.number.desc()).limit(query.limit + 1)
+        rows = rows.where(number < int(query.cursor))
+    newest = rows.order_by(number.desc()).limit(query.limit + 1)
     shown: list[dict[str, Any]] = []
     size = 0
     with connection.execute(newest.execution_options(yield_per=_ROWS_AT_ONCE)) as found:

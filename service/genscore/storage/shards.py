@@ -22,7 +22,7 @@ from genscore.contract.plan import Plans, Shard, Split
 from genscore.storage.attempts import Attempt
 from genscore.storage.blobs import Blobs
 from genscore.storage.database import Database
-from genscore.storage.jobs import Job
+from genscore.storage.jobs import Job, change_job
 from genscore.storage.tables import jobs, plans, shards
 from genscore_schemas.evaluation import Progress
 
@@ -48,7 +48,7 @@ def record_split(attempt: Attempt, job: Job, split: Split, seconds: float, enque
         rows = [{"job": job.id, "number": number, "shard": text} for number, text in enumerate(texts, first)]
         connection.execute(plans.insert().values(job=job.id, plans=planned, release=_RELEASE, seconds=seconds))
         connection.execute(shards.insert().values(attempts=0, rows=0), rows)
-        connection.execute(jobs.update().where(jobs.c.id == job.id).values(lease=None))
+        change_job(connection, job.id, lease=None)
         enqueue(connection, job, first)
 
 

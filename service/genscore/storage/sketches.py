@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtr
 
 from genscore.contract.history import LABEL_BITS, SAME_SHARE, SKETCH_HASHES, Sketch
-from genscore.storage.database import upsert
+from genscore.storage.database import built_once, upsert
 from genscore.storage.tables import near_copies, sketch_keys, sketches
 
 Hashes = NDArray[np.uint64]
@@ -23,14 +23,25 @@ _COINCIDENCE = 0.001
 _STORED = np.dtype("<u8")
 _LABEL = np.uint64(2**LABEL_BITS - 1)
 
+_PROJECT, _KIND = sa.bindparam("project", type_=sa.Text), sa.bindparam("kind", type_=sa.Text)
+_ADD_KEYS = sketch_keys.insert()
+_NEAR_COPIES = sa.select(near_copies.c.other).where(
+    near_copies.c.project == _PROJECT, near_copies.c.rows_digest.in_(sa.bindparam("digests"))
+)
+_WITH_A_KEY = sa.select(sketch_keys.c.rows_digest).where(
+    sketch_keys.c.project == _PROJECT, sketch_keys.c.kind == _KIND, sketch_keys.c.key.in_(sa.bindparam("keys"))
+)
+_CANDIDATES = sa.select(sketches).where(
+    sketches.c.project == _PROJECT, sketches.c.kind == _KIND, sketches.c.rows_digest.in_(_WITH_A_KEY)
+)
+
 
 def record_sketch(connection: sa.Connection, project: str, rows_digest: str, sketch: Sketch) -> None:
     """Keep the sketch of these rows, and note the holdouts that are one with them."""
     hashes = np.array(sketch.hashes, _STORED)
     owner = {"project": project, "kind": sketch.kind, "rows_digest": rows_digest}
     content = {"rows": sketch.rows, "hashes": hashes.tobytes(), "counts": json.dumps(sketch.counts)}
-    insert = upsert(connection, sketches).values(**owner, **content).on_conflict_do_nothing()
-    if connection.scalar(insert.returning(sketches.c.rows)) is None:
+    if connection.scalar(_add_sketch(connection), owner | content) is None:
         return
     keys = {value >> LABEL_BITS for value in sketch.hashes[:_KEYS]}
     links = [
@@ -40,7 +51,7 @@ def record_sketch(connection: sa.Connection, project: str, rows_digest: str, ske
     ]
     if links:
         connection.execute(upsert(connection, near_copies).on_conflict_do_nothing(), links)
-    connection.execute(sketch_keys.insert(), [{**owner, "key": key} for key in keys])
+    connection.execute(_ADD_KEYS, [{**owner, "key": key} for key in keys])
 
 
 def near_copies_of(connection: sa.Connection, project: str, digests: Collection[str]) -> set[str]:
@@ -48,19 +59,17 @@ def near_copies_of(connection: sa.Connection, project: str, digests: Collection[
 
     Their own near copies are not among them, or a window that moves on a little each day would never be fresh.
     """
-    of_these = (near_copies.c.project == project) & near_copies.c.rows_digest.in_(digests)
-    return set(connection.scalars(sa.select(near_copies.c.other).where(of_these)))
+    return set(connection.scalars(_NEAR_COPIES, {"project": project, "digests": list(digests)}))
+
+
+@built_once
+def _add_sketch(connection: sa.Connection) -> sa.Executable:
+    return upsert(connection, sketches).on_conflict_do_nothing().returning(sketches.c.rows)
 
 
 def _matches(connection: sa.Connection, project: str, sketch: Sketch, keys: Collection[int]) -> Iterator[str]:
-    with_a_key = sa.select(sketch_keys.c.rows_digest).where(
-        sketch_keys.c.project == project, sketch_keys.c.kind == sketch.kind, sketch_keys.c.key.in_(keys)
-    )
-    candidates = sa.select(sketches).where(
-        sketches.c.project == project, sketches.c.kind == sketch.kind, sketches.c.rows_digest.in_(with_a_key)
-    )
     ours = np.array(sketch.hashes, np.uint64)
-    for other in connection.execute(candidates):
+    for other in connection.execute(_CANDIDATES, {"project": project, "kind": sketch.kind, "keys": list(keys)}):
         fewer, more = sorted([sketch.rows, other.rows])
         theirs = np.frombuffer(other.hashes, _STORED)
         smaller, larger = (ours, theirs) if sketch.rows == fewer else (theirs, ours)

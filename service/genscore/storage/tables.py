@@ -42,12 +42,20 @@ jobs = sa.Table(
     sa.Column("terms", sa.Text),
     sa.Column("progress", sa.Text),
     sa.Column("problem", sa.Text),
-    sa.Column("result", sa.Text),
+    sa.Column("brief", sa.Text),  # derived from the report, and made again where it is null
     sa.Index("ix_jobs_kind_number", "kind", "number"),
     sa.Index("ix_jobs_project_kind_number", "project", "kind", "number"),
     sa.Index("ix_jobs_project_policy_number", "project", "policy", "number"),
     sa.Index("ix_jobs_project_status", "project", "status"),  # or counting a project's queue would read all its jobs
     sqlite_autoincrement=True,
+)
+
+# Apart from the jobs, since SQLite reads through a row's large value to reach the columns after it.
+results = sa.Table(
+    "results",
+    metadata,
+    sa.Column("job", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("result", sa.Text, nullable=False),
 )
 
 job_tags = sa.Table(
@@ -159,6 +167,16 @@ uses = sa.Table(
     sa.Column("roc_auc", sa.Double),
     sa.Column("mae", sa.Double),
     sa.Index("ix_uses_project_rows_digest", "project", "rows_digest", "model", "holdout"),
+)
+
+# Which files have held which rows. `uses` tells that too, but once for each model.
+holdout_files = sa.Table(
+    "holdout_files",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("holdout", sa.Text, primary_key=True),
+    sa.Column("rows_digest", sa.Text, primary_key=True),
+    sa.Index("ix_holdout_files_project_rows_digest", "project", "rows_digest", "holdout"),
 )
 
 sketches = sa.Table(

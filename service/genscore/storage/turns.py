@@ -6,50 +6,58 @@ sends its next job as the last one starts would stay there. DBOS runs the lowest
 """
 
 import time
-from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from genscore.storage.database import Database, upsert
-from genscore.storage.jobs import Job
+from genscore.storage.database import Database, built_once, upsert
+from genscore.storage.jobs import Job, change_job
 from genscore.storage.tables import jobs, turns
 
 # A shard takes as long as many small jobs. So these go first, and yet no flood of them stops a long evaluation.
 _TURNS_PER_SHARD = 30
+
+_OF_THE_DEVICE = turns.c.device == sa.bindparam("device")
+_OTHERS_WAITING = (jobs.c.turn.is_not(None), jobs.c.device == sa.bindparam("device"), jobs.c.id != sa.bindparam("job"))
+_LAST_ALIKE = sa.select(sa.func.max(jobs.c.turn)).where(
+    *_OTHERS_WAITING, jobs.c.project == sa.bindparam("project"), jobs.c.status == sa.bindparam("status")
+)
+_OWED = sa.select(turns.c.next_turn).where(
+    _OF_THE_DEVICE, turns.c.project == sa.bindparam("project"), turns.c.for_shard == sa.bindparam("for_shard")
+)
+_FRONT = sa.select(
+    sa.func.coalesce(
+        sa.select(sa.func.min(jobs.c.turn)).where(*_OTHERS_WAITING, jobs.c.status == "queued").scalar_subquery(),
+        sa.select(sa.func.min(jobs.c.turn)).where(*_OTHERS_WAITING).scalar_subquery(),
+        sa.select(sa.func.max(turns.c.next_turn)).where(_OF_THE_DEVICE).scalar_subquery(),
+        0,
+    )
+)
+"""The turn of the first waiting job, or else shard. When nothing waits, all projects start level."""
 
 
 def take_turn(connection: sa.Connection, job: Job, device: str, *, for_shard: bool) -> int:
     """Give the job, or its one waiting shard, a place in the device's queue. Returns the priority that goes with it."""
     length = _TURNS_PER_SHARD if for_shard else 1
     lane = {"project": job.project, "device": device, "for_shard": for_shard}
-    waiting = (jobs.c.turn.is_not(None), jobs.c.device == device, jobs.c.id != job.id)
-    alike = (jobs.c.project == job.project, jobs.c.status == ("running" if for_shard else "queued"))
-    last_alike = connection.scalar(sa.select(sa.func.max(jobs.c.turn)).where(*waiting, *alike))
+    last_alike = connection.scalar(_LAST_ALIKE, lane | {"job": job.id, "status": "running" if for_shard else "queued"})
     if last_alike is not None:
         turn: int = last_alike + length
     else:
-        front = _front(connection, device, waiting)
-        owed = connection.scalar(sa.select(turns.c.next_turn).filter_by(**lane)) or 0
+        front = connection.execute(_FRONT, {"job": job.id, "device": device}).scalar_one()
+        owed = connection.scalar(_OWED, lane) or 0
         # Work that ran is never further ahead than a shard. Any more comes from jobs that were deleted as they waited.
         turn = min(max(front, owed), front + _TURNS_PER_SHARD)
-    connection.execute(jobs.update().where(jobs.c.id == job.id).values(turn=turn, device=device, queued_at=time.time()))
-    advance = {"next_turn": turn + length}
-    connection.execute(
-        upsert(connection, turns).values(lane | advance).on_conflict_do_update(index_elements=list(lane), set_=advance)
-    )
+    change_job(connection, job.id, turn=turn, device=device, queued_at=time.time())
+    connection.execute(_advance(connection), lane | {"next_turn": turn + length})
     return turn + length
 
 
-def _front(connection: sa.Connection, device: str, waiting: Sequence[sa.ColumnElement[bool]]) -> int:
-    """The turn of the first waiting job, or else shard. When nothing waits, all projects start level."""
-    candidates = (
-        sa.select(sa.func.min(jobs.c.turn)).where(*waiting, jobs.c.status == "queued"),
-        sa.select(sa.func.min(jobs.c.turn)).where(*waiting),
-        sa.select(sa.func.max(turns.c.next_turn)).where(turns.c.device == device),
+@built_once
+def _advance(connection: sa.Connection) -> sa.Executable:
+    insert = upsert(connection, turns)
+    return insert.on_conflict_do_update(
+        index_elements=turns.primary_key.columns, set_={"next_turn": insert.excluded.next_turn}
     )
-    first_known = sa.func.coalesce(*(candidate.scalar_subquery() for candidate in candidates), 0)
-    front: int = connection.execute(sa.select(first_known)).scalar_one()
-    return front
 
 
 def longest_wait(database: Database) -> float:

@@ -15,17 +15,39 @@ import sqlalchemy as sa
 
 from genscore.contract.history import History, Use
 from genscore.contract.measurement import Measurement
-from genscore.storage.database import upsert
+from genscore.storage.database import built_once, upsert
 from genscore.storage.jobs import Job
 from genscore.storage.queries import lock
 from genscore.storage.sketches import near_copies_of, record_sketch
-from genscore.storage.tables import uses
+from genscore.storage.tables import holdout_files, uses
 
 _UNKNOWN = ""
 """The rows' digest, the trial and the reading of a use from storage format 1, which kept none of them."""
 _NOT_COUNTED = -1
 """The right rows of such a use, if its report had been deleted."""
 _COUNTED_TRIAL = sa.func.coalesce(uses.c.counts_as, uses.c.trial)
+
+_PROJECT = sa.bindparam("project", type_=sa.Text)
+_DIGESTS = sa.bindparam("digests", type_=sa.Text, expanding=True)
+_PAIRS = sa.select(holdout_files.c.holdout, holdout_files.c.rows_digest).where(holdout_files.c.project == _PROJECT)
+# With OR in the place of the union, SQLite would read all of the project's pairs.
+_SHARING_A_DIGEST = sa.union(
+    _PAIRS.where(holdout_files.c.holdout.in_(_DIGESTS)), _PAIRS.where(holdout_files.c.rows_digest.in_(_DIGESTS))
+)
+_IS_SAME_TRIAL = uses.c.trial == sa.bindparam("trial")
+_REPEATED_TRIAL = (
+    sa.select(_COUNTED_TRIAL)
+    .where(uses.c.project == _PROJECT, uses.c.rows_digest.in_(_DIGESTS), uses.c.model == sa.bindparam("model"))
+    .where(_IS_SAME_TRIAL | (uses.c.reading == sa.bindparam("reading")))
+    .order_by(_IS_SAME_TRIAL.desc(), _COUNTED_TRIAL)
+    .limit(1)
+)
+_ON_THE_HOLDOUT = (uses.c.project == _PROJECT) & uses.c.holdout.in_(_DIGESTS)
+_RECORDED = sa.select(sa.func.count()).where(_ON_THE_HOLDOUT)
+_USED_AGAIN = sa.select(uses.c.model).where(_ON_THE_HOLDOUT).group_by(uses.c.model).having(sa.func.count() > 1)
+_OF_MODELS_USED_AGAIN = sa.select(
+    uses.c.model, _COUNTED_TRIAL.label("trial"), uses.c.correct, uses.c.reading, uses.c.rows_digest
+).where(_ON_THE_HOLDOUT, uses.c.model.in_(_USED_AGAIN))
 
 
 def record_sketches(connection: sa.Connection, job: Job, measurement: Measurement) -> None:
@@ -42,19 +64,19 @@ def record_use(connection: sa.Connection, job: Job, measurement: Measurement) ->
     digests = _with_near_copies(connection, job.project, {holdout, rows_digest})
     same_rows = {rows_digest, *near_copies_of(connection, job.project, {rows_digest})}
     baseline = _uses_of_baseline(connection, job, measurement, digests, same_rows)
-    key = {
-        "project": job.project,
-        "holdout": holdout,
-        "rows_digest": rows_digest,
+    pair = {"project": job.project, "holdout": holdout, "rows_digest": rows_digest}
+    use = {
         "model": measurement.model.digest,
         "trial": measurement.trial,
         "reading": measurement.reading,
         "correct": measurement.holdout.correct,
+        "rows": measurement.holdout.rows,
+        "counts_as": _repeated_trial(connection, job.project, measurement, same_rows),
+        "options": json.dumps(job.options),
+        "used_at": time.time(),
     }
-    latest = {"options": json.dumps(job.options), "used_at": time.time(), **_scores(job, measurement)}
-    counts_as = _repeated_trial(connection, job.project, measurement, same_rows)
-    insert = upsert(connection, uses).values(**key, **latest, rows=measurement.holdout.rows, counts_as=counts_as)
-    connection.execute(insert.on_conflict_do_update(index_elements=list(key), set_=latest))
+    connection.execute(_add_pair(connection), pair)
+    connection.execute(_add_use(connection), pair | use | _scores(job, measurement))
     return History(uses=_count(connection, job.project, digests, same_rows), baseline=baseline)
 
 
@@ -66,13 +88,27 @@ def latest_options(connection: sa.Connection, project: str, model: str, holdout:
     return json.loads((on_holdout or found)[0].options) if found else None
 
 
+@built_once
+def _add_pair(connection: sa.Connection) -> sa.Executable:
+    return upsert(connection, holdout_files).on_conflict_do_nothing()
+
+
+@built_once
+def _add_use(connection: sa.Connection) -> sa.Executable:
+    """A score that this use does not know stays as an earlier one left it."""
+    insert = upsert(connection, uses)
+    latest = {name: insert.excluded[name] for name in ("options", "used_at")}
+    scores = {name: sa.func.coalesce(insert.excluded[name], uses.c[name]) for name in ("roc_auc", "mae")}
+    return insert.on_conflict_do_update(index_elements=uses.primary_key.columns, set_={**latest, **scores})
+
+
 def _lock_uses(connection: sa.Connection, project: str) -> None:
     """A project's evaluations take turns, since any may share rows."""
     lock(connection, f"uses {project}")
 
 
 def _scores(job: Job, measurement: Measurement) -> dict[str, float]:
-    """Those that this evaluation knows without weights. The others stay as an earlier one left them."""
+    """Those that this evaluation knows without weights."""
     scores, residuals = {}, measurement.holdout.residuals
     roc_auc = measurement.sums.holdout.metrics.get("roc_auc")
     if roc_auc and roc_auc.value is not None and job.options.get("weight") is None:
@@ -86,14 +122,8 @@ def _repeated_trial(
     connection: sa.Connection, project: str, measurement: Measurement, rows: Collection[str]
 ) -> str | None:
     """A trial's digest covers its rows. But the same model, read in the same way, is no new use on a near copy."""
-    is_same = uses.c.trial == measurement.trial
-    query = sa.select(_COUNTED_TRIAL).where(
-        uses.c.project == project,
-        uses.c.rows_digest.in_(rows),
-        uses.c.model == measurement.model.digest,
-        is_same | (uses.c.reading == measurement.reading),
-    )
-    trial: str | None = connection.scalar(query.order_by(is_same.desc(), _COUNTED_TRIAL).limit(1))
+    read = {"model": measurement.model.digest, "trial": measurement.trial, "reading": measurement.reading}
+    trial: str | None = connection.scalar(_REPEATED_TRIAL, {"project": project, "digests": list(rows), **read})
     return trial
 
 
@@ -107,10 +137,8 @@ def _with_near_copies(connection: sa.Connection, project: str, digests: set[str]
 def _all_digests(connection: sa.Connection, project: str, digests: set[str]) -> set[str]:
     """These digests of a holdout, and all others of its files and its rows."""
     while True:
-        pairs = sa.select(uses.c.holdout, uses.c.rows_digest).where(uses.c.project == project)
-        # With OR in the place of the union, SQLite would read all of the project's uses.
-        sharing_one = sa.union(pairs.where(uses.c.holdout.in_(digests)), pairs.where(uses.c.rows_digest.in_(digests)))
-        linked = digests.union(*connection.execute(sharing_one)) - {_UNKNOWN}
+        pairs = connection.execute(_SHARING_A_DIGEST, {"project": project, "digests": list(digests)})
+        linked = digests.union(*pairs) - {_UNKNOWN}
         if linked == digests:
             return digests
         digests = linked
@@ -118,14 +146,17 @@ def _all_digests(connection: sa.Connection, project: str, digests: set[str]) -> 
 
 def _count(connection: sa.Connection, project: str, digests: Collection[str], rows: Collection[str]) -> int:
     """`digests` are all of the holdout's, and `rows` those of its rows and their near copies. No use lowers this."""
-    columns = sa.select(uses.c.model, _COUNTED_TRIAL.label("trial"), uses.c.correct, uses.c.reading, uses.c.rows_digest)
+    holdout = {"project": project, "digests": list(digests)}
+    # Most models have one use, and of those the database's count is all that is needed.
+    repeated = connection.execute(_OF_MODELS_USED_AGAIN, holdout).all()
+    single: int = connection.execute(_RECORDED, holdout).scalar_one() - len(repeated)
     results: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
     ways: defaultdict[str, set[str]] = defaultdict(set)
-    for use in connection.execute(columns.where(uses.c.project == project, uses.c.holdout.in_(digests))):
+    for use in repeated:
         results[use.model][use.trial].add(use.correct)
         ways[use.model].add(use.reading if use.rows_digest in rows else use.trial)
     # Two near copies of these rows need not be near each other, and then one reading has a trial on each.
-    return sum(min(_distinct_trials(results[model]), len(ways[model])) for model in results)
+    return single + sum(min(_distinct_trials(results[model]), len(ways[model])) for model in results)
 
 
 def _distinct_trials(results: Mapping[str, set[int]]) -> int:

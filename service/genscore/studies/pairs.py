@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -24,60 +23,71 @@ from genscore.metrics.sums import sum_part, values_of
 from genscore.report.metric_values import metrics_of
 from genscore.statistics.significance import mcnemar
 from genscore.tasks import METRICS, TASKS
+from genscore_schemas.base import Schema
 from genscore_schemas.metrics import ScoreScale
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report
 
 Predictions = Callable[[str], AbstractContextManager[Path]]
 """Gives the predictions file of an evaluation."""
-_Reader = Callable[[pa.Table], list[Rows]]
-"""Gives that file's rows, on each scale that its scores may be on."""
 
 # pa.array would import pandas, which takes a third of a second.
 _NO_ROWS = pa.Table.from_batches([], pa.schema(dict.fromkeys(("label", "prediction", "score"), pa.float64())))
 _ROUNDING = 1e-4
+_FIRST_CLASSES = 20
 
 
-@dataclass(frozen=True)
-class StoredRows:
+class StoredRows(Schema):
     """How to read one evaluation's predictions, and the metrics that can be worked out from them."""
 
-    evaluation: str
     metrics: dict[str, float]
     """With their reported values."""
-    positive_class: str | None
-    read: _Reader | None
+    classes: list[str] | None = None
+    """For a classifier: its first classes, and the positive one. The file names the others."""
+    positive_class: str | None = None
+    scale: ScoreScale | None = None
+
+    def read(self, table: pa.Table) -> list[Rows]:
+        """The file's rows, on each scale that its scores may be on."""
+        if self.classes is None:
+            return [Regressed.of(table["label"], table["prediction"])]
+        return _classified(self.classes, self.positive_class, self.scale, table)
 
 
-def stored_rows(evaluation: str, report: Report, options: Options) -> StoredRows:
+def stored_rows(report: Report, options: Options) -> StoredRows:
     """The file has no weights, one score at most, and of several answers only whether all were right."""
-    classification = report.classification
-    read: _Reader | None = None
-    positive_class = classification.positive_class if classification else None
-    if classification:
-        scale = classification.curves.scale if classification.curves else None
-        read = partial(_classified, [each.label for each in classification.classes], positive_class, scale)
-    elif report.regression and not report.targets:
-        read = _regressed
-    metrics = {ERROR.name: report.holdout.error}
-    if read and options.weight is None:
-        rows, *_ = read(_NO_ROWS)
-        computable = (each.name for each in TASKS[report.task].metrics if each.applies_to(rows))
-        metrics |= {name: found.value for name in computable if (found := report.metrics.get(name))}
-    return StoredRows(evaluation, metrics, positive_class, read)
+    stored = StoredRows(metrics={ERROR.name: report.holdout.error})
+    if classification := report.classification:
+        positive = classification.positive_class
+        first = [each.label for each in classification.classes[:_FIRST_CLASSES]]
+        stored = StoredRows(
+            metrics=stored.metrics,
+            classes=first if positive in (None, *first) else [*first, str(positive)],
+            positive_class=positive,
+            scale=classification.curves.scale if classification.curves else None,
+        )
+    has_one_answer = classification or (report.regression and not report.targets)
+    if not has_one_answer or options.weight is not None:
+        return stored
+    rows, *_ = stored.read(_NO_ROWS)
+    computable = (each.name for each in TASKS[report.task].metrics if each.applies_to(rows))
+    values = {name: found.value for name in computable if (found := report.metrics.get(name))}
+    return stored.model_copy(update={"metrics": stored.metrics | values})
 
 
 class PairedTest:
-    """Tests other models against the best one, whose predictions are read once."""
+    """Tests other evaluations against the best one, whose predictions are read once."""
 
-    def __init__(self, best: StoredRows, metric: str, predictions: Predictions, confidence: float) -> None:
+    def __init__(
+        self, evaluation: str, best: StoredRows, metric: str, predictions: Predictions, confidence: float
+    ) -> None:
         self._best, self._metric, self._predictions, self._confidence = best, metric, predictions, confidence
         self._counts_right_rows = metric in (ERROR.name, ACCURACY.name)
-        self._table = self._read(best)
+        self._table = self._read(evaluation)
 
-    def clearly_beats(self, other: StoredRows) -> bool | None:
+    def clearly_beats(self, evaluation: str, other: StoredRows) -> bool | None:
         """None if the predictions of either are missing, or do not determine the metric."""
-        if self._table is None or (table := self._read(other)) is None:
+        if self._table is None or (table := self._read(evaluation)) is None:
             return None
         if self._counts_right_rows:
             own, others = self._table["correct"], table["correct"]
@@ -97,11 +107,11 @@ class PairedTest:
     def _rows(self) -> Rows | None:
         return _as_reported(METRICS[self._metric], self._best, self._table)
 
-    def _read(self, stored: StoredRows) -> pa.Table | None:
+    def _read(self, evaluation: str) -> pa.Table | None:
         """An evaluation of release 1.0.0 may have no file, and any may be deleted at this very moment."""
         columns = ["correct"] if self._counts_right_rows else ["label", "prediction", "score"]
         try:
-            with self._predictions(stored.evaluation) as path, parquet.ParquetFile(path, pre_buffer=False) as file:
+            with self._predictions(evaluation) as path, parquet.ParquetFile(path, pre_buffer=False) as file:
                 return file.read([name for name in columns if name in file.schema_arrow.names])
         except (FileNotFoundError, NotFoundError):
             return None
@@ -115,13 +125,8 @@ def _as_reported(metric: Metric[Any], stored: StoredRows, table: pa.Table) -> Ro
         value = values_of([metric], rows)[metric.name] if metric.applies_to(rows) else None
         return math.inf if value is None else abs(value - reported)
 
-    assert stored.read
     rows = min(stored.read(table), key=miss)
     return rows if miss(rows) <= _ROUNDING * abs(reported) else None
-
-
-def _regressed(table: pa.Table) -> list[Rows]:
-    return [Regressed.of(table["label"], table["prediction"])]
 
 
 def _classified(known: list[str], positive_class: str | None, scale: ScoreScale | None, table: pa.Table) -> list[Rows]:

@@ -7,20 +7,18 @@ from datetime import datetime
 from functools import cache
 
 from genscore.errors import GenscoreError, listed, quoted, suggestion
-from genscore.metrics.agreement import DISAGREEMENT
 from genscore.report import headline
 from genscore.report.headline import MetricResult
 from genscore.statistics.intervals import error_interval
-from genscore.studies.pairs import PairedTest, Predictions, StoredRows, stored_rows
+from genscore.studies.briefs import Brief
+from genscore.studies.pairs import PairedTest, Predictions, StoredRows
 from genscore_schemas.options import Options
-from genscore_schemas.report import Holdout, Report
+from genscore_schemas.report import Holdout
 from genscore_schemas.studies import HoldoutRanking, Ranking, RankingEntry, RankingQuery, Terms
 
 _MOST_TERMS_LISTED = 5
 # Two float32 models that compute the same thing differ by this much, and a paired test can find even that.
 _ROUNDING = 1e-6
-# A model that calls every row positive has the best recall, so these alone make a poor ranking.
-_ONE_SIDED = ("recall", "precision")
 
 ClearlyWorse = Callable[[RankingEntry, RankingEntry], bool]
 """Whether the holdout shows the first of two models to be worse than the second."""
@@ -28,7 +26,7 @@ ClearlyWorse = Callable[[RankingEntry, RankingEntry], bool]
 
 @dataclass(frozen=True)
 class Contender:
-    """The little that a ranking needs of a report."""
+    """An evaluation, as a ranking sees it."""
 
     entry: RankingEntry
     terms: Terms
@@ -43,37 +41,35 @@ class Contender:
 
 def contender(
     evaluation: str,
-    report: Report,
+    brief: Brief,
     options: Options,
     confidence: float,
     file_name: str | None = None,
     created_at: datetime | None = None,
     images: str | None = None,
 ) -> Contender:
-    intervals = error_interval(report.holdout, confidence)
+    intervals = error_interval(brief.holdout, confidence)
     entry = RankingEntry(
         evaluation=evaluation,
-        model=report.model.digest,
+        model=brief.headline.model,
         name=options.name,
         file_name=file_name,
         created_at=created_at,
-        mec_bits=report.capacity.mec_bits,
-        rules=report.capacity.rules,
-        basis=report.capacity.basis,
-        error=report.holdout.error,
+        mec_bits=brief.headline.mec_bits,
+        rules=brief.rules,
+        basis=brief.basis,
+        error=brief.holdout.error,
         error_interval=intervals,
-        train_error=report.train.error if report.train else None,
-        train_rows=report.train.rows if report.train else None,
-        g=report.generalization.g,
-        verdict=report.gate.verdict if report.gate else None,
-        warnings=sorted({finding.code for finding in report.findings if finding.severity == "warning"}),
+        train_error=brief.train_error,
+        train_rows=brief.train_rows,
+        g=brief.headline.g,
+        verdict=brief.verdict,
+        warnings=brief.warnings,
     )
-    terms = Terms(
-        label=report.interpretation.label, task=report.task, tolerance=options.tolerance, tree_rule=options.tree_rule
-    )
-    results = _results(report)
+    terms = Terms(label=brief.label, task=brief.task, tolerance=options.tolerance, tree_rule=options.tree_rule)
+    results = {key: MetricResult(key, *figures) for key, figures in brief.results.items()}
     results["error"] = MetricResult("error", entry.error, intervals.hoeffding.low, intervals.hoeffding.high)
-    return Contender(entry, terms, report.holdout, options, images, results, stored_rows(evaluation, report, options))
+    return Contender(entry, terms, brief.holdout, options, images, results, brief.stored)
 
 
 def rank_holdout(
@@ -93,7 +89,7 @@ def rank_holdout(
 
     @cache
     def test_against(evaluation: str) -> PairedTest:
-        return PairedTest(compared[evaluation].stored, metric, predictions, query.confidence)
+        return PairedTest(evaluation, compared[evaluation].stored, metric, predictions, query.confidence)
 
     def clearly_worse(entry: RankingEntry, best: RankingEntry) -> bool:
         if math.isclose(value_of(entry), value_of(best), rel_tol=_ROUNDING):
@@ -104,7 +100,7 @@ def rank_holdout(
         # On very few rows a paired bound is the metric's whole range, though the strict intervals may lie apart.
         if metric != "error" and not _overlap(entry.low, entry.high, best):
             return True
-        beaten = test_against(best.evaluation).clearly_beats(compared[entry.evaluation].stored)
+        beaten = test_against(best.evaluation).clearly_beats(entry.evaluation, compared[entry.evaluation].stored)
         if beaten is None:
             unpaired.add(entry.evaluation)
             return outside
@@ -200,16 +196,6 @@ def _comparable(contender: Contender, reference: Contender, metric: str) -> bool
         return False
     same_class = contender.stored.positive_class == reference.stored.positive_class
     return metric == "error" or (contender.options.weight == reference.options.weight and same_class)
-
-
-def _results(report: Report) -> dict[str, MetricResult]:
-    fitting = [key for key in headline.task_metrics(report) if key not in _ONE_SIDED]
-    if headline.rare_class(report):
-        fitting = ["roc_auc", "average_precision", "f1", *fitting]
-    # Disagreement is with each evaluation's own baseline, and says nothing of which model is better.
-    keys = [key for key in (*fitting, "error", *report.metrics) if key != DISAGREEMENT.name]
-    found = {key: headline.measured(report, key) for key in keys}
-    return {key: result for key, result in found.items() if result}
 
 
 def _entry(contender: Contender, metric: str) -> RankingEntry:
