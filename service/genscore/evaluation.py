@@ -11,14 +11,18 @@ from pathlib import Path
 from typing import get_args
 
 from genscore import sandbox
+from genscore.contract.caches import NO_CACHES, CacheFolders
 from genscore.contract.history import History
 from genscore.contract.measurement import Measurement
-from genscore.contract.plan import Plans, Shard, Split, Stage
+from genscore.contract.plan import Plan, Plans, Shard, Stage
 from genscore.contract.requests import (
     CapacityRequest,
     Copy,
+    Parsed,
+    ParseRequest,
     RandomizeRequest,
     Recipe,
+    ShardDone,
     ShardRequest,
     Started,
     StartRequest,
@@ -30,7 +34,6 @@ from genscore.contract.requests import (
 )
 from genscore.files import EvaluationFiles, LocalFile
 from genscore_schemas.capacity import Capacity
-from genscore_schemas.evaluation import Progress
 from genscore_schemas.options import Options, TreeRule
 from genscore_schemas.report import Report
 
@@ -43,7 +46,7 @@ def evaluate(
     history: History | None = None,
 ) -> Report:
     """All four steps, without shards."""
-    measurement = start(files, options, predictions, control, shard_seconds=None)
+    measurement = start(files, options, predictions, control, shard_seconds=None).outcome
     assert isinstance(measurement, Measurement)
     return report(measurement, options, history)
 
@@ -55,7 +58,8 @@ def start(
     control: sandbox.Control,
     shard_seconds: float | None,
     policy: Options | None = None,
-) -> Measurement | Split:
+    caches: CacheFolders = NO_CACHES,
+) -> Started:
     """Plan, score and summarise in one child, and write the holdout's predictions to a new file at `predictions`.
 
     An evaluation that would take over `shard_seconds` is only planned, and cut into shards. Under a `policy`, whose
@@ -69,17 +73,18 @@ def start(
         predictions=predictions,
         shard_seconds=shard_seconds,
         policy=policy,
+        caches=caches,
     )
     try:
         return sandbox.run(
             "genscore.child.entry:start",
             request,
             Started,
-            readable=files.paths(),
+            readable=[*files.paths(), *caches.paths()],
             writable=[predictions, *scored_rows.values()],
             control=control,
             device=options.device,
-        ).outcome
+        )
     finally:
         for path in scored_rows.values():
             path.unlink(missing_ok=True)
@@ -88,23 +93,25 @@ def start(
 def score_shard(
     files: EvaluationFiles,
     options: Options,
-    plans: Plans,
+    plan: Plan,
     shard: Shard,
     scored_rows: Path,
     control: sandbox.Control,
     under_a_policy: bool = False,
-) -> None:
-    sandbox.run(
+    caches: CacheFolders = NO_CACHES,
+) -> ShardDone:
+    return sandbox.run(
         "genscore.child.entry:score_shard",
         ShardRequest(
             files=files,
-            plan=plans.stages[shard.stage],
+            plan=plan,
             shard=shard,
             scored_rows=scored_rows,
             under_a_policy=under_a_policy,
+            caches=caches,
         ),
-        Progress,
-        readable=files.paths(),
+        ShardDone,
+        readable=[*files.paths(), *caches.paths()],
         writable=[scored_rows],
         control=control,
         device=options.device,
@@ -117,17 +124,23 @@ def summarise(
     scored: Sequence[tuple[Shard, Path]],
     predictions: Path,
     control: sandbox.Control,
+    caches: CacheFolders = NO_CACHES,
 ) -> Measurement:
     """`scored` holds every shard with its file, in the order of the split."""
     by_stage = {stage: [path for shard, path in scored if shard.stage == stage] for stage in plans.stages}
     request = SummariseRequest(
-        files=files, plans=plans, scored_rows=by_stage, predictions=predictions, seconds_spent=control.seconds_spent
+        files=files,
+        plans=plans,
+        scored_rows=by_stage,
+        predictions=predictions,
+        seconds_spent=control.seconds_spent,
+        caches=caches,
     )
     return sandbox.run(
         "genscore.child.entry:summarise",
         request,
         Measurement,
-        readable=[*files.paths(), *(path for _, path in scored)],
+        readable=[*files.paths(), *caches.paths(), *(path for _, path in scored)],
         writable=[predictions],
         control=control,
     )
@@ -137,6 +150,14 @@ def report(measurement: Measurement, options: Options, history: History | None) 
     from genscore.report.report import build_report  # SciPy takes a while to load, and only this step needs it
 
     return build_report(measurement, options, history)
+
+
+def parse(request: ParseRequest, control: sandbox.Control) -> str:
+    """Write the holdout's batches to a new file, and give the name that it has in the cache."""
+    readable = [request.files.holdout.path]
+    return sandbox.run(
+        "genscore.child.entry:parse", request, Parsed, readable=readable, writable=[request.output], control=control
+    ).name
 
 
 def survey(holdout: LocalFile, images: LocalFile | None, options: Options, control: sandbox.Control) -> Survey:

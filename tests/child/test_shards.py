@@ -53,7 +53,7 @@ def request(name, folder):
 
 def in_shards(files, options, cuts, folder):
     """A real block holds thousands of rows, so the plan's are made smaller here."""
-    split = evaluation.start(files, options, folder / "unused", CONTROL, shard_seconds=1e-9)
+    split = evaluation.start(files, options, folder / "unused", CONTROL, shard_seconds=1e-9).outcome
     assert isinstance(split, Split)
     shards, stages = [], {}
     for stage, plan in split.plans.stages.items():
@@ -66,7 +66,7 @@ def in_shards(files, options, cuts, folder):
     plans = split.plans.model_copy(update={"stages": stages})
     scored = [(shard, folder / f"shard {number}") for number, shard in enumerate(shards)]
     for shard, path in scored:
-        evaluation.score_shard(files, options, plans, shard, path, CONTROL)
+        evaluation.score_shard(files, options, plans.stages[shard.stage], shard, path, CONTROL)
     return evaluation.report(evaluation.summarise(files, plans, scored, folder / "cut", CONTROL), options, None)
 
 

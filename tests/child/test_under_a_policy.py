@@ -16,7 +16,7 @@ FORMS["reduce_labels"]["ignore_label"] = 0  # or the policy would score the clas
 def test_the_holdout_is_read_and_no_row_moves(name):
     with request_of(**FORMS[name]) as (files, options, predictions):
         survey = evaluation.survey(files.holdout, files.images, options, sandbox.Control())
-        measured = evaluation.start(files, options, predictions, sandbox.Control(), None, policy=options)
+        measured = evaluation.start(files, options, predictions, sandbox.Control(), None, policy=options).outcome
     assert survey.rows == measured.holdout.rows
     has_moved = any(finding.code == "batch_dependent" for finding in measured.findings["holdout"])
     assert has_moved == (name == "mlp_int8_dynamic")

@@ -13,22 +13,24 @@ from numpy.typing import NDArray
 from genscore.child import mec, supervision
 from genscore.child.baseline import inherited_names, options_for_baseline
 from genscore.child.datasets import Batch, DataOptions, Dataset, Role, open_dataset
-from genscore.child.feeding.batches import no_rows
+from genscore.child.feeding.batches import Selection, no_rows
 from genscore.child.feeding.binding import bind
 from genscore.child.feeding.idle_options import refuse_idle_options
 from genscore.child.feeding.images import refuse_idle_image_options
 from genscore.child.feeding.lost_words import lost_words
 from genscore.child.graph.loading import load_model
+from genscore.child.parsed_batches import BatchSource
 from genscore.child.rereading import layout_findings, refuse_unprepared_arrays, with_doubted_codes
 from genscore.child.row_columns import sliced
 from genscore.child.runtime.batching import choose_batching, open_runner
 from genscore.child.runtime.model import Model, open_model
 from genscore.child.runtime.runner import Results
 from genscore.child.runtime.streams import Workers
-from genscore.child.score import Scorer, read_batches
+from genscore.child.score import Scorer, selection_for
 from genscore.child.tasks import open_task, tasks_to_try
 from genscore.child.tasks.class_names import are_the_same_classes, refuse_moved_names
 from genscore.child.tasks.task import Sample, Task, misfit
+from genscore.contract.caches import NO_CACHES, CacheFolders
 from genscore.contract.plan import CountedModel, Plan, Plans, Shard, Stage, TaskPlan
 from genscore.errors import GenscoreError, blamed, prefixed, quoted
 from genscore.files import EvaluationFiles, LocalFile, model_digest
@@ -50,6 +52,7 @@ class Planner:
     files: EvaluationFiles
     workers: Workers
     open_files: ExitStack
+    caches: CacheFolders = NO_CACHES
 
     def plan(self, options: Options, policy: Options | None = None) -> tuple[Plans, dict[Stage, Scorer]]:
         """`policy` has the own options of the one that judges the model."""
@@ -79,17 +82,24 @@ class Planner:
         """A scorer for one shard of a stage that another child has planned."""
         files = self.files.baseline if shard.stage == "baseline" else self.files.model
         model = open_model(load_model(files), plan.options.device)
-        dataset = self.dataset("holdout" if shard.stage == "baseline" else shard.stage, plan.options)
+        source = self.source("holdout" if shard.stage == "baseline" else shard.stage, plan)
         runner = open_runner(model, plan.feeding, plan.outputs, plan.batching)
-        task = type(open_task(plan.task, plan.options))
-        batches = read_batches(dataset, plan.feeding, task, self.workers, plan.named_labels, shard.start, shard.stop)
-        return Scorer(plan, model, runner, dataset, batches)
+        return Scorer(plan, model, runner, source, source.batches(shard.start, shard.stop))
+
+    def source(self, role: Role, plan: Plan) -> BatchSource:
+        """The batches that a plan reads, without its model."""
+        dataset, task = self.dataset(role, plan.options), type(open_task(plan.task, plan.options))
+        return self._source(dataset, selection_for(dataset, plan.feeding, task, plan.named_labels))
 
     def dataset(self, role: Role, options: Options) -> Dataset:
         opening = open_dataset(getattr(self.files, role), DataOptions.of(options), role, self.files.images)
         dataset = self.open_files.enter_context(opening)
         refuse_idle_image_options(dataset, options)
         return dataset
+
+    def _source(self, dataset: Dataset, selection: Selection) -> BatchSource:
+        folder = self.caches.parsed if dataset.file.role == "holdout" else None
+        return BatchSource(dataset, selection, self.workers, folder)
 
     def _supervised_scorer(self, model: Model, options: Options, policy: Options) -> Scorer:
         """The columns are checked before the model runs, since its failure could tell what it was fed."""
@@ -128,7 +138,8 @@ class Planner:
         named_labels = not task.numeric_label and are_the_same_classes(dataset.label.class_names, class_names)
         if not task.numeric_label and not named_labels:
             refuse_moved_names(dataset.label.class_names, class_names)
-        batches = read_batches(dataset, feeding, task, self.workers, named_labels)
+        source = self._source(dataset, selection_for(dataset, feeding, task, named_labels))
+        batches = source.batches()
         first = next(batches, None)
         if first is None:
             raise no_rows()
@@ -167,7 +178,7 @@ class Planner:
             notes=notes,
             findings=findings,
         )
-        return Scorer(plan, model, trial.runner, dataset, chain([first], batches))
+        return Scorer(plan, model, trial.runner, source, chain([first], batches))
 
 
 def _open_and_count(files: Sequence[LocalFile], options: Options) -> tuple[Model, CountedModel]:

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import call
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from genscore.child.datasets import Batch, Dataset
-from genscore.child.feeding.batches import Selection, batch_chunks
+from genscore.child.feeding.batches import Selection
 from genscore.child.feeding.preparing import tensors_for
+from genscore.child.parsed_batches import BatchSource
 from genscore.child.recheck import Recheck
 from genscore.child.row_columns import Columns, to_batch
 from genscore.child.runtime.model import Model
@@ -32,28 +32,27 @@ class Scorer:
     plan: Plan
     model: Model
     runner: Runner
-    dataset: Dataset
+    source: BatchSource
     batches: Iterator[Batch]
     rechecks: bool = False
     """Whether to test that no row's result depends on its place."""
 
+    @property
+    def dataset(self) -> Dataset:
+        return self.source.dataset
 
-def read_batches(
-    dataset: Dataset,
-    feeding: Feeding,
-    task: type[Task[Any]],
-    workers: Workers,
-    named_labels: bool = False,
-    start: int = 0,
-    stop: int | None = None,
-) -> Iterator[Batch]:
-    selection = Selection(
+
+def selection_for(dataset: Dataset, feeding: Feeding, task: type[Task[Any]], named_labels: bool = False) -> Selection:
+    return Selection(
         tensors=tensors_for(feeding, dataset),
         numeric_label=task.reads_numbers(dataset),
         several_labels=task.has_several_labels(dataset),
         named_labels=named_labels,
     )
-    return filter(None, workers.in_order(call, batch_chunks(dataset, selection, start, stop), ahead=1))
+
+
+def read_batches(dataset: Dataset, feeding: Feeding, task: type[Task[Any]], workers: Workers) -> Iterator[Batch]:
+    return BatchSource(dataset, selection_for(dataset, feeding, task), workers).batches()
 
 
 def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, float | None]]:

@@ -24,10 +24,10 @@ def score_or_split(
     workers: Workers,
     progress: Callable[[Progress], None],
     shard_seconds: float | None,
-) -> list[Shard]:
+) -> tuple[list[Shard], dict[Stage, float]]:
     """Score every stage and return no shards, unless that turns out to take over `shard_seconds`.
 
-    Where the cuts fall depends on this machine's speed. The result does not.
+    It also gives each stage's seconds. Where the cuts fall depends on this machine's speed. The result does not.
     """
     limit = shard_seconds or math.inf
     seconds: dict[Stage, float] = {}
@@ -48,10 +48,10 @@ def score_or_split(
                     is_long = True
                     break
     if not is_long:
-        return []
+        return [], seconds
     each = min(limit, max(_SHORTEST_SHARE * limit, sum(seconds.values()) / _FEWEST_SHARDS))
     shards = []
     for stage, scorer in scorers.items():
         whole = Shard(stage=stage, start=0, stop=None, rows=rows[stage])
         shards += whole.divided(math.ceil(seconds[stage] / each), scorer.plan.batching.block_rows)
-    return shards
+    return shards, seconds

@@ -117,9 +117,13 @@ class Shard(Schema):
     """None for the last, since a text file's rows are only estimated."""
     rows: int
     """How many it is expected to hold."""
+    is_kept: bool = False
+    """An earlier evaluation has scored just these rows, so it is not divided."""
 
     def divided(self, parts: int, block_rows: int) -> list["Shard"]:
         """The same rows, as at most so many shards of whole blocks."""
+        if self.is_kept:
+            return [self]
         size = math.ceil(self.rows / parts / block_rows) * block_rows
         end = self.start + self.rows
         *starts, last = range(self.start, end, size)

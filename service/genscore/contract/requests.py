@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from genscore.contract.caches import CacheFolders, EntryName
 from genscore.contract.measurement import Measurement
 from genscore.contract.plan import Plan, Plans, Shard, Split, Stage
 from genscore.files import EvaluationFiles, LocalFile
@@ -23,10 +24,28 @@ class StartRequest(Schema):
     """None to finish in this one child, however long it takes."""
     policy: Options | None
     """The own options of the policy that judges the model."""
+    caches: CacheFolders
 
 
 class Started(Schema):
     outcome: Measurement | Split
+    unparsed: list[Plan]
+    """A plan for each way of reading the holdout that the cache lacks."""
+    unkept_baseline: Plan | None
+    """Set if the baseline was scored here, and took long enough for its rows to be worth keeping."""
+
+
+class ParseRequest(Schema):
+    files: EvaluationFiles
+    plan: Plan
+    folder: Path
+    output: Path
+    most_bytes: int
+    most_seconds: float
+
+
+class Parsed(Schema):
+    name: EntryName
 
 
 class ShardRequest(Schema):
@@ -35,6 +54,11 @@ class ShardRequest(Schema):
     shard: Shard
     scored_rows: Path
     under_a_policy: bool
+    caches: CacheFolders
+
+
+class ShardDone(Schema):
+    is_from_the_cache: bool
 
 
 class SummariseRequest(Schema):
@@ -43,6 +67,7 @@ class SummariseRequest(Schema):
     scored_rows: dict[Stage, list[Path]]
     predictions: Path
     seconds_spent: float
+    caches: CacheFolders
 
 
 class SurveyRequest(Schema):

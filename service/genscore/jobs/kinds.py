@@ -17,6 +17,7 @@ from genscore.contract.plan import Split
 from genscore.contract.requests import Recipe
 from genscore.errors import disk_full
 from genscore.files import EvaluationFiles
+from genscore.jobs.caching import JobCaches
 from genscore.jobs.work import Work
 from genscore.settings import MB
 from genscore.storage.attempts import Conclusion
@@ -38,14 +39,19 @@ _ROOM_BESIDE_SHARDS = 4 * MB
 
 def _start_evaluation(work: Work) -> None:
     """Finish a short evaluation, or cut a long one into shards."""
-    started = time.monotonic()
+    began = time.monotonic()
     policy = Options.model_validate(work.job.terms.options) if work.job.terms else None
-    outcome = evaluation.start(*_request(work), work.output, work.control, work.settings.shard_seconds, policy)
-    if isinstance(outcome, Measurement):
-        _report(work, outcome)
+    files, options = _request(work)
+    caches = JobCaches(work, files, options)
+    seconds = work.settings.shard_seconds
+    started = evaluation.start(files, options, work.output, work.control, seconds, policy, caches.folders)
+    if isinstance(started.outcome, Measurement):
+        _report(work, started.outcome)
+        caches.fill_for_the_next_job(started)
     else:
-        seconds = time.monotonic() - started
-        split = _for_slots(outcome, work.settings.slots)
+        seconds = time.monotonic() - began
+        caches.fill_for_shards(started)
+        split = _for_slots(started.outcome, work.settings.slots)
         work.commit(lambda: record_split(work.attempt, work.job, split, seconds, work.queue.add_shard))
 
 
@@ -74,7 +80,11 @@ def _leave_room(work: Work, shards: int) -> None:
 def _score(work: Work, checkpoint: Checkpoint, number: int, path: Path) -> None:
     control = replace(work.control, seconds_spent=checkpoint.seconds_spent)
     shard, under_a_policy = checkpoint.shards[number], work.job.terms is not None
-    evaluation.score_shard(*_request(work), checkpoint.plans, shard, path, control, under_a_policy)
+    (files, options), plan = _request(work), checkpoint.plans.stages[shard.stage]
+    caches = JobCaches(work, files, options)
+    done = evaluation.score_shard(files, options, plan, shard, path, control, under_a_policy, caches.folders)
+    if not done.is_from_the_cache:
+        caches.keep_shard(plan, shard, path)
 
 
 def _summarise(work: Work, checkpoint: Checkpoint) -> Measurement:
@@ -88,7 +98,9 @@ def _summarise(work: Work, checkpoint: Checkpoint) -> Measurement:
                 _score(work, checkpoint, number, path)
             scored.append((shard, path))
         control = replace(work.control, seconds_spent=checkpoint.seconds_spent)
-        return evaluation.summarise(EvaluationFiles.by_role(work.files), checkpoint.plans, scored, work.output, control)
+        files, options = _request(work)
+        folders = JobCaches(work, files, options).folders
+        return evaluation.summarise(files, checkpoint.plans, scored, work.output, control, folders)
 
 
 def _for_slots(split: Split, slots: int) -> Split:

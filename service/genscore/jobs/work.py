@@ -33,6 +33,7 @@ class Work:
     def succeed(self, conclusion: Conclusion, *, with_output: bool) -> None:
         """Finish the job. Its output is kept for as long as its record."""
         self.commit(lambda: self.attempt.succeed(conclusion), output_key(self.job.id) if with_output else None)
+        self.store.signals.send(f"finished {self.job.id}")
 
     def commit(self, record: Callable[[], None], key: str | None = None) -> None:
         """Store the output under `key`, and only then call `record`, so that no record lacks its output."""

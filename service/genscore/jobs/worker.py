@@ -64,13 +64,12 @@ class Worker:
                 # Even the rightful worker can lose the lease, to one that was paused just before it took it.
                 if self._interrupted or not self._queue.is_assigned_here(job_id, shard):
                     raise Interrupted
-        self._store.signals.send(f"finished {job_id}")
 
     def publish_progress(self) -> None:
         """Store each running job's progress, and stop those that were deleted, finished or taken over."""
         for run in self._runs.copy():
             try:
-                if run.attempt.count:
+                if run.attempt.count and not run.attempt.has_succeeded:
                     run.attempt.note_progress(run.progress)
             except LeaseLostError:
                 run.cancelled.set()
@@ -140,6 +139,7 @@ class Worker:
                 error = our_fault(job.id)
             problem = error.problem
             self._retrying(run, lambda: run.attempt.fail(problem))
+            self._store.signals.send(f"finished {job.id}")
             log.info("Job failed", extra={**facts, "code": problem.code})
         else:
             message = "Job succeeded" if run.attempt.has_succeeded else "Job advanced"  # by its plan, or by a shard
@@ -151,6 +151,7 @@ class Worker:
             with suppress(DiskFullError):
                 return self._work(run, job)
             self._store.blobs.empty_cache()
+            self._store.caches.empty()
             if run.cancelled.wait(seconds):
                 raise sandbox.Cancelled
             self._store.check_room()

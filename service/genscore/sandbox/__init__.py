@@ -6,7 +6,7 @@ itself (`guards`) before it reads a user's file. Only JSON crosses between them 
 
 from genscore.sandbox.failures import is_out_of_memory
 from genscore.sandbox.launcher import warm_up
-from genscore.sandbox.machine import cpu_name, usable_cores, usable_memory
+from genscore.sandbox.machine import cpu_features, cpu_name, usable_cores, usable_memory
 from genscore.sandbox.messages import Device
 from genscore.sandbox.probes import Guard, active_guards, require_guards
 from genscore.sandbox.running import Cancelled, Control, Limits, run
@@ -18,6 +18,7 @@ __all__ = [
     "Guard",
     "Limits",
     "active_guards",
+    "cpu_features",
     "cpu_name",
     "is_out_of_memory",
     "require_guards",

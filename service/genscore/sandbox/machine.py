@@ -31,6 +31,11 @@ def cpu_name() -> str:
     return _field(Path("/proc/cpuinfo"), "model name", ":") or platform.machine()
 
 
+def cpu_features() -> str:
+    """The instruction sets, by which libraries choose how to sum."""
+    return _field(Path("/proc/cpuinfo"), "flags", ":") or _field(Path("/proc/cpuinfo"), "Features", ":")
+
+
 def allocated_memory() -> int:
     """The bytes of this process that count against RLIMIT_DATA; 0 where the system does not say."""
     return int(_field(Path("/proc/self/status"), "VmData", ":").removesuffix("kB") or 0) * 1024

@@ -9,6 +9,7 @@ from genscore.errors import GenscoreError, NotFoundError, quoted
 from genscore.files import DIGEST, File, model_digest
 from genscore.settings import MB
 from genscore.storage import audit, queries
+from genscore.storage.caches import Caches
 from genscore.storage.database import Database, built_once, upsert
 from genscore.storage.files import FileStore, UploadOrDigest
 from genscore.storage.tables import jobs, manifests, needed_files, policy_files, project_files
@@ -25,9 +26,15 @@ class ProjectFiles:
     """`token` is the name that the audit trail gets, and `most_mb` limits the files' total size."""
 
     def __init__(
-        self, database: Database, store: FileStore, project: str, token: str | None = None, most_mb: int | None = None
+        self,
+        database: Database,
+        store: FileStore,
+        caches: Caches,
+        project: str,
+        token: str | None = None,
+        most_mb: int | None = None,
     ) -> None:
-        self._database, self._store = database, store
+        self._database, self._store, self._caches = database, store, caches
         self._project, self._token, self._most_mb = project, token, most_mb
         self._ours = project_files.c.project == project
         self._our_manifests = manifests.c.project == project
@@ -85,6 +92,14 @@ class ProjectFiles:
         except NotFoundError:
             return False
 
+    def is_likely_to_recur(self, holdout: str) -> bool:
+        """Whether that holdout was stored on purpose, belongs to a policy, or has come with two jobs."""
+        is_kept = project_files.c.pinned | sa.exists().where(_KEPT_BY_A_POLICY)
+        kept = sa.select(project_files.c.digest).where(self._ours, project_files.c.digest == holdout, is_kept)
+        second_job = sa.select(jobs.c.id).where(jobs.c.holdout == holdout, jobs.c.project == self._project).offset(1)
+        with self._database.transaction() as connection:
+            return bool(connection.scalar(kept) or connection.scalar(second_job.limit(1)))
+
     def page(self, query: PageQuery) -> FilePage:
         with self._database.transaction() as connection:
             rows, cursor = queries.page(connection, sa.select(project_files).where(self._ours), query)
@@ -105,6 +120,7 @@ class ProjectFiles:
                 raise _not_held(digest)
             audit.record(connection, self._project, self._token, "file_deleted", subject=digest)
             unheld = self._store.give_up_unheld(connection, {digest, *parts})
+        self._caches.drop_orphans()
         self._store.erase(unheld)
 
     def expire(self, unused_seconds: float) -> None:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from genscore.errors import GenscoreError, disk_full
 from genscore.settings import MB, Settings
 from genscore.storage.blobs import MARK, Blobs, FolderBlobs, probe
+from genscore.storage.caches import Caches
 from genscore.storage.database import Database
 from genscore.storage.files import FileStore
 from genscore.storage.jobs import EVALUATION, JobRecords
@@ -27,7 +28,7 @@ DAY_SECONDS = 86400
 _LEAST_FREE_BYTES = MB
 """With less, hardly any job fits."""
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
-_ENTRIES = ("genscore.sqlite*", "files", "outputs", "shards", "scratch", "cache", "processes", KEY_FILE)
+_ENTRIES = ("genscore.sqlite*", "files", "outputs", "shards", "scratch", "cache", "derived*", "processes", KEY_FILE)
 
 
 class Store:
@@ -36,11 +37,12 @@ class Store:
         self.database = Database(settings)
         try:
             self.database.migrate()
-            self.blobs = _open_blobs(settings, process, _database_id(self.database))
+            self.blobs, derived = _open_blobs(settings, process, _database_id(self.database))
         except BaseException:
             self.database.close()
             raise
         self.files = FileStore(self.database, self.blobs)
+        self.caches = Caches(self.database, derived, settings.cache_mb * MB)
         self.jobs = JobRecords(self.database)
         self.tokens = Tokens(self.database)
         self.signals = Signals(self.database)
@@ -63,7 +65,7 @@ class Store:
             return min(shutil.disk_usage(folder).free for folder in folders)
 
     def files_of(self, project: str, token: str | None = None) -> ProjectFiles:
-        return ProjectFiles(self.database, self.files, project, token, self._settings.project_mb)
+        return ProjectFiles(self.database, self.files, self.caches, project, token, self._settings.project_mb)
 
     def delete_job(self, job_id: str, token: str | None = None, action: Action = "deleted") -> None:
         """Stop it if it runs, and remove its record and its output."""
@@ -80,6 +82,8 @@ class Store:
             for project in self.tokens.projects():
                 self.files_of(project).expire(days * DAY_SECONDS)
         self.files.sweep()
+        self.caches.drop_orphans()
+        self.caches.trim()
 
 
 def output_key(job_id: str) -> str:
@@ -92,19 +96,20 @@ def _database_id(database: Database) -> str:
         return str(connection.execute(sa.select(identity.c.id)).scalar_one())
 
 
-def _open_blobs(settings: Settings, process: str, owner: str) -> Blobs:
+def _open_blobs(settings: Settings, process: str, owner: str) -> tuple[Blobs, Path]:
+    """And the folder for the caches: on the scratch folder's disk, and shared if the store is."""
     url, data = settings.storage_url, settings.data_dir
     blobs: Blobs
     if url and url.startswith("s3://"):
         # The data folder is not this store, so another database's processes may work in it too.
         blobs = S3Blobs(url, data / f"scratch-{owner}" / process, data / "cache", settings.cache_mb * MB)
         _claim(blobs, owner, url.rstrip("/"))
-    else:
-        root = Path(unquote(urlsplit(url).path)).resolve() if url else data
-        make_private(root)
-        blobs = FolderBlobs(root, process)
-        _claim(blobs, owner, str(root))
-    return blobs
+        return blobs, data / f"derived-{owner}"
+    root = Path(unquote(urlsplit(url).path)).resolve() if url else data
+    make_private(root)
+    blobs = FolderBlobs(root, process)
+    _claim(blobs, owner, str(root))
+    return blobs, root / "derived"
 
 
 def _claim(blobs: Blobs, owner: str, place: str) -> None:

@@ -74,7 +74,7 @@ OF_REQUESTS = [
 
 def digests(model, holdout, options, scratch):
     files = EvaluationFiles(model=[local_file(path) for path in model], holdout=local_file(holdout))
-    measured = evaluation.start(files, parse_options(options), scratch / "predictions", sandbox.Control(), None)
+    measured = evaluation.start(files, parse_options(options), scratch / "predictions", sandbox.Control(), None).outcome
     found = (measured.rows_digest, measured.reading, measured.trial)
     return " ".join(digest.partition("sha256:")[2][:16] for digest in found)
 
