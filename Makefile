@@ -46,7 +46,7 @@ format: .venv/.for-developing
 wheel: $(UV)
 	$(UV) build --wheel --clear
 
-bench: .venv/.for-developing .tools/mlflow/.installed
+bench: .venv/.for-developing .tools/mlflow/.installed .tools/1.0.0/.venv
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 ifndef ARGS
 	for each in text masks reading 'slices speed' workers; do $(BIN)/python -m benchmarks.$$each || exit; done
@@ -69,3 +69,9 @@ $(UV):
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/mlflow
 	$(UV) pip install --quiet --compile-bytecode --python .tools/mlflow 'mlflow==3.18.*' onnx onnxruntime skl2onnx 'scikit-learn==1.9.*'
 	touch $@
+
+# The release that the benchmark of small jobs compares with.
+.tools/1.0.0/.venv: | $(UV)
+	mkdir -p $(@D)
+	git archive 3e21c69 | tar -x -C $(@D)
+	$(UV) sync --quiet --project $(@D) --frozen --no-dev --compile-bytecode --python $(PYTHON)

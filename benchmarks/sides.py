@@ -1,5 +1,6 @@
 """The two sides of a race. Each is a function that does the work once and returns its seconds and answers."""
 
+import itertools
 import json
 import subprocess
 import time
@@ -14,9 +15,11 @@ import onnxruntime
 import psutil
 
 from genscore.sandbox import usable_cores
+from tests.support.service import eventually
 
 PEERS = Path(__file__).parent / "peers"
 PEER_PYTHON = Path(__file__).parents[1] / ".tools" / "mlflow" / "bin" / "python"
+_RENEWALS = itertools.count()
 
 
 def timed(*command):
@@ -41,16 +44,32 @@ def renewed(model):
     return f"model=@{model}"
 
 
+def renew_table(path):
+    """Other bytes for the same rows: in the time that gzip notes, or in the name of a CSV file's first column."""
+    with path.open("r+b") as file:
+        file.seek({".gz": 4, ".csv": 1}[path.suffix])
+        file.write(f"n{next(_RENEWALS):03}".encode())
+
+
 def post(service, model, holdout, *fields):
     """Seconds from starting curl to the finished report, and the report. `holdout` is a path or a digest."""
+    if isinstance(holdout, Path) and holdout.suffix != ".npz":
+        renew_table(holdout)
     form = [renewed(model), f"holdout={'@' * isinstance(holdout, Path)}{holdout}", *fields]
     seconds, answer = curl(service, "/v1/evaluations", form)
+    wait_until_idle(service, answer)
     return seconds, answer["report"]
+
+
+def wait_until_idle(service, evaluation):
+    """A job may fill a cache after it has answered, which would slow the other side."""
+    eventually(lambda: service.logged("Job succeeded", evaluation_id=evaluation["id"]), 600)
 
 
 def gate(service, route, model, *fields):
     def side():
         seconds, answer = curl(service, route, [renewed(model), *fields])
+        wait_until_idle(service, answer)
         return seconds, answer["report"]["holdout"]["correct"]
 
     return side

@@ -1,5 +1,6 @@
 """Race genscore against the alternatives: `python -m benchmarks.speed [RACE ...]` prints a Markdown table."""
 
+import gzip
 import json
 import os
 import sys
@@ -13,37 +14,13 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks import sides, workloads
+from benchmarks.races import ROUNDS, faster, medians, row, within
+from benchmarks.serving import briefs, history, small_jobs
 from genscore.sandbox import cpu_name, usable_cores
 from tests.support.service import Service
 
-ROUNDS = 5
 WEIGHTS = workloads.dense_weights([20, 64, 64, 2])
-# Near a tie, two ways of summing floats can disagree.
-ALLOWED_DISAGREEMENT = 1e-5
-
-
-def medians(*racers, rounds=ROUNDS):
-    """All in turn, after a round to warm up. Every answer is checked against that of the last, the peer."""
-    seconds, *answers = np.array([[racer() for racer in racers] for _ in range(rounds + 1)])[1:].transpose(2, 0, 1)
-    for answer in answers:
-        if not np.allclose(answer, answer[:, -1:], rtol=ALLOWED_DISAGREEMENT):
-            sys.exit(f"The answers differ: {answer.tolist()}")
-    return np.median(seconds, axis=0)
-
-
-def row(work, against, figures, result, target, met):
-    print(f"| {work} | {against} | {figures} | {result} | {target}{'' if met else ' (missed)'} |", flush=True)
-
-
-def faster(work, against, ours, peer, target):
-    mine, theirs = medians(ours, peer)
-    ratio = theirs / mine
-    row(work, against, f"{mine:.3f} s, {theirs:.3f} s", f"{ratio:.1f} times faster", target, ratio >= target)
-
-
-def close_to_bare(work, mine, theirs, target):
-    figures, ratio = f"{mine:.3f} s, {theirs:.3f} s", mine / theirs
-    row(work, "bare onnxruntime", figures, f"{ratio:.2f} times its time", target, ratio <= target)
+METRICS = ("roc_auc", "average_precision", "log_loss")
 
 
 def saved(path, content):
@@ -51,12 +28,12 @@ def saved(path, content):
     return path
 
 
-def parquet(folder, rows):
+def parquet(folder, rows, weights=WEIGHTS):
     """The file, and its last million features and labels."""
     path, parts = folder / f"{rows}.parquet", [(min(rows, 10**6), seed) for seed in range(max(1, rows // 10**6))]
-    with pq.ParquetWriter(path, workloads.as_table(*workloads.rows_for(WEIGHTS, 1)).schema) as writer:
+    with pq.ParquetWriter(path, workloads.as_table(*workloads.rows_for(weights, 1)).schema) as writer:
         for size, seed in parts:
-            x, labels = workloads.rows_for(WEIGHTS, size, seed)
+            x, labels = workloads.rows_for(weights, size, seed)
             writer.write_table(workloads.as_table(x, labels))
     return path, x, labels
 
@@ -65,9 +42,10 @@ def csv(service, folder):
     model, holdout = saved(folder / "mlp.onnx", workloads.mlp(WEIGHTS)), folder / "holdout.csv"
     for rows, target in ((10_000, 10), (1_000_000, 2.5)):
         pyarrow.csv.write_csv(workloads.as_table(*workloads.rows_for(WEIGHTS, rows)), holdout)
-        ours = sides.ours(service, model, holdout, metrics=("roc_auc", "average_precision", "log_loss"))
-        peer = sides.fresh_script(model, holdout)
+        ours, peer = sides.ours(service, model, holdout, metrics=METRICS), sides.fresh_script(model, holdout)
         faster(f"MLP, {rows:,}-row CSV, uploaded", "a fresh script", ours, peer, target)
+    ours = sides.ours(service, model, sides.store(service, holdout), metrics=METRICS)
+    faster(f"MLP, {rows:,}-row CSV, stored and used before", "a fresh script", ours, peer, 5)
 
 
 def forest(service, folder):
@@ -75,7 +53,7 @@ def forest(service, folder):
     sides.timed(sides.PEER_PYTHON, sides.PEERS / "forest.py", holdout, folder)
     ours = sides.ours(service, folder / "forest.onnx", sides.store(service, holdout))
     peer = sides.bare_loop(folder / "bare_forest.onnx", x, labels, [1024, 4096, 16384, 65536])
-    close_to_bare("Forest with ZipMap, stored 1,000,000-row Parquet", *medians(ours, peer), 1.25)
+    within("Forest with ZipMap, stored 1,000,000-row Parquet", "bare onnxruntime", *medians(ours, peer), 1.25)
 
 
 def resnet(service, folder):
@@ -88,7 +66,7 @@ def resnet(service, folder):
     from_files = sides.ours(service, model, sides.store(service, folder / "images.zip"), "divide_by=255")
     *mine, theirs = medians(from_arrays, from_files, peer)
     for kind, seconds in zip(("npz", "JPEG files"), mine, strict=True):
-        close_to_bare(f"ResNet-18, 500 stored images as {kind}", seconds, theirs, 1.1)
+        within(f"ResNet-18, 500 stored images as {kind}", "bare onnxruntime", seconds, theirs, 1.1)
 
 
 def batch_of_one(service, folder):
@@ -107,9 +85,26 @@ def policy(service, folder):
         form = [*files, "require=accuracy>=0.8", "require=accuracy>=baseline-0.01", "baseline_options={}"]
         sides.curl(service, "/v1/policies/race", form, "-XPUT")
         racers = sides.gate(service, "/v1/policies/race/gate", model), sides.gate(service, "/v1/gate", model, *form)
-        mine, theirs = medians(*racers, rounds=rounds)
-        figures, ratio = f"{mine:.3f} s, {theirs:.3f} s", mine / theirs
-        row(f"A policy's gate, {rows:,} rows", "/v1/gate", figures, f"{ratio:.2f} times its time", 1.1, ratio <= 1.1)
+        within(f"A policy's gate, {rows:,} rows", "/v1/gate", *medians(*racers, rounds=rounds), 1.1)
+
+
+def champion(service, folder):
+    weights = workloads.dense_weights([20, 1024, 1024, 2])
+    model, baseline = (saved(folder / name, workloads.mlp(weights)) for name in ("mlp.onnx", "champion.onnx"))
+    alone = [f"holdout={sides.store(service, parquet(folder, 200_000, weights)[0])}", "max_error=0.2"]
+    compared = [*alone, f"baseline={sides.store(service, baseline)}", "max_error_increase=0.01"]
+    racers = (sides.gate(service, "/v1/gate", model, *form) for form in (compared, alone))
+    within("A gate against an unchanged champion, 200,000 stored rows", "no baseline", *medians(*racers), 1.2)
+
+
+def shards(service, folder):
+    model, holdout = saved(folder / "mlp.onnx", workloads.mlp(WEIGHTS)), folder / "holdout.csv"
+    pyarrow.csv.write_csv(workloads.as_table(*workloads.rows_for(WEIGHTS, 10**6)), holdout)
+    packed = saved(folder / "holdout.csv.gz", gzip.compress(holdout.read_bytes(), 1))
+    with Service(folder / "cutting", shard_seconds=1) as cutting:
+        seconds = medians(sides.ours(cutting, model, packed), sides.ours(service, model, packed))
+        cuts = len(cutting.logged("Job advanced")) // (ROUNDS + 1) - 1
+    within(f"A gzipped 1,000,000-row CSV in {cuts} shards", "one pass", *seconds, 2)
 
 
 def scaling(service, folder):
@@ -141,7 +136,23 @@ def large(service, folder):
     row(work, "the model's size", figures, f"{peak / size:.1f} times at the peak", 2.5, peak < 2.5 * size)
 
 
-RACES = {race.__name__: race for race in (csv, forest, resnet, batch_of_one, policy, scaling, large)}
+RACES = {
+    race.__name__: race
+    for race in (
+        small_jobs,
+        csv,
+        forest,
+        resnet,
+        batch_of_one,
+        champion,
+        policy,
+        shards,
+        history,
+        briefs,
+        scaling,
+        large,
+    )
+}
 
 if __name__ == "__main__":
     print(f"{cpu_name()}, {usable_cores()} cores; medians of {ROUNDS} rounds.\n")

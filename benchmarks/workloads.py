@@ -46,7 +46,7 @@ def rows_for(weights, rows, seed=0):
 
 
 def as_table(x, labels):
-    return pa.table({**{f"f{number}": column for number, column in enumerate(x.T)}, "label": labels})
+    return pa.table({**{f"f{number:03}": column for number, column in enumerate(x.T)}, "label": labels})
 
 
 def resnet(depth):

@@ -36,7 +36,7 @@ def entries(service):
 
 
 def flip_a_bit(path):
-    content = bytearray(path.read_bytes())
+    content = bytearray(path.read_bytes() or b"0")  # a shard past the last row is empty
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
 
