@@ -11,13 +11,13 @@ import onnx
 
 from benchmarks import load
 from benchmarks.cost import measured
-from benchmarks.growth import many_classes
 from benchmarks.races import medians, row, within
-from tests.support.samples import sign_of, table
+from tests.support.samples import mlp, sign_of, table
 from tests.support.service import Service, correct
 
 FIRST_RELEASE = Path(__file__).parents[1] / ".tools" / "1.0.0" / ".venv" / "bin" / "genscore"
 CLIENTS, JOBS = 16, 200
+SMALL_MODEL = sign_of(0)
 HOLDOUT = table(100, range(0, 100, 7))
 
 
@@ -45,9 +45,9 @@ def another(model):
     return model + onnx.ModelProto(doc_string=uuid.uuid4().hex).SerializeToString()
 
 
-def evaluate_new_models(service, models, clients=1, model=None, **fields):
+def evaluate_new_models(service, models, clients=1, model=SMALL_MODEL):
     def evaluate(_):
-        return correct(service.evaluation(model=another(model or sign_of(0)), **{"holdout": HOLDOUT, **fields}))
+        return correct(service.evaluation(model=another(model), holdout=HOLDOUT))
 
     with ThreadPoolExecutor(clients) as pool:
         return list(pool.map(evaluate, range(models)))
@@ -79,7 +79,7 @@ def briefs(service, folder):
     with Service(folder / "small") as small:
         holdouts = {}
         for each, classes in ((service, 20_000), (small, 2)):
-            evaluate_new_models(each, 60, clients=2, **many_classes(classes))
+            evaluate_new_models(each, 60, clients=2, model=mlp([2, classes]))
             (latest,) = each.http.get("/v1/evaluations?limit=1").json()["items"]
             holdouts[each] = latest["headline"]["holdout"], len(json.dumps(latest["report"]))
         requests = {
