@@ -12,7 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from genscore import evaluation, sandbox
+from genscore.contract.caches import CacheFolders
 from genscore.contract.plan import Shard, Split
+from genscore.contract.requests import ParseRequest
 from genscore.files import EvaluationFiles, local_file
 from genscore.options import parse_options
 from tests.support.cases import CASES, case
@@ -92,3 +94,29 @@ def test_any_cut_gives_the_result_of_one_pass(name, cuts):
         )
         assert cut.model_dump(exclude={"runtime"}) == whole.model_dump(exclude={"runtime"})
         assert pq.read_table(folder / "cut").to_pylist() == pq.read_table(folder / "whole").to_pylist()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("csv", "json", "excel", "folders/tag_lists", "folders/spark_folder"),
+        *("answers/multilabel_columns", "answers/token_labels", "hub/bert_pairs", "field/nan_category"),
+    ],
+)
+def test_parsed_batches_give_the_result_of_the_file(name, tmp_path):
+    files, options = request(name, tmp_path)
+    caches = CacheFolders(parsed=tmp_path / "cache")
+    caches.parsed.mkdir()
+
+    def start(predictions):
+        return evaluation.start(files, options, tmp_path / predictions, CONTROL, None, caches=caches)
+
+    cold = start("cold")
+    for plan in cold.unparsed:
+        limits = {"most_bytes": 10**9, "most_seconds": 60}
+        parsing = ParseRequest(files=files, plan=plan, folder=caches.parsed, output=tmp_path / "entry", **limits)
+        parsing.output.rename(caches.parsed / evaluation.parse(parsing, CONTROL))
+    warm = start("warm")
+    assert (bool(cold.unparsed), warm.unparsed) == (True, [])
+    assert warm.outcome.model_dump(exclude={"runtime"}) == cold.outcome.model_dump(exclude={"runtime"})
+    assert (tmp_path / "warm").read_bytes() == (tmp_path / "cold").read_bytes()

@@ -1,15 +1,11 @@
-"""A holdout's batches, kept as they were read: a zip of pickles, whose checksums show any damage.
+"""A holdout's batches, kept as they were read: in a zip, whose checksums show any damage."""
 
-Only a child that has opened nothing but the holdout writes one, and only children that open that holdout read it.
-So a pickle here can do nothing that the holdout itself could not.
-"""
-
-import pickle
+import json
 import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from operator import call
@@ -18,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genscore.child import batch_bytes
 from genscore.child.datasets import NO_LABEL, Batch, Categories, Dataset
 from genscore.child.feeding.batches import Selection, batch_chunks
 from genscore.child.runtime.streams import Workers
@@ -55,7 +52,7 @@ class BatchSource:
         if self.folder and not has_pictures and not self.dataset.format.startswith(_READ_AS_FAST):
             try:
                 with zipfile.ZipFile(self.folder / self.name) as archive:
-                    index = pickle.loads(archive.read(self.name))
+                    index = _Index(*json.loads(archive.read(self.name)))
                     for batch in self._kept(archive, index, start, stop):
                         yield batch
                         start += len(batch.sources)
@@ -73,14 +70,14 @@ class BatchSource:
         with path.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
             with suppress(GenscoreError):
                 for batch in self._from_the_file(0, None):
-                    content = pickle.dumps(vars(batch) | {"locate": None}, pickle.HIGHEST_PROTOCOL)
+                    content = batch_bytes.to_bytes(batch)
                     if file.tell() + len(content) > most_bytes or time.monotonic() > deadline:
                         break
                     archive.writestr(str(edges[-1]), content)
                     edges.append(edges[-1] + len(batch.sources))
                 else:
                     is_complete = True
-            archive.writestr(self.name, pickle.dumps(_Index(edges, is_complete, self.dataset.notes)))
+            archive.writestr(self.name, json.dumps(_Index(edges, is_complete, self.dataset.notes)))
 
     def _from_the_file(self, start: int, stop: int | None) -> Iterator[Batch]:
         chunks = batch_chunks(self.dataset, self.selection, start, stop)
@@ -91,10 +88,11 @@ class BatchSource:
 
         def load(edges: tuple[int, int]) -> Batch:
             first, last = edges
-            batch = Batch(**pickle.loads(archive.read(str(first))))
+            fields = batch_bytes.fields_from(archive.read(str(first)))
             if first < start or end < last:
-                batch = _some_rows(batch, slice(max(start - first, 0), end - first))
-            return replace(batch, locate=partial(self._locate, max(start, first)))
+                rows = slice(max(start - first, 0), end - first)
+                fields = {name: _some_rows(values, rows) for name, values in fields.items()}
+            return Batch(**fields, locate=partial(self._locate, max(start, first)))
 
         wanted = [(first, last) for first, last in pairwise(index.edges) if first < end and start < last]
         return self.workers.in_order(load, wanted, ahead=1)
@@ -105,15 +103,13 @@ class BatchSource:
         return next(filter(None, map(call, chunks))).locate(0)
 
 
-def _some_rows(batch: Batch, rows: slice) -> Batch:
-    def cut(values: Any) -> Any:
-        if isinstance(values, tuple):
-            return tuple(map(cut, values))
-        if isinstance(values, Categories):
-            return _without_unused_values(values.codes[rows], values)
-        return values[rows] if hasattr(values, "__getitem__") else values
-
-    return Batch(**{each.name: cut(getattr(batch, each.name)) for each in fields(batch)})
+def _some_rows(values: Any, rows: slice) -> Any:
+    """Of one field of a batch."""
+    if isinstance(values, tuple):
+        return tuple(_some_rows(each, rows) for each in values)
+    if isinstance(values, Categories):
+        return _without_unused_values(values.codes[rows], values)
+    return values if values is None or isinstance(values, int | float) else values[rows]
 
 
 def _without_unused_values(codes: Any, whole: Categories) -> Categories:
