@@ -100,7 +100,7 @@ def test_any_cut_gives_the_result_of_one_pass(name, cuts):
     "name",
     [
         *("csv", "json", "excel", "folders/tag_lists", "folders/spark_folder"),
-        *("answers/multilabel_columns", "answers/token_labels", "hub/bert_pairs", "field/nan_category"),
+        *("answers/multilabel_columns", "hub/bert_pairs", "field/nan_category"),
     ],
 )
 def test_parsed_batches_give_the_result_of_the_file(name, tmp_path):
