@@ -13,8 +13,9 @@ import numpy as np
 from scipy import special
 
 from genscore.metrics.class_rows import Answered, Cells, Classified, ClassTotals, Scores
+from genscore.metrics.estimating import estimate
 from genscore.metrics.regression import Regressed
-from genscore.metrics.sums import estimate, sum_part
+from genscore.metrics.sums import sum_part
 from genscore.tasks import CLASSIFICATION, METRICS, PER_POSITION, REGRESSION
 
 TASK_OF = {Classified: CLASSIFICATION, Answered: PER_POSITION, Regressed: REGRESSION}

@@ -10,7 +10,7 @@ from genscore_schemas.base import Confidence, Schema
 
 Task = Literal["classification", "regression", "multilabel", "per_position"]
 TreeRule = Literal["leaves", "depth"]
-Method = Literal["hoeffding", "exact"]
+Method = Literal["hoeffding", "exact", "normal"]
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 Channels = Literal["rgb", "bgr"]
 Layout = Literal["channels_first", "channels_last"]
@@ -249,7 +249,7 @@ class Options(Schema):
     max_error_increase: Annotated[_Difference | None, Option("gate", "Gate", needs="baseline")] = None
     """Gate: the true error exceeds the baseline's by at most this; negative demands a gain. Needs a baseline."""
     method: Annotated[Method | None, Option("gate", "Gate", is_check=False)] = None
-    """The confidence bound. The exact one is never wider. Default: exact in a gate without group, else hoeffding."""
+    """The bound; normal is narrowest, but approximate. Default: exact in a gate without group, else hoeffding."""
     planned_uses: Annotated[int | None, Option("gate", "Gate", is_check=False)] = Field(None, ge=1, le=10**9)
     """How many models this holdout will gate; each then spends that share of the allowed risk."""
     strict: Annotated[bool, Option("gate", "Gate", is_check=False)] = False
@@ -302,8 +302,6 @@ class Options(Schema):
             raise ContradictionError("{} and {} both name the label; give one of them", "label", "labels")
         if self.size and self.resize:
             raise ContradictionError("{} and {} both scale the images; give one of them", "size", "resize")
-        if self.method == "exact" and self.group is not None:
-            raise ContradictionError("{}=exact needs independent rows, which {} rules out", "method", "group")
         if self.max_slice_error is not None and not self.slice_by:
             raise ContradictionError("{} needs {}", "max_slice_error", "slice_by")
         if self.baseline_score_column and not self.baseline_column:

@@ -126,7 +126,7 @@ def test_groups_widen_every_bound_and_multiply_the_rows_needed():
     assert check(grouped, max_error_increase=0.5).bound == pytest.approx(0.02 + 2 * margin(100))
     result = check(grouped, max_error=0.3)
     assert (result.verdict, result.rows_needed) == ("inconclusive", math.ceil(10 * math.log(20) / (2 * 0.1**2)))
-    assert "exact" not in result.message
+    assert "among 100 groups; the same result would pass on a holdout of 1,498 rows in 150 groups" in result.message
     assert (result.guarantee, check(max_error=0.3).guarantee) == ("approximate", "strict")
 
 
@@ -261,11 +261,11 @@ def test_rows_needed_against_a_baseline():
         ({"max_error": 0.24}, "passes: the error is 20% and at worst 23.87%, 0.13 points inside the limit of 24%."),
         ({"min_accuracy": 0.9}, "fails: the accuracy is 80% and at best 83.87%, 6.1 points under the limit of 90%."),
         ({"max_error": 0.23}, "would pass on a holdout of 1,665 rows, and method=exact would pass it now."),
-        ({"max_error": 0.17}, "would not pass on any number of rows, and method=exact would fail it now."),
+        ({"max_error": 0.17}, "so improve the model or choose another limit; method=exact would fail it now."),
         (
             {"max_error": 0.21},
-            "over the limit of 21%; the same result would pass on a holdout of 14,979 rows, or on 4,555 with "
-            "method=exact.",
+            "over the limit of 21%, given the spread among 1,000 rows; the same result would pass on a holdout of "
+            "14,979 rows, or on 4,555 with method=exact.",
         ),
         (
             {"max_error_increase": 0.1},

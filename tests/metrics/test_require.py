@@ -19,7 +19,6 @@ LOGITS = 2.5 * LABELS - 1.5 + random.normal(size=2200)
 MODEL, WEAKER = (binary(LABELS, each, "logit") for each in (LOGITS, LOGITS + 1.5 * random.normal(size=2200)))
 HITS, ALARMS = (int((LOGITS[each == LABELS] > 0).sum()) for each in (1, 0))
 AUC = stats.mannwhitneyu(LOGITS[:200], LOGITS[200:]).statistic / (200 * 2000)
-BRIER = np.mean((special.expit(LOGITS) - LABELS) ** 2)
 
 TRUTH = random.normal(50, 10, 3000)
 ERRORS, WORSE_ERRORS = 2 * random.normal(size=3000), 3 * random.normal(size=3000)
@@ -51,7 +50,7 @@ def f1_of(jaccard):
     return 2 * jaccard / (1 + jaccard)
 
 
-BALANCED = (HITS / 200 + 1 - ALARMS / 2000) / 2 - margin(4 / (1 / 200 + 1 / 2000))
+BALANCED = (HITS / 200 + 1 - ALARMS / 2000) / 2
 
 
 @pytest.mark.parametrize(
@@ -63,8 +62,7 @@ BALANCED = (HITS / 200 + 1 - ALARMS / 2000) / 2 - margin(4 / (1 / 200 + 1 / 2000
         ("false_positive_rate<=0.5", ALARMS / 2000 + margin(2000), 1 - exact_low(2000 - ALARMS, 2000)),
         ("f1>=0.3", f1_of(HITS / (200 + ALARMS) - margin(200 + ALARMS)), f1_of(exact_low(HITS, 200 + ALARMS))),
         ("roc_auc>=0.8", AUC - margin(200), divergence_bound(AUC, 200, 1e-9)),
-        ("brier<=0.5", BRIER + margin(2200), divergence_bound(BRIER, 2200, 1 - 1e-9)),
-        ("balanced_accuracy>=0.5", BALANCED, BALANCED),
+        ("balanced_accuracy>=0.5", BALANCED - margin(4 / (1 / 200 + 1 / 2000)), divergence_bound(BALANCED, 400, 1e-9)),
     ],
 )
 def test_strict_bounds(condition, hoeffding, exact):
@@ -183,7 +181,8 @@ def test_a_sample_without_failures_leaves_room_for_rare_ones():
     weights = np.where(np.arange(2200) % 2, 3.0, 1.0)
     assert check_of("recall>=0.9", perfect, weights=weights).bound == pytest.approx(1 - math.log(20) / 160)
     groups = np.arange(2200, dtype=np.int32) // 4
-    assert check_of("recall>=0.9", perfect, groups=groups).bound == pytest.approx(1 - math.log(20) / 50)
+    grouped = check_of("recall>=0.9", perfect, groups=groups, method="hoeffding")
+    assert grouped.bound == pytest.approx(1 - math.log(20) / 50)
 
 
 def test_copies_within_a_group_narrow_nothing():
@@ -195,7 +194,7 @@ def test_too_few_rows_give_no_approximate_verdict():
     few = regressor(TRUTH[:30], (TRUTH + ERRORS)[:30])
     check = check_of("mae<=1000", few)
     assert (check.verdict, check.bound, check.rows_needed) == ("inconclusive", None, 100)
-    assert "needs 100 independent rows or groups" in check.message
+    assert "needs 100 rows, and has 30" in check.message
     assert check_of("mae<=0.001", few).verdict == "inconclusive"
     assert (metrics(few)["mae"].low, metrics(few)["mae"].high) == (0, None)
 
@@ -237,7 +236,9 @@ def test_a_slice_without_a_value_holds_a_pass_up_but_not_a_failure():
     sites = (np.arange(2200) >= 2000).astype(int)
     check = check_of("recall>=0.1 in each slice", MODEL, sites=sites)
     assert (check.verdict, check.value, check.rows_needed, check.slice_value) == ("inconclusive", None, None, "site 1")
-    assert check.message.endswith("(200 rows) has no value, since no row is of that class.")
+    assert check.message.endswith(
+        "(200 rows) has no value, since no row is of that class; mend that, or gate on another metric."
+    )
     assert check_of("recall>=0.999 in each slice", MODEL, sites=sites).verdict == "fail"
 
 

@@ -11,8 +11,9 @@ from scipy import special
 
 from genscore import metrics as package
 from genscore import statistics
+from genscore.metrics.estimating import estimate
 from genscore.metrics.metric import BASELINE, Metric
-from genscore.metrics.sums import estimate, sum_part
+from genscore.metrics.sums import sum_part
 from genscore.tasks import METRICS, TASKS
 from tests.metrics.making import binary, regressor, segmenter, tagger
 

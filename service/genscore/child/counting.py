@@ -10,6 +10,7 @@ from genscore.child.datasets import Categories
 from genscore.child.plan import blamed_on
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies import digests
+from genscore.child.tallies.groups import group_tables
 from genscore.child.tallies.slices import count_slices, effective_size, read_groups
 from genscore.child.tasks import open_task
 from genscore.child.tasks.task import Task
@@ -85,14 +86,17 @@ def sum_metrics(task: Task[R], rows: R, baseline: R | None, slices: Collection[C
     # Copies, so that what the metrics keep with the rows, such as sorted scores, is freed afterwards.
     rows, baseline = replace(rows), None if baseline is None else replace(baseline)
     metrics, named = TASKS[task.plan.name].metrics, task.named_classes(rows)
-    holdout, parts = sum_part(metrics, rows, baseline, named), []
+    method, conditions = task.options.bound_method, parse_conditions(task.options.require)
+    holdout, parts = sum_part(metrics, rows, baseline, named, method, {each.key for each in conditions}), []
+    gated = {each.key for each in conditions if each.in_each_slice}
     named = _named_in_slices(named, task.options, sum(len(column.values) for column in slices))
     for column in slices:
         for code in range(len(column.values)):
             members = np.flatnonzero(column.codes == code)
             others = None if baseline is None else baseline.take(members)
-            parts.append(sum_part(metrics, rows.take(members), others, named))
-    return Sums(holdout=holdout, slices=parts, **task.tables(rows, baseline))
+            parts.append(sum_part(metrics, rows.take(members), others, named, method, gated))
+    groups = group_tables(rows, baseline, slices, task.options)
+    return Sums(holdout=holdout, slices=parts, groups=groups, **task.tables(rows, baseline))
 
 
 def _named_in_slices(named: dict[str, int], options: Options, slices: int) -> dict[str, int]:

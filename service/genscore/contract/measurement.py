@@ -27,9 +27,34 @@ class Influences(Schema):
     1 - c, lowest power first, so that any c can be bounded later and two close models lose no digits."""
 
 
+class GroupTable(Schema):
+    """For a share of grouped rows: how many `groups` have each pair of a denominator and a numerator."""
+
+    sizes: list[int]
+    totals: list[int]
+    groups: list[int]
+
+
+class GroupTables(Schema):
+    """Those of the gate options that are set, which count rows whatever their weights. The totals are right rows."""
+
+    holdout: GroupTable
+    classes: list[GroupTable] = []
+    slices: list[GroupTable] = []
+    gains: GroupTable | None = None
+    """The model's right rows less the baseline's."""
+
+
+class RareClass(Schema):
+    label: str
+    rows: int
+
+
 class BaselineSums(Schema):
     value: float | None
     influences: Influences | None = None
+    groups: GroupTable | None = None
+    """For a condition on the accuracy of grouped rows: the model's right rows less the baseline's."""
 
 
 class MetricSums(Schema):
@@ -38,6 +63,13 @@ class MetricSums(Schema):
     value: float | None
     trials: float | None = None
     """The independent units behind a bound that needs only a count."""
+    fewest_trials: float | None = None
+    """For a mean over classes: the units that it would have if every class were as small as the rarest."""
+    histogram: list[float] | None = None
+    """For a mean of values from 0 to 1: how many lie at each of some even steps."""
+    groups: GroupTable | None = None
+    rarest: RareClass | None = None
+    """The rarest class that it rests on. This and `groups` are only for a metric that a condition limits."""
     influences: Influences | None = None
     unseen: float = 0.0
     """How far errors that the holdout has not shown would move the value, per share of the data that has them."""
@@ -73,6 +105,7 @@ class Sums(Schema):
     holdout: PartSums
     slices: list[PartSums] = []
     """In the order of the measurement's slices."""
+    groups: GroupTables | None = None
     positive_class: str | None = None
     score_correlation: float | None = None
     """Spearman's, with the baseline's scores. Only for a condition on disagreement, and scores that really differ."""

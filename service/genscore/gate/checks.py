@@ -9,11 +9,11 @@ from typing import Any
 
 from genscore.contract.measurement import Count, Measurement
 from genscore.errors import GenscoreError
+from genscore.gate import reasons
 from genscore.gate.limits import Condition, ExactValue, Subgroup
 from genscore.gate.subgroups import from_sums
-from genscore.metrics.metric import Measure
-from genscore.statistics.estimates import MOST_ROWS, Estimate, opposite
-from genscore.wording import counted, number, percent, points
+from genscore.statistics.estimates import MOST_ROWS, Estimate, Guard, opposite
+from genscore.wording import counted, number
 from genscore_schemas.gate import Check, Verdict
 from genscore_schemas.metrics import Guarantee
 from genscore_schemas.options import Method, Options
@@ -42,7 +42,7 @@ def _exact_check(condition: Condition, found: ExactValue) -> Check:
     measure, limit, value, reason = condition.measure, condition.limit, found.value, found.statement
     verdict: Verdict = "fail"
     if value is not None:
-        reason += f", {_against_limit(measure, value, limit)}"
+        reason += f", {reasons.against_limit(measure, value, limit)}"
         if measure.worse * (value - limit) <= 0:
             verdict = "pass"
     if found.ceiling is not None and found.ceiling < limit:
@@ -95,7 +95,11 @@ class _BoundCheck:
 
     def _guarantee(self, estimate: Estimate) -> Guarantee:
         # A few large groups that are badly wrong can be missing from a holdout, and no bound on its groups shows that.
-        return estimate.guarantee if self.holdout.effective_rows is None else "approximate"
+        return "approximate" if self._is_grouped else estimate.guarantee_under(self.method)
+
+    @property
+    def _is_grouped(self) -> bool:
+        return self.holdout.effective_rows is not None
 
     @cached_property
     def _sound(self) -> list[tuple[Subgroup, Estimate]]:
@@ -170,60 +174,55 @@ class _BoundCheck:
         bound = self._best_case(estimate) if self.verdict == "fail" else self._worst_case(estimate)
         if subgroup.compared is None:
             value = self.measure.spell(estimate.value)
-            case = f"{self.measure.spell(bound)}, {_against_limit(self.measure, bound, self.limit)}"
+            case = f"{self.measure.spell(bound)}, {reasons.against_limit(self.measure, bound, self.limit)}"
         else:
-            value, case = self._compared(*subgroup.compared, bound)
+            value, case = reasons.against_baseline(self.condition, *subgroup.compared, bound)
         measured = f"{subgroup.title} is {value}"
         if self.verdict != "inconclusive":
             return f"{measured} and at {'worst' if self.verdict == 'pass' else 'best'} {case}"
-        way_out = self._way_out(subgroup, rows_needed)
-        if estimate.shortage:
-            return f"{measured.removesuffix(',')}, but its approximate bound needs {estimate.shortage}; {way_out}"
-        return f"{measured} and could be {case}; {way_out}"
+        way_out = self._way_out(subgroup, estimate, rows_needed)
+        basis = subgroup, estimate.rows, "group" if self._is_grouped else "row"
+        if shortage := estimate.shortage(self.method):
+            needs = reasons.lack(shortage, *basis)
+            return f"{measured.removesuffix(',')}, but its approximate bound needs {needs}; {way_out}"
+        if self._excess(estimate.value) >= 0:
+            return f"{measured} and could be {case}; {way_out}"
+        return f"{measured} and could be {case}, given {reasons.obstacle(self._guard(estimate), *basis)}; {way_out}"
 
-    def _compared(self, own: float, baseline: float, bound: float) -> tuple[str, str]:
-        """The value and its bound in words, as changes from the baseline's."""
-        measure = self.measure
-        # A limit with no amount is a ratio. So is a loss's, since its unit is the label's.
-        is_ratio = baseline > 0 and self.limit == 0 and (self.factor != 1 or math.isinf(measure.range.highest))
+    def _guard(self, estimate: Estimate) -> Guard | None:
+        return estimate.guard(self.limit, self.measure.worse, self.risk, self.method)
 
-        def change(difference: float) -> str:
-            size = points(difference) if measure.is_share else number(abs(difference))
-            if is_ratio:
-                size = f"{number(100 * abs(difference) / baseline, 2)}%"
-            return f"{size} {'worse' if measure.worse * difference > 0 else 'better'}" if difference else "no worse"
-
-        slack = (self.factor - 1) * baseline
-        side = "inside" if self._excess(bound) <= 0 else "past"
-        return (
-            f"{measure.spell(own)}, {change(own - baseline)} than the baseline's {measure.spell(baseline)},",
-            f"{change(bound + slack)}, which is {side} the limit of {change(self.limit + slack)}",
-        )
-
-    def _way_out(self, subgroup: Subgroup, rows_needed: int | None) -> str:
-        advice = "the same result would not pass on any number of rows"
-        if rows_needed:
-            advice = f"the same result would pass on a holdout of {counted(rows_needed, 'row')}"
-        if rows_needed and subgroup.rows < self.holdout.rows:
+    def _way_out(self, subgroup: Subgroup, estimate: Estimate, rows_needed: int | None) -> str:
+        if not rows_needed:
+            standing = "is not inside the limit" if self._excess(estimate.value) >= 0 else "is too near the limit"
+            advice = (
+                f"the same result would not pass on any number of rows, since the value itself {standing}, "
+                "so improve the model or choose another limit"
+            )
+            return advice + self._other_method(estimate, None)
+        advice = f"the same result would pass on a holdout of {counted(rows_needed, 'row')}"
+        growth, is_a_part = rows_needed / self.holdout.rows, subgroup.rows < self.holdout.rows
+        if is_a_part:
             own_rows = math.ceil(rows_needed * subgroup.rows / self.holdout.rows)
             advice += f", {own_rows:,} of them in that {'slice' if subgroup.slice else 'class'}"
-        if self.method == "exact" or self.holdout.effective_rows is not None:
-            return advice
-        exact = replace(self, method="exact")
-        if exact.verdict != "inconclusive":
-            return f"{advice}, and method=exact would {exact.verdict} it now"
-        _, fewer = exact._rows_needed()
-        if rows_needed and fewer and fewer <= rows_needed / 2:
-            return f"{advice}, or on {fewer:,} with method=exact"
-        return advice
+        if self._is_grouped:
+            advice += f"{',' if is_a_part else ''} in {counted(math.ceil(round(estimate.rows * growth, 6)), 'group')}"
+        return advice + self._other_method(estimate, rows_needed)
 
-
-def _against_limit(measure: Measure, value: float, limit: float) -> str:
-    """How a value stands to its limit, such as "2 points over the limit of 20%"."""
-    where = "over" if value > limit else "under"
-    if measure.worse * (value - limit) <= 0:
-        where = "inside"
-    if measure.is_share:
-        return f"{points(value - limit)} {where} the limit of {percent(limit, 6)}"
-    distance = "exactly" if value == limit else f"{number(abs(value - limit), 2)} {where}"
-    return f"{distance} the limit of {number(limit, 8)}"
+    def _other_method(self, estimate: Estimate, rows_needed: int | None) -> str:
+        """The normal bound is offered only where a guard is in the way, and not to shave the spread."""
+        if self.method == "hoeffding" or estimate.shortage(self.method):
+            exact = replace(self, method="exact")
+            if exact.verdict != "inconclusive":
+                return f"{', and' if rows_needed else ';'} method=exact would {exact.verdict} it now"
+            _, fewer = exact._rows_needed()
+            if rows_needed and fewer and fewer <= rows_needed / 2:
+                return f", or on {fewer:,} with method=exact"
+        guard = self._guard(estimate)
+        if not rows_needed or not (guard or estimate.shortage(self.method)):
+            return ""
+        if guard == "any_spread":  # the measured spread was not summed
+            return "; method=normal would take the measured spread, and is less cautious"
+        if replace(self, method="normal").verdict == "pass":
+            return ", and method=normal, which is less cautious, would pass it now"
+        return ""

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from genscore.contract.measurement import Measurement, SliceCount
+from genscore.contract.measurement import GroupTable, Measurement, RareClass, SliceCount
 from genscore.errors import quoted
 from genscore.findings import NO_CHECKS, Checks
 from genscore.metrics.classes import ACCURACY, RECALL
+from genscore.metrics.estimating import by_group
 from genscore.metrics.metric import BASELINE, FROM_ZERO, SHARE, SHARE_RIGHT, Measure, Range
 from genscore.statistics.estimates import Estimate, Rate, error, independent_rows
 from genscore.statistics.paired import Increase
@@ -28,6 +29,7 @@ class Subgroup:
     slice: SliceCount | None = None
     compared: tuple[float, float] | None = None
     """The model's value and the baseline's, where the estimate is the first less a multiple of the second."""
+    rarest: RareClass | None = None
 
 
 @dataclass(frozen=True)
@@ -72,46 +74,62 @@ def where(part: SliceCount) -> str:
 
 
 def _error(measurement: Measurement) -> list[Subgroup]:
-    return [Subgroup("the error", measurement.holdout.rows, Rate.wrong(measurement.holdout))]
+    wrong = by_group(Rate.wrong(measurement.holdout), _groups(measurement), mirrored=True)
+    return [Subgroup("the error", measurement.holdout.rows, wrong)]
 
 
 def _accuracy(measurement: Measurement) -> list[Subgroup]:
-    return [Subgroup("the accuracy", measurement.holdout.rows, Rate.right(measurement.holdout))]
+    right = by_group(Rate.right(measurement.holdout), _groups(measurement))
+    return [Subgroup("the accuracy", measurement.holdout.rows, right)]
 
 
 def _recalls(measurement: Measurement) -> list[Subgroup]:
-    counts = measurement.holdout.classes
+    counts, tables = measurement.holdout.classes, measurement.sums.groups
+    classes = [each for each in (counts.classes if counts else []) if each.rows]
     return [
         Subgroup(
             f"the recall of class {quoted(each.label)} ({counted(each.rows, 'row')})",
             each.rows,
-            Rate.right(each),
+            by_group(Rate.right(each), tables.classes[place] if tables else None),
             class_label=each.label,
         )
-        for each in (counts.classes if counts else [])
-        if each.rows
+        for place, each in enumerate(classes)
     ]
 
 
 def _slice_errors(measurement: Measurement) -> list[Subgroup]:
-    parts = measurement.slices
-    return [Subgroup(f"the error {where(each)}", each.rows, Rate.wrong(each), slice=each) for each in parts]
+    tables = measurement.sums.groups
+    return [
+        Subgroup(
+            f"the error {where(each)}",
+            each.rows,
+            by_group(Rate.wrong(each), tables.slices[place] if tables else None, mirrored=True),
+            slice=each,
+        )
+        for place, each in enumerate(measurement.slices)
+    ]
 
 
 def _gap(measurement: Measurement) -> list[Subgroup]:
     holdout, train = measurement.holdout, measurement.train
     if train is None:
         return []
-    return [Subgroup("the error minus the training error", holdout.rows, Rate.wrong(holdout, less=error(train)))]
+    gap = by_group(Rate.wrong(holdout, less=error(train)), _groups(measurement), mirrored=True)
+    return [Subgroup("the error minus the training error", holdout.rows, gap)]
 
 
 def _increase(measurement: Measurement) -> list[Subgroup]:
-    holdout, baseline = measurement.holdout, measurement.baseline
+    holdout, baseline, tables = measurement.holdout, measurement.baseline, measurement.sums.groups
     if baseline is None:
         return []
     lost, gained = baseline.only_model_wrong / holdout.rows, baseline.only_baseline_wrong / holdout.rows
-    increase = Increase(lost, gained, independent_rows(holdout))
+    plain = Increase(lost, gained, independent_rows(holdout))
+    increase = by_group(plain, tables.gains if tables else None, lowest=-1, mirrored=True)
     return [Subgroup("the error", holdout.rows, increase, compared=(error(holdout), error(baseline.scoring)))]
+
+
+def _groups(measurement: Measurement) -> GroupTable | None:
+    return measurement.sums.groups.holdout if measurement.sums.groups else None
 
 
 def _g(measurement: Measurement) -> ExactValue:

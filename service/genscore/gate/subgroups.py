@@ -1,16 +1,21 @@
 """From a condition of `require` and the metrics' sums to what its check holds to the limit."""
 
+from functools import partial
+from itertools import starmap
 from typing import Any
 
 from genscore.contract.measurement import Measurement, MetricSums, PartSums, SliceCount
 from genscore.errors import listed, quoted
 from genscore.gate.conditions import refusal, what_it_needs
 from genscore.gate.limits import Condition, Subgroup, where
+from genscore.metrics.estimating import estimate
 from genscore.metrics.metric import Metric
-from genscore.metrics.sums import estimate
+from genscore.metrics.regression import MAE, R2, RMSE, WAPE
 from genscore.statistics.approximate import DeltaMethod
 from genscore.statistics.estimates import Estimate
 from genscore.tasks import METRICS
+
+_MEND = "mend that, or gate on another metric"
 
 
 def from_sums(condition: Condition, measurement: Measurement) -> list[Subgroup]:
@@ -22,41 +27,52 @@ def from_sums(condition: Condition, measurement: Measurement) -> list[Subgroup]:
         hint = f"{what_it_needs(metric)} With baseline_column, scores go in baseline_score_column."
         raise refusal(condition.name, "does not apply to the baseline", hint)
     label = condition.class_label or (sums.positive_class if metric.by_class else None)
+    subgroup = partial(_subgroup, condition, metric, label, bool(sums.targets))
     if not condition.in_each_slice:
-        return [_subgroup(condition, metric, label, sums.holdout, None)]
-    return [_subgroup(condition, metric, label, *pair) for pair in zip(sums.slices, measurement.slices, strict=True)]
+        return [subgroup(sums.holdout, None)]
+    return list(starmap(subgroup, zip(sums.slices, measurement.slices, strict=True)))
 
 
 def _subgroup(
-    condition: Condition, metric: Metric[Any], label: str | None, part: PartSums, sliced: SliceCount | None
+    condition: Condition,
+    metric: Metric[Any],
+    label: str | None,
+    has_targets: bool,
+    part: PartSums,
+    sliced: SliceCount | None,
 ) -> Subgroup:
     sums, title = part.metrics[condition.key], f"the {metric.title}"
     if label is not None:
         title += f" of class {quoted(label)}"
     if sliced:
         title += f" {where(sliced)}"
-    found = _estimate(condition, metric, part)
+    found = estimate(metric, sums, part, condition.factor)
+    if found and condition.factor and not condition.limit:
+        found = _same_inequality(metric, part, condition.factor, has_targets) or found
     doubt = None
     if found is None:
         whose = "" if sums.value is None else " for the baseline"
-        doubt = f"{title} has no value{whose}, since {metric.undefined}"
+        doubt = f"{title} has no value{whose}, since {metric.undefined}; {_MEND}"
     elif sums.empty_classes:
-        doubt = f"{title} is a mean over classes, and there are no rows of {listed(sums.empty_classes)}"
+        doubt = f"{title} is a mean over classes, and there are no rows of {listed(sums.empty_classes)}; "
+        doubt += "add some, or gate on the classes that have rows one by one"
     compared = _both_values(sums) if found and condition.factor else None
-    return Subgroup(title, part.rows, found, doubt, label, sliced, compared)
+    return Subgroup(title, part.rows, found, doubt, label, sliced, compared, sums.rarest)
 
 
-def _estimate(condition: Condition, metric: Metric[Any], part: PartSums) -> Estimate | None:
-    sums, factor = part.metrics[condition.key], condition.factor
-    own = estimate(metric, sums, part, factor)
-    if own is None or metric.multiple_of is None or not factor or condition.limit:
-        return own
-    # Held to a multiple of the baseline's, the labels' factor cancels. It is one inequality, so it gets one verdict.
-    other = part.metrics[metric.multiple_of.name]
-    shared = estimate(metric.multiple_of, other, part, factor)
-    assert isinstance(shared, DeltaMethod), "it has a value wherever its multiple has one"
-    size, others_size = (sum(_both_values(each)) for each in (sums, other))  # either model's alone may be 0
-    return shared.times(size / others_size) if others_size else shared
+def _same_inequality(metric: Metric[Any], part: PartSums, factor: float, has_targets: bool) -> Estimate | None:
+    """Held to the baseline's alone, what the labels add to WAPE and R² cancels. One inequality gets one verdict."""
+    if metric is WAPE:
+        shared = estimate(MAE, part.metrics[MAE.name], part, factor)
+        # Either model's alone may be 0.
+        size, shared_size = (sum(_both_values(part.metrics[each.name])) for each in (WAPE, MAE))
+    elif metric is R2 and factor == 1 and not has_targets:
+        shared = estimate(RMSE, part.metrics[RMSE.name], part, factor)
+        own, other = _both_values(part.metrics[RMSE.name])
+        size, shared_size = (sum(_both_values(part.metrics[R2.name])) - 2) * (own + other), own * own + other * other
+    else:
+        return None
+    return shared.times(size / shared_size) if isinstance(shared, DeltaMethod) and shared_size else shared
 
 
 def _both_values(sums: MetricSums) -> tuple[float, float]:

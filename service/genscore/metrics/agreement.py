@@ -3,10 +3,9 @@
 import numpy as np
 
 from genscore.metrics.class_rows import Scores
-from genscore.metrics.metric import BASELINE, SHARE, Metric, Statistic, mean, strict
+from genscore.metrics.metric import BASELINE, SHARE, Metric, Statistic, mean, rate
 from genscore.metrics.rows import Floats, Rows
 from genscore.metrics.scores import probabilities
-from genscore.statistics.estimates import Rate
 
 _FLOAT_ROUNDING = 1e-5
 _COARSEST_ROUNDING = 0.01
@@ -31,7 +30,7 @@ DISAGREEMENT = Metric(
     higher_is_better=False,
     needs=(BASELINE,),
     compute=disagreement,
-    from_count=strict(Rate),
+    from_count=rate,
     needs_tolerance=True,
 )
 

@@ -48,7 +48,12 @@ class ClassRows(Rows):
         """Each row's sum of hits, labels and predictions, with these coefficients for each class's."""
 
     def sizes_of(self, chosen: NDArray[np.bool_] | list[int]) -> Sizes:
-        return Sizes(self.class_sizes.rows[chosen], self.class_sizes.units[chosen])
+        labels = [self.classes[number] for number in np.arange(len(self.classes))[chosen].tolist()]
+        return Sizes(self.class_sizes.rows[chosen], self.class_sizes.units[chosen], labels)
+
+    def positive_size(self) -> Sizes:
+        assert self.positive is not None
+        return self.sizes_of([self.positive])
 
     def empty_classes(self) -> list[str]:
         """Those that the model lists or predicts, and that no row has as a label."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.contract.measurement import MetricSums
 from genscore.metrics.class_rows import Answered, Classified, ClassRows, ClassTotals
 from genscore.metrics.metric import (
     SHARE,
@@ -14,12 +15,14 @@ from genscore.metrics.metric import (
     Metric,
     Need,
     Statistic,
+    bounded_mean,
     changed,
+    counted,
     mean,
+    rate,
     ratio,
-    strict,
 )
-from genscore.statistics.estimates import BoundedMean, F1Score, MeanOfRates, Rate
+from genscore.statistics.estimates import F1Score, MeanOfRates
 
 POSITIVE_CLASS = Need("a positive class, which positive_class sets", lambda rows: rows.positive is not None)
 _TOP_K = Need("top_k, and a score for each class", lambda rows: rows.in_top_k is not None, option="top_k")
@@ -109,7 +112,13 @@ def balanced_accuracy(rows: Classified) -> Statistic | None:
     if not len(rows):
         return None
     sizes = rows.totals.labelled[rows.totals.labelled > 0]
-    return changed(_RECALL.mean_over_classes(rows), trials=len(sizes) ** 2 / float((1 / sizes).sum()))
+    trials = len(sizes) ** 2 / float((1 / sizes).sum())
+    return changed(_RECALL.mean_over_classes(rows), trials=trials, fewest_trials=len(sizes) * float(sizes.min()))
+
+
+def _mean_of_rates(sums: MetricSums, rows: int) -> MeanOfRates:
+    assert sums.fewest_trials
+    return MeanOfRates(*counted(sums), fewest_rows=sums.fewest_trials)
 
 
 def precision(rows: ClassRows) -> Statistic | None:
@@ -127,7 +136,7 @@ def recall(rows: ClassRows) -> Statistic | None:
     >>> recall(Classified.of([1, 1, 0], [1, 0, 0])).value
     0.5
     """
-    return _RECALL.of_positive_class(rows)
+    return changed(_RECALL.of_positive_class(rows), rests_on=rows.positive_size)
 
 
 def f1(rows: ClassRows) -> Statistic | None:
@@ -137,11 +146,10 @@ def f1(rows: ClassRows) -> Statistic | None:
     0.4
     """
     found = _F1.of_positive_class(rows)
-    if found is None or rows.positive is None:
+    if found is None:
         return None
-    positive = [rows.positive]
     trials = found.trials and round(found.trials * (1 - found.value / 2))  # its bound counts each hit once, not twice
-    return changed(found, trials=trials, rests_on=lambda: rows.sizes_of(positive))
+    return changed(found, trials=trials, rests_on=rows.positive_size)
 
 
 def false_positive_rate(rows: Classified) -> Statistic | None:
@@ -198,7 +206,7 @@ def _shares_right(right: NDArray[np.integer], scored: NDArray[np.integer]) -> tu
     return right / np.maximum(scored, 1), scored > 0
 
 
-ACCURACY = Metric("accuracy", "accuracy", SHARE_RIGHT, higher_is_better=True, compute=accuracy, from_count=strict(Rate))
+ACCURACY = Metric("accuracy", "accuracy", SHARE_RIGHT, higher_is_better=True, compute=accuracy, from_count=rate)
 TOP_K_ACCURACY = Metric(
     "top_k_accuracy",
     "top-k accuracy",
@@ -206,7 +214,7 @@ TOP_K_ACCURACY = Metric(
     higher_is_better=True,
     needs=(_TOP_K,),
     compute=top_k_accuracy,
-    from_count=strict(Rate),
+    from_count=rate,
 )
 BALANCED_ACCURACY = Metric(
     "balanced_accuracy",
@@ -214,7 +222,7 @@ BALANCED_ACCURACY = Metric(
     SHARE,
     higher_is_better=True,
     compute=balanced_accuracy,
-    from_count=strict(MeanOfRates),
+    from_count=_mean_of_rates,
 )
 PRECISION = Metric(
     "precision",
@@ -224,7 +232,7 @@ PRECISION = Metric(
     needs=(POSITIVE_CLASS,),
     compute=precision,
     undefined="that class is never predicted",
-    from_count=strict(Rate),
+    from_count=rate,
     by_class=True,
 )
 RECALL = replace(PRECISION, name="recall", title="recall", compute=recall, undefined="no row is of that class")
@@ -236,7 +244,7 @@ F1 = Metric(
     needs=(POSITIVE_CLASS,),
     compute=f1,
     undefined="that class is neither a label nor a prediction",
-    from_count=strict(F1Score),
+    from_count=lambda sums, rows: F1Score(*counted(sums)),
     by_class=True,
 )
 FALSE_POSITIVE_RATE = Metric(
@@ -247,7 +255,7 @@ FALSE_POSITIVE_RATE = Metric(
     needs=(POSITIVE_CLASS,),
     compute=false_positive_rate,
     undefined="every row is of the positive class",
-    from_count=strict(Rate),
+    from_count=rate,
 )
 ANSWER_ACCURACY = Metric(
     "answer_accuracy",
@@ -256,7 +264,7 @@ ANSWER_ACCURACY = Metric(
     higher_is_better=True,
     compute=answer_accuracy,
     undefined=_NO_ANSWERS,
-    from_count=strict(BoundedMean),
+    from_count=bounded_mean,
 )
 MICRO_F1 = Metric("micro_f1", "micro F1", ZERO_TO_ONE, higher_is_better=True, compute=micro_f1, undefined=_NO_ANSWERS)
 MACRO_F1 = Metric("macro_f1", "macro F1", ZERO_TO_ONE, higher_is_better=True, compute=macro_f1, undefined=_NO_ANSWERS)

@@ -8,8 +8,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.contract.measurement import MetricSums
 from genscore.metrics.rows import Floats, Rows, Sizes
-from genscore.statistics.estimates import HIGH, LOW, Estimate, Side
+from genscore.statistics.betting import TightMean
+from genscore.statistics.estimates import HIGH, LOW, BoundedMean, Estimate, Rate, Side
 from genscore.wording import number, percent
 
 R = TypeVar("R", bound=Rows)
@@ -94,6 +96,9 @@ class Statistic:
     """The classes, of which the rarest limits what the value can prove."""
     trials: float | None = None
     """The units of the bound that needs only a count, for a metric that has one."""
+    fewest_trials: float | None = None
+    terms: Callable[[], Iterable[tuple[NDArray[Any], NDArray[Any]]]] | None = None
+    """For a ratio, and for each block of rows: what each row adds to the numerator and to the denominator."""
     mean_of: int = 1
     empty_classes: Sequence[str] = ()
     """For a mean over classes: how many it has, and which classes of the model have no rows."""
@@ -109,25 +114,44 @@ class Metric(Measure, Generic[R]):
     """Gives None where the metric has no value."""
     undefined: str = "no row has any weight"
     """Why it may have none."""
-    from_count: Callable[[float, float, int], Estimate] | None = None
-    """Makes an estimate from the value, its trials and all rows, where rows are independent and have no weights."""
+    from_count: Callable[[MetricSums, int], Estimate] | None = None
+    """Makes an estimate from the sums and the number of all rows, where those are independent and have no weights."""
     by_class: bool = False
     """Whether a condition may name a class, which then takes the place of the positive one."""
     needs_tolerance: bool = False
     """Whether, for a regression, it depends on how far off still counts as right."""
-    multiple_of: "Metric[R] | None" = None
-    """The metric that it equals, but for a factor that the labels alone decide."""
     heavy_tailed: bool = False
     is_root: bool = False
     """These two adjust the approximate bound; see `DeltaMethod`."""
+
+    @property
+    def is_rate(self) -> bool:
+        """Whether it counts some rows among others."""
+        return self.from_count is rate
+
+    @property
+    def is_bounded_mean(self) -> bool:
+        return self.from_count is bounded_mean
 
     def applies_to(self, rows: R) -> bool:
         return all(need.is_met(rows) for need in self.needs)
 
 
-def strict(kind: Callable[[float, float], Estimate]) -> Callable[[float, float, int], Estimate]:
-    """A `from_count` for a strict bound, which holds on any number of rows."""
-    return lambda value, trials, rows: kind(value, trials)
+def counted(sums: MetricSums) -> tuple[float, float]:
+    """The value and its trials, for a `from_count`."""
+    assert sums.value is not None
+    assert sums.trials is not None
+    return sums.value, sums.trials
+
+
+def rate(sums: MetricSums, rows: int) -> Rate:
+    return Rate(*counted(sums))
+
+
+def bounded_mean(sums: MetricSums, rows: int) -> BoundedMean:
+    if sums.histogram is None:
+        return BoundedMean(*counted(sums))
+    return TightMean(*counted(sums), counts=np.array(sums.histogram))
 
 
 def ratio(rows: R, terms: Callable[[R], tuple[NDArray[Any], NDArray[Any]]]) -> Statistic | None:
@@ -148,7 +172,7 @@ def ratio(rows: R, terms: Callable[[R], tuple[NDArray[Any], NDArray[Any]]]) -> S
     def rests_on() -> Sizes:
         return rows.size_of(np.concatenate([terms(block)[1] > 0 for block in rows.blocks]))
 
-    return Statistic(value, influences, rests_on, trials=denominator)
+    return Statistic(value, influences, rests_on, trials=denominator, terms=lambda: map(terms, rows.blocks))
 
 
 def mean(rows: R, term: Callable[[R], NDArray[Any]]) -> Statistic | None:

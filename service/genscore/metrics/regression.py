@@ -140,7 +140,6 @@ WAPE = _loss(
     Range(0.0, math.inf, is_share=True),
     compute=weighted_absolute_percentage_error,
     undefined=f"all labels are 0, or {_NOT_FINITE}",
-    multiple_of=MAE,
     heavy_tailed=True,
 )
 

@@ -22,6 +22,8 @@ class Sizes(NamedTuple):
 
     rows: NDArray[Any]
     units: NDArray[Any]
+    labels: Sequence[str | None] = ()
+    """Where they are classes of the labels, and not any other set of rows."""
 
 
 class ByRow(ABC):

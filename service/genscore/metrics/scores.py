@@ -5,9 +5,20 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.contract.measurement import MetricSums
 from genscore.metrics.class_rows import Classified
 from genscore.metrics.classes import POSITIVE_CLASS
-from genscore.metrics.metric import FROM_ZERO, ZERO_TO_ONE, Metric, Need, Statistic, changed, mean, strict
+from genscore.metrics.metric import (
+    FROM_ZERO,
+    ZERO_TO_ONE,
+    Metric,
+    Need,
+    Statistic,
+    bounded_mean,
+    changed,
+    counted,
+    mean,
+)
 from genscore.metrics.rows import Floats, Sizes, places
 from genscore.metrics.sorted_scores import ScoreOrder
 from genscore.statistics.approximate import RoughRate, Support
@@ -54,7 +65,7 @@ def roc_auc(rows: Classified) -> Statistic | None:
     return Statistic(
         value=order.auc,
         influences=order.auc_influences,
-        rests_on=lambda: rows.sizes(order.is_positive.view(np.uint8), 2),
+        rests_on=partial(_both_kinds, rows, order),
         trials=min(order.positives.total, order.negatives.total),
     )
 
@@ -71,7 +82,7 @@ def average_precision(rows: Classified) -> Statistic | None:
     return Statistic(
         value=order.average_precision,
         influences=order.average_precision_influences,
-        rests_on=lambda: rows.size_of(order.is_positive),
+        rests_on=rows.positive_size,
         trials=order.positives.total,
     )
 
@@ -92,8 +103,7 @@ def brier(rows: Classified) -> Statistic | None:
     >>> brier(Classified.of([0, 1], [0, 1], [0.5, 1.0])).value
     0.125
     """
-    found = mean(rows, lambda block: np.square(1 - label_probabilities(block)))
-    return changed(found, rests_on=partial(_labelled_classes, rows))
+    return mean(rows, lambda block: np.square(1 - label_probabilities(block)))
 
 
 def probabilities(scores: NDArray[np.floating], scale: ScoreScale) -> Floats:
@@ -118,6 +128,12 @@ def _labelled_classes(rows: Classified) -> Sizes:
     return rows.sizes_of([0, 1] if rows.known == 2 else rows.totals.labelled > 0)
 
 
+def _both_kinds(rows: Classified, order: ScoreOrder) -> Sizes:
+    """The rows of the class that the scores speak for, after all others."""
+    other = rows.classes[1 - rows.scored_class] if len(rows.classes) == 2 else None
+    return rows.sizes(order.is_positive.view(np.uint8), 2)._replace(labels=[other, rows.classes[rows.scored_class]])
+
+
 def _one_against_the_rest(rows: Classified) -> Statistic | None:
     """For each class of the model that has rows."""
     has_rows = rows.totals.labelled > 0
@@ -140,7 +156,8 @@ def _one_against_the_rest(rows: Classified) -> Statistic | None:
     )
 
 
-def _like_a_share_of_the_positives(value: float, positives: float, rows: int) -> RoughRate:
+def _like_a_share_of_the_positives(sums: MetricSums, rows: int) -> RoughRate:
+    value, positives = counted(sums)
     return RoughRate(value, positives, Support(units=rows, effective_units=rows, class_rows=positives))
 
 
@@ -152,7 +169,7 @@ ROC_AUC = Metric(
     needs=(ALL_SCORES,),
     compute=roc_auc,
     undefined="there are no two classes to tell apart",
-    from_count=strict(BoundedMean),
+    from_count=lambda sums, rows: BoundedMean(*counted(sums)),
 )
 AVERAGE_PRECISION = Metric(
     "average_precision",
@@ -172,7 +189,7 @@ BRIER = Metric(
     higher_is_better=False,
     needs=(TWO_CLASSES, PROBABILITIES),
     compute=brier,
-    from_count=strict(BoundedMean),
+    from_count=bounded_mean,
 )
 
 OF_SCORES = (ROC_AUC, AVERAGE_PRECISION, LOG_LOSS, BRIER)

@@ -1,34 +1,42 @@
-"""From rows to the few sums that a metric is made of, and from those to an estimate with bounds."""
+"""From rows to the few sums that a metric and its bounds are made of."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from genscore.contract.measurement import BaselineSums, Influences, MetricSums, PartSums
+from genscore.contract.measurement import BaselineSums, GroupTable, Influences, MetricSums, PartSums, RareClass
 from genscore.metrics.classes import ACCURACY
 from genscore.metrics.metric import Metric, R, Statistic
 from genscore.metrics.rows import Floats, Rows
-from genscore.statistics.approximate import DeltaMethod, Support
-from genscore.statistics.estimates import Estimate
-from genscore.statistics.paired import Increase
+from genscore.statistics.betting import histogram
+from genscore_schemas.options import Method
 
 _EMPTY_CLASSES_NAMED = 5
-_OVERFLOWED = Influences(units=0, effective_units=0, class_rows=0, class_units=0, squares=[], cubes=[])
 
 
 @np.errstate(all="ignore")  # what is not finite is reported as having no value
 def sum_part(
-    metrics: Sequence[Metric[R]], rows: R, baseline: R | None = None, named: Mapping[str, int] | None = None
+    metrics: Sequence[Metric[R]],
+    rows: R,
+    baseline: R | None = None,
+    named: Mapping[str, int] | None = None,
+    method: Method = "hoeffding",
+    gated: Collection[str] = (),
 ) -> PartSums:
-    """For a holdout or a slice: those of the metrics that apply. `named` has the classes that conditions name."""
+    """For a holdout or a slice: those of the metrics that apply, with what the bounds of that `method` need.
+
+    `named` has the classes that conditions name, and `gated` the keys of the metrics that they limit here.
+    """
     own, other = rows.counting, None if baseline is None else baseline.counting
-    sums = {metric.name: _metric_sums(metric, own, other) for metric in metrics if metric.applies_to(own)}
+    wanted = {metric.name: (metric, own, other) for metric in metrics if metric.applies_to(own)}
+    sums = {key: _metric_sums(*each, method, key in gated) for key, each in wanted.items()}
     for spelling, number in (named or {}).items():
         of_class = replace(own, positive=number), None if other is None else replace(other, positive=number)
-        sums |= {f"{each.name}[{spelling}]": _metric_sums(each, *of_class) for each in metrics if each.by_class}
+        by_class = {f"{metric.name}[{spelling}]": metric for metric in metrics if metric.by_class}
+        sums |= {key: _metric_sums(metric, *of_class, method, key in gated) for key, metric in by_class.items()}
     discordant = None
     if other is not None and own.is_plain:
         discordant = int((other.correct & ~own.correct).sum()), int((own.correct & ~other.correct).sum())
@@ -42,23 +50,66 @@ def values_of(metrics: Sequence[Metric[R]], rows: R) -> dict[str, float | None]:
     return {name: statistic.value if statistic else None for name, statistic in statistics.items()}
 
 
-def _metric_sums(metric: Metric[R], rows: R, baseline_rows: R | None) -> MetricSums:
+def group_table(groups: NDArray[np.integer], totals: NDArray[Any], sizes: NDArray[Any] | None = None) -> GroupTable:
+    """From each row's group, and the whole numbers that it adds to a ratio. Without `sizes`, it is a mean."""
+    summed = np.array([np.bincount(groups, each) for each in (sizes, totals)], np.int64)
+    summed = summed[:, summed[0] > 0]
+    _, first, counts = np.unique((summed[0] << 32) + summed[1], return_index=True, return_counts=True)
+    return GroupTable(sizes=summed[0, first].tolist(), totals=summed[1, first].tolist(), groups=counts.tolist())
+
+
+def gains_table(rows: Rows, baseline: Rows) -> GroupTable:
+    return group_table(np.asarray(rows.groups), rows.correct.view(np.int8) - baseline.correct.view(np.int8))
+
+
+def _metric_sums(metric: Metric[R], rows: R, baseline_rows: R | None, method: Method, is_gated: bool) -> MetricSums:
     statistic, baseline = metric.compute(rows), None
+    has_tables = is_gated and metric.is_rate and rows.groups is not None and rows.weights is None
     if baseline_rows is not None and metric.applies_to(baseline_rows):
         other = metric.compute(baseline_rows)
-        paired = statistic and other and _paired_influences(rows, statistic, other)
-        baseline = BaselineSums(value=other.value if other else None, influences=paired)
+        baseline = BaselineSums(
+            value=other.value if other else None,
+            influences=statistic and other and _paired_influences(rows, statistic, other),
+            groups=gains_table(rows, baseline_rows) if has_tables and metric is ACCURACY else None,
+        )
     if statistic is None:
         return MetricSums(value=None, baseline=baseline)
-    is_counted = rows.is_plain and statistic.trials is not None and metric.from_count
+    has_trials = statistic.trials is not None and metric.from_count is not None
+    is_counted = has_trials and rows.is_plain and (metric.is_rate or method != "normal")
+    is_tight = is_counted and metric.is_bounded_mean and (method == "exact" or is_gated)
     return MetricSums(
         value=statistic.value,
         trials=statistic.trials if is_counted else None,
+        fewest_trials=statistic.fewest_trials,
+        histogram=_histogram(statistic) if is_tight else None,
+        groups=_groups(rows, statistic) if has_tables and has_trials else None,
+        rarest=_rarest(statistic) if is_gated else None,
         influences=None if is_counted else _own_influences(rows, statistic),
         unseen=statistic.unseen,
         empty_classes=list(statistic.empty_classes[:_EMPTY_CLASSES_NAMED]),
         baseline=baseline,
     )
+
+
+def _histogram(statistic: Statistic) -> list[float]:
+    assert statistic.terms
+    blocks = [histogram(values if counts.all() else values[counts]) for values, counts in statistic.terms()]
+    return list(np.sum(blocks, axis=0).tolist())
+
+
+def _groups(rows: Rows, statistic: Statistic) -> GroupTable:
+    assert statistic.terms
+    totals, sizes = map(np.concatenate, zip(*statistic.terms(), strict=True))
+    return group_table(np.asarray(rows.groups), totals, sizes)
+
+
+def _rarest(statistic: Statistic) -> RareClass | None:
+    """None where no class is rare beside the others."""
+    classes = statistic.rests_on()
+    place = int(classes.rows.argmin())
+    label, rows = classes.labels[place] if classes.labels else None, int(classes.rows[place])
+    is_rare = len(classes.rows) == 1 or 2 * rows <= classes.rows.max()
+    return RareClass(label=label, rows=rows) if label is not None and is_rare else None
 
 
 def _own_influences(rows: Rows, statistic: Statistic) -> Influences | None:
@@ -112,43 +163,3 @@ def _influences(rows: Rows, statistics: list[Statistic], squares: ArrayLike, cub
         squares=np.asarray(squares).tolist(),
         cubes=np.asarray(cubes).tolist(),
     )
-
-
-def estimate(metric: Metric[Any], sums: MetricSums, part: PartSums, factor: float = 0) -> Estimate | None:
-    """The model's metric, less `factor` times the baseline's. None if either has no value."""
-    if sums.value is None:
-        return None
-    if factor == 0:
-        if metric.from_count and sums.trials is not None:
-            return metric.from_count(sums.value, sums.trials, part.rows)
-        return replace(_delta_method(metric, sums.value, sums.influences, factor), unseen=sums.unseen)
-    if sums.baseline is None or sums.baseline.value is None:
-        return None
-    if metric is ACCURACY and factor == 1 and part.discordant:
-        only_model_wrong, only_baseline_wrong = part.discordant
-        # The model's accuracy exceeds the baseline's by as much as the baseline's error exceeds the model's.
-        return Increase(only_baseline_wrong / part.rows, only_model_wrong / part.rows, part.rows)
-    return _delta_method(metric, sums.value - factor * sums.baseline.value, sums.baseline.influences, factor)
-
-
-def _delta_method(metric: Metric[Any], value: float, influences: Influences | None, factor: float) -> DeltaMethod:
-    influences = influences or _OVERFLOWED
-    lowest, highest = metric.span(factor)
-    # Without ends, no floor allows for a class whose rows are few in effect, so that class must be large enough.
-    effective_units = influences.effective_units if metric.has_ends else influences.class_units
-    return DeltaMethod(
-        measured=value,
-        rows=influences.units,
-        support=Support(influences.units, effective_units, influences.class_rows),
-        squares=_polynomial(influences.squares, 1 - factor),
-        cubes=_polynomial(influences.cubes, 1 - factor),
-        lowest=lowest,
-        highest=highest,
-        class_units=influences.class_units if metric.has_ends else None,
-        heavy_tailed=metric.heavy_tailed,
-        is_root=metric.is_root and factor == 0,
-    )
-
-
-def _polynomial(coefficients: Sequence[float], at: float) -> float:
-    return sum(coefficient * at**power for power, coefficient in enumerate(coefficients))

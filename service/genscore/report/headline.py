@@ -168,8 +168,8 @@ def key_of(report: Report, check: Check) -> str | None:
 
 
 def error_range(report: Report, intervals: ErrorInterval) -> Interval:
-    """Of the two intervals on an error, the one that the request's method asks for."""
-    return intervals.exact if report.method == "exact" and intervals.exact else intervals.hoeffding
+    """Of the two intervals on an error, the one that is nearest to the request's method."""
+    return intervals.exact if report.method in ("exact", "normal") and intervals.exact else intervals.hoeffding
 
 
 def worst_first(report: Report) -> list[Check]:

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from genscore.contract.measurement import BinSums, MetricSums, PartSums, Sums
+from genscore.metrics.estimating import estimate
 from genscore.metrics.metric import Metric
-from genscore.metrics.sums import estimate
 from genscore.statistics.estimates import HIGH, LOW, Estimate, Rate
 from genscore.statistics.intervals import interval
 from genscore.tasks import METRICS
@@ -44,7 +44,7 @@ def _interval(found: Estimate, options: Options) -> dict[str, object]:
     risk = (1 - options.confidence) / 2
     bounds = {name: found.bound(side, risk, options.bound_method) for name, side in (("low", LOW), ("high", HIGH))}
     ends = {name: bound if math.isfinite(bound) else None for name, bound in bounds.items()}
-    return {**ends, "guarantee": found.guarantee}
+    return {**ends, "guarantee": found.guarantee_under(options.bound_method)}
 
 
 def _bin(sums: BinSums, confidence: float) -> CalibrationBin:

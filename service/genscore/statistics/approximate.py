@@ -4,7 +4,17 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from genscore.statistics.estimates import HIGH, Estimate, Side, clopper_pearson
+from genscore.statistics.estimates import (
+    FEWEST_NORMAL_UNITS,
+    HIGH,
+    Estimate,
+    Guard,
+    Shortage,
+    Side,
+    clopper_pearson,
+    student_margin,
+    wilson,
+)
 from genscore_schemas.options import Method
 
 _FEWEST_UNITS = 100
@@ -20,13 +30,14 @@ class Support:
     effective_units: float
     class_rows: float
 
-    def shortage(self, scale: float = 1.0) -> str | None:
-        if self.units * scale < _FEWEST_UNITS:
-            return f"{_FEWEST_UNITS} independent rows or groups"
+    def shortage(self, method: Method, scale: float = 1.0) -> Shortage | None:
+        fewest_units = FEWEST_NORMAL_UNITS if method == "normal" else _FEWEST_UNITS
+        if self.units * scale < fewest_units:
+            return Shortage("units", fewest_units)
         if self.class_rows * scale < _FEWEST_CLASS_ROWS:
-            return f"{_FEWEST_CLASS_ROWS} rows in each class that it rests on"
+            return Shortage("class_rows", _FEWEST_CLASS_ROWS)
         if self.effective_units * scale < _FEWEST_EFFECTIVE_UNITS:
-            return f"weights or groups that are worth {_FEWEST_EFFECTIVE_UNITS} equal ones, and a few of them dominate"
+            return Shortage("effective_units", _FEWEST_EFFECTIVE_UNITS)
         return None
 
 
@@ -41,9 +52,8 @@ class _Approximate(Estimate):
     def value(self) -> float:
         return self.measured
 
-    @property
-    def shortage(self) -> str | None:
-        return self.support.shortage()
+    def shortage(self, method: Method) -> Shortage | None:
+        return self.support.shortage(method)
 
 
 class RoughRate(_Approximate):
@@ -53,8 +63,11 @@ class RoughRate(_Approximate):
     0.887
     """
 
+    def guard(self, limit: float, side: Side, risk: float, method: Method) -> Guard | None:
+        return "any_spread"
+
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
-        if self.support.shortage(scale):
+        if self.support.shortage(method, scale):
             return 1.0 if side == HIGH else 0.0
         return clopper_pearson(self.value, self.rows * scale, side, risk)
 
@@ -64,6 +77,8 @@ class DeltaMethod(_Approximate):
     """A value that is nearly a sum of each unit's influence. Its bound is Student's, with Hall's correction (1992).
 
     value ± deviation * max(t, (3 / g) * (1 - cbrt(1 - g * (t + g / 6n)))), with t = Student's quantile / sqrt(n)
+
+    Under `method=normal` it is Student's alone.
 
     >>> hundred_units = Support(units=100, effective_units=100, class_rows=100)
     >>> round(DeltaMethod(5, 100, hundred_units, 0.99, 0, 0, math.inf, None).bound(HIGH, 0.05, "exact"), 2)
@@ -85,38 +100,67 @@ class DeltaMethod(_Approximate):
     """For a loss without an upper end: how far it moves, per share of the data, if that share has very large errors."""
 
     def times(self, factor: float) -> Self:
-        """The estimate of a positive multiple of a value without ends."""
+        """The estimate of a multiple of a value without ends."""
         squares, cubes = self.squares * factor * factor, self.cubes * factor * factor * factor
         return replace(self, measured=self.measured * factor, squares=squares, cubes=cubes)
 
+    def guard(self, limit: float, side: Side, risk: float, method: Method) -> Guard | None:
+        if method == "normal" or self.shortage(method):
+            return None
+        spread = self._skewed_margin(side, risk, 1)
+        if self._floor(risk, 1) > spread:
+            return "floor"
+        unseen = self._unseen_margin(side, risk, 1)
+        spread_clears = side * (self._at(side, spread) - limit) <= 0
+        return "unseen" if unseen > spread or (unseen and spread_clears) else None
+
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
-        if self.support.shortage(scale):
+        if self.support.shortage(method, scale):
             return self.highest if side == HIGH else self.lowest
-        margin = self._margin(side, risk, scale)
-        if self.class_units is not None:
-            margin = max(margin, math.log(1 / risk) / (self.class_units * scale))
-        if side * self.unseen > 0:
-            unseen_share = math.log(1 / risk) / (self.support.effective_units * scale)
-            margin += unseen_share * abs(self.unseen)
+        if method == "normal":
+            return self._normal_bound(side, risk, scale)
+        margin = max(self._skewed_margin(side, risk, scale), self._floor(risk, scale))
+        return self._at(side, margin + self._unseen_margin(side, risk, scale))
+
+    def _normal_bound(self, side: Side, risk: float, scale: float) -> float:
+        """Rows that are all right have no spread, and Student's bound would take that for proof of perfection."""
+        is_at_an_end = math.isclose(self.value, self.lowest) or math.isclose(self.value, self.highest)
+        if self.class_units is None or not is_at_an_end:
+            return self._at(side, student_margin(self._deviation, self.support.units * scale, risk))
+        width = self.highest - self.lowest
+        share = round((self.value - self.lowest) / width)
+        return self.lowest + width * wilson(share, self.class_units * scale, side, risk)
+
+    def _at(self, side: Side, margin: float) -> float:
         bound = self.value + side * margin
         if self.is_root:  # the square moves 2 * value times as far as the root
             bound = math.sqrt(self.value) * math.sqrt(max(0.0, self.value + 2 * side * margin))
         return min(self.highest, max(self.lowest, bound))
 
-    def _margin(self, side: Side, risk: float, scale: float) -> float:
-        from scipy.special import stdtrit
+    def _floor(self, risk: float, scale: float) -> float:
+        return 0.0 if self.class_units is None else math.log(1 / risk) / (self.class_units * scale)
 
+    def _unseen_margin(self, side: Side, risk: float, scale: float) -> float:
+        if side * self.unseen <= 0:
+            return 0.0
+        unseen_share = math.log(1 / risk) / (self.support.effective_units * scale)
+        return unseen_share * abs(self.unseen)
+
+    @property
+    def _deviation(self) -> float:
+        """The standard deviation of one unit."""
+        return self.support.units * math.sqrt(max(0.0, self.squares) / max(1, self.support.units - 1))
+
+    def _skewed_margin(self, side: Side, risk: float, scale: float) -> float:
         if self.squares <= 0:
             return 0.0
-        measured_units = self.support.units
-        units = measured_units * scale
-        deviation = measured_units * math.sqrt(self.squares / max(1, measured_units - 1))
+        units = self.support.units * scale
         # Mirrored for the low bound.
-        skewness = side * math.sqrt(measured_units) * (self.cubes / self.squares) / math.sqrt(self.squares)
+        skewness = side * math.sqrt(self.support.units) * (self.cubes / self.squares) / math.sqrt(self.squares)
         if self.heavy_tailed or units < 25 * skewness**2:
             risk /= 10
-        student = max(0.0, -float(stdtrit(units - 1, risk))) / math.sqrt(units)
+        student = student_margin(1, units, risk)
         if abs(skewness) < 1e-6:
-            return deviation * student
+            return self._deviation * student
         hall = 3 / skewness * (1 - math.cbrt(1 - skewness * (student + skewness / (6 * units))))
-        return deviation * max(student, hall)
+        return self._deviation * max(student, hall)

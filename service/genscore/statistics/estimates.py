@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Protocol, Self
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
 from genscore_schemas.metrics import Guarantee
 from genscore_schemas.options import Method
@@ -18,6 +18,18 @@ HIGH: Side = 1
 
 MOST_ROWS = 10**12
 """Far beyond any holdout, and well inside what the beta quantiles can resolve."""
+FEWEST_NORMAL_UNITS = 30
+
+Guard = Literal["floor", "unseen", "any_spread"]
+"""What can widen a bound beyond the spread that was measured: a floor for failures too rare to be sampled, an
+allowance for large errors that were not, or a formula that holds for the widest spread there could be."""
+
+
+class Shortage(NamedTuple):
+    """What there is too little of for any bound at all."""
+
+    of: Literal["units", "class_rows", "effective_units"]
+    needed: int
 
 
 class Count(Protocol):
@@ -38,9 +50,14 @@ class Estimate(ABC):
     @abstractmethod
     def value(self) -> float: ...
 
-    @property
-    def shortage(self) -> str | None:
-        """What there is too little of for any bound at all."""
+    def guarantee_under(self, method: Method) -> Guarantee:
+        return "approximate" if method == "normal" else self.guarantee
+
+    def shortage(self, method: Method) -> Shortage | None:
+        return None
+
+    def guard(self, limit: float, side: Side, risk: float, method: Method) -> Guard | None:
+        """The one that keeps the bound from `limit`, if that is not simply the spread."""
         return None
 
     @abstractmethod
@@ -56,8 +73,8 @@ class Estimate(ABC):
 class Rate(Estimate):
     """The share of some rows that are wrong, or right. Hoeffding's bound is: share ± sqrt(ln(1 / risk) / 2n)
 
-    >>> [round(Rate(0.2, 1000).bound(HIGH, 0.05, method), 4) for method in ("hoeffding", "exact")]
-    [0.2387, 0.222]
+    >>> [round(Rate(0.2, 1000).bound(HIGH, 0.05, method), 4) for method in ("hoeffding", "exact", "normal")]
+    [0.2387, 0.222, 0.2216]
     """
 
     share: float
@@ -77,12 +94,17 @@ class Rate(Estimate):
     def value(self) -> float:
         return self.share - self.less
 
-    def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
-        bound = self._exact if method == "exact" else _hoeffding
-        return bound(self.share, self.rows * scale, side, risk) - self.less
+    def shortage(self, method: Method) -> Shortage | None:
+        return normal_shortage(self.rows, method)
 
-    @staticmethod
-    def _exact(share: float, rows: float, side: Side, risk: float) -> float:
+    def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
+        rows = self.rows * scale
+        if normal_shortage(rows, method):
+            return float(side == HIGH) - self.less
+        bound = {"hoeffding": _hoeffding, "exact": self._exact, "normal": wilson}[method]
+        return bound(self.share, rows, side, risk) - self.less
+
+    def _exact(self, share: float, rows: float, side: Side, risk: float) -> float:
         return clopper_pearson(share, rows, side, risk)
 
 
@@ -95,21 +117,29 @@ class BoundedMean(Rate):
     0.903
     """
 
-    @staticmethod
-    def _exact(share: float, rows: float, side: Side, risk: float) -> float:
+    def guard(self, limit: float, side: Side, risk: float, method: Method) -> Guard | None:
+        return "any_spread"
+
+    def _exact(self, share: float, rows: float, side: Side, risk: float) -> float:
         return _divergence_bound(share, math.log(1 / risk) / rows, side)
 
 
-class MeanOfRates(Rate):
-    """A mean of rates with different denominators, for which there is only Hoeffding's bound.
+@dataclass(frozen=True, kw_only=True)
+class MeanOfRates(BoundedMean):
+    """A mean of rates with different denominators. The exact bound is the tighter of Hoeffding's and the divergence's.
 
-    >>> round(MeanOfRates(0.2, 1000).bound(HIGH, 0.05, "exact"), 4)
-    0.2387
+    Both bound the same tail from the denominators alone, so taking the tighter costs no risk.
+
+    >>> round(MeanOfRates(0.99, 400, fewest_rows=200).bound(LOW, 0.05, "exact"), 3)
+    0.962
     """
 
-    @staticmethod
-    def _exact(share: float, rows: float, side: Side, risk: float) -> float:
-        return _hoeffding(share, rows, side, risk)
+    fewest_rows: float
+    """Those that there would be if every rate had the smallest denominator."""
+
+    def _exact(self, share: float, rows: float, side: Side, risk: float) -> float:
+        by_divergence = super()._exact(share, rows * self.fewest_rows / self.rows, side, risk)
+        return side * min(side * by_divergence, side * _hoeffding(share, rows, side, risk))
 
 
 class F1Score(Rate):
@@ -149,6 +179,25 @@ def clopper_pearson(share: float, rows: float, side: Side, risk: float) -> float
     if side == HIGH:
         return 1.0 if misses == 0 else max(float(betainccinv(_shape(hits + 1), _shape(misses), risk)), share)
     return 0.0 if hits == 0 else min(float(betaincinv(_shape(hits), _shape(misses + 1), risk)), share)
+
+
+def wilson(share: float, rows: float, side: Side, risk: float) -> float:
+    """The share on that side from which `share` is the normal quantile's number of standard errors away."""
+    from scipy.special import ndtri
+
+    pull = max(0.0, -float(ndtri(risk))) ** 2 / rows
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return min(1.0, max(0.0, (share + pull / 2 + side * reach) / (1 + pull)))
+
+
+def normal_shortage(units: float, method: Method) -> Shortage | None:
+    return Shortage("units", FEWEST_NORMAL_UNITS) if method == "normal" and units < FEWEST_NORMAL_UNITS else None
+
+
+def student_margin(deviation: float, units: float, risk: float) -> float:
+    from scipy.special import stdtrit
+
+    return deviation * max(0.0, -float(stdtrit(units - 1, risk))) / math.sqrt(units)
 
 
 def occam_bound(rows: int, error: float, bits: int, risk: float) -> float:

@@ -1,5 +1,6 @@
 """The difference between two models' errors on the same rows."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -7,10 +8,13 @@ from genscore.statistics.estimates import (
     HIGH,
     LOW,
     Estimate,
+    Shortage,
     Side,
     clopper_pearson,
     first_ruled_out,
     hoeffding_margin,
+    normal_shortage,
+    student_margin,
 )
 from genscore_schemas.options import Method
 
@@ -35,11 +39,20 @@ class Increase(Estimate):
     def value(self) -> float:
         return self.lost - self.gained
 
+    def shortage(self, method: Method) -> Shortage | None:
+        return normal_shortage(self.rows, method)
+
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
         if method == "exact":
             return side * _exact_high(*self._facing(side, scale), risk)
-        # A row adds -1, 0 or 1, which is twice the range of a plain error.
-        return min(1.0, max(-1.0, self.value + side * 2 * hoeffding_margin(self.rows * scale, risk)))
+        rows = self.rows * scale
+        if normal_shortage(rows, method):
+            return side
+        margin = 2 * hoeffding_margin(rows, risk)  # a row adds -1, 0 or 1, which is twice the range of a plain error
+        if method == "normal":
+            variance = max(0.0, self.lost + self.gained - self.value**2) * rows / (rows - 1)
+            margin = student_margin(math.sqrt(variance), rows, risk)
+        return min(1.0, max(-1.0, self.value + side * margin))
 
     def clears(self, limit: float, side: Side, risk: float, method: Method, scale: float) -> bool:
         """The search for the rows needed tries many sizes, and one test of the limit costs far less than a bound."""

@@ -1,0 +1,67 @@
+"""A check's figures in words: how it stands to its limit, and what held it back."""
+
+import math
+
+from genscore.errors import quoted
+from genscore.gate.limits import Condition, Subgroup
+from genscore.metrics.metric import Measure
+from genscore.statistics.estimates import Guard, Shortage
+from genscore.wording import counted, number, percent, points
+
+_GUARDS: dict[Guard | None, str] = {
+    None: "the spread among",
+    "floor": "the floor for failures too rare to show among",
+    "unseen": "the allowance for large errors too rare to show among",
+    "any_spread": "the widest spread that there could be among",
+}
+
+
+def against_limit(measure: Measure, value: float, limit: float) -> str:
+    """How a value stands to its limit, such as "2 points over the limit of 20%"."""
+    where = "over" if value > limit else "under"
+    if measure.worse * (value - limit) <= 0:
+        where = "inside"
+    if measure.is_share:
+        return f"{points(value - limit)} {where} the limit of {percent(limit, 6)}"
+    distance = "exactly" if value == limit else f"{number(abs(value - limit), 2)} {where}"
+    return f"{distance} the limit of {number(limit, 8)}"
+
+
+def against_baseline(condition: Condition, own: float, baseline: float, bound: float) -> tuple[str, str]:
+    """The value and its bound, as changes from the baseline's."""
+    measure, limit, factor = condition.measure, condition.limit, condition.factor
+    # A limit with no amount is a ratio. So is a loss's, since its unit is the label's.
+    is_ratio = baseline > 0 and limit == 0 and (factor != 1 or math.isinf(measure.range.highest))
+
+    def change(difference: float) -> str:
+        size = points(difference) if measure.is_share else number(abs(difference))
+        if is_ratio:
+            size = f"{number(100 * abs(difference) / baseline, 2)}%"
+        return f"{size} {'worse' if measure.worse * difference > 0 else 'better'}" if difference else "no worse"
+
+    slack = (factor - 1) * baseline
+    side = "inside" if measure.worse * (bound - limit) <= 0 else "past"
+    return (
+        f"{measure.spell(own)}, {change(own - baseline)} than the baseline's {measure.spell(baseline)},",
+        f"{change(bound + slack)}, which is {side} the limit of {change(limit + slack)}",
+    )
+
+
+def obstacle(guard: Guard | None, subgroup: Subgroup, units: float, unit: str) -> str:
+    """What sets a bound's width, such as "the spread among 91 groups"."""
+    among = counted(round(units), unit)
+    if (rarest := subgroup.rarest) and unit == "row":
+        among = f"the {counted(rarest.rows, 'row')} of class {quoted(rarest.label)}"
+    elif rarest and guard == "floor":
+        among = f"the groups that hold the {counted(rarest.rows, 'row')} of class {quoted(rarest.label)}"
+    return f"{_GUARDS[guard]} {among}"
+
+
+def lack(shortage: Shortage, subgroup: Subgroup, units: float, unit: str) -> str:
+    """It follows "its bound needs"."""
+    if shortage.of == "units":
+        return f"{counted(shortage.needed, unit)}, and has {round(units):,}"
+    if shortage.of == "effective_units":
+        return f"weights or groups that are worth {shortage.needed} equal ones, and a few of them dominate"
+    named = f", and {quoted(rarest.label)} has {rarest.rows:,}" if (rarest := subgroup.rarest) else ""
+    return f"{shortage.needed} rows in each class that it rests on{named}"

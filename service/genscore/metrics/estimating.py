@@ -1,0 +1,67 @@
+"""From a metric's sums to an estimate with bounds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from genscore.contract.measurement import GroupTable, Influences, MetricSums, PartSums
+from genscore.metrics.classes import ACCURACY
+from genscore.metrics.metric import Metric
+from genscore.statistics.approximate import DeltaMethod, Support
+from genscore.statistics.estimates import Estimate
+from genscore.statistics.grouped import Grouped
+from genscore.statistics.paired import Increase
+
+_OVERFLOWED = Influences(units=0, effective_units=0, class_rows=0, class_units=0, squares=[], cubes=[])
+
+
+def estimate(metric: Metric[Any], sums: MetricSums, part: PartSums, factor: float = 0) -> Estimate | None:
+    """The model's metric, less `factor` times the baseline's. None if either has no value."""
+    if sums.value is None:
+        return None
+    if factor == 0:
+        if metric.from_count and sums.trials is not None:
+            return metric.from_count(sums, part.rows)
+        own = replace(_delta_method(metric, sums.value, sums.influences, factor), unseen=sums.unseen)
+        return by_group(own, sums.groups)
+    if sums.baseline is None or sums.baseline.value is None:
+        return None
+    if metric is ACCURACY and factor == 1 and part.discordant:
+        only_model_wrong, only_baseline_wrong = part.discordant
+        # The model's accuracy exceeds the baseline's by as much as the baseline's error exceeds the model's.
+        return Increase(only_baseline_wrong / part.rows, only_model_wrong / part.rows, part.rows)
+    change = _delta_method(metric, sums.value - factor * sums.baseline.value, sums.baseline.influences, factor)
+    return by_group(change, sums.baseline.groups, lowest=-1) if factor == 1 else change
+
+
+def by_group(plain: Estimate, table: GroupTable | None, lowest: float = 0, mirrored: bool = False) -> Estimate:
+    """With the exact bound of grouped rows, if they are. `mirrored` counts the wrong rows in place of the right."""
+    if table is None:
+        return plain
+    sizes, totals, groups = np.array([table.sizes, table.totals, table.groups], float)
+    return Grouped(sizes, (1 + lowest) * sizes - totals if mirrored else totals, groups, plain, lowest)
+
+
+def _delta_method(metric: Metric[Any], value: float, influences: Influences | None, factor: float) -> DeltaMethod:
+    influences = influences or _OVERFLOWED
+    lowest, highest = metric.span(factor)
+    # Without ends, no floor allows for a class whose rows are few in effect, so that class must be large enough.
+    effective_units = influences.effective_units if metric.has_ends else influences.class_units
+    return DeltaMethod(
+        measured=value,
+        rows=influences.units,
+        support=Support(influences.units, effective_units, influences.class_rows),
+        squares=_polynomial(influences.squares, 1 - factor),
+        cubes=_polynomial(influences.cubes, 1 - factor),
+        lowest=lowest,
+        highest=highest,
+        class_units=influences.class_units if metric.has_ends else None,
+        heavy_tailed=metric.heavy_tailed,
+        is_root=metric.is_root and factor == 0,
+    )
+
+
+def _polynomial(coefficients: Sequence[float], at: float) -> float:
+    return sum(coefficient * at**power for power, coefficient in enumerate(coefficients))
