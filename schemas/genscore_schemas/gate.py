@@ -36,7 +36,9 @@ class Check(Schema):
     """The class that `value` is of."""
     slice_column: str | None = None
     slice_value: str | None = None
-    """With `slice_column`, the slice that `value` is of."""
+    """With `slice_column`, the slice that `value` is of. Null for a difference or a ratio between its slices."""
+    higher_is_better: bool | None = None
+    """For a check with a bound: whether `limit` is the least that passes, and not the most."""
     against_baseline: bool = False
     """Whether `value`, `bound`, `best` and `limit` are the model's figure less the baseline's."""
     stopped_by: list[str] = []

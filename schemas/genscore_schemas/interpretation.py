@@ -28,8 +28,14 @@ class Interpretation(Schema):
     prediction: str
     """How that output became a prediction, in words."""
     threshold: float | None
+    threshold_chosen: bool = False
+    """Whether `choose_threshold` has chosen it. Then the model must be deployed with it."""
     classes: list[str] | None
     """The label that each of the model's classes stands for, in the model's order."""
     batch_size: int
     notes: list[str]
     """Tidying and rewrites that changed anything: a title skipped, an encoding chosen, labels matched loosely."""
+
+    @property
+    def chosen_threshold(self) -> float | None:
+        return self.threshold if self.threshold_chosen else None

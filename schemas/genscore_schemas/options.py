@@ -55,6 +55,14 @@ class Option:
 
 
 _MOST_NAMED = 12
+_RIVALS = (
+    ("{} and {} set the same limit; give one of them", "max_error", "min_accuracy"),
+    ("{} and {} both name the label; give one of them", "label", "labels"),
+    ("{} and {} both scale the images; give one of them", "size", "resize"),
+    ("{} and {} both set the threshold; give one of them", "choose_threshold", "threshold"),
+    ("{} overrules the order of the scores that {} needs; give one of them", "choose_threshold", "top_k"),
+)
+_COMPANIONS = {"max_slice_error": "slice_by", "min_slice_rows": "slice_by", "baseline_score_column": "baseline_column"}
 _WITH_CLASSES: tuple[Task, ...] = ("classification", "multilabel", "per_position")
 _BASELINE_COLUMN = Option(
     "data",
@@ -137,6 +145,12 @@ class Options(Schema):
         float | None, Field(ge=0), Option("report", "Predictions", tasks=("regression",), implies_task=True)
     ] = None
     """A regression row is correct when its prediction is at most this far off. Checks that count rows need it."""
+    quantiles: Annotated[
+        list[_Share] | None,
+        Field(min_length=1, max_length=1000),
+        Option("report", "Predictions", tasks=("regression",), implies_task=True),
+    ] = None
+    """The quantile of the label that each output stands for. A row is then correct if they cover it."""
     output: Annotated[str | None, Option("output", "Predictions")] = None
     """Which of the model's outputs to read."""
     threshold: Annotated[float | None, Option("output", "Predictions", tasks=_WITH_CLASSES)] = None
@@ -248,6 +262,12 @@ class Options(Schema):
     """Gate: at most this share of the holdout's rows is also in the training set. Needs train."""
     max_error_increase: Annotated[_Difference | None, Option("gate", "Gate", needs="baseline")] = None
     """Gate: the true error exceeds the baseline's by at most this; negative demands a gain. Needs a baseline."""
+    min_slice_rows: Annotated[int | None, Option("gate", "Gate", is_check=False)] = Field(None, ge=1, le=2**53)
+    """Leave slices with fewer rows out of every check. Needs slice_by."""
+    choose_threshold: Annotated[
+        Literal["lowest", "highest"] | None, Option("gate", "Gate", tasks=("classification",), is_check=False)
+    ] = None
+    """Take the lowest or the highest threshold at which every check that depends on it passes."""
     method: Annotated[Method | None, Option("gate", "Gate", is_check=False)] = None
     """The bound; normal is narrowest, but approximate. Default: exact in a gate without group, else hoeffding."""
     planned_uses: Annotated[int | None, Option("gate", "Gate", is_check=False)] = Field(None, ge=1, le=10**9)
@@ -273,6 +293,11 @@ class Options(Schema):
         return self.method or ("exact" if self.check_names and self.group is None else "hoeffding")
 
     @property
+    def cuts_scores(self) -> bool:
+        """Whether a threshold, given or chosen, takes the place of the model's own decision."""
+        return self.threshold is not None or self.choose_threshold is not None
+
+    @property
     def for_readers(self) -> dict[str, Any]:
         """All that the parsing of a dataset may see."""
         return {name: value for name, value in self if OPTIONS[name].scope == "data" or OPTIONS[name].names_columns}
@@ -290,24 +315,29 @@ class Options(Schema):
         task = asked_task(vars(self))
         for name in self.not_for(task) if task else ():
             if not OPTIONS[name].refused_late:
-                asked = "task is" if name in _IMPLYING else f"task or {' or '.join(_IMPLYING)} asks for"
+                asking = next(iter(self.given(_IMPLYING)), _IMPLYING[0])
+                asked = "task is" if name in _IMPLYING else f"task or {asking} asks for"
                 raise ContradictionError(f"{{}} is for {' or '.join(OPTIONS[name].tasks)}, but {asked} {task}", name)
         return self
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
-        if self.max_error is not None and self.min_accuracy is not None:
-            raise ContradictionError("{} and {} set the same limit; give one of them", "max_error", "min_accuracy")
-        if self.label and self.labels:
-            raise ContradictionError("{} and {} both name the label; give one of them", "label", "labels")
-        if self.size and self.resize:
-            raise ContradictionError("{} and {} both scale the images; give one of them", "size", "resize")
-        if self.max_slice_error is not None and not self.slice_by:
-            raise ContradictionError("{} needs {}", "max_slice_error", "slice_by")
-        if self.baseline_score_column and not self.baseline_column:
-            raise ContradictionError("{} needs {}", "baseline_score_column", "baseline_column")
+        for sentence, first, second in _RIVALS:
+            if len(self.given([first, second])) == 2:
+                raise ContradictionError(sentence, first, second)
+        for name in self.given(_COMPANIONS):
+            if not getattr(self, _COMPANIONS[name]):
+                raise ContradictionError("{} needs {}", name, _COMPANIONS[name])
+        if self.quantiles and len(set(self.quantiles)) < len(self.quantiles):
+            raise ContradictionError("{} has the same one twice", "quantiles")
+        if len(self.quantiles or ()) > 1 and self.baseline_column:
+            raise ContradictionError("{} holds one number, and there are several {}", "baseline_column", "quantiles")
         if self.strict and not self.check_names:
             raise ContradictionError("{} needs a gate, and no check is set", "strict")
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_two_roles(self) -> Self:
         ignored, labelling = set(self.ignore), {self.label, *(self.labels or [])}
         if both := [name for name in self.features or [] if name in ignored]:
             raise ContradictionError("{} and {} both name {columns}", "features", "ignore", columns=both)

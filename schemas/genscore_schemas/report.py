@@ -117,6 +117,8 @@ class Regression(Schema):
     """Up to 500 (label, prediction) pairs, for plotting."""
     default_tolerance: bool = False
     """No `tolerance` was given, so it is a tenth of the labels' standard deviation."""
+    quantiles: list[float] | None = None
+    """Those that the outputs stand for. A row is then correct if they cover its label, whatever the tolerance."""
 
 
 class Validation(Score):
@@ -135,6 +137,14 @@ class Train(Validation):
     """The size of a lookup table of the training labels; null for regression."""
     bound: TrainBound | None = None
     """What the training error alone proves. Null where that is no better than a guess, or does not hold."""
+
+
+class Shift(Schema):
+    """A column whose values are distributed otherwise in the holdout than in the training set."""
+
+    column: str
+    psi: float
+    """The population stability index."""
 
 
 class Comparison(Schema):
@@ -234,6 +244,8 @@ class Report(Schema):
     targets: list[TargetScore] | None = None
     """For a regression with several targets: the result for each."""
     train: Train | None
+    shift: list[Shift] | None = None
+    """With `train` and a table: up to 10 columns, the most shifted first."""
     validation: Validation | None
     baseline: Baseline | None
     baseline_column: BaselineColumn | None = None

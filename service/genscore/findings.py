@@ -86,6 +86,8 @@ class FindingKind(Enum):
         cause="some rows have labels that cannot be predicted",
         remedy="correct those labels, or name the classes with classes",
     )
+    miscalibrated = _Info("the positive class occurs clearly more or less often than its probabilities say")
+    biased = _Info("the predictions add up to clearly more or less than the labels")
     low_confidence = _Warning(
         stops=Checks.BOUNDED,
         cause="the confidence is low",
@@ -138,6 +140,7 @@ class FindingKind(Enum):
         remedy="try a smaller model or more training data",
     )
     overfit = _Info("the model does clearly better on its training set")
+    shifted = _Info("the model does clearly better on its training set, whose data differs from the holdout's")
     training_bound = _Info("the training error alone bounds the true error")
     train_worse_than_holdout = _Warning(
         stops=_A_GUESS_MAY_PASS | Checks.MAX_GAP,

@@ -60,7 +60,7 @@ def combined(in_file: Mapping[str, object], given: Mapping[str, object]) -> dict
 def own_options_of_baseline(options: Options) -> Options:
     """`baseline_options`, with all of the request's options that describe the data."""
     own = options.baseline_options or {}
-    withheld = {*BASELINE_OPTIONS, "top_k", "baseline_options"} - {*in_scope("data")}
+    withheld = {*BASELINE_OPTIONS, "top_k", "choose_threshold", "baseline_options"} - {*in_scope("data")}
     inherited = options.model_dump(exclude=withheld, exclude_defaults=True)
     if isinstance(features := own.get("features"), list):
         fed = set(features)

@@ -1,9 +1,9 @@
 """The table of tasks: all that genscore knows of each, outside its own module in `child/tasks`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from genscore.metrics import classes, regression, scores
+from genscore.metrics import classes, quantiles, regression, scores
 from genscore.metrics.agreement import DISAGREEMENT
 from genscore.metrics.metric import Metric
 from genscore_schemas.options import Task
@@ -55,7 +55,7 @@ CLASSIFICATION = TaskSpec(
 REGRESSION = TaskSpec(
     "regression",
     model_noun="a regressor",
-    metrics=(*regression.OF_NUMBERS, DISAGREEMENT),
+    metrics=(*regression.OF_NUMBERS, *quantiles.OF_QUANTILES, DISAGREEMENT),
     headline=("mae", "rmse"),
     weak_slice_metric="mae",
     several_answers=False,
@@ -65,6 +65,16 @@ REGRESSION = TaskSpec(
     mistakes_title="Largest misses",
     needs_tolerance=True,
 )
+QUANTILES = replace(
+    REGRESSION,
+    headline=("pinball", "coverage"),
+    weak_slice_metric="pinball",
+    correct_row="covered",
+    accuracy_title="Rows covered",
+    wrong_rows="did not cover the label in {rows}",
+    needs_tolerance=False,
+)
+"""A regression with the option `quantiles`."""
 MULTILABEL = TaskSpec(
     "multilabel",
     model_noun="task=multilabel",

@@ -27,6 +27,8 @@ class Outcome(Schema):
     error: float | None = None
     g: float | None = None
     mec_bits: int | None = None
+    threshold: float | None = None
+    """The one that `choose_threshold` has chosen."""
     metrics: dict[str, float] = {}
     """A tag each, so that MLflow can search by them."""
     checks: str | None = None
@@ -78,6 +80,7 @@ def result(evaluation: Evaluation, policy: TagPolicy | None) -> Outcome:
         error=report.holdout.error,
         g=report.generalization.g,
         mec_bits=report.capacity.mec_bits,
+        threshold=report.interpretation.chosen_threshold,
         # MLflow allows no brackets in a tag's key, so a metric of one class appears only among the checks.
         metrics={name: metric.value for name, metric in report.metrics.items() if metric and "[" not in name},
         checks=_checks(report.gate.checks) if report.gate else None,

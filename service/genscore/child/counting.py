@@ -1,6 +1,6 @@
 """From scored rows to the counts and sums that the metrics and the gate are made from."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from genscore.contract.measurement import BaselineCount, HoldoutCounts, Scoring,
 from genscore.contract.plan import Plans, Stage
 from genscore.errors import GenscoreError, blamed
 from genscore.gate.conditions import parse_conditions
-from genscore.metrics.metric import R
+from genscore.metrics.metric import Metric, R
 from genscore.metrics.rows import Rows
 from genscore.metrics.sums import sum_part
 from genscore.tasks import TASKS
@@ -37,55 +37,75 @@ class HoldoutCounter:
         self.task, holdout = self.tasks["holdout"], scored["holdout"]
         weights = holdout.numbers("weight") if "weight" in holdout else None
         self.rows: Rows = replace(self.task.outcomes(holdout, None), weights=weights, groups=read_groups(holdout))
-        self.baseline_count, self.baseline = self._baseline()
+        self.baseline: Rows | None = None
+        self._baseline_fields: dict[str, Any] = {}
+        self._add_baseline()
 
     def counts(self, slices: Mapping[str, Categories]) -> HoldoutCounts:
-        return HoldoutCounts(
-            holdout=_scoring(self.task, self.rows),
-            slices=count_slices(slices, self.rows.correct, self.rows.groups),
-            baseline=self.baseline_count,
-            sums=sum_metrics(self.task, self.rows, self.baseline, slices.values()),
-        )
+        sums = sum_metrics(self.task, self.rows, self.baseline, slices.values())
+        return self._counts(self.rows, slices, sums)
+
+    def gated_counts(
+        self, rows: Rows, slices: Mapping[str, Categories], metrics: Sequence[Metric[Any]]
+    ) -> HoldoutCounts:
+        """As `counts`, had the model given these `rows`, and with only what some conditions need."""
+        rows = self._beside_baseline(rows)
+        return self._counts(rows, slices, _sums(self.task, rows, self.baseline, slices.values(), metrics))
 
     def other(self, stage: Stage) -> tuple[Scoring, Rows]:
         with blamed_on(stage):
             rows = self.tasks[stage].outcomes(self._scored[stage], self.rows)
         rows = replace(rows, groups=read_groups(self._scored[stage]))
-        return _scoring(self.tasks[stage], rows), rows
+        return scoring_of(self.tasks[stage], rows), rows
 
-    def _baseline(self) -> tuple[BaselineCount | None, Rows | None]:
+    def _counts(self, rows: Rows, slices: Mapping[str, Categories], sums: Sums) -> HoldoutCounts:
+        baseline = None
+        if self.baseline is not None:
+            baseline = BaselineCount(
+                only_model_wrong=np.count_nonzero(self.baseline.correct & ~rows.correct),
+                only_baseline_wrong=np.count_nonzero(rows.correct & ~self.baseline.correct),
+                changed=np.count_nonzero(np.asarray(rows.changed)),
+                inherited=self._plans.inherited,
+                **self._baseline_fields,
+            )
+        counted_slices = count_slices(slices, rows.correct, rows.groups)
+        return HoldoutCounts(holdout=scoring_of(self.task, rows), slices=counted_slices, baseline=baseline, sums=sums)
+
+    def _add_baseline(self) -> None:
         plans, model, column = self._plans, self.rows, self.task.options.baseline_column
         if plans.baseline:
             scoring, baseline = self.other("baseline")
             baseline = self.task.aligned(baseline, model)
-            identity = {
+            self._baseline_fields = {
+                "scoring": scoring,
                 "digest": plans.baseline.info.digest,
                 "mec_bits": plans.baseline.capacity.mec_bits,
                 "reading": digests.reading_digest(plans.stages["baseline"]),
             }
         elif column:
             baseline = replace(self.task.column_outcomes(self._scored["holdout"], model), groups=model.groups)
-            scoring, identity = _scoring(self.task, baseline), {"column": column}
+            self._baseline_fields = {"scoring": scoring_of(self.task, baseline), "column": column}
         else:
-            return None, None
-        changed = self.task.changed(baseline, model)
-        self.rows = replace(model, changed=changed)
-        count = BaselineCount(
-            scoring=scoring,
-            only_model_wrong=np.count_nonzero(baseline.correct & ~model.correct),
-            only_baseline_wrong=np.count_nonzero(model.correct & ~baseline.correct),
-            changed=np.count_nonzero(changed),
-            inherited=plans.inherited,
-            **identity,
-        )
-        return count, replace(baseline, weights=model.weights, groups=model.groups)
+            return
+        self.baseline = replace(baseline, weights=model.weights, groups=model.groups)
+        self.rows = self._beside_baseline(model)
+
+    def _beside_baseline(self, rows: Rows) -> Rows:
+        return rows if self.baseline is None else replace(rows, changed=self.task.changed(self.baseline, rows))
 
 
 @np.errstate(all="ignore")
 def sum_metrics(task: Task[R], rows: R, baseline: R | None, slices: Collection[Categories]) -> Sums:
     # Copies, so that what the metrics keep with the rows, such as sorted scores, is freed afterwards.
     rows, baseline = replace(rows), None if baseline is None else replace(baseline)
-    metrics, named = TASKS[task.plan.name].metrics, task.named_classes(rows)
+    sums = _sums(task, rows, baseline, slices, TASKS[task.plan.name].metrics)
+    return sums.model_copy(update=task.tables(rows, baseline))
+
+
+def _sums(
+    task: Task[R], rows: R, baseline: R | None, slices: Collection[Categories], metrics: Sequence[Metric[R]]
+) -> Sums:
+    named = task.named_classes(rows)
     method, conditions = task.options.bound_method, parse_conditions(task.options.require)
     holdout, parts = sum_part(metrics, rows, baseline, named, method, {each.key for each in conditions}), []
     gated = {each.key for each in conditions if each.in_each_slice}
@@ -96,7 +116,7 @@ def sum_metrics(task: Task[R], rows: R, baseline: R | None, slices: Collection[C
             others = None if baseline is None else baseline.take(members)
             parts.append(sum_part(metrics, rows.take(members), others, named, method, gated))
     groups = group_tables(rows, baseline, slices, task.options)
-    return Sums(holdout=holdout, slices=parts, groups=groups, **task.tables(rows, baseline))
+    return Sums(holdout=holdout, slices=parts, groups=groups)
 
 
 def _named_in_slices(named: dict[str, int], options: Options, slices: int) -> dict[str, int]:
@@ -116,7 +136,7 @@ def _named_in_slices(named: dict[str, int], options: Options, slices: int) -> di
     return named
 
 
-def _scoring(task: Task[Any], rows: Rows) -> Scoring:
+def scoring_of(task: Task[Any], rows: Rows) -> Scoring:
     return Scoring(
         rows=len(rows),
         correct=np.count_nonzero(rows.correct),

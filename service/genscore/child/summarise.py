@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import onnxruntime
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from genscore.child.counting import HoldoutCounter
 from genscore.child.datasets import Categories
 from genscore.child.diagnosis import find_weak_slices
+from genscore.child.diagnosis.shift import Side, find_shift
 from genscore.child.feeding.fingerprints import Hashes
 from genscore.child.feeding.observations import feeding_findings, feeding_notes
 from genscore.child.feeding.preparing import described
@@ -28,6 +29,7 @@ from genscore.child.tallies.runs import find_runs
 from genscore.child.tallies.sketches import sketch_ids, sketch_points
 from genscore.child.tallies.slices import read_slices, slices_of
 from genscore.child.tasks.task import Task
+from genscore.child.thresholds import choose_threshold
 from genscore.contract.measurement import HoldoutCounts, Measurement, Points, Runs
 from genscore.contract.plan import Plan, Plans, Stage
 from genscore.metrics.rows import Rows
@@ -35,7 +37,7 @@ from genscore.sandbox import cpu_name
 from genscore.statistics.estimates import independent_rows
 from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import Interpretation
-from genscore_schemas.report import Runtime, WeakSlice
+from genscore_schemas.report import Runtime, Shift, WeakSlice
 
 _VERSIONS = {
     "python": platform.python_version(),
@@ -46,6 +48,7 @@ _VERSIONS = {
 
 class Summariser:
     def __init__(self, planner: Planner, plans: Plans, scored: Mapping[Stage, ScoredRows]) -> None:
+        plans, self._threshold_risk = choose_threshold(plans, scored, planner.workers)
         self._planner, self._plans, self._scored = planner, plans, scored
         self._plan, self._workers = plans.stages["holdout"], planner.workers
         self._counter = HoldoutCounter(plans, scored)
@@ -88,6 +91,7 @@ class Summariser:
             weak_slices=self._weak_slices() if plan.options.find_slices else None,
             runs=runs,
             relabelling=relabelling,
+            threshold_risk=self._threshold_risk,
             interpretation=interpretation(plans, self._scored, self._task.notes),
             findings=all_findings(plans, self._scored, self._counter.tasks),
             runtime=Runtime(
@@ -118,11 +122,19 @@ class Summariser:
             bits = None  # repeated rows support no bound
         leaked = leaked_rows(self._scored["holdout"], scored)
         return {
+            "shift": self._shift(rows),
             "train": scoring,
             "description_bits": bits,
             "overlap_rows": np.count_nonzero(leaked),
             "overlap_by_class": np.bincount(self._task.strata(self._rows)[leaked]).tolist(),
         }
+
+    def _shift(self, train: Rows) -> list[Shift] | None:
+        def side(role: Literal["holdout", "train"], rows: Rows) -> Side:
+            plan = self._plans.stages[role]
+            return Side(self._planner.dataset(role, plan.options), plan.feeding.columns, rows)
+
+        return find_shift(side("train", train), side("holdout", self._rows), self._workers)
 
     def _weak_slices(self) -> list[WeakSlice]:
         options, rows = self._plan.options, self._rows
@@ -157,7 +169,7 @@ def interpretation(plans: Plans, rows: Mapping[Stage, ScoredRows], task_notes: l
         own = _reading_notes(other, rows[stage]) if stage != "holdout" else []
         if stage == "baseline":  # it reads the same file as the model
             own = [note for note in own if note not in told]
-            if (plan.options.threshold, other.options.threshold) != (None, None):
+            if plan.options.cuts_scores or other.options.cuts_scores:
                 own.append(f"The prediction is {other.task.prediction}.")
         notes += [f"In {stage}: {note}" for note in own]
     return Interpretation(
@@ -168,6 +180,7 @@ def interpretation(plans: Plans, rows: Mapping[Stage, ScoredRows], task_notes: l
         output=plan.outputs[0],
         prediction=plan.task.prediction,
         threshold=plan.task.threshold,
+        threshold_chosen=plan.options.choose_threshold is not None and plan.options.threshold is not None,
         classes=None if plan.task.class_origin == "unlisted" else plan.task.classes,
         batch_size=plan.batching.batch_size,
         notes=notes,

@@ -8,7 +8,7 @@ from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import Interpretation
 from genscore_schemas.metrics import AnswerScore, ScoreScale, TargetScore, ThresholdPoint
 from genscore_schemas.options import Task
-from genscore_schemas.report import Mistake, ModelInfo, Runtime, WeakSlice, WrongRow
+from genscore_schemas.report import Mistake, ModelInfo, Runtime, Shift, WeakSlice, WrongRow
 
 
 class Influences(Schema):
@@ -55,6 +55,10 @@ class BaselineSums(Schema):
     influences: Influences | None = None
     groups: GroupTable | None = None
     """For a condition on the accuracy of grouped rows: the model's right rows less the baseline's."""
+    discordant: tuple[int, int] | None = None
+    """For a share that pairs strictly: the rows that count only for the model, and only for the baseline."""
+    alone: "MetricSums | None" = None
+    """For an absolute value: the baseline's own sums."""
 
 
 class MetricSums(Schema):
@@ -89,6 +93,8 @@ class PartSums(Schema):
 
 class BinSums(Schema):
     rows: int
+    share: float
+    """Of all rows, by weight."""
     predicted: float
     observed: float
     effective_rows: float | None
@@ -151,6 +157,7 @@ class Residuals(Schema):
     guess_share: float
     """The share of rows that the best constant prediction gets right. A long holdout's is from a sample."""
     sample: list[tuple[float, float]]
+    quantiles: list[float] | None = None
     tolerance: float
     """The one in force: the request's, or else a tenth of the labels' standard deviation."""
 
@@ -247,6 +254,9 @@ class Measurement(Schema):
     runs: Runs | None = None
     """Set only where there are far more than chance allows."""
     relabelling: Relabelling | None = None
+    threshold_risk: float | None = None
+    """With `choose_threshold`: the share of the risk at which the chosen one passed. None if none did."""
+    shift: list[Shift] | None = None
     description_bits: int | None = None
     """The compressed length of the model and its options; None where the training rows could not support a bound."""
     interpretation: Interpretation

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from genscore.contract.measurement import Count, Measurement
+from genscore.contract.measurement import Count, Measurement, SliceCount
 from genscore.errors import GenscoreError
 from genscore.gate import reasons
+from genscore.gate.fairness import between_slices
 from genscore.gate.limits import Condition, ExactValue, Subgroup
 from genscore.gate.subgroups import from_sums
+from genscore.metrics.disparities import Disparity
 from genscore.statistics.estimates import MOST_ROWS, Estimate, Guard, opposite
 from genscore.wording import counted, number
 from genscore_schemas.gate import Check, Verdict
@@ -29,13 +31,51 @@ def worded(name: str, verdict: Verdict, reason: str, **figures: Any) -> Check:
 
 def decide(condition: Condition, measurement: Measurement, options: Options) -> Check:
     """Raises `invalid_request` for a condition that the measurement cannot answer."""
+    has_choice = options.choose_threshold and condition.follows_threshold
+    risk_share = measurement.threshold_risk if has_choice else 1
+    found = _prepared(condition, measurement, options, risk_share or 1)
+    check = found.result() if isinstance(found, _BoundCheck) else found
+    return check if risk_share else _without_a_threshold(condition, check)
+
+
+def passes(condition: Condition, measurement: Measurement, options: Options, risk_share: float) -> bool:
+    """The verdict alone, at a share of the allowed risk."""
+    found = _prepared(condition, measurement, options, risk_share)
+    return found.passes if isinstance(found, _BoundCheck) else found.verdict == "pass"
+
+
+def _prepared(
+    condition: Condition, measurement: Measurement, options: Options, risk_share: float
+) -> "Check | _BoundCheck":
     found = condition.from_counts(measurement) if condition.from_counts else from_sums(condition, measurement)
     if isinstance(found, ExactValue):
         return _exact_check(condition, found)
     if not found:
         raise GenscoreError("invalid_request", f"{condition.name} has nothing to check here.", "Leave it out.")
-    risk = (1 - options.confidence) / (options.planned_uses or 1)
-    return _BoundCheck(condition, found, measurement.holdout, risk, options.bound_method).result()
+    fewest, holdout = options.min_slice_rows or 0, measurement.holdout
+    left_out = [each.slice for each in found if each.slice and each.rows < fewest]
+    kept = [each for each in found if not each.slice or each.rows >= fewest]
+    if not kept:
+        kept = [Subgroup("", holdout.rows, None, "no slice is large enough; add rows, or lower min_slice_rows")]
+    elif isinstance(condition.measure, Disparity):
+        kept = between_slices(condition, kept, holdout.rows)
+    risk = risk_share * (1 - options.confidence) / (options.planned_uses or 1)
+    return _BoundCheck(condition, kept, holdout, risk, options.bound_method, left_out)
+
+
+def _without_a_threshold(condition: Condition, check: Check) -> Check:
+    """Its figures are those of the model's own decisions, on which nobody asked for a verdict."""
+    own = (
+        ""
+        if check.value is None
+        else f"; as the model itself decides, this one has {condition.measure.spell(check.value)}"
+    )
+    reason = (
+        f"no threshold passes every check that depends on it{own}; "
+        "see in the curves what the scores can reach, and add rows or choose other limits"
+    )
+    figures = check.model_dump(exclude={"name", "verdict", "reason", "message", "rows_needed", "bound", "best"})
+    return worded(check.name, "inconclusive", reason, **figures)
 
 
 def _exact_check(condition: Condition, found: ExactValue) -> Check:
@@ -59,6 +99,7 @@ class _BoundCheck:
     holdout: Count
     risk: float
     method: Method
+    left_out: Sequence[SliceCount]
 
     def __post_init__(self) -> None:
         self.measure, self.limit, self.factor = self.condition.measure, self.condition.limit, self.condition.factor
@@ -67,10 +108,14 @@ class _BoundCheck:
     def verdict(self) -> Verdict:
         if self._past_limit:
             return "fail"
-        all_sound = len(self._sound) == len(self.subgroups)
-        if all_sound and all(self._clears(estimate, self.holdout.rows) for _, estimate in self._sound):
-            return "pass"
-        return "inconclusive"
+        return "pass" if self.passes else "inconclusive"
+
+    @property
+    def passes(self) -> bool:
+        estimates = [estimate for _, estimate in self._sound if self._excess(estimate.value) <= 0]
+        return len(estimates) == len(self.subgroups) and all(
+            self._clears(each, self.holdout.rows) for each in estimates
+        )
 
     def result(self) -> Check:
         neediest, rows_needed = self._rows_needed()
@@ -82,15 +127,17 @@ class _BoundCheck:
             "metric": self.measure.name,
             "guarantee": self._guarantee(estimate) if estimate else None,
             "class_label": subgroup.class_label,
-            "slice_column": subgroup.slice.column if subgroup.slice else None,
+            "slice_column": subgroup.slice.column if subgroup.slice else self.condition.column,
             "slice_value": subgroup.slice.value if subgroup.slice else None,
+            "higher_is_better": self.measure.higher_is_better,
             "against_baseline": self.factor > 0,
         }
+        left_out = reasons.left_out(self.left_out)
         if subgroup.doubt or estimate is None:
-            return worded(self.condition.name, self.verdict, subgroup.doubt or "", **figures)
+            return worded(self.condition.name, self.verdict, f"{subgroup.doubt}{left_out}", **figures)
         bounds = {"bound": self._worst_case(estimate), "best": self._best_case(estimate)}
         figures |= {name: bound for name, bound in bounds.items() if math.isfinite(bound)}
-        reason = self._reason(subgroup, estimate, rows_needed)
+        reason = self._reason(subgroup, estimate, rows_needed) + left_out
         return worded(self.condition.name, self.verdict, reason, rows_needed=rows_needed, **figures)
 
     def _guarantee(self, estimate: Estimate) -> Guarantee:

@@ -1,15 +1,17 @@
-"""A condition, and the nine gate options as conditions that count rows, whatever their weights."""
+"""A condition, and the gate options as conditions that count rows, whatever their weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from genscore.contract.measurement import GroupTable, Measurement, RareClass, SliceCount
 from genscore.errors import quoted
 from genscore.findings import NO_CHECKS, Checks
 from genscore.metrics.classes import ACCURACY, RECALL
+from genscore.metrics.disparities import DISPARITIES, Disparity
 from genscore.metrics.estimating import by_group
-from genscore.metrics.metric import BASELINE, FROM_ZERO, SHARE, SHARE_RIGHT, Measure, Range
+from genscore.metrics.metric import BASELINE, FROM_ZERO, SHARE, SHARE_RIGHT, Measure, Metric, Range
 from genscore.statistics.estimates import Estimate, Rate, error, independent_rows
 from genscore.statistics.paired import Increase
 from genscore.tasks import METRICS
@@ -30,6 +32,8 @@ class Subgroup:
     compared: tuple[float, float] | None = None
     """The model's value and the baseline's, where the estimate is the first less a multiple of the second."""
     rarest: RareClass | None = None
+    among: str | None = None
+    """In words, the rows that its bound's width comes from, if those are neither all of its own nor a class."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,29 @@ class Condition:
     factor: float = 0
     class_label: str | None = None
     in_each_slice: bool = False
+    column: str | None = None
+    """The one whose slices it is about, if it is not about those of all `slice_by`."""
     from_counts: Callable[[Measurement], list[Subgroup] | ExactValue] | None = None
     """Marks a condition that counts rows. The others read the metrics' sums, which follow `weight`."""
     needs_tolerance: bool = False
     kind: Checks = NO_CHECKS
     """For the warnings that stop this one gate option."""
+    of_the_files: bool = False
+    """Whether it limits something that the model's answers have no part in."""
+
+    @property
+    def metric(self) -> Metric[Any]:
+        """For a condition of `require`: the metric whose sums it reads."""
+        return self.measure.rate if isinstance(self.measure, Disparity) else METRICS[self.measure.name]
+
+    @property
+    def follows_threshold(self) -> bool:
+        return not (self.of_the_files or self.measure.reads_scores)
 
     @property
     def key(self) -> str:
         """Its name among the sums and in `report.metrics`."""
-        return self.measure.name if self.class_label is None else f"{self.measure.name}[{self.class_label}]"
+        return self.metric.name if self.class_label is None else f"{self.metric.name}[{self.class_label}]"
 
     @property
     def needs_baseline(self) -> bool:
@@ -177,8 +194,12 @@ GATE_OPTIONS = {
         _of_right_rows("max_error_increase", 0, _INCREASE, from_counts=_increase, factor=1),
         _of_right_rows("min_g", 0, _G, from_counts=_g, kind=Checks.MIN_G),
         Condition("min_recall", 0, RECALL, from_counts=_recalls, kind=Checks.MIN_RECALL),
-        Condition("max_mec", 0, _CAPACITY, from_counts=_mec_bits, kind=Checks.MAX_MEC),
-        Condition("max_overlap", 0, _OVERLAP, from_counts=_overlap),
+        Condition("max_mec", 0, _CAPACITY, from_counts=_mec_bits, kind=Checks.MAX_MEC, of_the_files=True),
+        Condition("max_overlap", 0, _OVERLAP, from_counts=_overlap, of_the_files=True),
     )
 }
-MEASURES: dict[str, Measure] = {**METRICS, **{each.measure.name: each.measure for each in GATE_OPTIONS.values()}}
+MEASURES: dict[str, Measure] = {
+    **METRICS,
+    **DISPARITIES,
+    **{each.measure.name: each.measure for each in GATE_OPTIONS.values()},
+}

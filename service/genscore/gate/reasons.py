@@ -1,12 +1,14 @@
 """A check's figures in words: how it stands to its limit, and what held it back."""
 
 import math
+from collections.abc import Sequence
 
-from genscore.errors import quoted
+from genscore.contract.measurement import SliceCount
+from genscore.errors import listed, quoted
 from genscore.gate.limits import Condition, Subgroup
 from genscore.metrics.metric import Measure
 from genscore.statistics.estimates import Guard, Shortage
-from genscore.wording import counted, number, percent, points
+from genscore.wording import counted, joined, number, percent, points
 
 _GUARDS: dict[Guard | None, str] = {
     None: "the spread among",
@@ -37,6 +39,8 @@ def against_baseline(condition: Condition, own: float, baseline: float, bound: f
         size = points(difference) if measure.is_share else number(abs(difference))
         if is_ratio:
             size = f"{number(100 * abs(difference) / baseline, 2)}%"
+        if measure.either_side:
+            return f"{size} {'higher' if difference > 0 else 'lower'}" if difference else "no different"
         return f"{size} {'worse' if measure.worse * difference > 0 else 'better'}" if difference else "no worse"
 
     slack = (factor - 1) * baseline
@@ -49,7 +53,7 @@ def against_baseline(condition: Condition, own: float, baseline: float, bound: f
 
 def obstacle(guard: Guard | None, subgroup: Subgroup, units: float, unit: str) -> str:
     """What sets a bound's width, such as "the spread among 91 groups"."""
-    among = counted(round(units), unit)
+    among = subgroup.among or counted(round(units), unit)
     if (rarest := subgroup.rarest) and unit == "row":
         among = f"the {counted(rarest.rows, 'row')} of class {quoted(rarest.label)}"
     elif rarest and guard == "floor":
@@ -65,3 +69,12 @@ def lack(shortage: Shortage, subgroup: Subgroup, units: float, unit: str) -> str
         return f"weights or groups that are worth {shortage.needed} equal ones, and a few of them dominate"
     named = f", and {quoted(rarest.label)} has {rarest.rows:,}" if (rarest := subgroup.rarest) else ""
     return f"{shortage.needed} rows in each class that it rests on{named}"
+
+
+def left_out(slices: Sequence[SliceCount]) -> str:
+    """A clause that names the slices which min_slice_rows keeps from a check. Empty without any."""
+    by_column: dict[str, list[str]] = {}
+    for each in slices:
+        by_column.setdefault(each.column, []).append(each.value)
+    named = [f"{listed(values)} of {quoted(column)}" for column, values in by_column.items()]
+    return f"; min_slice_rows leaves out {joined(named)}" if named else ""

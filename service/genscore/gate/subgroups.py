@@ -1,26 +1,26 @@
 """From a condition of `require` and the metrics' sums to what its check holds to the limit."""
 
 from functools import partial
-from itertools import starmap
 from typing import Any
 
 from genscore.contract.measurement import Measurement, MetricSums, PartSums, SliceCount
 from genscore.errors import listed, quoted
-from genscore.gate.conditions import refusal, what_it_needs
+from genscore.gate.conditions import column_among, what_it_needs
+from genscore.gate.grammar import refusal
 from genscore.gate.limits import Condition, Subgroup, where
+from genscore.metrics.disparities import Disparity
 from genscore.metrics.estimating import estimate
 from genscore.metrics.metric import Metric
 from genscore.metrics.regression import MAE, R2, RMSE, WAPE
 from genscore.statistics.approximate import DeltaMethod
 from genscore.statistics.estimates import Estimate
-from genscore.tasks import METRICS
 
 _MEND = "mend that, or gate on another metric"
 
 
 def from_sums(condition: Condition, measurement: Measurement) -> list[Subgroup]:
     """Raises `invalid_request` if the metric does not apply to the model, or to the baseline."""
-    metric, sums = METRICS[condition.measure.name], measurement.sums
+    metric, sums = condition.metric, measurement.sums
     if condition.key not in sums.holdout.metrics:
         raise refusal(condition.name, "does not apply to this model", what_it_needs(metric))
     if condition.factor and sums.holdout.metrics[condition.key].baseline is None:
@@ -30,7 +30,12 @@ def from_sums(condition: Condition, measurement: Measurement) -> list[Subgroup]:
     subgroup = partial(_subgroup, condition, metric, label, bool(sums.targets))
     if not condition.in_each_slice:
         return [subgroup(sums.holdout, None)]
-    return list(starmap(subgroup, zip(sums.slices, measurement.slices, strict=True)))
+    if isinstance(condition.measure, Disparity) and sums.holdout.metrics[condition.key].influences:
+        raise refusal(condition.name, "needs one answer of that class for each row", "Limit difference(accuracy).")
+    columns = {each.column for each in measurement.slices}
+    columns = {column_among(condition, columns)} if condition.column else columns
+    parts = zip(sums.slices, measurement.slices, strict=True)
+    return [subgroup(part, sliced) for part, sliced in parts if sliced.column in columns]
 
 
 def _subgroup(
@@ -52,7 +57,8 @@ def _subgroup(
     doubt = None
     if found is None:
         whose = "" if sums.value is None else " for the baseline"
-        doubt = f"{title} has no value{whose}, since {metric.undefined}; {_MEND}"
+        doubt = f"{title} has no value{whose}, since {metric.undefined}; "
+        doubt += "add rows there, or leave small slices out with min_slice_rows" if sliced else _MEND
     elif sums.empty_classes:
         doubt = f"{title} is a mean over classes, and there are no rows of {listed(sums.empty_classes)}; "
         doubt += "add some, or gate on the classes that have rows one by one"

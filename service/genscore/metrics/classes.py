@@ -166,6 +166,15 @@ def false_positive_rate(rows: Classified) -> Statistic | None:
     return ratio(rows, terms)
 
 
+def selection_rate(rows: Classified) -> Statistic | None:
+    """rows called positive / rows
+
+    >>> selection_rate(Classified.of([0, 0, 0, 1], [1, 0, 0, 0])).value
+    0.25
+    """
+    return mean(rows, lambda block: block.positives().predicted)
+
+
 def macro_f1(rows: ClassRows) -> Statistic | None:
     """The mean F1 of the classes that occur.
 
@@ -257,6 +266,17 @@ FALSE_POSITIVE_RATE = Metric(
     undefined="every row is of the positive class",
     from_count=rate,
 )
+SELECTION_RATE = Metric(
+    "selection_rate",
+    "selection rate",
+    SHARE,
+    higher_is_better=False,
+    either_side=True,
+    needs=(POSITIVE_CLASS,),
+    compute=selection_rate,
+    from_count=rate,
+    pairs_strictly=True,
+)
 ANSWER_ACCURACY = Metric(
     "answer_accuracy",
     "answer accuracy",
@@ -270,5 +290,15 @@ MICRO_F1 = Metric("micro_f1", "micro F1", ZERO_TO_ONE, higher_is_better=True, co
 MACRO_F1 = Metric("macro_f1", "macro F1", ZERO_TO_ONE, higher_is_better=True, compute=macro_f1, undefined=_NO_ANSWERS)
 MEAN_IOU = Metric("mean_iou", "mean IoU", ZERO_TO_ONE, higher_is_better=True, compute=mean_iou, undefined=_NO_ANSWERS)
 
-OF_ONE_CLASS = (ACCURACY, TOP_K_ACCURACY, BALANCED_ACCURACY, MACRO_F1, PRECISION, RECALL, F1, FALSE_POSITIVE_RATE)
+OF_ONE_CLASS = (
+    ACCURACY,
+    TOP_K_ACCURACY,
+    BALANCED_ACCURACY,
+    MACRO_F1,
+    PRECISION,
+    RECALL,
+    F1,
+    FALSE_POSITIVE_RATE,
+    SELECTION_RATE,
+)
 OF_SEVERAL_ANSWERS = (ACCURACY, ANSWER_ACCURACY, MICRO_F1, MACRO_F1, MEAN_IOU, PRECISION, RECALL, F1)

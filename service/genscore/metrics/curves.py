@@ -59,9 +59,14 @@ def _calibration(rows: Classified, order: ScoreOrder, scale: ScoreScale) -> list
             predicted += kind.weighted_sum(partial(probabilities, scale=scale), slice(start, stop))
             weights.append(kind.weight_of_first(stop) - kind.weight_of_first(start))
         if weight := sum(weights):
-            observed = weights[0] / weight
             bins.append(
-                BinSums(rows=count, predicted=predicted / weight, observed=observed, effective_rows=effective_rows)
+                BinSums(
+                    rows=count,
+                    share=weight / sum(each.total for each in kinds),
+                    predicted=predicted / weight,
+                    observed=weights[0] / weight,
+                    effective_rows=effective_rows,
+                )
             )
     return bins
 

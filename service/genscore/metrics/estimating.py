@@ -9,7 +9,9 @@ import numpy as np
 from genscore.contract.measurement import GroupTable, Influences, MetricSums, PartSums
 from genscore.metrics.classes import ACCURACY
 from genscore.metrics.metric import Metric
+from genscore.statistics.absolute import Absolute, Unpaired
 from genscore.statistics.approximate import DeltaMethod, Support
+from genscore.statistics.betting import SignedMean
 from genscore.statistics.estimates import Estimate
 from genscore.statistics.grouped import Grouped
 from genscore.statistics.paired import Increase
@@ -22,18 +24,34 @@ def estimate(metric: Metric[Any], sums: MetricSums, part: PartSums, factor: floa
     if sums.value is None:
         return None
     if factor == 0:
-        if metric.from_count and sums.trials is not None:
-            return metric.from_count(sums, part.rows)
-        own = replace(_delta_method(metric, sums.value, sums.influences, factor), unseen=sums.unseen)
-        return by_group(own, sums.groups)
-    if sums.baseline is None or sums.baseline.value is None:
+        own = _own(metric, sums, part.rows)
+        return Absolute(own) if metric.is_absolute else own
+    baseline = sums.baseline
+    if baseline is None or baseline.value is None:
         return None
+    value = sums.value - factor * baseline.value
+    if baseline.alone:
+        own, other = (Absolute(_own(metric, each, part.rows)) for each in (sums, baseline.alone))
+        return Unpaired(own, other, factor)
+    if baseline.discordant:
+        both = round(sums.value * part.rows) - baseline.discordant[0]
+        counts = np.array([both, *baseline.discordant, part.rows - both - sum(baseline.discordant)], float)
+        return SignedMean(value, np.array([1 - factor, 1, -factor, 0]), counts, lowest=-factor)
     if metric is ACCURACY and factor == 1 and part.discordant:
         only_model_wrong, only_baseline_wrong = part.discordant
         # The model's accuracy exceeds the baseline's by as much as the baseline's error exceeds the model's.
         return Increase(only_baseline_wrong / part.rows, only_model_wrong / part.rows, part.rows)
-    change = _delta_method(metric, sums.value - factor * sums.baseline.value, sums.baseline.influences, factor)
-    return by_group(change, sums.baseline.groups, lowest=-1) if factor == 1 else change
+    change = _delta_method(metric, value, baseline.influences, factor)
+    return by_group(change, baseline.groups, lowest=-1) if factor == 1 else change
+
+
+def _own(metric: Metric[Any], sums: MetricSums, rows: int) -> Estimate:
+    assert sums.value is not None
+    if metric.from_count and sums.trials is not None:
+        return metric.from_count(sums, rows)
+    own = _delta_method(metric, sums.value, sums.influences, factor=0)
+    lowest = -own.highest if metric.is_absolute else own.lowest
+    return by_group(replace(own, lowest=lowest, unseen=sums.unseen, unseen_either_way=metric.either_side), sums.groups)
 
 
 def by_group(plain: Estimate, table: GroupTable | None, lowest: float = 0, mirrored: bool = False) -> Estimate:

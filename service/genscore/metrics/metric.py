@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,8 @@ class Measure:
     range: Range
     higher_is_better: bool
     needs: tuple[Need, ...] = ()
+    either_side: bool = False
+    """Whether a condition may limit it from above or from below. That then says which side is better."""
 
     @property
     def worse(self) -> Side:
@@ -75,6 +77,10 @@ class Measure:
     def reads_scores(self) -> bool:
         """If so, it does not depend on where they are cut."""
         return any(need.is_of_scores for need in self.needs)
+
+    def facing(self, higher_is_better: bool | None) -> Self:
+        """As a condition sees it that limits it from below, or from above."""
+        return replace(self, higher_is_better=bool(higher_is_better)) if self.either_side else self
 
     def span(self, factor: float) -> tuple[float, float]:
         """The lowest and the highest that it can be, less `factor` times the baseline's."""
@@ -120,6 +126,10 @@ class Metric(Measure, Generic[R]):
     """Whether a condition may name a class, which then takes the place of the positive one."""
     needs_tolerance: bool = False
     """Whether, for a regression, it depends on how far off still counts as right."""
+    is_absolute: bool = False
+    """Whether it is the size of a mean from -1 to 1. Its statistic is that mean, turned so that it is not negative."""
+    pairs_strictly: bool = False
+    """For a share of all rows: whether its change from the baseline takes the strict bound of a mean."""
     heavy_tailed: bool = False
     is_root: bool = False
     """These two adjust the approximate bound; see `DeltaMethod`."""

@@ -4,7 +4,7 @@ No strict bound exists for them, since one error can be of any size.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -12,14 +12,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from genscore.metrics.metric import FROM_ZERO, Metric, Range, Statistic, changed, mean, ratio
+from genscore.metrics.metric import FROM_ZERO, Metric, Need, Range, Statistic, changed, mean, ratio
 from genscore.metrics.rows import Floats, Rows
 
 _UNSEEN_ERROR = 10
 """In RMSEs: how large the errors that a holdout has not shown are taken to be. The bounds rest on this assumption."""
 _UNSEEN_GAIN = _UNSEEN_ERROR**2 - 1
 """How many times its own value the mean square would gain, if all errors were of that size."""
-_NOT_FINITE = "a prediction is not a finite number"
+_LEAST_LABEL = np.finfo(np.float64).eps
+NOT_FINITE = "a prediction is not a finite number"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,9 @@ class Regressed(Rows):
 
     tolerance: float = 0.0
     """The one in force, whether or not the request gave it."""
+    quantiles: Sequence[float] = ()
+    bands: Floats | None = None
+    """With `quantiles`: the model's output for each, as `[rows, quantiles]`. The prediction is the middlemost."""
 
     @classmethod
     def of(cls, labels: ArrayLike, predictions: ArrayLike) -> Self:
@@ -37,7 +41,7 @@ class Regressed(Rows):
 
     @property
     def answered(self) -> NDArray[np.bool_]:
-        return np.asarray(np.isfinite(self.predictions).all(axis=1))
+        return np.asarray(np.isfinite(self.predictions if self.bands is None else self.bands).all(axis=1))
 
     def absolute_errors(self) -> Floats:
         """Each row's mean over its targets."""
@@ -47,17 +51,16 @@ class Regressed(Rows):
         return np.asarray(np.square(self.predictions - self.labels))
 
 
+POINT_PREDICTIONS = Need("0.5 among any quantiles", lambda rows: not rows.quantiles or 0.5 in rows.quantiles)
+
+
 def mean_absolute_error(rows: Regressed) -> Statistic | None:
     """mean |prediction - label|
 
     >>> mean_absolute_error(Regressed.of([1, 2], [2, 9])).value
     4.0
     """
-    found = mean(rows, Regressed.absolute_errors)
-    if found is None:
-        return None
-    rmse = root_mean_squared_error(rows) or found
-    return _allowing(found, _UNSEEN_ERROR * rmse.value - found.value)
+    return mean_loss(rows, lambda block: np.abs(block.predictions - block.labels))
 
 
 def root_mean_squared_error(rows: Regressed) -> Statistic | None:
@@ -108,9 +111,46 @@ def weighted_absolute_percentage_error(rows: Regressed) -> Statistic | None:
     >>> weighted_absolute_percentage_error(Regressed.of([10, 30], [12, 22])).value
     0.25
     """
-    found = ratio(rows, lambda block: (block.absolute_errors(), np.abs(block.labels).mean(axis=1)))
+    found = ratio(rows, lambda block: (block.absolute_errors(), _label_sizes(block)))
     mae = mean_absolute_error(rows)
     return _allowing(found, mae.unseen * found.value / mae.value) if found and mae and mae.value else found
+
+
+def mean_absolute_percentage_error(rows: Regressed) -> Statistic | None:
+    """mean |prediction - label| / |label|, where a label of 0 counts as 2.2e-16, as in scikit-learn
+
+    >>> mean_absolute_percentage_error(Regressed.of([10, 40], [15, 40])).value
+    0.25
+    """
+
+    def shares(block: Regressed) -> Floats:
+        return np.asarray(np.abs(block.predictions - block.labels) / np.maximum(np.abs(block.labels), _LEAST_LABEL))
+
+    return mean_loss(rows, shares)
+
+
+def bias(rows: Regressed) -> Statistic | None:
+    """Σ (prediction - label) / Σ |label|
+
+    >>> bias(Regressed.of([10, 30], [12, 18])).value
+    -0.25
+    """
+    found = ratio(rows, lambda block: ((block.predictions - block.labels).mean(axis=1), _label_sizes(block)))
+    rmse, size = root_mean_squared_error(rows), mean(rows, _label_sizes)
+    return _allowing(found, _UNSEEN_ERROR * rmse.value / size.value) if found and rmse and size else found
+
+
+def mean_loss(rows: Regressed, losses: Callable[[Regressed], Floats]) -> Statistic | None:
+    """`losses` gives one or more for each row. Unseen ones count as `_UNSEEN_ERROR` times their quadratic mean."""
+    found = mean(rows, lambda block: losses(block).mean(axis=1))
+    square = mean(rows, lambda block: np.square(losses(block)).mean(axis=1))
+    if found is None:
+        return None
+    return _allowing(found, _UNSEEN_ERROR * (math.sqrt(square.value) if square else found.value) - found.value)
+
+
+def _label_sizes(rows: Regressed) -> Floats:
+    return np.asarray(np.abs(rows.labels).mean(axis=1))
 
 
 def _allowing(statistic: Statistic | None, unseen: float) -> Statistic | None:
@@ -122,7 +162,12 @@ def _by_target(rows: Regressed, values: Floats) -> Floats:
     return np.asarray((values if rows.weights is None else values * rows.weights[:, None]).sum(axis=0))
 
 
-_loss = partial(Metric[Regressed], higher_is_better=False, undefined=f"{_NOT_FINITE}, or no row has any weight")
+_loss = partial(
+    Metric[Regressed],
+    higher_is_better=False,
+    needs=(POINT_PREDICTIONS,),
+    undefined=f"{NOT_FINITE}, or no row has any weight",
+)
 MAE = _loss("mae", "MAE", FROM_ZERO, compute=mean_absolute_error)
 RMSE = _loss("rmse", "RMSE", FROM_ZERO, compute=root_mean_squared_error, is_root=True)
 R2 = Metric(
@@ -130,8 +175,9 @@ R2 = Metric(
     "R²",
     Range(-math.inf, 1.0),
     higher_is_better=True,
+    needs=(POINT_PREDICTIONS,),
     compute=r_squared,
-    undefined=f"all labels are equal, or {_NOT_FINITE}",
+    undefined=f"all labels are equal, or {NOT_FINITE}",
     heavy_tailed=True,
 )
 WAPE = _loss(
@@ -139,8 +185,18 @@ WAPE = _loss(
     "WAPE",
     Range(0.0, math.inf, is_share=True),
     compute=weighted_absolute_percentage_error,
-    undefined=f"all labels are 0, or {_NOT_FINITE}",
+    undefined=f"all labels are 0, or {NOT_FINITE}",
+    heavy_tailed=True,
+)
+MAPE = _loss("mape", "MAPE", WAPE.range, compute=mean_absolute_percentage_error, heavy_tailed=True)
+BIAS = _loss(
+    "bias",
+    "bias",
+    Range(-math.inf, math.inf, is_share=True),
+    either_side=True,
+    compute=bias,
+    undefined=WAPE.undefined,
     heavy_tailed=True,
 )
 
-OF_NUMBERS = (MAE, RMSE, R2, WAPE)
+OF_NUMBERS = (MAE, RMSE, R2, WAPE, MAPE, BIAS)

@@ -10,6 +10,7 @@ from genscore.metrics.class_rows import Classified
 from genscore.metrics.classes import POSITIVE_CLASS
 from genscore.metrics.metric import (
     FROM_ZERO,
+    SHARE,
     ZERO_TO_ONE,
     Metric,
     Need,
@@ -22,6 +23,7 @@ from genscore.metrics.metric import (
 from genscore.metrics.rows import Floats, Sizes, places
 from genscore.metrics.sorted_scores import ScoreOrder
 from genscore.statistics.approximate import RoughRate, Support
+from genscore.statistics.betting import GRID, SignedMean
 from genscore.statistics.estimates import BoundedMean
 from genscore_schemas.metrics import ScoreScale
 
@@ -48,6 +50,7 @@ def _has_probabilities(rows: Classified) -> bool:
 SCORES = Need("scores", _has_positive_scores, is_of_scores=True)
 ALL_SCORES = Need("scores for 2 to 100 classes", _has_all_scores, is_of_scores=True)
 PROBABILITIES = Need("probabilities or logits, not margins or labels alone", _has_probabilities, is_of_scores=True)
+_ONE_CLASS_SCORED = Need("two classes or a positive class", _has_positive_scores, is_of_scores=True)
 TWO_CLASSES = Need("two classes", _has_two_classes)
 
 
@@ -106,6 +109,35 @@ def brier(rows: Classified) -> Statistic | None:
     return mean(rows, lambda block: np.square(1 - label_probabilities(block)))
 
 
+def calibration_bias(rows: Classified) -> Statistic | None:
+    """|mean probability of the positive class - its share of the rows|
+
+    >>> calibration_bias(Classified.of([0, 1], [0, 0], [0.25, 0.25])).value
+    0.25
+    """
+    found = mean(rows, _excess_probabilities)
+    if found is None:
+        return None
+    sign = -1 if found.value < 0 else 1
+    return changed(
+        found,
+        value=abs(found.value),
+        influences=lambda: (sign * block for block in found.influences()),
+        terms=lambda: ((0.5 + sign / 2 * _excess_probabilities(block), np.ones(1, bool)) for block in rows.blocks),
+    )
+
+
+def _excess_probabilities(rows: Classified) -> Floats:
+    """A row without a score is as far off as it can be."""
+    assert rows.scores
+    assert rows.scores.positive is not None
+    is_positive = rows.labels == rows.scored_class
+    excess = probabilities(rows.scores.positive, rows.scores.scale) - is_positive
+    unscored = np.isnan(excess)
+    excess[unscored] = 1 - 2 * is_positive[unscored]
+    return np.asarray(excess)
+
+
 def probabilities(scores: NDArray[np.floating], scale: ScoreScale) -> Floats:
     doubles = scores.astype(np.float64)
     return np.asarray(1 / (1 + np.exp(-doubles)) if scale == "logit" else doubles.clip(0, 1))
@@ -161,6 +193,10 @@ def _like_a_share_of_the_positives(sums: MetricSums, rows: int) -> RoughRate:
     return RoughRate(value, positives, Support(units=rows, effective_units=rows, class_rows=positives))
 
 
+def _signed_mean(sums: MetricSums, rows: int) -> SignedMean:
+    return SignedMean(counted(sums)[0], 2 * GRID - 1, np.array(sums.histogram), lowest=-1)
+
+
 ROC_AUC = Metric(
     "roc_auc",
     "ROC AUC",
@@ -191,5 +227,15 @@ BRIER = Metric(
     compute=brier,
     from_count=bounded_mean,
 )
+CALIBRATION_BIAS = Metric(
+    "calibration_bias",
+    "calibration bias",
+    SHARE,
+    higher_is_better=False,
+    needs=(PROBABILITIES, _ONE_CLASS_SCORED),
+    compute=calibration_bias,
+    from_count=_signed_mean,
+    is_absolute=True,
+)
 
-OF_SCORES = (ROC_AUC, AVERAGE_PRECISION, LOG_LOSS, BRIER)
+OF_SCORES = (ROC_AUC, AVERAGE_PRECISION, LOG_LOSS, BRIER, CALIBRATION_BIAS)

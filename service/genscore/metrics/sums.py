@@ -66,23 +66,20 @@ def _metric_sums(metric: Metric[R], rows: R, baseline_rows: R | None, method: Me
     statistic, baseline = metric.compute(rows), None
     has_tables = is_gated and metric.is_rate and rows.groups is not None and rows.weights is None
     if baseline_rows is not None and metric.applies_to(baseline_rows):
-        other = metric.compute(baseline_rows)
-        baseline = BaselineSums(
-            value=other.value if other else None,
-            influences=statistic and other and _paired_influences(rows, statistic, other),
-            groups=gains_table(rows, baseline_rows) if has_tables and metric is ACCURACY else None,
-        )
+        baseline = _baseline_sums(metric, rows, statistic, baseline_rows, method)
+        if has_tables and metric is ACCURACY:
+            baseline = baseline.model_copy(update={"groups": gains_table(rows, baseline_rows)})
     if statistic is None:
         return MetricSums(value=None, baseline=baseline)
     has_trials = statistic.trials is not None and metric.from_count is not None
     is_counted = has_trials and rows.is_plain and (metric.is_rate or method != "normal")
-    is_tight = is_counted and metric.is_bounded_mean and (method == "exact" or is_gated)
+    is_tight = metric.is_absolute or (metric.is_bounded_mean and (method == "exact" or is_gated))
     return MetricSums(
         value=statistic.value,
         trials=statistic.trials if is_counted else None,
         fewest_trials=statistic.fewest_trials,
-        histogram=_histogram(statistic) if is_tight else None,
-        groups=_groups(rows, statistic) if has_tables and has_trials else None,
+        histogram=_histogram(statistic) if is_counted and is_tight else None,
+        groups=group_table(np.asarray(rows.groups), *_terms(statistic)) if has_tables and has_trials else None,
         rarest=_rarest(statistic) if is_gated else None,
         influences=None if is_counted else _own_influences(rows, statistic),
         unseen=statistic.unseen,
@@ -91,16 +88,31 @@ def _metric_sums(metric: Metric[R], rows: R, baseline_rows: R | None, method: Me
     )
 
 
+def _baseline_sums(
+    metric: Metric[R], rows: R, statistic: Statistic | None, baseline_rows: R, method: Method
+) -> BaselineSums:
+    if metric.is_absolute:
+        alone = _metric_sums(metric, baseline_rows, None, method, is_gated=False)
+        return BaselineSums(value=alone.value, alone=alone)
+    other = metric.compute(baseline_rows)
+    if statistic is None or other is None:
+        return BaselineSums(value=other.value if other else None)
+    if metric.pairs_strictly and rows.is_plain and method != "normal":
+        own, others = (_terms(each)[0] for each in (statistic, other))
+        discordant = np.count_nonzero(own & ~others), np.count_nonzero(others & ~own)
+        return BaselineSums(value=other.value, discordant=discordant)
+    return BaselineSums(value=other.value, influences=_paired_influences(rows, statistic, other))
+
+
 def _histogram(statistic: Statistic) -> list[float]:
     assert statistic.terms
     blocks = [histogram(values if counts.all() else values[counts]) for values, counts in statistic.terms()]
     return list(np.sum(blocks, axis=0).tolist())
 
 
-def _groups(rows: Rows, statistic: Statistic) -> GroupTable:
+def _terms(statistic: Statistic) -> list[NDArray[Any]]:
     assert statistic.terms
-    totals, sizes = map(np.concatenate, zip(*statistic.terms(), strict=True))
-    return group_table(np.asarray(rows.groups), totals, sizes)
+    return list(map(np.concatenate, zip(*statistic.terms(), strict=True)))
 
 
 def _rarest(statistic: Statistic) -> RareClass | None:

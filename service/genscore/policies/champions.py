@@ -23,6 +23,7 @@ class OwnOptions(Schema):
     def among(cls, options: Mapping[str, Any], holdout: str, report: Report | None = None) -> Self:
         """From all the options of an evaluation in which it was the model."""
         values = {name: value for name, value in options.items() if name in BASELINE_OPTIONS}
+        values |= chosen_options(report) if report else {}
         values.setdefault("ignore", [])  # or it would lose the columns that only its challenger leaves out
         return cls(values=values, holdout=holdout, roles=_roles(options), columns=columns_fed(report) if report else [])
 
@@ -46,6 +47,12 @@ class OwnOptions(Schema):
 
 def _roles(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in in_scope("data") if name in options and name not in BASELINE_OPTIONS}
+
+
+def chosen_options(report: Report) -> dict[str, float]:
+    """What the gate has chosen for the model, which passed only with that."""
+    threshold = report.interpretation.chosen_threshold
+    return {} if threshold is None else {"threshold": threshold}
 
 
 def columns_fed(report: Report) -> list[str]:

@@ -27,7 +27,8 @@ def as_own_challenger(policy: Options, own: Mapping[str, Any], has_train: bool) 
     """The options with which a champion, whose `own` these are, is judged against itself."""
     values = policy.model_dump(exclude_unset=True, exclude=set(BASELINE_OPTIONS))
     accept = sorted({*policy.accept, FindingKind.baseline_is_model.name})
-    options = parse_options({**values, **own, "baseline_options": own, "accept": accept}, ["train", "baseline"])
+    fed = {name: value for name, value in own.items() if name != "threshold" or not policy.choose_threshold}
+    options = parse_options({**values, **fed, "baseline_options": own, "accept": accept}, ["train", "baseline"])
     return options if has_train else without_checks(options, set(needing("train")))
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from genscore.files import File, model_digest
+from genscore.policies.champions import chosen_options
 from genscore_schemas.attestation import Circumstances, Predicate, Resource, Sha256, Statement
 from genscore_schemas.gate import Gate
 from genscore_schemas.options import BASELINE_OPTIONS
@@ -30,7 +31,7 @@ def statement(
         evaluation=evaluation,
         time=time,
         confidence=report.confidence,
-        options=_feeding_and_reading(options),
+        options=_feeding_and_reading({**options, **chosen_options(report)}),
         waiver=waiver,
     )
     configuration = [

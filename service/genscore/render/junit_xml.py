@@ -60,6 +60,7 @@ def _properties(report: Report) -> dict[str, object]:
         "error": report.holdout.error,
         "mec_bits": report.capacity.mec_bits,
         "g": report.generalization.g,
+        "threshold": report.interpretation.chosen_threshold,
         **{printable(key): found.value for key, found in report.metrics.items() if found},
     }
     return {key: value for key, value in properties.items() if value is not None}

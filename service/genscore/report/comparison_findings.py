@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from genscore.contract.measurement import ClassCounts, Count, Measurement, Scoring
+from genscore.errors import listed
 from genscore.findings import FindingKind
 from genscore.report.findings import RaisedFinding, found
 from genscore.report.generalization import majority_share, ranks_above_chance
@@ -34,8 +35,11 @@ class _Gap(NamedTuple):
 def find(report: Report, measurement: Measurement) -> Iterator[RaisedFinding]:
     holdout = measurement.holdout
     if report.train and measurement.train:
-        yield from _memorized_training_set(report, measurement.train)
-        yield from _overfit(report, measurement.train, holdout)
+        if report.shift:
+            yield from _shifted(report, measurement.train, holdout)
+        else:
+            yield from _memorized_training_set(report, measurement.train)
+            yield from _overfit(report, measurement.train, holdout)
         yield from _train_worse_than_holdout(report, measurement.train, holdout)
         yield from _room_to_memorize(report, report.train, measurement.input_width)
         yield from _training_bound(report.train)
@@ -68,6 +72,18 @@ def _overfit(report: Report, train: Scoring, holdout: Scoring) -> Iterator[Raise
             "from different sources, the model has fitted accidents of its training rows. The holdout's figures "
             "still stand; more training data or a smaller model may improve them.",
             cause=f"the model overfits ({gap.better} {gap.title} in training, {gap.worse} on the holdout)",
+        )
+
+
+def _shifted(report: Report, train: Scoring, holdout: Scoring) -> Iterator[RaisedFinding]:
+    gap = _gap(report, worse=holdout, better=train)
+    if gap and _is_notable(report, train, holdout):
+        columns = listed([each.column for each in report.shift or ()], most=3)
+        yield found(
+            FindingKind.shifted,
+            f"The {gap.title} is {gap.better} on the training set but {gap.worse} on the holdout, and the two differ "
+            f"in {columns} (see shift). If the holdout is like the data to come, train on such data.",
+            cause=f"the data has shifted in {columns} ({gap.better} {gap.title} in training, {gap.worse} here)",
         )
 
 

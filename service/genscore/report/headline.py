@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from genscore.errors import quoted
 from genscore.gate.limits import MEASURES
 from genscore.metrics.metric import Measure
-from genscore.tasks import METRICS, TASKS
+from genscore.tasks import METRICS, QUANTILES, TASKS, TaskSpec
 from genscore_schemas.evaluation import Headline
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import ErrorInterval, Interval
@@ -30,7 +30,7 @@ class MetricResult:
 
     @property
     def metric(self) -> Measure:
-        return metric_of(self.key)
+        return metric_of(self.key).facing(self.check.higher_is_better) if self.check else metric_of(self.key)
 
     @property
     def deciding_bound(self) -> float | None:
@@ -93,15 +93,19 @@ def task_metrics(report: Report) -> list[str]:
     return [key for key in fitting if key in report.metrics] or task_headline(report)
 
 
+def task_of(report: Report) -> TaskSpec:
+    return QUANTILES if report.regression and report.regression.quantiles else TASKS[report.task]
+
+
 def task_headline(report: Report) -> list[str]:
-    task = TASKS[report.task]
+    task = task_of(report)
     takes_images = any(len(binding.shape) >= 3 for binding in report.interpretation.inputs)
     return list(task.headline_on_images if takes_images and task.headline_on_images else task.headline)
 
 
 def tolerance_of(report: Report) -> float | None:
     """How far from its label a prediction still counts as right."""
-    return report.regression.tolerance if report.regression else None
+    return report.regression.tolerance if report.regression and not report.regression.quantiles else None
 
 
 def rare_class(report: Report) -> ClassScore | None:
@@ -156,7 +160,8 @@ def check_result(report: Report, check: Check) -> MetricResult | None:
     key = key_of(report, check)
     if key is None or check.value is None or check.guarantee is None:
         return None
-    low, high = (check.bound, check.best) if metric_of(key).higher_is_better else (check.best, check.bound)
+    limits_from_below = metric_of(key).facing(check.higher_is_better).higher_is_better
+    low, high = (check.bound, check.best) if limits_from_below else (check.best, check.bound)
     return MetricResult(key, check.value, low, high, check.guarantee == "approximate", check)
 
 

@@ -16,7 +16,7 @@ from genscore.contract.measurement import (
     Sums,
 )
 from genscore.findings import FindingKind
-from genscore.report import baseline_findings, comparison_findings, holdout_findings, score_findings
+from genscore.report import baseline_findings, bias_findings, comparison_findings, holdout_findings, score_findings
 from genscore.report.findings import RaisedFinding, found, found_in
 from genscore.report.gate import Checked
 from genscore.report.generalization import generalization, label_entropy, majority_share
@@ -60,6 +60,7 @@ def build_report(measurement: Measurement, options: Options, history: History | 
     raised = [
         *holdout_findings.find(figures, measurement, options, checked.need_copies),
         *score_findings.find(figures, measurement),
+        *bias_findings.find(figures, measurement),
         *comparison_findings.find(figures, measurement),
         *baseline_findings.find(figures, measurement, options, history),
         *_seen_by_the_child(measurement),
@@ -99,6 +100,7 @@ def _figures(measurement: Measurement, options: Options, uses: int, gate: Gate |
         answers=sums.answers,
         targets=sums.targets,
         train=_train(measurement.train, measurement, options) if measurement.train else None,
+        shift=measurement.shift,
         validation=_validation(measurement.validation, holdout) if measurement.validation else None,
         baseline=baseline if isinstance(baseline, Baseline) else None,
         baseline_column=baseline if isinstance(baseline, BaselineColumn) else None,
@@ -149,7 +151,7 @@ def _classification(counts: ClassCounts, sums: Sums, options: Options) -> Classi
 
 
 def _regression(residuals: Residuals, options: Options) -> Regression:
-    return Regression(**dict(residuals), default_tolerance=options.tolerance is None)
+    return Regression(**dict(residuals), default_tolerance=options.tolerance is None and not options.quantiles)
 
 
 def _validation(other: Count, holdout: Count) -> Validation:
@@ -169,7 +171,9 @@ def _train(train: Scoring, measurement: Measurement, options: Options) -> Train:
 def _training_bound(train: Scoring, measurement: Measurement, options: Options) -> TrainBound | None:
     """Occam's bound, where the rows are independent and it promises more than a guess would."""
     # A tolerance that was taken from the labels is not fixed before the rows are seen, as the bound needs it to be.
-    tolerance_from_labels = TASKS[measurement.task].needs_tolerance and options.tolerance is None
+    tolerance_from_labels = (
+        TASKS[measurement.task].needs_tolerance and options.tolerance is None and not options.quantiles
+    )
     bits = measurement.description_bits
     if bits is None or options.group is not None or tolerance_from_labels:
         return None

@@ -103,7 +103,12 @@ def _no_better_than_mean(report: Report) -> Iterator[RaisedFinding]:
 
 
 def _wide_tolerance(report: Report, holdout: Scoring) -> Iterator[RaisedFinding]:
-    if not report.regression or not holdout.residuals or report.regression.default_tolerance:
+    if (
+        not report.regression
+        or not holdout.residuals
+        or report.regression.default_tolerance
+        or report.regression.quantiles
+    ):
         return
     deviation, guess = holdout.residuals.label_deviation, holdout.residuals.guess_share
     # By Chebyshev's inequality, at least three quarters of any labels are within two deviations of their mean.

@@ -9,7 +9,6 @@ from genscore.report.findings import RaisedFinding
 from genscore.report.generalization import ranks_above_chance
 from genscore.report.headline import MetricResult
 from genscore.report.score_findings import lead_lost_to_groups
-from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, joined, number, percent
 from genscore_schemas.gate import Gate
 from genscore_schemas.report import Report
@@ -55,7 +54,13 @@ def _pass(report: Report, gate: Gate) -> str:
     confidence = _confidence(report, approximate=any(check.guarantee == "approximate" for check in bounded))
     rows = counted(report.holdout.rows, "holdout row")
     others = _and_others(len(gate.checks) - 1)
-    return f"The model passes the gate on {bounded[0].name}{others} with {confidence}: on {rows}, {bounded[0].reason}"
+    passed = f"The model passes the gate on {bounded[0].name}{others}{_at_threshold(report)}"
+    return f"{passed} with {confidence}: on {rows}, {bounded[0].reason}"
+
+
+def _at_threshold(report: Report) -> str:
+    threshold = report.interpretation.chosen_threshold
+    return "" if threshold is None else f" at the threshold {number(threshold, 6)}"
 
 
 def _and_others(checks: int) -> str:
@@ -71,7 +76,8 @@ def _score(report: Report) -> str:
     """What the model did on the holdout, in the metrics that fit its task. It follows "the model"."""
     holdout, regression = report.holdout, report.regression
     rows, accuracy = counted(holdout.rows, "holdout row"), percent(holdout.accuracy)
-    right = f"within {number(regression.tolerance, 6)} of the label" if regression else "right"
+    tolerance = headline.tolerance_of(report)
+    right = "right" if tolerance is None else f"within {number(tolerance, 6)} of the label"
     results, rare = _task_results(report), headline.rare_class(report)
     if not results:
         return f"is {right} on {accuracy} of {rows}"
@@ -83,7 +89,7 @@ def _score(report: Report) -> str:
     if rare:
         found = f"finds {rare.correct:,} of the {counted(rare.rows, 'row')} of the class {quoted(rare.label)}"
         return f"{found}, and has {figures} on {rows}"
-    if regression and not regression.default_tolerance:
+    if regression and tolerance is not None and not regression.default_tolerance:
         return f"has {figures} on {rows}, and is {right} on {accuracy} of them"
     return f"has {figures} on {rows}"
 
@@ -131,12 +137,14 @@ def _meaning_of_g(report: Report, kinds: Collection[FindingKind]) -> str:
     points = counted(result.correct_points, "distinct holdout row")
     meaning = f"G is {g}: {points} {_right(report)}, over {bits} of capacity"
     # Few masks or sentences are ever wholly right, and a gate's reader has come for the verdict.
-    wants_advice = result.reading == "needs_more_data" and not report.gate and not TASKS[report.task].several_answers
+    wants_advice = (
+        result.reading == "needs_more_data" and not report.gate and not headline.task_of(report).several_answers
+    )
     return f"{meaning}; more holdout rows would raise it" if wants_advice else meaning
 
 
 def _right(report: Report) -> str:
-    return TASKS[report.task].correct_row.format(tolerance=number(headline.tolerance_of(report)))
+    return headline.task_of(report).correct_row.format(tolerance=number(headline.tolerance_of(report)))
 
 
 def _guess(report: Report, kinds: Collection[FindingKind]) -> str | None:

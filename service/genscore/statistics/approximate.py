@@ -98,6 +98,7 @@ class DeltaMethod(_Approximate):
     """Whether the value is the root of a mean, which is then bounded in its place."""
     unseen: float = 0.0
     """For a loss without an upper end: how far it moves, per share of the data, if that share has very large errors."""
+    unseen_either_way: bool = False
 
     def times(self, factor: float) -> Self:
         """The estimate of a multiple of a value without ends."""
@@ -141,7 +142,7 @@ class DeltaMethod(_Approximate):
         return 0.0 if self.class_units is None else math.log(1 / risk) / (self.class_units * scale)
 
     def _unseen_margin(self, side: Side, risk: float, scale: float) -> float:
-        if side * self.unseen <= 0:
+        if side * self.unseen <= 0 and not self.unseen_either_way:
             return 0.0
         unseen_share = math.log(1 / risk) / (self.support.effective_units * scale)
         return unseen_share * abs(self.unseen)

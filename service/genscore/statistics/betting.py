@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.statistics.estimates import HIGH, BoundedMean, Guard, Side
+from genscore.statistics.estimates import HIGH, BoundedMean, Estimate, Guard, Side
 from genscore_schemas.options import Method
 
 Floats = NDArray[np.float64]
@@ -38,6 +38,32 @@ class TightMean(BoundedMean):
         if method != "exact":
             return super().bound(side, risk, method, scale)
         return mean_bound(GRID, self.counts * scale, side, risk)
+
+
+@dataclass(frozen=True)
+class SignedMean(Estimate):
+    """A mean of values from `lowest` to 1, of which `counts` says how many units have each. Any method bounds it so.
+
+    >>> round(SignedMean(0, np.zeros(1), np.array([1000]), lowest=-1).bound(HIGH, 0.05, "hoeffding"), 6)
+    0.002991
+    """
+
+    mean: float
+    values: Floats
+    counts: Floats
+    lowest: float
+
+    @property
+    def value(self) -> float:
+        return self.mean
+
+    @property
+    def rows(self) -> float:  # type: ignore[override]
+        return float(self.counts.sum())
+
+    def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
+        width = 1 - self.lowest
+        return self.lowest + width * mean_bound((self.values - self.lowest) / width, self.counts * scale, side, risk)
 
 
 def histogram(values: NDArray[Any], counts: NDArray[Any] | None = None) -> Floats:

@@ -196,7 +196,7 @@ def _comparable(contender: Contender, reference: Contender, metric: str) -> bool
     # The same table is another test with other images, or with other labels left unscored.
     if (contender.images, contender.options.ignore_label) != (reference.images, reference.options.ignore_label):
         return False
-    if contender.options.split != reference.options.split:
+    if (contender.options.split, contender.options.quantiles) != (reference.options.split, reference.options.quantiles):
         return False
     same_class = contender.stored.positive_class == reference.stored.positive_class
     return metric == "error" or (contender.options.weight == reference.options.weight and same_class)
@@ -208,6 +208,7 @@ def _results(report: Report) -> dict[str, MetricResult]:
         fitting = ["roc_auc", "average_precision", "f1", *fitting]
     # Disagreement is with each evaluation's own baseline, and says nothing of which model is better.
     keys = [key for key in (*fitting, "error", *report.metrics) if key != DISAGREEMENT.name]
+    keys = [key for key in keys if not headline.metric_of(key).either_side]  # neither end of these is the better one
     found = {key: headline.measured(report, key) for key in keys}
     return {key: result for key, result in found.items() if result}
 

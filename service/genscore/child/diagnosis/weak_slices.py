@@ -1,19 +1,17 @@
 """Search one half of the rows for weak slices, and report those that the other half confirms."""
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from operator import call
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Categories, Column, Dataset, Values
-from genscore.child.diagnosis.bins import FEWEST_ROWS, LONGEST_VALUE, binned
+from genscore.child.datasets import Dataset
+from genscore.child.diagnosis.bins import FEWEST_ROWS, binned
+from genscore.child.diagnosis.cells import drawn_rows, read_sample
 from genscore.child.diagnosis.search import Proposal, propose
 from genscore.child.runtime.streams import Workers
 from genscore.statistics.approximate import DeltaMethod, Support
@@ -22,8 +20,7 @@ from genscore_schemas.report import WeakSlice
 
 _MOST_SLICES = 10
 _MOST_ROWS = 50_000
-_MOST_CELLS = 4_000_000
-_SEED = 0
+_SEED = 1
 
 
 def find_weak_slices(
@@ -39,8 +36,7 @@ def find_weak_slices(
     columns = [column for column in dataset.columns if not column.shape and column.name not in barred]
     if not columns:
         return []
-    size = min(len(correct), _MOST_ROWS, _MOST_CELLS // len(columns))
-    rows = np.sort(np.random.default_rng(_SEED).choice(len(correct), size, replace=False, shuffle=False))
+    rows = drawn_rows(len(correct), len(columns), _MOST_ROWS)
     if losses is not None:
         rows = rows[np.isfinite(losses[rows])]  # the report warns of the others, and no mean could hold them
     sample = Sample(
@@ -78,7 +74,7 @@ def weak_slices_in(cells: Mapping[str, pa.Array], sample: Sample, confidence: fl
     if len(sample.losses) < 4 * FEWEST_ROWS:
         return []
     units = sample.units
-    searched = (np.random.default_rng(_SEED + 1).permutation(units.max() + 1) % 2 == 0)[units]
+    searched = (np.random.default_rng(_SEED).permutation(units.max() + 1) % 2 == 0)[units]
     held_back = ~searched
     columns = list(filter(None, (binned(name, values) for name, values in cells.items())))
     risk = (1 - confidence) / _MOST_SLICES
@@ -143,37 +139,3 @@ def _estimate(
         highest=1 if sample.is_share else math.inf,
         class_units=fewest_units if sample.is_share else None,
     )
-
-
-def read_sample(
-    dataset: Dataset, columns: Sequence[Column], rows: NDArray[np.integer], workers: Workers
-) -> dict[str, pa.Array]:
-    """Read the holdout once more for `rows`, which rise: as numbers, or as text where some cell is no number."""
-    parts: dict[str, list[pa.Array]] = defaultdict(list)
-    start = 0
-    for chunk in filter(None, workers.in_order(call, dataset.typed(columns), ahead=1)):
-        first = next(iter(chunk.values()))
-        end = start + len(first.codes if isinstance(first, Categories) else first)
-        wanted = rows[np.searchsorted(rows, start) : np.searchsorted(rows, end)] - start
-        for name, values in chunk.items():
-            parts[name].append(_taken(values, wanted))
-        start = end
-    joined = {name: _joined(arrays) for name, arrays in parts.items()}
-    return {name: cells for name, cells in joined.items() if len(cells) == len(rows)}  # or a chunk could not read it
-
-
-def _taken(values: Values, rows: NDArray[np.integer]) -> pa.Array:
-    if not isinstance(values, Categories):
-        return pa.array(values[rows])
-    texts = (values.values[code].strip() for code in values.codes[rows].tolist())
-    return pa.array([text if len(text) <= LONGEST_VALUE else None for text in texts], pa.string())
-
-
-def _joined(arrays: Sequence[pa.Array]) -> pa.Array:
-    if len({array.type for array in arrays}) > 1:
-        arrays = [array if array.type == pa.string() else _as_text(array) for array in arrays]
-    return pa.concat_arrays(arrays)
-
-
-def _as_text(numbers: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_nan(numbers), "", pc.cast(numbers, pa.string()))

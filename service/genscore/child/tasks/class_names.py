@@ -18,7 +18,8 @@ from genscore.child.tasks.classes import Classes, is_number, is_whole_number, lo
 from genscore.child.tasks.task import Sample
 from genscore.contract.plan import ClassOrigin
 from genscore.errors import GenscoreError, blamed, listed, private, quoted, suggestion
-from genscore.gate.conditions import parse_conditions, refusal
+from genscore.gate.conditions import parse_conditions
+from genscore.gate.grammar import refusal
 from genscore.metrics.class_rows import ClassRows
 from genscore_schemas.options import Options
 
@@ -190,7 +191,7 @@ def class_to_cut(classes: Classes, asked: str | None) -> int:
         names = classes.names[: classes.known or None]
         raise GenscoreError(
             "invalid_request",
-            f"threshold cuts the score of one class, and it is not clear which of {private(listed(names))} is meant.",
+            f"A threshold cuts the score of one class, and it is not clear which of {private(listed(names))} is meant.",
             f"Set {blamed('positive_class')} to the class that the model is to predict where its score is above the "
             "threshold.",
         )

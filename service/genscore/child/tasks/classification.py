@@ -25,7 +25,7 @@ from genscore.child.tasks.classifier_outputs import plan_classification
 from genscore.child.tasks.confusion import better_classes, class_counts
 from genscore.child.tasks.scores import (
     column_scores,
-    cut_scores,
+    cut_at,
     opposite,
     read_scores,
     runner_up_columns,
@@ -37,8 +37,8 @@ from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
 from genscore.errors import prefixed
 from genscore.findings import FindingKind
-from genscore.gate.conditions import parse_conditions
-from genscore.metrics.agreement import DISAGREEMENT, score_correlation
+from genscore.gate.conditions import limits_disagreement
+from genscore.metrics.agreement import score_correlation
 from genscore.metrics.class_rows import Classified
 from genscore.metrics.curves import curves
 from genscore.metrics.rows import Selection
@@ -90,7 +90,7 @@ class Classification(Task[Classified]):
             truth = recoded(labels.codes, self._classes.encode_labels(labels.values))
         if plan.score_scale:
             columns |= score_columns(plan.score_scale, scores, truth, prediction.codes, self._scored_class)
-            if self.options.threshold is not None and scores.shape[1] > 2:
+            if self.options.cuts_scores and scores.shape[1] > 2:
                 assert self._scored_class is not None
                 columns |= runner_up_columns(plan.score_scale, scores, self._scored_class)
         if self.options.top_k:
@@ -115,12 +115,12 @@ class Classification(Task[Classified]):
         )
         if options.top_k and self.plan.score_scale and scores is None:
             raise misfit("top_k", _UNRANKED)
-        if options.threshold is not None:
+        if options.cuts_scores:
             if scores is None:
-                raise misfit("threshold", _UNRANKED if has_scores else "the model has no score for each class")
-            cut_class = class_to_cut(classes, options.positive_class)
-            predictions, scores = cut_scores(scored, scores, cut_class, options.threshold)
-        return Classified(
+                option = "choose_threshold" if options.choose_threshold else "threshold"
+                raise misfit(option, _UNRANKED if has_scores else "the model has no score for each class")
+            class_to_cut(classes, options.positive_class)
+        rows = Classified(
             labels=labels,
             predictions=predictions,
             correct=labels == predictions,
@@ -131,6 +131,7 @@ class Classification(Task[Classified]):
             scores=scores,
             in_top_k=scored.numbers("in_top_k") if options.top_k else None,
         )
+        return rows if options.threshold is None else cut_at(options.threshold, rows, scored)
 
     def column_outcomes(self, scored: ScoredRows, holdout: Classified) -> Classified:
         column, classes = scored.categories("baseline"), self._classes
@@ -160,9 +161,8 @@ class Classification(Task[Classified]):
         return {"classes": class_counts(rows, self._classes.unknown)}
 
     def tables(self, rows: Classified, baseline: Classified | None) -> dict[str, Any]:
-        limits_disagreement = any(each.measure is DISAGREEMENT for each in parse_conditions(self.options.require))
         correlation = None
-        if limits_disagreement and rows.scores and baseline is not None and baseline.scores:
+        if limits_disagreement(self.options) and rows.scores and baseline is not None and baseline.scores:
             correlation = score_correlation(rows.scores, baseline.scores)
         positive = None if rows.positive is None else rows.classes[rows.positive]
         return {"positive_class": positive, "curves": curves(rows.counting), "score_correlation": correlation}

@@ -44,8 +44,8 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
         origin = "single_score"
     count = 2 if origin == "unlisted" else len(classes)
     scale = score_scale(sample, count)
-    if options.threshold is not None:
-        _check_threshold(sample, scale, classes, origin, options.positive_class)
+    if options.cuts_scores:
+        _check_threshold(sample, scale, classes, origin, options)
     findings = _doubts(sample, threshold, scale, options)
     doubts_scale = bool(findings) or _only_looks_like_a_probability(sample, scale, options)
     notes = [note] if note else []
@@ -78,7 +78,10 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
 def _rule(sample: Sample, threshold: float | None, classes: int, options: Options) -> str:
     if threshold is None:
         return "the label that the model puts out" if sample.choice.is_label else "the class with the highest score"
-    which = "second" if options.threshold is None else "positive"
+    return threshold_rule(threshold, classes, "second" if options.threshold is None else "positive")
+
+
+def threshold_rule(threshold: float, classes: int, which: str = "positive") -> str:
     otherwise = ", and otherwise the highest of the others" if classes > 2 else ""
     return f"the {which} class where its score is above {threshold:g}{otherwise}"
 
@@ -93,7 +96,7 @@ def _separate_cut(sample: Sample) -> float | None:
 
 
 def _asks_for_classes(options: Options) -> bool:
-    return bool(options.task or options.classes or options.positive_class or options.threshold is not None)
+    return bool(options.task or options.classes or options.positive_class or options.cuts_scores)
 
 
 def _classes_of_label(sample: Sample, options: Options) -> list[str] | None:
@@ -125,18 +128,19 @@ def _threshold(sample: Sample, asked: float | None) -> float | None:
 
 
 def _check_threshold(
-    sample: Sample, scale: ScoreScale | None, names: list[str], origin: ClassOrigin, positive_class: str | None
+    sample: Sample, scale: ScoreScale | None, names: list[str], origin: ClassOrigin, options: Options
 ) -> None:
     if scale is None:
         name = quoted(sample.choice.output.name)
-        raise misfit("threshold", f"the output {name} is a label, and the model has no score for each class behind it")
+        option = "choose_threshold" if options.choose_threshold else "threshold"
+        raise misfit(option, f"the output {name} is a label, and the model has no score for each class behind it")
     if origin == "unlisted":  # its classes are known only once all its predictions are
         return
     classes, labels = Classes(names, origin), sample.batch.labels
     assert isinstance(labels, Categories)
     # Labels that are the positions 0 and 1 make the second class the positive one, whatever its name.
     classes.encode_labels([label for label in labels.values if classes.find(label) is not None])
-    class_to_cut(classes, positive_class)
+    class_to_cut(classes, options.positive_class)
 
 
 def _check_top_k(k: int, sample: Sample, own: list[str] | None, threshold: float | None) -> None:
@@ -150,7 +154,7 @@ def _check_top_k(k: int, sample: Sample, own: list[str] | None, threshold: float
 def _only_looks_like_a_probability(sample: Sample, scale: ScoreScale | None, options: Options) -> bool:
     """Whether a single score lies between 0 and 1, but no sigmoid, label or threshold vouches for it."""
     choice = sample.choice
-    is_vouched_for = choice.ends_in_probabilities or choice.is_label or options.threshold is not None
+    is_vouched_for = choice.ends_in_probabilities or choice.is_label or options.cuts_scores
     return scale == "probability" and sample.result.shape[1] == 1 and not is_vouched_for
 
 
@@ -159,7 +163,7 @@ def _doubts(sample: Sample, threshold: float | None, scale: ScoreScale | None, o
     if threshold is not None and sample.result.shape[1] == 1:
         return threshold_doubts(sample, threshold, options)
     # Calibrated probabilities may differ from the label in a few rows, and a threshold is meant to overrule it.
-    is_meant = threshold is not None and scale == "probability"
+    is_meant = options.cuts_scores and scale == "probability"
     if not sample.choice.is_label and not is_meant and _scores_contradict_label(sample):
         message = (
             f"The highest score in {name} does not always name the class in the model's own label output. "
@@ -174,7 +178,7 @@ def default_threshold(sample: Sample) -> float:
 
 
 def threshold_doubts(sample: Sample, threshold: float, options: Options) -> list[Finding]:
-    if threshold != 0 or options.threshold is not None or not _look_like_probabilities(sample.result):
+    if threshold != 0 or options.cuts_scores or not _look_like_probabilities(sample.result):
         return []
     message = (
         f"The graph does not end in a sigmoid, so {quoted(sample.choice.output.name)} was cut at 0, yet its first "

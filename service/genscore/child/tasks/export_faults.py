@@ -77,7 +77,7 @@ def margins_cut_at_half(sample: Sample) -> list[Finding]:
 def lost_threshold(sample: Sample, options: Options) -> list[Finding]:
     """CatBoost writes the value of `set_probability_threshold` to the metadata, and not into the graph."""
     threshold = metadata.catboost_threshold(sample.model.proto)
-    if options.threshold is not None or not is_number(threshold) or loose_key(threshold) == loose_key("0.5"):
+    if options.cuts_scores or not is_number(threshold) or loose_key(threshold) == loose_key("0.5"):
         return []
     message = (
         f"CatBoost's model had the probability threshold {quoted(threshold)}, but its export cuts at 0.5. The figures "

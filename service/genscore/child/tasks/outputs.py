@@ -40,10 +40,10 @@ def choose_output(model: Model, options: Options, numeric: bool) -> OutputChoice
     scores = [output for output in tensors if output not in labels and not (labels and output.is_highest_score)]
     if options.output is not None:
         return _choice(_named(options.output, tensors), labels, scores, model)
-    if numeric or (options.threshold is not None and len(_decisions(labels)) != 1):
+    if numeric or (options.cuts_scores and len(_decisions(labels)) != 1):
         return _choice(_only_one(scores or labels, model, numeric), labels, scores, model)
     own = _choice(_only_one(_decisions(labels) or scores, model, numeric), labels, scores, model)
-    return own if options.threshold is None else _for_threshold(own, labels, scores, model)
+    return _for_threshold(own, labels, scores, model) if options.cuts_scores else own
 
 
 def _for_threshold(own: OutputChoice, labels: list[Output], scores: list[Output], model: Model) -> OutputChoice:

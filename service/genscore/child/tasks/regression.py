@@ -19,11 +19,12 @@ from genscore.child.tasks.task import Sample, Task, misfit, shapes_differ
 from genscore.contract.measurement import Residuals
 from genscore.contract.plan import TaskPlan
 from genscore.errors import blamed, quoted
-from genscore.metrics.regression import MAE, R2, RMSE, WAPE, Regressed
+from genscore.metrics.quantiles import banded, pinball_losses
+from genscore.metrics.regression import MAE, POINT_PREDICTIONS, R2, RMSE, WAPE, Regressed
 from genscore.metrics.rows import Selection, places
 from genscore.metrics.sums import values_of
 from genscore_schemas.metrics import TargetScore
-from genscore_schemas.options import Options
+from genscore_schemas.options import Options, asked_task
 
 _GUESS_ROWS = 20_000
 _SAMPLE_ROWS = 500
@@ -37,8 +38,10 @@ class Regression(Task[Regressed]):
 
     @staticmethod
     def applies(model: Model, dataset: Dataset, options: Options) -> bool:
-        asks_for_classes = options.classes or options.threshold is not None or options.positive_class
-        return options.tolerance is not None or (model.problem_type == "regression" and not asks_for_classes)
+        asks_for_classes = options.classes or options.cuts_scores or options.positive_class
+        return asked_task(vars(options)) == "regression" or (
+            model.problem_type == "regression" and not asks_for_classes
+        )
 
     @staticmethod
     def choose_outputs(model: Model, options: Options) -> OutputChoice:
@@ -47,10 +50,13 @@ class Regression(Task[Regressed]):
     @staticmethod
     def decide(sample: Sample, options: Options) -> TaskPlan:
         output, shape = sample.choice.output.name, label_shape(sample.batch)
+        if options.quantiles:
+            return _plan_quantiles(sample, options.quantiles)
         if sample.result.shape[1:] != (shape or (1,)):
             advice = (
                 f"If these are class scores, leave out {blamed('tolerance')}, "
                 f"{blamed('task')}=regression and any regression metric. "
+                f"If they are quantiles of the label, list those in {blamed('quantiles')}. "
             )
             raise shapes_differ(output, sample.result, shape, advice)
         if sample.result.dtype.kind == "O":
@@ -73,25 +79,28 @@ class Regression(Task[Regressed]):
         tolerance = self.options.tolerance if holdout is None else holdout.tolerance
         if tolerance is None:
             tolerance = _DEFAULT_TOLERANCE * _deviation(labels)
-        rows = _regressed(labels, scored.numbers("prediction"), tolerance)
-        if not self.plan.findings:  # what the graph shows explains the rest
+        rows = self._rows(labels, scored.numbers("prediction"), tolerance)
+        if not self.plan.findings and POINT_PREDICTIONS.is_met(rows):  # what the graph shows explains the rest
             self.findings += regression_faults(rows, self.plan.targets)
         return rows
 
     def column_outcomes(self, scored: ScoredRows, holdout: Regressed) -> Regressed:
-        return _regressed(holdout.labels, scored.numbers("baseline"), holdout.tolerance)
+        return self._rows(holdout.labels, scored.numbers("baseline"), holdout.tolerance)
 
     def changed(self, baseline: Regressed, model: Regressed) -> NDArray[np.bool_]:
-        """By more than the tolerance, in any target."""
-        return ~_regressed(baseline.predictions, model.predictions, model.tolerance).correct
+        """By more than the tolerance, in any target or quantile."""
+        others, own = (each.predictions if each.bands is None else each.bands for each in (baseline, model))
+        return ~_regressed(others, own, model.tolerance).correct
 
     def counts(self, rows: Regressed) -> dict[str, Any]:
+        errors = values_of([MAE, RMSE, R2], replace(rows, weights=None))
         residuals = Residuals(
-            **values_of([MAE, RMSE, R2], replace(rows, weights=None)),
+            **(errors if POINT_PREDICTIONS.is_met(rows) else dict.fromkeys(errors)),
+            quantiles=self.options.quantiles,
             label_deviation=_deviation(rows.labels),
             tolerance=rows.tolerance,
             guess_share=_guess_share(rows.labels, rows.tolerance),
-            sample=_sample(rows.labels.ravel(), rows.predictions.ravel()),
+            sample=[] if rows.quantiles else _sample(rows.labels.ravel(), rows.predictions.ravel()),
         )
         return {"residuals": residuals}
 
@@ -106,7 +115,7 @@ class Regression(Task[Regressed]):
         return [rows.labels, rows.predictions]
 
     def losses(self, rows: Regressed) -> NDArray[np.floating]:
-        return rows.absolute_errors()
+        return pinball_losses(rows).mean(axis=1) if rows.quantiles else rows.absolute_errors()
 
     def shown(self, rows: Regressed, which: Selection) -> Columns:
         labels, predictions = rows.labels[which], rows.predictions[which]
@@ -115,7 +124,21 @@ class Regression(Task[Regressed]):
         return {"label": labels[:, 0], "prediction": predictions[:, 0]}
 
     def severity(self, rows: Regressed, which: Selection) -> NDArray[np.floating]:
-        return rows.take(which).absolute_errors()
+        return self.losses(rows.take(which))
+
+    def _rows(self, labels: NDArray[np.float64], outputs: NDArray[np.float64], tolerance: float) -> Regressed:
+        quantiles = self.options.quantiles
+        return banded(labels, outputs, quantiles, tolerance) if quantiles else _regressed(labels, outputs, tolerance)
+
+
+def _plan_quantiles(sample: Sample, quantiles: list[float]) -> TaskPlan:
+    output, result = sample.choice.output.name, sample.result
+    if label_shape(sample.batch):
+        raise misfit("quantiles", "they are of one label, and each row has several", "Evaluate one target at a time.")
+    if result.shape[1:] != (len(quantiles),) or result.dtype.kind == "O":
+        reason = f"it lists {len(quantiles):,}, and the output {quoted(output)} does not give so many numbers for a row"
+        raise misfit("quantiles", reason, "List one quantile for each of the model's outputs, in their order.")
+    return TaskPlan(name="regression", prediction="a quantile of the label from each number", output=output)
 
 
 def _regressed(labels: NDArray[np.float64], predictions: NDArray[np.float64], tolerance: float) -> Regressed:

@@ -79,15 +79,19 @@ def runner_up_columns(scale: ScoreScale, scores: NDArray[Any], positive: int) ->
     return {"runner_up": best, "runner_up_score": _by_class(scale, scores)[np.arange(len(best)), best]}
 
 
-def cut_scores(rows: ScoredRows, scores: Scores, positive: int, threshold: float) -> tuple[NDArray[np.int32], Scores]:
-    """The predictions at a threshold. It cuts the very numbers that the curves are drawn from, so the two agree."""
+def cut_at(threshold: float, rows: Classified, scored: ScoredRows) -> Classified:
+    """The rows as a threshold predicts them. It cuts the very numbers that the curves show, so the two agree."""
+    scores, positive = rows.scores, rows.scored_class
+    assert scores
     assert scores.positive is not None
     is_above = by_threshold(scores.positive[:, None], threshold)
     if scores.of_prediction is None:
-        return recoded(is_above, [1 - positive, positive]), scores
-    predictions = np.where(is_above == 0, rows.numbers("runner_up"), recoded(is_above, [positive, positive]))
-    of_prediction = np.where(is_above == 0, rows.numbers("runner_up_score"), scores.positive)
-    return predictions, replace(scores, of_prediction=of_prediction)
+        predictions = recoded(is_above, [1 - positive, positive])
+    else:
+        predictions = np.where(is_above == 0, scored.numbers("runner_up"), recoded(is_above, [positive, positive]))
+        of_prediction = np.where(is_above == 0, scored.numbers("runner_up_score"), scores.positive)
+        scores = replace(scores, of_prediction=of_prediction)
+    return replace(rows, predictions=predictions, correct=rows.labels == predictions, scores=scores)
 
 
 def read_scores(rows: ScoredRows, plan: TaskPlan, predictions: NDArray[np.int32], kept: int) -> Scores | None:

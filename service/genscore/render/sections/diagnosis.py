@@ -2,17 +2,20 @@
 
 import math
 
+from genscore.metrics.disparities import DISPARITIES
 from genscore.render import scales
 from genscore.render.blocks import Depth, Figure, Section, Table
 from genscore.render.plots import Limit, Row, RowPlot, extent
 from genscore.render.text import clip, deciding_range, more_in_json, range_of, slice_name
 from genscore.report import headline
 from genscore.report.headline import MetricResult
-from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, number
+from genscore_schemas.gate import Check
 from genscore_schemas.report import Report, Slice
 
 _MOST_SLICES = 20
+_MOST_TABLED = 50
+_MOST_GATED = 8
 
 
 def slices(report: Report) -> Section | None:
@@ -35,7 +38,19 @@ def slices(report: Report) -> Section | None:
     caption = more_in_json(len(report.slices) - len(rows), ", none measured to be worse")
     plot = RowPlot(rows, scale, limit, caption=caption, headings=("Slice", "Rows and interval", capitalized(title)))
     gist = Figure("Weakest slice", rows[0].text, f"{title} where {clip(rows[0].label, 100)}") if rows else None
-    return Section("Slices", lead, [plot], Depth.DETAIL, gist=gist)
+    return Section("Slices", lead, [plot, *_gated_metrics(report, report.slices, key)], Depth.DETAIL, gist=gist)
+
+
+def shift(report: Report) -> Section | None:
+    if not report.shift:
+        return None
+    lead = (
+        "These columns are distributed otherwise in the holdout than in the training set, which may explain a gap "
+        "between the two. A population stability index (PSI) of 0.1 is a small shift, and one of 0.25 a large one."
+    )
+    return Section(
+        "Shift", lead, [Table(["Column", "PSI"], [[each.column, number(each.psi)] for each in report.shift])]
+    )
 
 
 def weak_slices(report: Report) -> Section | None:
@@ -47,7 +62,7 @@ def weak_slices(report: Report) -> Section | None:
             "the rest."
         )
         return Section("Weak slices", lead, [])
-    key, rows = TASKS[report.task].weak_slice_metric, []
+    key, rows = headline.task_of(report).weak_slice_metric, []
     for part in report.weak_slices:
         result = MetricResult(key, part.error, part.low, part.high)
         rows.append([part.description, f"{part.rows:,}", result.metric.spell(part.error), range_of(result)])
@@ -61,7 +76,7 @@ def weak_slices(report: Report) -> Section | None:
 
 def mistakes(report: Report) -> Section | None:
     """Without the columns that no row has."""
-    wrong, task = report.mistakes, TASKS[report.task]
+    wrong, task = report.mistakes, headline.task_of(report)
     if not wrong:
         return None
     names: dict[str, list[str | None]] = {
@@ -84,24 +99,48 @@ def mistakes(report: Report) -> Section | None:
     return Section(title, f"{lead} The predictions file has them all.", [table], Depth.DETAIL)
 
 
-SECTIONS = (slices, weak_slices, mistakes)
+SECTIONS = (slices, shift, weak_slices, mistakes)
 
 
 def _slice_metric(report: Report, parts: list[Slice]) -> str:
     """What the slices are compared on: what the gate limits in each, or else what fits the task."""
     for check in headline.worst_first(report):
         if check.slice_column is not None and not check.against_baseline:
-            return headline.key_of(report, check) or "error"
+            return _limited_in_slices(report, check) or "error"
     own = headline.task_headline(report)[0]
     return own if any(own in part.metrics for part in parts) else "error"
+
+
+def _limited_in_slices(report: Report, check: Check) -> str | None:
+    """The key of a check's metric, or of the rate whose difference or ratio it limits."""
+    rate = DISPARITIES[check.metric].rate.name if check.metric in DISPARITIES else check.metric
+    return headline.key_of(report, check.model_copy(update={"metric": rate}))
+
+
+def _gated_metrics(report: Report, parts: list[Slice], plotted: str) -> list[Table]:
+    """Each slice in every metric that the gate limits anywhere, unless the plot already has them all."""
+    gated = dict.fromkeys(_limited_in_slices(report, check) for check in headline.worst_first(report))
+    keys = [key for key in gated if key and any(headline.measured(report, key, part) for part in parts)][:_MOST_GATED]
+    if not set(keys) - {plotted}:
+        return []
+    rows = []
+    for part in _weakest_first(report, parts, plotted)[:_MOST_TABLED]:
+        results = [headline.measured(report, key, part) for key in keys]
+        cells = [each.metric.spell(each.value) if each else "undefined" for each in results]
+        rows.append([slice_name(part.column, part.value), f"{part.rows:,}", *cells])
+    headings = ["Slice", "Rows", *(capitalized(headline.title_of(key)) for key in keys)]
+    return [Table(headings, rows, title="What the gate limits", caption=more_in_json(len(parts) - len(rows)))]
 
 
 def _weakest_first(report: Report, parts: list[Slice], key: str) -> list[Slice]:
     """Last come those where the metric has no value."""
 
+    check = next((each for each in headline.worst_first(report) if headline.key_of(report, each) == key), None)
+    worse = headline.metric_of(key).facing(check.higher_is_better if check else True).worse
+
     def merit(part: Slice) -> tuple[float, int]:
         result = headline.measured(report, key, part)
-        return -result.metric.worse * result.value if result else math.inf, -part.rows
+        return -worse * result.value if result else math.inf, -part.rows
 
     return sorted(parts, key=merit)
 

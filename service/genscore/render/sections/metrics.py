@@ -6,7 +6,6 @@ from genscore.render.plots import Limit, Row, RowPlot, extent
 from genscore.render.text import given_percent, range_of, signed, slice_name
 from genscore.report import headline
 from genscore.report.headline import MetricResult
-from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.gate import Check
 from genscore_schemas.metrics import MetricChange
@@ -60,7 +59,7 @@ def metrics(report: Report) -> Section | None:
     )
     if report.weight is not None:
         lead += f" The rows are weighted by the column {report.weight}."
-    if TASKS[report.task].several_answers:
+    if headline.task_of(report).several_answers:
         lead += " Accuracy counts the rows whose every answer is right."
     if report.gate:
         lead += " A check needs only one end, so its bound is a little tighter."
@@ -76,7 +75,7 @@ SECTIONS = (leading_error, checks, metrics, later_error)
 
 def _error(report: Report) -> Section:
     holdout, result = report.holdout, headline.error_result(report)
-    wrong = TASKS[report.task].wrong_rows.format(
+    wrong = headline.task_of(report).wrong_rows.format(
         rows=f"{holdout.rows - holdout.correct:,} of {counted(holdout.rows, 'row')}",
         tolerance=number(headline.tolerance_of(report), 6),
     )
@@ -118,7 +117,9 @@ def _measured_by(check: Check, result: MetricResult) -> str:
     title = headline.title_of(result.key)
     if check.against_baseline and check.name != "max_error_increase":
         title += " against the baseline's"
-    if check.slice_column is not None:
+    if check.slice_column is not None and check.slice_value is None:
+        title += f" by {check.slice_column}"
+    elif check.slice_column is not None:
         title += f" where {slice_name(check.slice_column, check.slice_value)}"
     return f"{capitalized(title)}: {result.metric.spell(result.value)}"
 

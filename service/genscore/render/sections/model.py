@@ -42,7 +42,7 @@ def generalization(report: Report) -> Section | None:
     elif result.points <= bits:
         lead += " With no more holdout rows than bits, not even a perfect model could exceed 1 on this holdout."
     else:
-        lead += " G grows with the holdout and counts lucky guesses too, so a large G does not rule out overfitting."
+        lead += " G grows with the holdout and counts lucky guesses too, so a large G does not prove a learned rule."
     return Section("G: right rows against capacity", lead, [plot], Depth.PAGE)
 
 
@@ -64,7 +64,7 @@ def capacity(report: Report) -> Section:
 
 
 def decisions(report: Report) -> Section:
-    decided = report.interpretation
+    decided, quantiles = report.interpretation, report.regression.quantiles if report.regression else None
     inputs, hidden = decided.inputs[:_MOST_INPUTS], decided.inputs[_MOST_INPUTS:]
     topics = [
         ("Task", report.task),
@@ -76,6 +76,8 @@ def decisions(report: Report) -> Section:
         ("Output", decided.output),
         ("Prediction", decided.prediction),
         ("Threshold", "" if decided.threshold is None else f"{decided.threshold:g}"),
+        ("Chosen by the gate", f"threshold={decided.threshold!r}; deploy it so" if decided.threshold_chosen else ""),
+        ("Quantiles", series(list(map(str, quantiles or ())), _MOST_NAMES)),
         ("Classes", series(decided.classes or [], _MOST_NAMES)),
         ("Positive class", report.classification.positive_class if report.classification else None),
         ("Weight", report.weight),

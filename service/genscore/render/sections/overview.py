@@ -4,7 +4,6 @@ from genscore.render.blocks import Depth, Figure, Figures, Notices, Section
 from genscore.render.text import VERDICTS, clip, deciding_range, given_percent, limit_of, signed
 from genscore.report import headline
 from genscore.report.headline import MetricResult
-from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import GATE_LIMITS
@@ -88,7 +87,7 @@ def _right_rows(report: Report, share_is_shown: bool) -> Figure:
         note += f"; guessing gets {percent(holdout.majority_share)}"
     if share_is_shown and tolerance is None:
         return Figure("Rows right", f"{holdout.correct:,}", note)
-    label = TASKS[report.task].accuracy_title.format(tolerance=number(tolerance, 4))
+    label = headline.task_of(report).accuracy_title.format(tolerance=number(tolerance, 4))
     return Figure(label, percent(holdout.accuracy, 2), f"{holdout.correct:,} {note}")
 
 
