@@ -252,6 +252,8 @@ class Options(Schema):
     """Gate: G is at least this."""
     max_mec: Annotated[int | None, Option("gate", "Gate")] = Field(None, ge=0, le=2**53)
     """Gate: the capacity is at most this many bits."""
+    max_bytes: Annotated[int | None, Option("gate", "Gate")] = Field(None, ge=1, le=2**53)
+    """Gate: the model's files have at most this many bytes in all."""
     min_recall: Annotated[_Share | None, Option("gate", "Gate", tasks=("classification",))] = None
     """Gate: the true recall of every class in the holdout is at least this."""
     max_slice_error: Annotated[_Share | None, Option("gate", "Gate")] = None

@@ -24,6 +24,8 @@ class ModelInfo(Schema):
     bytes: int
     producer: str
     opset: int | None
+    weight_types: dict[str, float] = {}
+    """The share of the parameters that has each element type, such as float32 or int8. It has no part in MEC."""
 
 
 class Score(Schema):
@@ -137,6 +139,9 @@ class Train(Validation):
     """The size of a lookup table of the training labels; null for regression."""
     bound: TrainBound | None = None
     """What the training error alone proves. Null where that is no better than a guess, or does not hold."""
+    g: float | None = None
+    g_information: float | None = None
+    """These two are as in `generalization`, on the distinct training points. They do not depend on the holdout."""
 
 
 class Shift(Schema):
@@ -165,6 +170,7 @@ class Baseline(Comparison):
 
     digest: Digest
     mec_bits: int
+    weight_types: dict[str, float] = {}
 
 
 class BaselineColumn(Comparison):
@@ -189,6 +195,8 @@ class WeakSlice(Schema):
     """A filter, such as `region = APAC and tenure < 12`."""
     columns: list[str]
     rows: int
+    all_rows: int | None = None
+    """The rows of the whole holdout that the filter matches."""
     error: float
     """The share that is wrong; for regression, the mean absolute error."""
     low: float | None

@@ -102,6 +102,7 @@ def measured(holdout=None, *, mec_bits=3, parameters=3, estimated=False, points=
         "sums": Sums(holdout=_NO_METRICS, slices=[_NO_METRICS] * len(fields.get("slices", ()))),
         "holdout": holdout,
         "points": Points(distinct=distinct, correct=correct, effective=effective),
+        "train_points": (train := fields.get("train")) and Points(distinct=train.rows, correct=train.correct),
         "overlap_rows": 0 if fields.get("train") else None,
         "overlap_by_class": [fields.get("overlap_rows") or 0] if holdout.classes else [],
         "interpretation": _interpretation(holdout.classes),

@@ -26,6 +26,7 @@ class Outcome(Schema):
 
     error: float | None = None
     g: float | None = None
+    train_g: float | None = None
     mec_bits: int | None = None
     threshold: float | None = None
     """The one that `choose_threshold` has chosen."""
@@ -79,6 +80,7 @@ def result(evaluation: Evaluation, policy: TagPolicy | None) -> Outcome:
     outcome = Outcome(
         error=report.holdout.error,
         g=report.generalization.g,
+        train_g=report.train.g if report.train else None,
         mec_bits=report.capacity.mec_bits,
         threshold=report.interpretation.chosen_threshold,
         # MLflow allows no brackets in a tag's key, so a metric of one class appears only among the checks.

@@ -80,6 +80,7 @@ class HoldoutCounter:
                 "scoring": scoring,
                 "digest": plans.baseline.info.digest,
                 "mec_bits": plans.baseline.capacity.mec_bits,
+                "weight_types": plans.baseline.capacity.weight_types,
                 "reading": digests.reading_digest(plans.stages["baseline"]),
             }
         elif column:

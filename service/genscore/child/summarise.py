@@ -73,7 +73,7 @@ class Summariser:
         counts_copies = plan.options.check_names and (ids or points).distinct < independent_rows(counts.holdout)
         return Measurement(
             task=plan.task.name,
-            model=plans.model.info,
+            model=plans.model.info.model_copy(update={"weight_types": plans.model.capacity.weight_types}),
             capacity=plans.model.capacity,
             input_width=plan.feeding.width,
             holdout_digest=self._planner.files.holdout.digest,
@@ -118,12 +118,16 @@ class Summariser:
         """The fields of the measurement that come from the training set."""
         scored, (scoring, rows) = self._scored["train"], self._counter.other("train")
         bits = digests.description_bits(self._planner.files.model, self._plan.options, len(rows))
-        if bits and count_distinct(_identities(scored, rows), rows.correct, None, self._workers).distinct < len(rows):
+        points = ids = count_distinct(digests.point_hashes(scored, rows), rows.correct, None, self._workers)
+        if bits and "id_hash" in scored:
+            ids = count_distinct(scored.numbers("id_hash"), rows.correct, None, self._workers)
+        if ids.distinct < len(rows):
             bits = None  # repeated rows support no bound
         leaked = leaked_rows(self._scored["holdout"], scored)
         return {
             "shift": self._shift(rows),
             "train": scoring,
+            "train_points": points,
             "description_bits": bits,
             "overlap_rows": np.count_nonzero(leaked),
             "overlap_by_class": np.bincount(self._task.strata(self._rows)[leaked]).tolist(),

@@ -192,6 +192,7 @@ class BaselineCount(Schema):
 
     digest: Digest | None = None
     mec_bits: int | None = None
+    weight_types: dict[str, float] = {}
     column: str | None = None
     scoring: Scoring
     only_model_wrong: int
@@ -240,6 +241,7 @@ class Measurement(Schema):
     """With `id`: the distinct ids in the place of distinct pairs."""
     slices: list[SliceCount] = []
     train: Scoring | None = None
+    train_points: Points | None = None
     overlap_rows: int | None = None
     overlap_by_class: list[int] = []
     """With one class for each row: `overlap_rows` in the order of the holdout's classes."""

@@ -93,9 +93,15 @@ class Plan(Schema):
         return self.feeding.options
 
 
+class CountedWeights(Capacity):
+    """What the walk through a graph finds. Two exports of one network differ only in `weight_types`."""
+
+    weight_types: dict[str, float] = {}
+
+
 class CountedModel(Schema):
     info: ModelInfo
-    capacity: Capacity
+    capacity: CountedWeights
 
 
 class Plans(Schema):

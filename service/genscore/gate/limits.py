@@ -162,6 +162,10 @@ def _mec_bits(measurement: Measurement) -> ExactValue:
     return ExactValue(bits, f"the capacity is {counted(bits, 'bit')}{_if_estimated(measurement)}")
 
 
+def _bytes(measurement: Measurement) -> ExactValue:
+    return ExactValue(measurement.model.bytes, f"the model has {counted(measurement.model.bytes, 'byte')}")
+
+
 def _overlap(measurement: Measurement) -> ExactValue | list[Subgroup]:
     rows = measurement.overlap_rows
     if rows is None:
@@ -180,6 +184,7 @@ _GAP = _lower_is_better("gap", "error minus the training error", Range(-1, 1, is
 _INCREASE = _lower_is_better("error_increase", "error minus the baseline's", replace(SHARE_RIGHT, lowest=-1))
 _OVERLAP = _lower_is_better("overlap", "overlap with the training set", SHARE)
 _CAPACITY = _lower_is_better("mec_bits", "capacity", FROM_ZERO)
+_SIZE = _lower_is_better("bytes", "size", FROM_ZERO)
 _G = Measure("g", "G", FROM_ZERO, higher_is_better=True)
 
 _of_right_rows = partial(Condition, needs_tolerance=True)
@@ -195,6 +200,7 @@ GATE_OPTIONS = {
         _of_right_rows("min_g", 0, _G, from_counts=_g, kind=Checks.MIN_G),
         Condition("min_recall", 0, RECALL, from_counts=_recalls, kind=Checks.MIN_RECALL),
         Condition("max_mec", 0, _CAPACITY, from_counts=_mec_bits, kind=Checks.MAX_MEC, of_the_files=True),
+        Condition("max_bytes", 0, _SIZE, from_counts=_bytes, of_the_files=True),
         Condition("max_overlap", 0, _OVERLAP, from_counts=_overlap, of_the_files=True),
     )
 }

@@ -60,6 +60,8 @@ def _properties(report: Report) -> dict[str, object]:
         "error": report.holdout.error,
         "mec_bits": report.capacity.mec_bits,
         "g": report.generalization.g,
+        "train_g": report.train.g if report.train else None,
+        "bytes": report.model.bytes,
         "threshold": report.interpretation.chosen_threshold,
         **{printable(key): found.value for key, found in report.metrics.items() if found},
     }

@@ -13,14 +13,12 @@ from genscore_schemas.report import Generalization, Reading, Report
 
 def generalization(holdout: Scoring, points: Points, mec_bits: int, confidence: float) -> Generalization:
     """Correct points per bit of capacity. A model without capacity has no G."""
-    g = low = high = g_information = None
+    g, g_information = g_measures(holdout, points, mec_bits)
+    low = high = None
     if mec_bits > 0:
         accuracy = interval(Rate.right(distinct_count(points)), confidence, "hoeffding")
         ceiling = points.distinct / mec_bits
-        g = points.correct / mec_bits
         low, high = accuracy.low * ceiling, accuracy.high * ceiling
-        if holdout.classes:
-            g_information = _explained_bits(holdout, holdout.classes) * ceiling
     return Generalization(
         g=g,
         low=low,
@@ -31,6 +29,14 @@ def generalization(holdout: Scoring, points: Points, mec_bits: int, confidence: 
         above_chance=above_chance(holdout, holdout.classes, confidence) if holdout.classes else None,
         g_information=g_information,
     )
+
+
+def g_measures(scoring: Scoring, points: Points, mec_bits: int) -> tuple[float | None, float | None]:
+    """G, and the bits of the labels that are explained per bit of capacity."""
+    if mec_bits == 0:
+        return None, None
+    explained = _explained_bits(scoring, scoring.classes) * (points.distinct / mec_bits) if scoring.classes else None
+    return points.correct / mec_bits, explained
 
 
 def distinct_count(points: Points) -> Count:

@@ -19,7 +19,7 @@ from genscore.findings import FindingKind
 from genscore.report import baseline_findings, bias_findings, comparison_findings, holdout_findings, score_findings
 from genscore.report.findings import RaisedFinding, found, found_in
 from genscore.report.gate import Checked
-from genscore.report.generalization import generalization, label_entropy, majority_share
+from genscore.report.generalization import g_measures, generalization, label_entropy, majority_share
 from genscore.report.long_text import with_bounded_text
 from genscore.report.metric_values import curves_of, metrics_of
 from genscore.report.summary import summarize
@@ -160,11 +160,15 @@ def _validation(other: Count, holdout: Count) -> Validation:
 
 def _train(train: Scoring, measurement: Measurement, options: Options) -> Train:
     assert measurement.overlap_rows is not None, "the overlap is counted whenever there is a training set"
+    assert measurement.train_points
+    g, g_information = g_measures(train, measurement.train_points, measurement.capacity.mec_bits)
     return Train(
         **dict(_validation(train, measurement.holdout)),
         overlap_rows=measurement.overlap_rows,
         label_bits=train.rows * label_entropy(train.classes) if train.classes else None,
         bound=_training_bound(train, measurement, options),
+        g=g,
+        g_information=g_information,
     )
 
 
@@ -193,7 +197,9 @@ def _baseline(baseline: BaselineCount) -> Baseline | BaselineColumn:
     )
     if baseline.column is not None:
         return BaselineColumn(**dict(comparison), column=baseline.column)
-    return Baseline(**dict(comparison), digest=baseline.digest, mec_bits=baseline.mec_bits)
+    return Baseline(
+        **dict(comparison), digest=baseline.digest, mec_bits=baseline.mec_bits, weight_types=baseline.weight_types
+    )
 
 
 def _slice(count: SliceCount, sums: PartSums, options: Options) -> Slice:

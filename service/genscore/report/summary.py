@@ -14,7 +14,7 @@ from genscore_schemas.gate import Gate
 from genscore_schemas.report import Report
 
 _MOST_CAVEATS = 3
-_TOLD_WITH_G = (FindingKind.not_above_chance, FindingKind.no_better_than_mean, FindingKind.wide_tolerance)
+_TOLD_AS_A_GUESS = (FindingKind.not_above_chance, FindingKind.no_better_than_mean, FindingKind.wide_tolerance)
 
 
 def summarize(report: Report, raised: Sequence[RaisedFinding]) -> str:
@@ -27,14 +27,26 @@ def summarize(report: Report, raised: Sequence[RaisedFinding]) -> str:
         subject = f"{capitalized(overfitting)}: it" if overfitting else "The model"
         result = f"{subject} {_score(report)}{_expectation(report)}"
 
-    causes = [overfitting, *(each.cause for each in raised if each.kind not in _TOLD_WITH_G)]
+    guess, is_brief = _guess(report, kinds), _g_says_little(report, kinds)
+    others = (each.cause for each in raised if each.kind not in _TOLD_AS_A_GUESS)
+    causes = [overfitting, guess if is_brief else None, *others]
     caveats = [cause for cause in dict.fromkeys(causes) if cause and cause[1:] not in result]
     if len(caveats) > _MOST_CAVEATS:
         caveats[_MOST_CAVEATS:] = [f"the findings hold {counted(len(caveats) - _MOST_CAVEATS, 'more warning')}"]
-    meaning = _meaning_of_g(report, kinds)
+    caveats += _weakest_slice(report)
+    meaning = _mec_and_g(report) if is_brief else _meaning_of_g(report, guess)
+    if not is_brief and report.train and report.train.g is not None:
+        meaning = f"G is {_spelled(report.train.g)} on the training set, and on the holdout {meaning}"
     if not caveats:
         return f"{result}. {capitalized(meaning)}."
     return f"{result}. Take care: {'; '.join([*caveats, meaning])}."
+
+
+def _weakest_slice(report: Report) -> list[str]:
+    if not report.weak_slices:
+        return []
+    weak, measure = report.weak_slices[0], headline.metric_of(headline.task_of(report).weak_slice_metric)
+    return [f"the {measure.title} is {measure.spell(weak.error)} where {weak.description}"]
 
 
 def _verdict(report: Report, gate: Gate) -> str:
@@ -113,20 +125,35 @@ def _confidence(report: Report, approximate: bool) -> str:
     return f"{'about ' if approximate else ''}{percent(report.confidence, 6)} confidence"
 
 
-def _meaning_of_g(report: Report, kinds: Collection[FindingKind]) -> str:
+def _g_says_little(report: Report, kinds: Collection[FindingKind]) -> bool:
+    """A gate's reader has come for the verdict, and few masks or sentences are ever wholly right."""
+    result = report.generalization
+    if result.g is None:
+        return False
+    is_capped = FindingKind.holdout_too_small_for_g in kinds or not result.correct_points
+    return bool(report.gate) or is_capped or headline.task_of(report).several_answers
+
+
+def _mec_and_g(report: Report) -> str:
+    g = _spelled(report.generalization.g or 0)
+    if report.train and report.train.g is not None:
+        g = f"{_spelled(report.train.g)} on the training set and {g} on the holdout"
+    return f"G is {g}, with a MEC of {counted(report.capacity.mec_bits, 'bit')}"
+
+
+def _spelled(g: float) -> str:
+    """Three digits would show a G just beside 1 as 1."""
+    return number(g, 3 if abs(g - 1) > 0.01 else 9)
+
+
+def _meaning_of_g(report: Report, guess: str | None) -> str:
     """G counts right rows against bits. That alone shows neither learning nor memorizing, so it claims neither."""
     result, bits = report.generalization, counted(report.capacity.mec_bits, "bit")
-    guess = _guess(report, kinds)
     if result.g is None:
         return "there is no G, since no capacity was found in the model" + (f", and {guess}" if guess else "")
-    # Three digits would show a G just beside 1 as 1.
-    g = number(result.g, 3 if abs(result.g - 1) > 0.01 else 9)
+    g = _spelled(result.g)
     if guess:
         return f"G ({g}) misleads here, because {guess}"
-    if not result.correct_points:
-        return f"G is 0, since no row is {_right(report)}"
-    if FindingKind.holdout_too_small_for_g in kinds:
-        return f"G ({g}) cannot exceed 1 on so few holdout rows"
     majority = report.holdout.majority_share
     hides_a_rare_class = majority is not None and majority > 0.5 and headline.rare_class(report)
     if majority is not None and (report.holdout.accuracy <= majority or hides_a_rare_class):
@@ -136,10 +163,7 @@ def _meaning_of_g(report: Report, kinds: Collection[FindingKind]) -> str:
         return f"G ({g}) misleads here, because it may exceed 1 only through rows seen in training"
     points = counted(result.correct_points, "distinct holdout row")
     meaning = f"G is {g}: {points} {_right(report)}, over {bits} of capacity"
-    # Few masks or sentences are ever wholly right, and a gate's reader has come for the verdict.
-    wants_advice = (
-        result.reading == "needs_more_data" and not report.gate and not headline.task_of(report).several_answers
-    )
+    wants_advice = result.reading == "needs_more_data" and not report.train
     return f"{meaning}; more holdout rows would raise it" if wants_advice else meaning
 
 

@@ -7,7 +7,7 @@ stands for any activation.
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from onnx import ValueInfoProto, helper
+from onnx import TensorProto, ValueInfoProto, helper
 
 from genscore.child.graph.loading import LoadedModel
 from genscore.child.graph.plain import Graph, Node
@@ -19,6 +19,7 @@ MIX = "Mix"
 
 DYNAMIC_SCALE = Stored("dynamic scale", ())
 """Stands for a scale or a zero point that is worked out from the data."""
+_PACKED_TYPES = {2: TensorProto.UINT2, 4: TensorProto.UINT4}
 
 Spelling = Callable[[Node, dict[str, Stored]], list[Node]]
 """May add the tensors that its nodes need to the stored ones."""
@@ -106,7 +107,8 @@ def _fused_matmul(node: Node, stored: dict[str, Stored]) -> list[Node]:
 
 def _packed_product(node: Node, stored: dict[str, Stored]) -> list[Node]:
     chain, unpacked = _Chain(node), f"{node.inputs[1]}#unpacked"
-    stored.setdefault(unpacked, Stored(node.inputs[1], (node.attributes["K"].i, node.attributes["N"].i)))
+    element = _PACKED_TYPES.get(node.attribute("bits", 4), TensorProto.UINT8)
+    stored.setdefault(unpacked, Stored(node.inputs[1], (node.attributes["K"].i, node.attributes["N"].i), element))
     return chain.finish(chain.apply("Add", chain.apply("MatMul", node.inputs[0], unpacked), node.input(5)))
 
 

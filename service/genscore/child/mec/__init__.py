@@ -11,8 +11,8 @@ from genscore.child.graph.structure import malformed
 from genscore.child.mec.layers import Use, add_up
 from genscore.child.mec.rules import RULES, fallback
 from genscore.child.mec.step import Constant, Signal, Stage, Step, merged
+from genscore.contract.plan import CountedWeights
 from genscore.errors import quoted
-from genscore_schemas.capacity import Capacity
 from genscore_schemas.options import TreeRule
 
 _READ_ONLY_A_SHAPE = {"Shape", "Size", "ConstantOfShape", "EyeLike"}
@@ -23,7 +23,7 @@ _VALUES_FROM_FIRST_INPUT = {
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div"}
 
 
-def count(model: LoadedModel, tree_rule: TreeRule) -> Capacity:
+def count(model: LoadedModel, tree_rule: TreeRule) -> CountedWeights:
     try:
         return add_up(_weight_uses(plain_graph(model)), tree_rule)
     except (AttributeError, LookupError, TypeError, ValueError, ZeroDivisionError) as error:

@@ -3,14 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import numpy.ma  # `np.unique` would import it on first use, once in every forked child
+from onnx import helper
 
 from genscore.child.graph.stored import Stored
+from genscore.contract.plan import CountedWeights
 from genscore.errors import listed
 from genscore.findings import FindingKind
-from genscore_schemas.capacity import Basis, Capacity, Layer
+from genscore_schemas.capacity import Basis, Layer
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import TreeRule
 
@@ -51,19 +54,31 @@ class Use:
         return self.units if self.bias else 0
 
 
-def add_up(uses: list[Use], tree_rule: TreeRule) -> Capacity:
+def add_up(uses: list[Use], tree_rule: TreeRule) -> CountedWeights:
     layers = [_layer(group, tree_rule) for group in _tied_groups(uses)]
     bases: set[Basis] = {use.basis for use in uses}
     bases.add("extended" if len(layers) < len(uses) else "published")  # tying weights is an extension
     estimated = [tensor.name for use in uses if use.basis == "estimated" for tensor in use.weights]
-    return Capacity(
+    return CountedWeights(
         mec_bits=sum(layer.bits for layer in layers),
         parameters=sum(layer.parameters for layer in layers),
         basis=max(bases, key=_BASES.index),
         rules=RULE_SET,
         layers=layers,
+        weight_types=_weight_types(uses),
         findings=[_estimate_finding(estimated, layers)] if estimated else [],
     )
+
+
+def _weight_types(uses: list[Use]) -> dict[str, float]:
+    """The commonest first. A bias that is no tensor of its own is left out."""
+    biases = (use.bias.source for use in uses if use.bias and isinstance(use.bias.source, tuple))
+    tensors = dict.fromkeys(chain(*biases, *(use.weights + use.uncounted for use in uses)))
+    sizes: Counter[int] = Counter()
+    for tensor in tensors:
+        sizes[tensor.element] += tensor.size
+    total = sizes.total()
+    return {helper.tensor_dtype_to_np_dtype(kind).name: size / total for kind, size in sizes.most_common() if size}
 
 
 def _estimate_finding(tensors: list[str], layers: list[Layer]) -> Finding:

@@ -7,7 +7,7 @@ from genscore.render.blocks import Definitions, Depth, Section
 from genscore.render.plots import Limit, Row, RowPlot, extent
 from genscore.render.text import clip, more_in_json, series
 from genscore.report import headline
-from genscore.wording import counted, number
+from genscore.wording import counted, joined, number, percent
 from genscore_schemas.interpretation import InputBinding
 from genscore_schemas.intervals import Interval
 from genscore_schemas.report import Report
@@ -31,6 +31,21 @@ def generalization(report: Report) -> Section | None:
     rows = [Row("G", "right rows per bit", result.g, f"{number(ends.low)} to {number(ends.high)}", ends)]
     if (information := result.g_information) is not None:
         rows.append(Row("Information", "label bits explained per bit", information, number(information), None, True))
+    if report.train and report.train.g is not None:
+        rows.append(
+            Row("G in training", "right training rows per bit", report.train.g, number(report.train.g), None, True)
+        )
+    if report.train and (information := report.train.g_information) is not None:
+        rows.append(
+            Row(
+                "Information in training",
+                "above 1, more than it could store",
+                information,
+                number(information),
+                None,
+                True,
+            )
+        )
     limit = Limit.of(headline.check_named(report, "min_g"))
     zones = ("fewer right rows than bits", "more right rows than bits")
     plot = RowPlot(rows, scales.around_one(extent(rows, limit)), limit, zones=zones)
@@ -92,7 +107,12 @@ def decisions(report: Report) -> Section:
 def provenance(report: Report) -> Section:
     model, holdout, runtime = report.model, report.holdout, report.runtime
     size = ByteSize(model.bytes).human_readable(decimal=True, separator=" ")
-    file = [size, model.producer and f"from {clip(model.producer)}", model.opset and f"opset {model.opset}"]
+    file = [
+        size,
+        _weight_types(model.weight_types),
+        model.producer and f"from {clip(model.producer)}",
+        model.opset and f"opset {model.opset}",
+    ]
     run = f"{number(runtime.seconds)} s with {counted(runtime.threads, 'thread')} on {runtime.cpu}"
     lines = [
         ("Model's file", ", ".join(part for part in file if part)),
@@ -101,13 +121,20 @@ def provenance(report: Report) -> Section:
     if model.graph and model.graph != model.digest:
         lines.insert(1, ("Model's graph", model.graph))
     if report.baseline:
-        lines.append(("Baseline's capacity", counted(report.baseline.mec_bits, "bit")))
+        baseline = [counted(report.baseline.mec_bits, "bit"), _weight_types(report.baseline.weight_types)]
+        lines.append(("Baseline's capacity", ", ".join(filter(None, baseline))))
     lines.append(("Run", run if runtime.device == "cpu" else f"{run}, and the model on {runtime.device}"))
     lines.append(("Versions", ", ".join(f"{package} {version}" for package, version in runtime.versions.items())))
     return Section("What was scored", "", [Definitions(lines)], Depth.DETAIL)
 
 
 SECTIONS = (generalization, capacity, decisions, provenance)
+
+
+def _weight_types(shares: dict[str, float]) -> str:
+    """Such as "weights in float32", or "weights in int8 (98%) and float32 (2%)"."""
+    types = [name if len(shares) == 1 else f"{name} ({percent(share)})" for name, share in shares.items()]
+    return f"weights in {joined(types)}" if types else ""
 
 
 def _binding(binding: InputBinding) -> str:
