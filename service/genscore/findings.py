@@ -131,6 +131,7 @@ class FindingKind(Enum):
         remedy="add rows of every class",
     )
     holdout_too_small_for_g = _Info("there are no more distinct rows than bits, so G cannot exceed 1")
+    slices_not_searched = _Info("the search for weak slices could not run")
     index_column_dropped = _Info("a pandas or R index column was left out")
 
     # The other files

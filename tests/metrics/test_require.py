@@ -237,7 +237,8 @@ def test_a_slice_without_a_value_holds_a_pass_up_but_not_a_failure():
     check = check_of("recall>=0.1 in each slice", MODEL, sites=sites)
     assert (check.verdict, check.value, check.rows_needed, check.slice_value) == ("inconclusive", None, None, "site 1")
     assert check.message.endswith(
-        "(200 rows) has no value, since no row is of that class; add rows there, or leave small slices out with min_slice_rows."
+        "(200 rows) has no value, since no row is of that class; "
+        "add rows there, or leave small slices out with min_slice_rows."
     )
     assert check_of("recall>=0.999 in each slice", MODEL, sites=sites).verdict == "fail"
 

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from genscore import render
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, blamed
+from genscore.wording import counted
 from genscore_api import problems
 from genscore_api.pages import page_response
 from genscore_api.running import TheProject
@@ -32,11 +33,13 @@ class _RowsQuery(Schema):
 
     correct: bool | None = None
     """`false` keeps only the wrong rows, and `true` only the right ones."""
+    weak_slice: int | None = Field(None, ge=1)
+    """Keep only the rows of one of the report's `weak_slices`. The first is 1."""
 
 
 class _ColumnsQuery(_RowsQuery):
     full: bool = False
-    """Add each row's source, id, score, baseline prediction and slices."""
+    """Add each row's source, id, score, baseline prediction and slices, and each of its targets or tags."""
 
 
 def _result(id: str, project: TheProject) -> tuple[Report, render.Evidence]:
@@ -51,6 +54,17 @@ def _result(id: str, project: TheProject) -> tuple[Report, render.Evidence]:
         f"The evaluation is still {evaluation.status}, so it has no report yet.",
         f"Ask again shortly. GET /v1/evaluations/{id} shows its progress.",
     )
+
+
+def _check_weak_slice(number: int | None, report: Report) -> None:
+    """A report of an earlier release has no `all_rows`, and its predictions do not say which rows are in a slice."""
+    known = [each for each in report.weak_slices or [] if each.all_rows is not None]
+    if number and number > len(known):
+        raise GenscoreError(
+            "invalid_request",
+            f"{blamed('weak_slice')} is {number}, but the rows are known of {counted(len(known), 'weak slice')}.",
+            "They count from 1, in the order of weak_slices. An evaluation with find_slices=true looks for them.",
+        )
 
 
 def _predictions_file(id: str, project: TheProject) -> Iterator[Path]:
@@ -85,14 +99,16 @@ def report_junit(result: Result) -> Response:
     return Response(render.junit(*result), media_type=_XML)
 
 
-@router.get("/predictions.csv", dependencies=[Depends(_result)], responses=_answers(_CSV, "A line for each row."))
-def predictions(query: Annotated[_ColumnsQuery, Query()], path: PredictionsFile) -> Response:
+@router.get("/predictions.csv", responses=_answers(_CSV, "A line for each row."))
+def predictions(query: Annotated[_ColumnsQuery, Query()], result: Result, path: PredictionsFile) -> Response:
     """`row,label,prediction,correct`, in the holdout's order. Rows count from 1."""
-    lines = render.predictions_csv(path, full=query.full, correct=query.correct)
+    _check_weak_slice(query.weak_slice, result[0])
+    lines = render.predictions_csv(path, query.full, query.correct, query.weak_slice)
     return StreamingResponse(lines, media_type=_CSV)
 
 
-@router.get("/predictions.parquet", dependencies=[Depends(_result)], responses=_answers(_PARQUET, "The table."))
-def predictions_parquet(query: Annotated[_RowsQuery, Query()], path: PredictionsFile) -> Response:
+@router.get("/predictions.parquet", responses=_answers(_PARQUET, "The table."))
+def predictions_parquet(query: Annotated[_RowsQuery, Query()], result: Result, path: PredictionsFile) -> Response:
     """The predictions with all their columns, as `predictions.csv?full=true` has them."""
-    return StreamingResponse(render.predictions_parquet(path, correct=query.correct), media_type=_PARQUET)
+    _check_weak_slice(query.weak_slice, result[0])
+    return StreamingResponse(render.predictions_parquet(path, query.correct, query.weak_slice), media_type=_PARQUET)

@@ -1,8 +1,9 @@
 """Each row's label and prediction, with what leads back to it: as a file, and the worst mistakes for the report."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from genscore.wording import percent
 from genscore_schemas.report import WrongRow
 
 _ROWS_PER_GROUP = 2**17
+_CELLS_PER_GROUP = 2**22
 _MOST_MISTAKES = 20
 _TRACES = ("source", "id")
 
@@ -30,10 +32,14 @@ class Predictions:
     scored: ScoredRows
     outcomes: Rows
 
-    def write(self, path: Path, baseline: Rows | None, slices: Mapping[str, Categories]) -> None:
+    def write(
+        self, path: Path, baseline: Rows | None, slices: Mapping[str, Categories], weak: Sequence[NDArray[np.bool_]]
+    ) -> None:
         """Stored evaluations keep this Parquet file: its columns are part of the storage format."""
-        places = [slice(start, start + _ROWS_PER_GROUP) for start in range(0, len(self.scored), _ROWS_PER_GROUP)]
-        schema = self._table(slice(1), baseline, slices).schema
+        table = partial(self._table, baseline, slices, weak)
+        schema = table(slice(1)).schema
+        step = min(_ROWS_PER_GROUP, _CELLS_PER_GROUP // len(schema))
+        places = [slice(start, start + step) for start in range(0, len(self.scored), step)]
         texts = [field.name for field in schema if pa.types.is_dictionary(field.type)]
         # Line numbers rise in small steps, so their differences take next to no room.
         encoding = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_integer(field.type)}
@@ -44,7 +50,7 @@ class Predictions:
             ) as writer,
         ):
             for place in places:
-                writer.write_table(self._table(place, baseline, slices))
+                writer.write_table(table(place))
 
     def mistakes(self) -> list[WrongRow]:
         wrong = np.flatnonzero(~self.outcomes.correct)
@@ -71,12 +77,16 @@ class Predictions:
             )
         return mistakes
 
-    def _table(self, place: slice, baseline: Rows | None, slices: Mapping[str, Categories]) -> pa.Table:
+    def _table(
+        self, baseline: Rows | None, slices: Mapping[str, Categories], weak: Sequence[NDArray[np.bool_]], place: slice
+    ) -> pa.Table:
         columns = self.task.shown(self.outcomes, place) | {"correct": self.outcomes.correct[place]}
         columns |= {name: self.scored.part(name, place) for name in _TRACES if name in self.scored}
         if baseline is not None and "prediction" in columns:
             columns["baseline_prediction"] = self.task.shown(baseline, place)["prediction"]
         columns |= {slice_column(name): sliced(cells, place) for name, cells in slices.items()}
+        columns |= {f"weak_slice:{number}": members[place] for number, members in enumerate(weak, 1)}
+        columns |= self.task.each_answer(self.scored, self.outcomes, place)
         return pa.table({name: to_arrow(values) for name, values in columns.items()})
 
 

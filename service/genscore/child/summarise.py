@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from genscore.child.counting import HoldoutCounter
 from genscore.child.datasets import Categories
-from genscore.child.diagnosis import find_weak_slices
+from genscore.child.diagnosis import Search, find_weak_slices
 from genscore.child.diagnosis.shift import Side, find_shift
 from genscore.child.feeding.fingerprints import Hashes
 from genscore.child.feeding.observations import feeding_findings, feeding_notes
@@ -32,12 +32,13 @@ from genscore.child.tasks.task import Task
 from genscore.child.thresholds import choose_threshold
 from genscore.contract.measurement import HoldoutCounts, Measurement, Points, Runs
 from genscore.contract.plan import Plan, Plans, Stage
+from genscore.findings import FindingKind
 from genscore.metrics.rows import Rows
 from genscore.sandbox import cpu_name
 from genscore.statistics.estimates import independent_rows
 from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import Interpretation
-from genscore_schemas.report import Runtime, Shift, WeakSlice
+from genscore_schemas.report import Runtime, Shift
 
 _VERSIONS = {
     "python": platform.python_version(),
@@ -58,9 +59,10 @@ class Summariser:
         """Also writes the holdout's predictions. `started` is when the evaluation began, by `time.perf_counter`."""
         plans, plan, scored, rows = self._plans, self._plan, self._scored["holdout"], self._rows
         slices = read_slices(scored, plan.slice_columns)
+        search = self._search() if plan.options.find_slices else None
         counting = self._workers.submit(self._counter.counts, slices)
         predictions = Predictions(self._task, scored, rows)
-        predictions.write(predictions_path, self._counter.baseline, slices)
+        predictions.write(predictions_path, self._counter.baseline, slices, search.members if search else [])
         mistakes, runs, relabelling = predictions.mistakes(), self._runs(), self._task.relabelling(rows)
         counts = counting.result()  # before the hashes are read, so that the two do not take their memory together
         hashes = digests.point_hashes(scored, rows)
@@ -88,7 +90,7 @@ class Summariser:
             **(self._train() if "train" in self._scored else {}),
             validation=self._counter.other("validation")[0] if "validation" in self._scored else None,
             mistakes=mistakes,
-            weak_slices=self._weak_slices() if plan.options.find_slices else None,
+            weak_slices=search.weak_slices if search else None,
             runs=runs,
             relabelling=relabelling,
             threshold_risk=self._threshold_risk,
@@ -140,11 +142,15 @@ class Summariser:
 
         return find_shift(side("train", train), side("holdout", self._rows), self._workers)
 
-    def _weak_slices(self) -> list[WeakSlice]:
+    def _search(self) -> Search:
         options, rows = self._plan.options, self._rows
         dataset = self._planner.dataset("holdout", options)
         barred, losses = columns_with_a_role(dataset), self._task.losses(rows)
-        return find_weak_slices(dataset, barred, rows.correct, losses, rows.groups, options.confidence, self._workers)
+        search = find_weak_slices(dataset, barred, rows.correct, losses, rows.groups, options.confidence, self._workers)
+        if search.obstacle:
+            message = f"The search for weak slices did not run: {search.obstacle}. Name slices yourself in slice_by."
+            self._task.findings.append(FindingKind.slices_not_searched.found(message))
+        return search
 
     def _runs(self) -> Runs | None:
         rows, task = self._rows, self._task

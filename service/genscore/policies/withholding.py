@@ -16,7 +16,7 @@ _FEWEST_ROWS_OF_A_BIN = 5
 _MADE_OF_FIGURES = frozenset(
     {
         *("not_above_chance", "default_tolerance", "no_better_than_mean", "wide_tolerance", "non_finite_output"),
-        *("miscalibrated", "biased", "shifted"),
+        *("miscalibrated", "biased", "shifted", "slices_not_searched"),
         *("low_confidence", "duplicate_rows", "errors_in_runs", "holdout_reused", "holdout_too_small_for_g"),
         *("memorized_training_set", "overfit", "training_bound", "train_worse_than_holdout"),
         *("validation_better_than_holdout", "capacity_exceeds_training_set", "parameters_exceed_training_set"),
@@ -35,7 +35,9 @@ def without_rows(report: Report) -> Report:
     values["interpretation"]["notes"] = []
     for weak in values["weak_slices"] or []:
         if not set(weak["columns"]).isdisjoint(report.interpretation.unused_columns):
-            weak["description"] = f"{WITHHELD} values of {listed(weak['columns'])}"
+            withheld = f"{WITHHELD} values of {listed(weak['columns'])}"
+            values["summary"] = values["summary"].replace(f" where {weak['description']};", f" for {withheld};")
+            weak["description"] = withheld
     if report.regression:
         values["regression"]["sample"] = []
     if report.classification and (curves := values["classification"]["curves"]):

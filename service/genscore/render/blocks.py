@@ -108,6 +108,8 @@ class Section(NamedTuple):
     """What the terminal shows in the place of a section that lies too deep for it."""
     verdict: Verdict | None = None
     """For the first section, which takes its colour and its sign from it."""
+    row_links: Sequence[tuple[str, str]] = ()
+    """For a page on a service: the words of each link to some predictions, and its query."""
 
     def brief_tables(self) -> list[Table]:
         return [table for block in self.blocks if (table := block.brief()) and table.rows]

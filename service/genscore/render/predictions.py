@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,21 +11,27 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 _BATCH_ROWS = 65_536
+_BATCH_CELLS = 2**21
 _BASIC_COLUMNS = ("label", "prediction", "correct", "answer_share")
 _FULL_COLUMNS = (*_BASIC_COLUMNS, "source", "id", "score", "baseline_prediction")
 _SLICE_PREFIX = "slice:"
+_WEAK_PREFIX = "weak_slice:"
+_ANSWER_PREFIXES = ("label:", "prediction:")
 
 _FORMULA = r"^([\t\r\n]|\s*[-=+@\x{FF0D}\x{FF1D}\x{FF0B}\x{FF20}])"  # Excel also takes the full-width signs
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NO_HEADER = csv.WriteOptions(include_header=False)
 
 
-def predictions_csv(path: Path, full: bool = False, correct: bool | None = None) -> Iterator[bytes]:
+def predictions_csv(
+    path: Path, full: bool = False, correct: bool | None = None, weak_slice: int | None = None
+) -> Iterator[bytes]:
     """`row,label,prediction,correct` in the holdout's order, with no text that a spreadsheet would run.
 
-    `full` adds every other column that was stored. `correct` keeps only the right rows, or only the wrong ones.
+    `full` adds every other column that was stored. `correct` keeps only the right rows, or only the wrong ones, and
+    `weak_slice` only those of the weak slice with that number, from 1.
     """
-    for number, batch in enumerate(_batches(path, full, correct)):
+    for number, batch in enumerate(_batches(path, full, correct, weak_slice)):
         if number == 0:
             yield _header(batch.schema.names)
         lines = pa.BufferOutputStream()
@@ -32,11 +39,11 @@ def predictions_csv(path: Path, full: bool = False, correct: bool | None = None)
         yield lines.getvalue().to_pybytes()
 
 
-def predictions_parquet(path: Path, correct: bool | None = None) -> Iterator[bytes]:
+def predictions_parquet(path: Path, correct: bool | None = None, weak_slice: int | None = None) -> Iterator[bytes]:
     """The columns of the full CSV, with every text as it was."""
     written = io.BytesIO()
     writer = None
-    for batch in _batches(path, True, correct):
+    for batch in _batches(path, True, correct, weak_slice):
         batch = pa.record_batch(list(map(_decoded, batch.columns)), batch.schema.names)
         writer = writer or parquet.ParquetWriter(written, batch.schema)
         writer.write_batch(batch)
@@ -46,15 +53,25 @@ def predictions_parquet(path: Path, correct: bool | None = None) -> Iterator[byt
     yield _drained(written)
 
 
-def _batches(path: Path, full: bool, correct: bool | None) -> Iterator[pa.RecordBatch]:
+def _batches(path: Path, full: bool, correct: bool | None, weak_slice: int | None) -> Iterator[pa.RecordBatch]:
+    wanted = {"correct": correct, f"{_WEAK_PREFIX}{weak_slice}": True if weak_slice else None}
+    filters = {name: value for name, value in wanted.items() if value is not None}
     with parquet.ParquetFile(path, pre_buffer=False) as file:
         headings = _headings(file.schema_arrow.names, full)
         first_row = 1
-        for stored in file.iter_batches(_BATCH_ROWS, columns=list(headings)):
+        for stored in file.iter_batches(min(_BATCH_ROWS, _BATCH_CELLS // len(headings)), columns=[*headings | filters]):
             rows = np.arange(first_row, first_row + len(stored))
             first_row += len(stored)
-            batch = pa.record_batch([rows, *(stored[name] for name in headings)], ["row", *headings.values()])
-            yield batch if correct is None else batch.filter(pc.equal(stored["correct"], correct))
+            batch = pa.record_batch(
+                [rows, *(_as_shown(name, stored[name]) for name in headings)], ["row", *headings.values()]
+            )
+            kept = [pc.equal(stored[name], value) for name, value in filters.items()]
+            yield batch.filter(reduce(pc.and_, kept)) if kept else batch
+
+
+def _as_shown(name: str, column: pa.Array) -> pa.Array:
+    """A tag is stored in one bit, and shown as the 0 or 1 that a holdout has."""
+    return column.cast(pa.int8()) if name.startswith(_ANSWER_PREFIXES) and column.type == pa.bool_() else column
 
 
 def _headings(stored: list[str], full: bool) -> dict[str, str]:
@@ -64,6 +81,8 @@ def _headings(stored: list[str], full: bool) -> dict[str, str]:
         if full and name.startswith(_SLICE_PREFIX):
             column = name.removeprefix(_SLICE_PREFIX)
             headings[name] = name if column in ("row", *_FULL_COLUMNS, *stored) else column
+        elif full and name.startswith((_WEAK_PREFIX, *_ANSWER_PREFIXES)):
+            headings[name] = name
     return headings
 
 

@@ -17,7 +17,7 @@ from genscore.statistics.estimates import (
 )
 from genscore_schemas.options import Method
 
-_FEWEST_UNITS = 100
+FEWEST_UNITS = 100
 _FEWEST_CLASS_ROWS = 20
 _FEWEST_EFFECTIVE_UNITS = 20
 
@@ -31,7 +31,7 @@ class Support:
     class_rows: float
 
     def shortage(self, method: Method, scale: float = 1.0) -> Shortage | None:
-        fewest_units = FEWEST_NORMAL_UNITS if method == "normal" else _FEWEST_UNITS
+        fewest_units = FEWEST_NORMAL_UNITS if method == "normal" else FEWEST_UNITS
         if self.units * scale < fewest_units:
             return Shortage("units", fewest_units)
         if self.class_rows * scale < _FEWEST_CLASS_ROWS:

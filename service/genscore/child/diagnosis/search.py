@@ -9,13 +9,14 @@ them, since a better description of those rows may follow.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.diagnosis.bins import FEWEST_ROWS, Binned
+from genscore.child.diagnosis.bins import FEWEST_ROWS, Binned, Condition
 
 _MOST_PAIRED_COLUMNS = 24
 _TINY = 1e-12
@@ -24,10 +25,20 @@ _CLEAR_SCORE = 3
 
 @dataclass(frozen=True)
 class Proposal:
-    description: str
-    columns: list[str]
-    inside: NDArray[np.bool_]
-    """For every sampled row, in either half."""
+    parts: list[tuple[Binned, Condition]]
+
+    @property
+    def description(self) -> str:
+        return " and ".join(condition.words for _, condition in self.parts)
+
+    @property
+    def columns(self) -> list[str]:
+        return [column.name for column, _ in self.parts]
+
+    @cached_property
+    def inside(self) -> NDArray[np.bool_]:
+        """For every sampled row, in either half."""
+        return np.asarray(np.logical_and.reduce([column.holds(condition) for column, condition in self.parts]))
 
 
 def propose(columns: Sequence[Binned], losses: NDArray[np.float64], searched: NDArray[np.bool_]) -> Iterator[Proposal]:
@@ -96,11 +107,7 @@ class _Table:
 
     def proposal(self) -> Proposal:
         chosen = [(column, column.conditions[index]) for column, index in zip(self.columns, self._place, strict=True)]
-        return Proposal(
-            description=" and ".join(condition.words for _, condition in chosen),
-            columns=[column.name for column in self.columns],
-            inside=np.logical_and.reduce([column.holds(condition) for column, condition in chosen]),
-        )
+        return Proposal(chosen)
 
     def _best(self) -> tuple[float, tuple[int, ...]]:
         """The highest score, and for each column the index of the condition that gives it."""

@@ -1,7 +1,7 @@
 """Search one half of the rows for weak slices, and report those that the other half confirms."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,13 +14,26 @@ from genscore.child.diagnosis.bins import FEWEST_ROWS, binned
 from genscore.child.diagnosis.cells import drawn_rows, read_sample
 from genscore.child.diagnosis.search import Proposal, propose
 from genscore.child.runtime.streams import Workers
-from genscore.statistics.approximate import DeltaMethod, Support
+from genscore.statistics.approximate import FEWEST_UNITS, DeltaMethod, Support
 from genscore.statistics.estimates import HIGH, LOW, clopper_pearson
 from genscore_schemas.report import WeakSlice
 
 _MOST_SLICES = 10
 _MOST_ROWS = 50_000
 _SEED = 1
+
+
+@dataclass(frozen=True)
+class Search:
+    weak_slices: Sequence[WeakSlice] = ()
+    members: Sequence[NDArray[np.bool_]] = ()
+    """For each, which of the holdout's rows its filter matches."""
+    obstacle: str | None = None
+    """Why it could not run."""
+
+
+class NotSearchedError(Exception):
+    """Its message is the reason."""
 
 
 def find_weak_slices(
@@ -31,11 +44,9 @@ def find_weak_slices(
     groups: NDArray[np.int32] | None,
     confidence: float,
     workers: Workers,
-) -> list[WeakSlice]:
+) -> Search:
     """Over the table's plain columns but the `barred` ones. For a regression, `losses` are the absolute errors."""
     columns = [column for column in dataset.columns if not column.shape and column.name not in barred]
-    if not columns:
-        return []
     rows = drawn_rows(len(correct), len(columns), _MOST_ROWS)
     if losses is not None:
         rows = rows[np.isfinite(losses[rows])]  # the report warns of the others, and no mean could hold them
@@ -44,7 +55,20 @@ def find_weak_slices(
         groups=None if groups is None else groups[rows],
         is_share=losses is None,
     )
-    return weak_slices_in(read_sample(dataset, columns, rows, workers), sample, confidence)
+    cells = read_sample(dataset, columns, rows, workers)
+    try:
+        found = weak_slices_in(cells, sample, confidence)
+    except NotSearchedError as error:
+        return Search(obstacle=str(error))
+    if found and len(rows) < len(correct):
+        named = {name for weak, _ in found for name in weak.columns}
+        cells = read_sample(dataset, [each for each in columns if each.name in named], np.arange(len(correct)), workers)
+    members = [
+        np.logical_and.reduce([column.matches(condition, cells[column.name]) for column, condition in proposal.parts])
+        for _, proposal in found
+    ]
+    counts = ({"all_rows": int(np.count_nonzero(each))} for each in members)
+    return Search([weak.model_copy(update=count) for (weak, _), count in zip(found, counts, strict=True)], members)
 
 
 @dataclass(frozen=True)
@@ -69,23 +93,30 @@ class Sample:
         return self.is_share and self.groups is None
 
 
-def weak_slices_in(cells: Mapping[str, pa.Array], sample: Sample, confidence: float) -> list[WeakSlice]:
+def weak_slices_in(
+    cells: Mapping[str, pa.Array], sample: Sample, confidence: float
+) -> list[tuple[WeakSlice, Proposal]]:
     """The worst first. If the losses depend on no column, the list is empty with at least that confidence."""
     if len(sample.losses) < 4 * FEWEST_ROWS:
-        return []
+        raise NotSearchedError(f"it needs {4 * FEWEST_ROWS} scored rows, and has {len(sample.losses)}")
     units = sample.units
+    if not sample.has_exact_tests and units.max() + 1 < 2 * FEWEST_UNITS:  # the tests are on one half
+        unit = "rows of a regression" if sample.groups is None else "groups"
+        raise NotSearchedError(f"it needs {2 * FEWEST_UNITS} {unit}, and has {units.max() + 1}")
     searched = (np.random.default_rng(_SEED).permutation(units.max() + 1) % 2 == 0)[units]
     held_back = ~searched
     columns = list(filter(None, (binned(name, values) for name, values in cells.items())))
+    if not columns:
+        raise NotSearchedError("every column is constant, or is text without a common value")
     risk = (1 - confidence) / _MOST_SLICES
-    found: list[WeakSlice] = []
+    found = []
     unexplained = held_back
     for proposal in islice(propose(columns, sample.losses, searched), _MOST_SLICES):
         # The second test drops a slice that is weak only where it overlaps one that was found before.
         if all(_is_worse(sample.only(rows), proposal.inside[rows], risk) for rows in (held_back, unexplained)):
-            found.append(_measured(proposal, sample.only(held_back & proposal.inside), confidence))
+            found.append((_measured(proposal, sample.only(held_back & proposal.inside), confidence), proposal))
             unexplained = unexplained & ~proposal.inside
-    return sorted(found, key=lambda weak: -weak.error)
+    return sorted(found, key=lambda pair: -pair[0].error)
 
 
 def _is_worse(sample: Sample, inside: NDArray[np.bool_], risk: float) -> bool:

@@ -1,10 +1,11 @@
 """Any number of tags for each row, each with a score of its own."""
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from genscore.child.datasets import NO_LABEL, Batch, Categories, Dataset
-from genscore.child.row_columns import NO_ANSWER, Columns
+from genscore.child.row_columns import NO_ANSWER, Columns, to_numpy
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
@@ -33,13 +34,14 @@ from genscore.child.tasks.tag_lists import (
     tag_codes,
     tag_pairs,
 )
-from genscore.child.tasks.task import Sample, misfit, shapes_differ
+from genscore.child.tasks.task import Sample, misfit, named_answers, shapes_differ
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, listed, private, quoted
 from genscore.gate.conditions import tolerance_required
 from genscore.metrics.class_rows import Answered
 from genscore_schemas.options import Options
 
+_MOST_TAGS_SHOWN = 100
 _NO_AND_YES = spelling_hashes("01")
 _CHOOSE = f"Choose the output that has a score for each tag, or leave {blamed('task')} and {blamed('labels')} out."
 _ONE_CLASS = "This graph picks one class for each row, as CatBoost's export does even if it was trained on tags. "
@@ -124,6 +126,8 @@ class Multilabel(SeveralAnswers):
         labelled, predicted = labels == 1, (predictions == 1) & (labels != NO_ANSWER)
         columns = answer_columns(labels, predictions, predictions == NO_ANSWER, _NO_AND_YES)
         columns["cells"] = cell_column(labelled & predicted, labelled, predicted)
+        if len(self.plan.classes) <= _MOST_TAGS_SHOWN:
+            columns |= {"tag_labels": labels.astype(np.int8), "tag_predictions": predictions.astype(np.int8)}
         if self.plan.may_be_one_class:
             columns |= {"one_label": labelled.sum(axis=1) == 1, "one_prediction": predicted.sum(axis=1) == 1}
         if self.plan.lists_tags and not self.options.classes:
@@ -145,6 +149,16 @@ class Multilabel(SeveralAnswers):
         if "pairs" in scored and (tags == positions(len(tags)) or scored.numbers("by_position").any()):
             refuse_another_numbering(scored, tags, positions(len(tags)))
         return self._outcomes(scored, holdout, tags, range(len(tags)))
+
+    def each_answer(self, scored: ScoredRows, rows: Answered, place: slice) -> Columns:
+        """Null for a label that is ignored, and for a score that is NaN."""
+        if "tag_labels" not in scored:
+            return {}
+        both = (
+            to_numpy(scored.part(name, place).combine_chunks()).T.copy() for name in ("tag_labels", "tag_predictions")
+        )
+        labels, predictions = ([pa.array(tag == 1, mask=tag == NO_ANSWER) for tag in tags] for tags in both)
+        return named_answers(self.plan.classes, labels, predictions)
 
 
 def _picks_one_class(sample: Sample) -> bool:

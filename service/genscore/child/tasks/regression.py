@@ -15,7 +15,7 @@ from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.answers import answer_names, has_label_array, label_shape
 from genscore.child.tasks.export_faults import regression_faults, targets_without_leaves
 from genscore.child.tasks.outputs import OutputChoice, choose_output
-from genscore.child.tasks.task import Sample, Task, misfit, shapes_differ
+from genscore.child.tasks.task import Sample, Task, misfit, named_answers, shapes_differ
 from genscore.contract.measurement import Residuals
 from genscore.contract.plan import TaskPlan
 from genscore.errors import blamed, quoted
@@ -26,6 +26,8 @@ from genscore.metrics.sums import values_of
 from genscore_schemas.metrics import TargetScore
 from genscore_schemas.options import Options, asked_task
 
+_MOST_TARGETS_SHOWN = 1000
+"""Each has two columns in the predictions file."""
 _GUESS_ROWS = 20_000
 _SAMPLE_ROWS = 500
 _DEFAULT_TOLERANCE = 0.1
@@ -122,6 +124,15 @@ class Regression(Task[Regressed]):
         if self.plan.targets:
             return {"answer_share": _within(rows.tolerance, labels, predictions).mean(axis=1)}
         return {"label": labels[:, 0], "prediction": predictions[:, 0]}
+
+    def each_answer(self, scored: ScoredRows, rows: Regressed, place: slice) -> Columns:
+        if rows.bands is not None:
+            return {
+                f"prediction:{each}": output for each, output in zip(rows.quantiles, rows.bands[place].T, strict=True)
+            }
+        targets = self.plan.targets or []
+        is_shown = 0 < len(targets) <= _MOST_TARGETS_SHOWN
+        return named_answers(targets, rows.labels[place].T, rows.predictions[place].T) if is_shown else {}
 
     def severity(self, rows: Regressed, which: Selection) -> NDArray[np.floating]:
         return self.losses(rows.take(which))

@@ -2,6 +2,7 @@
 
 import math
 
+from genscore.findings import FindingKind
 from genscore.metrics.disparities import DISPARITIES
 from genscore.render import scales
 from genscore.render.blocks import Depth, Figure, Section, Table
@@ -54,7 +55,7 @@ def shift(report: Report) -> Section | None:
 
 
 def weak_slices(report: Report) -> Section | None:
-    if report.weak_slices is None:
+    if report.weak_slices is None or any(each.code == FindingKind.slices_not_searched.name for each in report.findings):
         return None
     if not report.weak_slices:
         lead = (
@@ -65,13 +66,19 @@ def weak_slices(report: Report) -> Section | None:
     key, rows = headline.task_of(report).weak_slice_metric, []
     for part in report.weak_slices:
         result = MetricResult(key, part.error, part.low, part.high)
-        rows.append([part.description, f"{part.rows:,}", result.metric.spell(part.error), range_of(result)])
-    headings = ["Where", "Rows", capitalized(headline.title_of(key)), "Interval"]
+        figures = f"{part.rows:,}", result.metric.spell(part.error), range_of(result)
+        rows.append([part.description, number(part.all_rows), *figures])
+    headings = ["Where", "All rows", "Rows tested", capitalized(headline.title_of(key)), "Interval"]
     lead = (
         "Where the model does clearly worse than on the other rows. They were searched for in one half of the "
         "holdout; the figures are from the other half."
     )
-    return Section("Weak slices", lead, [Table(headings, rows, longest_text=200)])
+    links = [
+        (f"The rows where {clip(part.description, 200)}", f"weak_slice={place}&full=true")
+        for place, part in enumerate(report.weak_slices, 1)
+        if part.all_rows
+    ]
+    return Section("Weak slices", lead, [Table(headings, rows, longest_text=200)], row_links=links)
 
 
 def mistakes(report: Report) -> Section | None:
