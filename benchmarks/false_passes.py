@@ -1,4 +1,4 @@
-"""How often a model that is exactly on its limit passes, for each metric's bound. docs/metrics.md has the table.
+"""How often a model passes that is exactly on its limit, and one well inside it. docs/metrics.md has the table.
 
 Each setting is a large population, whose own metrics are the truth. Holdouts are drawn from it with replacement.
 
@@ -6,22 +6,30 @@ Each setting is a large population, whose own metrics are the truth. Holdouts ar
 """
 
 import argparse
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
+from genscore.gate.limits import MEASURES
 from genscore.metrics.class_rows import Answered, Cells, Classified, ClassTotals, Scores
+from genscore.metrics.disparities import DISPARITIES, RATES
 from genscore.metrics.estimating import estimate
+from genscore.metrics.quantiles import banded
 from genscore.metrics.regression import Regressed
 from genscore.metrics.sums import sum_part
+from genscore.statistics.choosing import LOGITS, last_to_pass
+from genscore.statistics.estimates import LOW, Rate
 from genscore.tasks import CLASSIFICATION, METRICS, PER_POSITION, REGRESSION
 
 TASK_OF = {Classified: CLASSIFICATION, Answered: PER_POSITION, Regressed: REGRESSION}
 POPULATION = 400_000
 GROUP_ROWS = 10
 RISK, PLANNED_RISK = 0.05, 0.05 / 20
+ROOM = 5
+"""A model is well inside its limit by so many standard deviations of the measured value."""
+ALL_METHODS, WITH_NORMAL = ("hoeffding", "exact", "normal"), ("exact", "normal")
 
 
 @dataclass
@@ -31,6 +39,9 @@ class Setting:
     model: object
     baseline: object = None
     grouped: bool = False
+    slices: object = None
+    """Each row's. With them, the differences and ratios are simulated in the place of the metrics."""
+    methods: tuple = ("exact",)
 
 
 def two_classes(labels, logits):
@@ -42,12 +53,12 @@ def rare_class(random):
     labels = (random.random(POPULATION) < 0.05).astype(np.int32)
     logits = 4 * labels * (random.random(POPULATION) > 0.03) - 2.7 + random.normal(size=POPULATION)
     model = two_classes(labels, 2 * logits)
-    for rows in (500, 2000, 10_000):
-        yield Setting("5% positives, 3% of them hard", rows, model)
+    for rows, methods in ((500, ("exact",)), (2000, ALL_METHODS), (10_000, WITH_NORMAL)):
+        yield Setting("5% positives, 3% of them hard", rows, model, methods=methods)
     yield Setting("The same, lognormal weights", 2000, replace(model, weights=random.lognormal(size=POPULATION)))
     baseline = two_classes(labels, 2 * logits + random.normal(size=POPULATION))
     model = replace(model, changed=baseline.predictions != model.predictions)
-    yield Setting("The same, against a baseline", 2000, model, baseline)
+    yield Setting("The same, against a baseline", 2000, model, baseline, methods=ALL_METHODS)
 
 
 def grouped_rows(random):
@@ -55,7 +66,13 @@ def grouped_rows(random):
     groups = POPULATION // GROUP_ROWS
     labels = (random.random(groups) < 0.3).astype(np.int32).repeat(GROUP_ROWS)
     noise = random.normal(size=groups).repeat(GROUP_ROWS) + 0.5 * random.normal(size=POPULATION)
-    yield Setting("30% positives, in groups of 10", 2000, two_classes(labels, 3 * labels - 1.7 + noise), grouped=True)
+    yield Setting(
+        "30% positives, in groups of 10",
+        2000,
+        two_classes(labels, 3 * labels - 1.7 + noise),
+        grouped=True,
+        methods=ALL_METHODS,
+    )
 
 
 def five_classes(random):
@@ -85,7 +102,7 @@ def positions(random):
         known=3,
         are_tags=False,
     )
-    yield Setting("Masks, 3% of them badly wrong", 200, model)
+    yield Setting("Masks, 3% of them badly wrong", 200, model, methods=ALL_METHODS)
 
 
 def regressor(labels, errors):
@@ -93,29 +110,48 @@ def regressor(labels, errors):
 
 
 def regression(random):
-    labels, normal = random.normal(10, 3, POPULATION), random.normal(size=POPULATION)
+    labels, normal = random.normal(10, 3, POPULATION).clip(min=1), random.normal(size=POPULATION)
     lognormal = np.sign(normal) * random.lognormal(size=POPULATION)
     outliers = normal * np.where(random.random(POPULATION) < 0.01, 10, 1)
     yield Setting("Normal errors", 100, regressor(labels, normal))
     for rows in (100, 1000):
-        yield Setting("Lognormal errors", rows, regressor(labels, lognormal))
-    for rows in (100, 300, 3000):
-        yield Setting("1% of errors ten times as large", rows, regressor(labels, outliers))
+        yield Setting("Lognormal errors", rows, regressor(labels, lognormal), methods=WITH_NORMAL)
+    for rows, methods in ((100, ("exact",)), (300, WITH_NORMAL), (3000, ("exact",))):
+        yield Setting("1% of errors ten times as large", rows, regressor(labels, outliers), methods=methods)
     huge = normal * np.where(np.arange(POPULATION) % 1000 == 0, 30, 1)
     yield Setting("0.1% of errors thirty times as large", 1000, regressor(labels, huge))
     yield Setting("Very skewed labels", 100, regressor(random.lognormal(0, 1.5, POPULATION), normal))
     baseline = regressor(labels, 0.8 * lognormal + random.normal(size=POPULATION))
     model = regressor(labels, lognormal)
     model = replace(model, changed=abs(baseline.predictions - model.predictions)[:, 0] > 1)
-    yield Setting("Lognormal errors, against a baseline", 1000, model, baseline)
+    yield Setting("Lognormal errors, against a baseline", 1000, model, baseline, methods=WITH_NORMAL)
 
 
-FAMILIES = rare_class, grouped_rows, five_classes, positions, regression
+def quantiles(random):
+    centres = random.normal(10, 3, POPULATION)
+    bands = centres[:, None] + [-1.28, 1.28]
+    model = banded(centres + random.normal(size=POPULATION), bands, [0.1, 0.9])
+    yield Setting("Two quantiles, normal errors", 1000, model, methods=ALL_METHODS)
 
 
-def estimates(model, baseline):
+def three_slices(random):
+    """They have 50%, 30% and 20% of the rows, and the scores of each are shifted a little further."""
+    slices = random.choice(3, POPULATION, p=[0.5, 0.3, 0.2])
+    labels = (random.random(POPULATION) < 0.3).astype(np.int32)
+    model = two_classes(labels, 2 * labels - 1 - 0.25 * slices + random.normal(size=POPULATION))
+    yield Setting("30% positives, in three slices", 3000, model, slices=slices)
+
+
+FAMILIES = rare_class, grouped_rows, five_classes, positions, regression, quantiles, three_slices
+
+
+def estimates(model, baseline, slices, method):
     """Of each metric; with a baseline, of its change."""
-    part = sum_part(TASK_OF[type(model)].metrics, model, baseline)
+    if slices is not None:
+        parts = [sum_part(RATES, model.take(np.flatnonzero(slices == code))).metrics for code in np.unique(slices)]
+        pairs = {rate: np.array([(part[rate.name].value, part[rate.name].trials) for part in parts]) for rate in RATES}
+        return {name: each.spread(*pairs[each.rate].T) for name, each in DISPARITIES.items()}
+    part = sum_part(TASK_OF[type(model)].metrics, model, baseline, method=method, gated=METRICS)
     factors = {name: 1 if sums.baseline else 0 for name, sums in part.metrics.items()}
     return {name: estimate(METRICS[name], sums, part, factors[name]) for name, sums in part.metrics.items()}
 
@@ -124,48 +160,100 @@ def draw(setting, random):
     if setting.grouped:
         groups = random.integers(POPULATION // GROUP_ROWS, size=setting.rows // GROUP_ROWS)
         chosen = (groups[:, None] * GROUP_ROWS + np.arange(GROUP_ROWS)).ravel()
-        return replace(setting.model.take(chosen), groups=np.arange(setting.rows) // GROUP_ROWS), None
+        return replace(setting.model.take(chosen), groups=np.arange(setting.rows) // GROUP_ROWS), None, None
     chosen = random.integers(len(setting.model), size=setting.rows)
-    return setting.model.take(chosen), None if setting.baseline is None else setting.baseline.take(chosen)
+    baseline = None if setting.baseline is None else setting.baseline.take(chosen)
+    return setting.model.take(chosen), baseline, None if setting.slices is None else setting.slices[chosen]
 
 
-def simulate(setting, trials, random):
-    """By metric and risk, the share of holdouts that pass; and each metric's guarantee."""
-    truths = {name: found.value for name, found in estimates(setting.model, setting.baseline).items()}
-    passes, guarantees = Counter(), {}
+@dataclass
+class Passes:
+    """The shares of the holdouts that pass."""
+
+    guarantee: str
+    on_the_limit: float
+    well_inside: float
+    at_planned_risk: float
+
+
+def simulate(setting, method, trials, random):
+    """By metric. Under `hoeffding`, only those whose bound is not the same as under `exact`."""
+    truths = estimates(setting.model, setting.baseline, setting.slices, method)
+    drawn = defaultdict(list)
     for _ in range(trials):
-        for name, found in estimates(*draw(setting, random)).items():
-            if found is None:
-                continue
-            guarantees[name] = found.guarantee
-            for risk in (RISK, PLANNED_RISK):
-                if not found.clears(truths[name], METRICS[name].worse, risk, "exact", scale=1):
-                    break
-                passes[name, risk] += 1
-    rates = {name: {risk: passes[name, risk] / trials for risk in (RISK, PLANNED_RISK)} for name in truths}
-    return rates, guarantees
+        for name, found in estimates(*draw(setting, random), method).items():
+            drawn[name] += [found] if found else []
+    if method == "hoeffding":
+        drawn = {name: found for name, found in drawn.items() if depends_on_the_method(found[0], MEASURES[name].worse)}
+    return {
+        name: passes(found, truths[name].value, MEASURES[name].worse, method, trials) for name, found in drawn.items()
+    }
 
 
-def table_row(setting, trials, random):
-    shares, guarantees = simulate(setting, trials, random)
+def depends_on_the_method(found, side):
+    return found.bound(side, RISK, "hoeffding") != found.bound(side, RISK, "exact")
 
-    def rates(guarantee):
-        names = [name for name in shares if guarantees.get(name) == guarantee]
-        return ", ".join(f"`{name}` {shares[name][RISK]:.1%}" for name in names)
 
-    planned = max(share[PLANNED_RISK] for share in shares.values())
-    return f"| {setting.title} | {setting.rows:,} | {rates('strict')} | {rates('approximate')} | {planned:.2%} |"
+def passes(found, truth, side, method, trials):
+    def clearing(among, limit, risk):
+        return [each for each in among if each.clears(limit, side, risk, method, scale=1)]
+
+    inside = clearing(found, truth + side * ROOM * np.std([each.value for each in found]), RISK)
+    wrongly = clearing(inside, truth, RISK)
+    shares = (len(each) / trials for each in (wrongly, inside, clearing(wrongly, truth, PLANNED_RISK)))
+    return Passes(found[0].guarantee_under(method), *shares)
+
+
+def table_row(setting, method, trials, random):
+    results = simulate(setting, method, trials, random)
+
+    def cell(guarantee):
+        named = {name: each for name, each in results.items() if each.guarantee == guarantee}
+        return ", ".join(
+            f"`{name}` {100 * each.on_the_limit:.1f}/{100 * each.well_inside:.0f}" for name, each in named.items()
+        )
+
+    planned = max(each.at_planned_risk for each in results.values())
+    return (
+        f"| {setting.title} | {setting.rows:,} | {method} | {cell('strict')} | {cell('approximate')} | {planned:.2%} |"
+    )
+
+
+def chosen_thresholds(trials, random, rows=10_000, limit=0.9):
+    """For the lowest threshold with that precision: the shares of holdouts that choose a wrong one, and any at all."""
+    labels = random.random(POPULATION) < 0.2
+    logits = 3 * (3 * labels - 1.5 + random.normal(size=POPULATION))
+
+    def precisions(chosen):
+        hits, alarms = (
+            np.sort(-logits[chosen][labels[chosen] == kind]).searchsorted(np.negative(LOGITS)) for kind in (1, 0)
+        )
+        return {
+            logit: Rate(hit / max(1, hit + alarm), hit + alarm)
+            for logit, hit, alarm in zip(LOGITS, hits, alarms, strict=True)
+        }
+
+    def choose(measured):
+        return last_to_pass(LOGITS, lambda logit, share: measured[logit].clears(limit, LOW, RISK * share, "exact", 1))
+
+    truths = precisions(slice(None))
+    choices = list(filter(None, (choose(precisions(random.integers(POPULATION, size=rows))) for _ in range(trials))))
+    return sum(truths[each.candidate].value < limit for each in choices) / trials, len(choices) / trials
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--trials", type=int, default=2000)
     trials = parser.parse_args().trials
-    print("| Data | Rows | Strict | Approximate | Worst at 0.25% |\n|---|---|---|---|---|")
+    print("| Data | Rows | Method | Strict | Approximate | Worst at 0.25% |\n|---|---|---|---|---|---|")
     for seed, family in enumerate(FAMILIES):
         random = np.random.default_rng(seed)
         for setting in list(family(random)):
-            print(table_row(setting, trials, random), flush=True)
+            for method in setting.methods:
+                print(table_row(setting, method, trials, random), flush=True)
+    wrong, found = chosen_thresholds(trials, np.random.default_rng(len(FAMILIES)))
+    shares = f"{100 * wrong:.1f}/{100 * found:.0f}"
+    print(f"| 20% positives, `choose_threshold=lowest` | 10,000 | exact | `precision` {shares} |  |  |")
 
 
 if __name__ == "__main__":

@@ -17,12 +17,12 @@ METRICS_PAGE, GATING_PAGE = (
 
 @pytest.mark.parametrize("name", METRICS)
 def test_every_metric_is_listed_with_its_direction(name):
-    better = "Higher" if METRICS[name].higher_is_better else "Lower"
+    better = "Either" if METRICS[name].either_side else "Higher" if METRICS[name].higher_is_better else "Lower"
     assert re.search(rf"^\| [^|]*`{name}`[^|]*\|[^|]+\| {better} \|", METRICS_PAGE, re.MULTILINE)
 
 
 def test_the_conditions_that_the_manual_shows_are_accepted():
-    shown = re.findall(r"`(\w+(?:\[\w+\])?[<>]=[^`]+)`", METRICS_PAGE + GATING_PAGE)
+    shown = re.findall(r"`([\w()]+(?:\[\w+\])?[<>]=[^`]+)`", METRICS_PAGE + GATING_PAGE)
     assert len(parse_conditions(shown)) >= 7
 
 

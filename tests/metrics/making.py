@@ -97,7 +97,8 @@ def measurement_of(model, baseline=None, weights=None, groups=None, sites=None, 
         SliceCount(column="site", value=f"site {code}", rows=part.rows, correct=0)
         for code, part in enumerate(sums.slices)
     ]
-    return measured(scored(len(model.correct), int((~model.correct).sum())), sums=sums, slices=slices)
+    size = None if groups is None else len(groups) / len(np.unique(groups))
+    return measured(scored(len(model), int((~model.correct).sum()), group_size=size), sums=sums, slices=slices)
 
 
 def check_of(condition, model, baseline=None, weights=None, groups=None, sites=None, **options):

@@ -120,7 +120,7 @@ def test_only_a_check_that_counts_rows_needs_a_tolerance():
 @pytest.mark.parametrize("name", METRICS)
 def test_the_conditions_that_a_refusal_shows_are_accepted(name):
     shown = refusal(f"{name}>").hint.split("'")[1::2]
-    assert {condition.measure for condition in parse_conditions(shown)} == {METRICS[name]}
+    assert {condition.metric for condition in parse_conditions(shown)} == {METRICS[name]}
 
 
 @given(st.lists(st.sampled_from([*METRICS, *"[]<>=*+-. e,01", ">=", "<=", "0.5", "baseline", " in each slice"])))

@@ -96,7 +96,10 @@ def test_bounds(name, value, hoeffding, exact):
 
 def test_every_gate_option_is_checked_and_none_gives_no_gate():
     for name in GATE_LIMITS:
-        assert check(with_everything(), slice_by=["site"], **{name: 1 if name == "max_mec" else 0.5}).name == name
+        assert (
+            check(with_everything(), slice_by=["site"], **{name: 1 if name in ("max_mec", "max_bytes") else 0.5}).name
+            == name
+        )
     assert decide(measured(), Options(method="exact", planned_uses=3)) is None
 
 

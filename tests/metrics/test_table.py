@@ -13,9 +13,10 @@ from genscore import metrics as package
 from genscore import statistics
 from genscore.metrics.estimating import estimate
 from genscore.metrics.metric import BASELINE, Metric
+from genscore.metrics.quantiles import COVERAGE, banded
 from genscore.metrics.sums import sum_part
 from genscore.tasks import METRICS, TASKS
-from tests.metrics.making import binary, regressor, segmenter, tagger
+from tests.metrics.making import binary, segmenter, tagger
 
 ROWS = 400
 MODULES = [
@@ -37,7 +38,7 @@ def classifier(random, noise):
 
 def predictor(random, noise):
     labels = np.arange(ROWS) % 20 + 10.0
-    return regressor(labels, random.normal(labels, noise))
+    return banded(labels, random.normal(labels, noise)[:, None] + [-1, 0, 1], [0.1, 0.5, 0.9])
 
 
 def answers(random, noise):
@@ -62,7 +63,7 @@ def rows_of(task, noise):
 @every_metric
 def test_a_noisier_model_is_worse(task, metric):
     good, poor = (metric.compute(rows_of(task, noise)).value for noise in (0.7, 3))
-    assert good > poor if metric.higher_is_better else good < poor
+    assert metric.either_side or (good > poor if metric.higher_is_better else good < poor)
 
 
 @every_metric
@@ -95,7 +96,8 @@ def test_where_the_request_sets_a_tolerance_it_says_whether_it_depends_on_it(tas
     rows = rows_of(task, 1)
     lenient = rows
     if task.needs_tolerance:
-        lenient = replace(rows, tolerance=99, correct=np.ones(ROWS, bool), changed=np.zeros(ROWS, bool))
+        lenient = replace(rows, tolerance=99, changed=np.zeros(ROWS, bool))
+        lenient = lenient if metric is COVERAGE else replace(lenient, correct=np.ones(ROWS, bool))
     depends = metric.compute(lenient).value != metric.compute(rows).value
     assert depends == (metric.needs_tolerance and task.needs_tolerance)
 

@@ -48,6 +48,8 @@ def of_binary(labels, logits, weights):
         "average_precision": sk.average_precision_score(labels, logits, **weighted),
         "log_loss": sk.log_loss(labels, probabilities, **weighted),
         "brier": sk.brier_score_loss(labels, probabilities, **weighted),
+        "selection_rate": np.average(predicted, weights=weights),
+        "calibration_bias": abs(np.average(probabilities - labels, weights=weights)),
     }
 
 
@@ -104,6 +106,9 @@ def test_regression(seed, rows, weighted, targets):
             "rmse": sk.mean_squared_error(labels, predicted, **weighted) ** 0.5,
             "r2": sk.r2_score(labels, predicted, **weighted),
             "wape": mae / sk.mean_absolute_error(labels, 0 * labels, **weighted),
+            "mape": sk.mean_absolute_percentage_error(labels, predicted, **weighted),
+            "bias": np.average((predicted - labels).mean(axis=1), weights=weights)
+            / sk.mean_absolute_error(labels, 0 * labels, **weighted),
         }
     )
     if targets > 1:
@@ -192,7 +197,10 @@ def test_influences_are_the_slopes_in_each_groups_weight(kind):
     slopes = np.stack([(both_values(weights * (1 + 1e-6 * (groups == each))) - start) / 1e-6 for each in range(12)], -1)
     found = summed(model, baseline, weights, groups).holdout.metrics
     for (name, sums), (own, other) in zip(found.items(), slopes, strict=True):
-        cases = [(sums.influences, own), *([(sums.baseline.influences, own - 0.7 * other)] if sums.baseline else [])]
+        cases = [
+            (sums.influences, own),
+            *([(sums.baseline.influences, own - 0.7 * other)] if sums.baseline and not sums.baseline.alone else []),
+        ]
         for influences, expected in cases:
             powers = [np.polynomial.polynomial.polyval(0.3, each) for each in (influences.squares, influences.cubes)]
             assert powers == pytest.approx([(expected**2).sum(), (expected**3).sum()], rel=1e-3, abs=1e-12), name
@@ -226,7 +234,15 @@ def test_a_row_without_a_score_gets_the_worst():
 def test_what_does_not_apply_is_absent_and_what_has_no_denominator_is_null():
     assert not {"log_loss", "brier"} & metrics(binary([0, 1], [-1, 1], "margin")).keys()
     unnamed = metrics(binary([0, 1], [0.2, 0.9], positive=None))
-    assert unnamed.keys() == {"accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "log_loss", "brier"}
+    assert unnamed.keys() == {
+        "accuracy",
+        "balanced_accuracy",
+        "macro_f1",
+        "roc_auc",
+        "log_loss",
+        "brier",
+        "calibration_bias",
+    }
     no_positives = metrics(binary([0, 0], [0.2, 0.1]))
     null = {name for name, found in no_positives.items() if found is None}
     assert null == {"precision", "recall", "f1", "roc_auc", "average_precision"}

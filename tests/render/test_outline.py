@@ -21,7 +21,7 @@ from genscore.tasks import TASKS
 from genscore_api.cli import terminal
 from genscore_schemas.metrics import TrainBound
 from genscore_schemas.options import Task
-from genscore_schemas.report import Report
+from genscore_schemas.report import Report, Shift
 from tests.local.test_several_answers import identity
 from tests.render.test_metrics import FRAUD, LOGIT, evaluated
 from tests.support import showcase
@@ -30,7 +30,8 @@ from tests.support.measurements import MODEL, measured, reported, scored
 NOT_SHOWN = {
     "is for programs": "Report.schema_version Generalization.reading WeakSlice.columns Capacity.rules",
     "is in a finding or a check's reason": (
-        "Capacity.findings Regression.default_tolerance Check.message Check.rows_needed Check.stopped_by"
+        "Capacity.findings Regression.default_tolerance Check.message Check.rows_needed Check.stopped_by "
+        "Check.higher_is_better"
     ),
     "repeats what is shown": (
         "Gate.method Regression.mae Regression.rmse Regression.r2 Validation.gap HoeffdingInterval.epsilon "
@@ -61,6 +62,8 @@ def reports(tmp_path_factory):
         genscore.evaluate(identity(2), (keyed, np.arange(60) % 2), id="key", baseline_column="old"),
         genscore.evaluate(identity(2), (x, x > 0.2), task="multilabel"),
         genscore.evaluate(identity(2), (x, x + 1), task="regression"),
+        genscore.evaluate(identity(2), (x, x[:, 0] / 2), quantiles=[0.1, 0.9]),
+        reported(measured(train=scored(), shift=[Shift(column="a", psi=0.3)])),
         reported(measured(scored(top_k_correct=900), mec_bits=2000), top_k=2),
     ]
 

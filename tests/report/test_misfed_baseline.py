@@ -47,7 +47,7 @@ def test_a_rare_class_hides_no_misfed_baseline(columns, options, stopped_by):
 def test_a_model_that_ranks_well_is_not_called_a_guess():
     report = gate_on_auc({"a": FAIR, "b": GOOD})
     assert report.metrics["roc_auc"].baseline.value == pytest.approx(roc_auc_score(LABELS, FAIR))
-    assert codes(report) == {"class_never_predicted"}
+    assert codes(report) == {"class_never_predicted", "miscalibrated"}
     assert "another threshold" in report.findings[0].message
 
 

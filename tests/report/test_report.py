@@ -20,7 +20,7 @@ def test_sections_that_do_not_apply_are_null():
     report = reported()
     absent = {name for name, section in report if section is None}
     of_other_tasks = {"regression", "answers", "targets"}
-    of_other_files = {"train", "validation", "baseline"}
+    of_other_files = {"train", "shift", "validation", "baseline"}
     assert absent == of_other_tasks | of_other_files | {"baseline_column", "weight", "slices", "weak_slices", "gate"}
     assert (report.task, report.findings, report.classification.top_k) == ("classification", [], None)
 
@@ -50,6 +50,7 @@ def test_the_other_sets_and_the_baseline():
     bits = 400 * stats.entropy([3, 1], base=2)
     assert dict(report.train) == pytest.approx(
         {"rows": 400, "correct": 380, "error": 0.05, "gap": 0.15, "overlap_rows": 7, "label_bits": bits, "bound": None}
+        | {"g": 380 / 3, "g_information": (bits - 400 * stats.entropy([19, 1], base=2)) / 3}
     )
     assert report.validation.gap == pytest.approx(-0.05)
     baseline = report.baseline

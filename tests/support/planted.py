@@ -27,7 +27,8 @@ def customers(random, rows=ROWS):
 
 def search(table, losses, groups=None):
     sample = Sample(losses.astype(float), groups, is_share=losses.dtype == bool)
-    return weak_slices_in({name: pa.array(cells) for name, cells in table.items()}, sample, confidence=0.95)
+    found = weak_slices_in({name: pa.array(cells) for name, cells in table.items()}, sample, confidence=0.95)
+    return [weak for weak, _ in found]
 
 
 def nothing_weak(kind, seed):

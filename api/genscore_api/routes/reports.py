@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import ConfigDict, Field
 
 from genscore import render
-from genscore.errors import GenscoreError, blamed
+from genscore.errors import GenscoreError
 from genscore.wording import counted
 from genscore_api import problems
 from genscore_api.pages import page_response
@@ -62,7 +62,7 @@ def _check_weak_slice(number: int | None, report: Report) -> None:
     if number and number > len(known):
         raise GenscoreError(
             "invalid_request",
-            f"{blamed('weak_slice')} is {number}, but the rows are known of {counted(len(known), 'weak slice')}.",
+            f"weak_slice is {number}, but the rows are known of {counted(len(known), 'weak slice')}.",
             "They count from 1, in the order of weak_slices. An evaluation with find_slices=true looks for them.",
         )
 

@@ -1,11 +1,7 @@
-"""Choose the lowest or the highest threshold at which the gate's checks pass, with a guarantee that covers the choice.
-
-The candidates are fixed before any row is seen. Each has an equal share of the risk, and a pass hands on all that it
-had to the next one. So a candidate that should not pass does so with no more than the whole risk among them all.
-"""
+"""Choose the lowest or the highest threshold at which the gate's checks pass."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from genscore.child.counting import HoldoutCounter, scoring_of
@@ -21,8 +17,7 @@ from genscore.contract.plan import Plan, Plans, Stage
 from genscore.gate.checks import passes
 from genscore.gate.conditions import conditions_of
 from genscore.metrics.class_rows import Classified
-
-_LOGITS = [step / 10 for step in range(100, -101, -1)]
+from genscore.statistics.choosing import LOGITS, last_to_pass
 
 
 class Choice(NamedTuple):
@@ -36,12 +31,7 @@ def choose_threshold(plans: Plans, scored: Mapping[Stage, ScoredRows], workers: 
     if not options.choose_threshold:
         return Choice(plans)
     trials = _Trials(plans, scored, workers)
-    candidates = trials.candidates[:: 1 if options.choose_threshold == "lowest" else -1]
-    chosen, run = None, 1
-    for threshold in candidates:
-        risk_share = run / len(candidates)
-        has_passed = trials.pass_at(threshold, risk_share)
-        chosen, run = ((threshold, risk_share), run + 1) if has_passed else (chosen, 1)
+    chosen = last_to_pass(trials.candidates[:: 1 if options.choose_threshold == "lowest" else -1], trials.pass_at)
     if chosen is None:
         return Choice(plans)
     threshold, risk_share = chosen
@@ -65,14 +55,14 @@ class _Trials:
         self._train = self._counter.other("train")[1] if plan.options.max_gap is not None else None
 
     @property
-    def candidates(self) -> list[float]:
+    def candidates(self) -> Sequence[float]:
         """On the scale of the report's curves, from the highest down."""
         rows = self._counter.rows
         assert isinstance(rows, Classified)
         assert rows.scores
         if not self._conditions:  # a policy's checks against a champion are dropped while it has none
             return []
-        return [1 / (1 + math.exp(-each)) for each in _LOGITS] if rows.scores.scale == "probability" else _LOGITS
+        return [1 / (1 + math.exp(-each)) for each in LOGITS] if rows.scores.scale == "probability" else LOGITS
 
     def pass_at(self, threshold: float, risk_share: float) -> bool:
         measurement = self._measured(threshold)

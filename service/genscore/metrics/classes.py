@@ -172,7 +172,7 @@ def selection_rate(rows: Classified) -> Statistic | None:
     >>> selection_rate(Classified.of([0, 0, 0, 1], [1, 0, 0, 0])).value
     0.25
     """
-    return mean(rows, lambda block: block.positives().predicted)
+    return mean(rows, lambda block: block.predictions == block.positive)
 
 
 def macro_f1(rows: ClassRows) -> Statistic | None:

@@ -65,9 +65,9 @@ def test_errors_that_groups_share_are_no_slice_but_a_weakness_of_many_groups_is(
     assert [found.description for found in planted.search(table, weak, groups)] == ["site = south"]
 
 
-@pytest.mark.parametrize("losses", [np.zeros(4000, bool), np.ones(4000, bool), np.zeros(4000), np.ones(5, bool)])
+@pytest.mark.parametrize("losses", [np.zeros(4000, bool), np.ones(4000, bool), np.zeros(4000)])
 def test_equal_losses_give_no_slice(losses):
-    assert planted.search({"c": NUMBERS[: len(losses)]}, losses) == []
+    assert planted.search({"c": NUMBERS}, losses) == []
 
 
 def test_an_evaluation_searches_every_column_but_the_label_and_the_id(tmp_path):

@@ -12,12 +12,14 @@ import numpy as np
 import pytest
 from onnx import helper
 
+from tests.docs.test_report import quotes
 from tests.support import samples
+from tests.support.scoring import csv
 
 ROOT = Path(__file__).parents[3]
-RARE_CLASS, REGRESSOR = (
+RARE_CLASS, REGRESSOR, FAIR = (
     (ROOT / "docs" / "how-to" / f"{name}.md").read_text(encoding="utf-8")
-    for name in ("rare-class", "regressor-against-production")
+    for name in ("rare-class", "regressor-against-production", "fair-gate")
 )
 
 
@@ -38,8 +40,7 @@ def test_gating_a_rare_class(tmp_path):
     auc, recall = (first["metrics"][name]["value"] for name in ("roc_auc", "recall"))
     assert f"ROC AUC of {auc:.3f}, but at its own threshold of 0.5 it finds only {recall:.1%}" in RARE_CLASS
     assert (passed, stopped) == (0, 1)
-    quotes = " ".join(line.removeprefix("> ") for line in RARE_CLASS.splitlines() if line.startswith("> "))
-    assert quotes == f"{gated['gate']['checks'][1]['message']} {strict['gate']['checks'][0]['message']}"
+    assert quotes(RARE_CLASS) == f"{gated['gate']['checks'][1]['message']} {strict['gate']['checks'][0]['message']}"
 
 
 def test_gating_a_regressor_that_is_better_overall_but_worse_in_one_region(tmp_path):
@@ -58,3 +59,17 @@ def test_gating_a_regressor_that_is_better_overall_but_worse_in_one_region(tmp_p
     assert [finding["code"] for finding in overall["findings"] if finding["severity"] == "warning"] == []
     (check,) = by_region["gate"]["checks"]
     assert (check["verdict"], check["slice_value"]) == ("fail", "south")
+
+
+def test_a_fair_gate(tmp_path):
+    random = np.random.default_rng(0)
+    label, age = (
+        random.integers(2, size=6000),
+        np.where(np.arange(6000) % 200, random.choice(["young", "old"], 6000), "90+"),
+    )
+    columns = {"a": random.normal(2 * label - 1), "b": random.normal(size=6000), "sex": random.choice(["f", "m"], 6000)}
+    (tmp_path / "holdout.csv").write_bytes(csv(**columns, age_band=age, label=label))
+    (tmp_path / "model.onnx").write_bytes(samples.logistic(0))
+    (stopped, first), (passed, second) = reports(FAIR, tmp_path)
+    assert (stopped, passed, [check["verdict"] for check in first["gate"]["checks"][:2]]) == (1, 0, ["pass", "pass"])
+    assert quotes(FAIR) == " ".join(report["gate"]["checks"][-1]["message"] for report in (first, second))
