@@ -10,6 +10,8 @@ def percent(share: float | None, decimals: int = 1) -> str:
     """A share in percent, with more decimals where fewer would round it to none or all."""
     if share is None:
         return _MISSING
+    if abs(share) >= 1e6:  # as a MAPE is where a label is 0
+        return f"{100 * share:.3g}%"
     while 0 < abs(share) < 1 and round(abs(share) * 100, decimals) in (0, 100) and decimals < 15:
         decimals += 1
     return f"{_trimmed(share * 100, decimals)}%"

@@ -38,12 +38,13 @@ def test_calibration_bias_takes_the_worse_side_of_the_tight_bound(shift, method)
 
 @pytest.mark.parametrize("weights", [None, random.lognormal(size=4000)], ids=["plain", "weighted"])
 def test_a_bias_of_the_other_sign_is_no_gain_on_the_baseline(weights):
-    high, fair, low = (binary(LABELS, LOGITS + shift, "logit") for shift in (0.7, 0, -0.8))
-    verdicts = [
-        check_of("calibration_bias<=baseline", *pair, weights).verdict
-        for pair in ((fair, high), (low, high), (low, fair))
-    ]
-    assert verdicts == ["pass", "inconclusive", "fail"]
+    high, fair, low, twin = (binary(LABELS, LOGITS + shift, "logit") for shift in (0.7, 0, -0.8, 0.01))
+    pairs = (fair, high), (low, high), (low, fair)
+    checks = [check_of("calibration_bias<=baseline+0.001", *pair, weights) for pair in pairs]
+    assert [check.verdict for check in checks] == ["pass", "inconclusive", "fail"]
+    assert checks[0].guarantee == ("strict" if weights is None else "approximate")
+    assert check_of("calibration_bias<=baseline*0.5", fair, high, weights).verdict == "pass"
+    assert check_of("calibration_bias<=baseline+0.06", twin, fair, weights).verdict == "pass"
 
 
 def test_a_change_in_the_selection_rate_is_strict():

@@ -199,7 +199,7 @@ def test_influences_are_the_slopes_in_each_groups_weight(kind):
     for (name, sums), (own, other) in zip(found.items(), slopes, strict=True):
         cases = [
             (sums.influences, own),
-            *([(sums.baseline.influences, own - 0.7 * other)] if sums.baseline and not sums.baseline.alone else []),
+            *([(sums.baseline.influences, own - 0.7 * other)] if sums.baseline else []),
         ]
         for influences, expected in cases:
             powers = [np.polynomial.polynomial.polyval(0.3, each) for each in (influences.squares, influences.cubes)]

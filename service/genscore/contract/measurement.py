@@ -57,8 +57,8 @@ class BaselineSums(Schema):
     """For a condition on the accuracy of grouped rows: the model's right rows less the baseline's."""
     discordant: tuple[int, int] | None = None
     """For a share that pairs strictly: the rows that count only for the model, and only for the baseline."""
-    alone: "MetricSums | None" = None
-    """For an absolute value: the baseline's own sums."""
+    histograms: tuple[list[float], list[float]] | None = None
+    """For an absolute value: of the model's terms less the baseline's, and plus them."""
 
 
 class MetricSums(Schema):

@@ -10,6 +10,7 @@ from genscore.metrics.metric import Measure
 from genscore.statistics.estimates import Guard, Shortage
 from genscore.wording import counted, joined, number, percent, points
 
+_MOST_NAMED = 24
 _GUARDS: dict[Guard | None, str] = {
     None: "the spread among",
     "floor": "the floor for failures too rare to show among",
@@ -76,5 +77,6 @@ def left_out(slices: Sequence[SliceCount]) -> str:
     by_column: dict[str, list[str]] = {}
     for each in slices:
         by_column.setdefault(each.column, []).append(each.value)
-    named = [f"{listed(values)} of {quoted(column)}" for column, values in by_column.items()]
+    most = _MOST_NAMED // max(1, len(by_column))
+    named = [f"{listed(values, most)} of {quoted(column)}" for column, values in by_column.items()]
     return f"; min_slice_rows leaves out {joined(named)}" if named else ""

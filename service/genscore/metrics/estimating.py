@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from genscore.contract.measurement import GroupTable, Influences, MetricSums, PartSums
+from genscore.contract.measurement import BaselineSums, GroupTable, Influences, MetricSums, PartSums
 from genscore.metrics.classes import ACCURACY
 from genscore.metrics.metric import Metric
-from genscore.statistics.absolute import Absolute, Unpaired
+from genscore.statistics.absolute import Absolute, AbsoluteChange
 from genscore.statistics.approximate import DeltaMethod, Support
-from genscore.statistics.betting import SignedMean
+from genscore.statistics.betting import GRID, SignedMean
 from genscore.statistics.estimates import Estimate
 from genscore.statistics.grouped import Grouped
 from genscore.statistics.paired import Increase
@@ -30,9 +30,8 @@ def estimate(metric: Metric[Any], sums: MetricSums, part: PartSums, factor: floa
     if baseline is None or baseline.value is None:
         return None
     value = sums.value - factor * baseline.value
-    if baseline.alone:
-        own, other = (Absolute(_own(metric, each, part.rows)) for each in (sums, baseline.alone))
-        return Unpaired(own, other, factor)
+    if metric.is_absolute:
+        return _absolute_change(metric, sums.value, baseline, factor)
     if baseline.discordant:
         both = round(sums.value * part.rows) - baseline.discordant[0]
         counts = np.array([both, *baseline.discordant, part.rows - both - sum(baseline.discordant)], float)
@@ -52,6 +51,16 @@ def _own(metric: Metric[Any], sums: MetricSums, rows: int) -> Estimate:
     own = _delta_method(metric, sums.value, sums.influences, factor=0)
     lowest = -own.highest if metric.is_absolute else own.lowest
     return by_group(replace(own, lowest=lowest, unseen=sums.unseen, unseen_either_way=metric.either_side), sums.groups)
+
+
+def _absolute_change(metric: Metric[Any], own: float, baseline: BaselineSums, factor: float) -> Estimate:
+    def less(times: float) -> Estimate:
+        value, reach = own - times * (baseline.value or 0), 1 + factor
+        if baseline.histograms and factor == 1:
+            return SignedMean(value, reach * (2 * GRID - 1), np.array(baseline.histograms[times < 0]), -reach, reach)
+        return replace(_delta_method(metric, value, baseline.influences, times), lowest=-reach, highest=reach)
+
+    return AbsoluteChange(less(factor), less(-factor))
 
 
 def by_group(plain: Estimate, table: GroupTable | None, lowest: float = 0, mirrored: bool = False) -> Estimate:

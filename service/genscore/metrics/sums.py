@@ -91,17 +91,26 @@ def _metric_sums(metric: Metric[R], rows: R, baseline_rows: R | None, method: Me
 def _baseline_sums(
     metric: Metric[R], rows: R, statistic: Statistic | None, baseline_rows: R, method: Method
 ) -> BaselineSums:
-    if metric.is_absolute:
-        alone = _metric_sums(metric, baseline_rows, None, method, is_gated=False)
-        return BaselineSums(value=alone.value, alone=alone)
     other = metric.compute(baseline_rows)
     if statistic is None or other is None:
         return BaselineSums(value=other.value if other else None)
-    if metric.pairs_strictly and rows.is_plain and method != "normal":
+    is_strict = rows.is_plain and method != "normal"
+    if metric.pairs_strictly and is_strict:
         own, others = (_terms(each)[0] for each in (statistic, other))
         discordant = np.count_nonzero(own & ~others), np.count_nonzero(others & ~own)
         return BaselineSums(value=other.value, discordant=discordant)
-    return BaselineSums(value=other.value, influences=_paired_influences(rows, statistic, other))
+    histograms = _paired_histograms(statistic, other) if metric.is_absolute and is_strict else None
+    return BaselineSums(value=other.value, influences=_paired_influences(rows, statistic, other), histograms=histograms)
+
+
+def _paired_histograms(statistic: Statistic, baseline: Statistic) -> list[list[float]]:
+    assert statistic.terms
+    assert baseline.terms
+    blocks = [
+        [histogram((own + 1 - other) / 2), histogram((own + other) / 2)]
+        for (own, _), (other, _) in zip(statistic.terms(), baseline.terms(), strict=True)
+    ]
+    return list(np.sum(blocks, axis=0).tolist())
 
 
 def _histogram(statistic: Statistic) -> list[float]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from genscore.statistics.estimates import HIGH, LOW, Estimate, Guard, Shortage, Side, opposite
+from genscore.statistics.estimates import HIGH, LOW, Estimate, Guard, Shortage, Side
 from genscore_schemas.metrics import Guarantee
 from genscore_schemas.options import Method
 
@@ -39,16 +39,22 @@ class Absolute(_Derived):
 
 
 @dataclass(frozen=True)
-class Unpaired(_Derived):
-    """`source` less a multiple of `other`, each of which is bounded with half the risk."""
+class AbsoluteChange(_Derived):
+    """|a| - |b|, from `source`, which is a - b, and `total`, which is a + b. Neither a nor b is measured negative.
 
-    other: Estimate
-    factor: float
+    It is at most max(a - b, -a - b) and at least min(a - b, a + b), whatever the true signs. The measured signs have
+    chosen those two from two pairs, which costs half the risk.
+    """
+
+    total: Estimate
 
     @property
     def value(self) -> float:
-        return self.source.value - self.factor * self.other.value
+        return self.source.value
 
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
-        own = self.source.bound(side, risk / 2, method, scale)
-        return own - self.factor * self.other.bound(opposite(side), risk / 2, method, scale)
+        difference, total = (
+            self.source.bound(side, risk / 2, method, scale),
+            self.total.bound(LOW, risk / 2, method, scale),
+        )
+        return max(difference, -total) if side == HIGH else min(difference, total)

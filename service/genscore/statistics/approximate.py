@@ -64,7 +64,7 @@ class RoughRate(_Approximate):
     """
 
     def guard(self, limit: float, side: Side, risk: float, method: Method) -> Guard | None:
-        return "any_spread"
+        return None if self.shortage(method) else "any_spread"
 
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
         if self.support.shortage(method, scale):

@@ -42,7 +42,7 @@ class TightMean(BoundedMean):
 
 @dataclass(frozen=True)
 class SignedMean(Estimate):
-    """A mean of values from `lowest` to 1, of which `counts` says how many units have each. Any method bounds it so.
+    """A mean of values from `lowest` to `highest`, of which `counts` says how many units have each.
 
     >>> round(SignedMean(0, np.zeros(1), np.array([1000]), lowest=-1).bound(HIGH, 0.05, "hoeffding"), 6)
     0.002991
@@ -52,6 +52,7 @@ class SignedMean(Estimate):
     values: Floats
     counts: Floats
     lowest: float
+    highest: float = 1.0
 
     @property
     def value(self) -> float:
@@ -62,7 +63,7 @@ class SignedMean(Estimate):
         return float(self.counts.sum())
 
     def bound(self, side: Side, risk: float, method: Method, scale: float = 1.0) -> float:
-        width = 1 - self.lowest
+        width = self.highest - self.lowest
         return self.lowest + width * mean_bound((self.values - self.lowest) / width, self.counts * scale, side, risk)
 
 

@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 import pytest
 from scipy import special
 
+from genscore_api.mlflow import outcomes
+from genscore_schemas.evaluation import Evaluation
 from tests.child.test_choosing_a_threshold import HOLDOUT, LABELS, LOGITS
 from tests.support.samples import logistic, table
 from tests.support.service import refusal
@@ -19,6 +21,8 @@ def test_a_chosen_threshold_is_signed_is_one_use_and_stays_with_the_champion(tea
     assert (threshold < 0.4, first["report"]["holdout"]["uses"]) == (True, 1)
     signed = statement_of(team.get(f"/v1/evaluations/{first['id']}/attestation"))
     assert signed["predicate"]["configuration"][0]["annotations"]["options"] == {"threshold": threshold}
+    tags = outcomes.result(Evaluation.model_validate(first), None).tags()
+    assert float(tags["genscore.threshold"]) == threshold
     suite = ElementTree.fromstring(team.get(f"/v1/evaluations/{first['id']}/report.xml").text)
     assert float(suite.find(".//property[@name='threshold']").get("value")) == threshold
 

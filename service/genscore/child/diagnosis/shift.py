@@ -111,15 +111,14 @@ def _bin_counts(train: pa.Array, holdout: pa.Array) -> NDArray[np.float64]:
     numbers = cells.to_numpy() if cells.type != pa.string() else None if cells.null_count else as_numbers(cells)
     if numbers is None:
         return _pooled(_tabled(cells.fill_null("\0").dictionary_encode().indices.to_numpy(), len(train)))
+    with np.errstate(over="ignore"):  # one format keeps more digits than another
+        numbers = numbers.astype(np.float32)
     known = np.sort(numbers[: len(train)])
     known = known[: np.searchsorted(known, np.nan)]
-    distinct = np.unique(known)
-    if len(distinct) <= _MOST_EXACT_NUMBERS:
-        cuts = (distinct[1:] + distinct[:-1]) / 2
-        cuts = cuts if len(distinct) != 1 else np.array([np.nextafter(distinct[0], -np.inf), distinct[0]])
-    else:
-        deciles, times = np.unique_counts(known[(_DECILES * len(known)).astype(int)])
-        cuts = np.union1d(deciles, np.nextafter(deciles[times > 1], -np.inf))  # a common value gets its own bin
+    if len(np.unique(known)) <= _MOST_EXACT_NUMBERS:
+        return _pooled(_tabled(np.unique(numbers, return_inverse=True)[1], len(train)))
+    deciles, times = np.unique_counts(known[(_DECILES * len(known)).astype(int)])
+    cuts = np.union1d(deciles, np.nextafter(deciles[times > 1], -np.inf))  # a common value gets its own bin
     return _tabled(np.where(np.isnan(numbers), len(cuts) + 1, np.searchsorted(cuts, numbers)), len(train))
 
 
