@@ -65,11 +65,8 @@ def _prepared(
 
 def _without_a_threshold(condition: Condition, check: Check) -> Check:
     """Its figures are those of the model's own decisions, on which nobody asked for a verdict."""
-    own = (
-        ""
-        if check.value is None
-        else f"; as the model itself decides, this one has {condition.measure.spell(check.value)}"
-    )
+    value = condition.measure.spell(check.value)
+    own = "" if check.value is None else f"; as the model itself decides, this one measures {value}"
     reason = (
         f"no threshold passes every check that depends on it{own}; "
         "see in the curves what the scores can reach, and add rows or choose other limits"
@@ -113,9 +110,8 @@ class _BoundCheck:
     @property
     def passes(self) -> bool:
         estimates = [estimate for _, estimate in self._sound if self._excess(estimate.value) <= 0]
-        return len(estimates) == len(self.subgroups) and all(
-            self._clears(each, self.holdout.rows) for each in estimates
-        )
+        are_all_inside = len(estimates) == len(self.subgroups)
+        return are_all_inside and all(self._clears(each, self.holdout.rows) for each in estimates)
 
     def result(self) -> Check:
         neediest, rows_needed = self._rows_needed()
@@ -248,12 +244,13 @@ class _BoundCheck:
             )
             return advice + self._other_method(estimate, None)
         advice = f"the same result would pass on a holdout of {counted(rows_needed, 'row')}"
-        growth, is_a_part = rows_needed / self.holdout.rows, subgroup.rows < self.holdout.rows
+        is_a_part = subgroup.rows < self.holdout.rows
         if is_a_part:
             own_rows = math.ceil(rows_needed * subgroup.rows / self.holdout.rows)
             advice += f", {own_rows:,} of them in that {'slice' if subgroup.slice else 'class'}"
         if self._is_grouped:
-            advice += f"{',' if is_a_part else ''} in {counted(math.ceil(round(estimate.rows * growth, 6)), 'group')}"
+            groups = 1 + int(estimate.rows * (rows_needed - 1) / self.holdout.rows)  # the rows are already rounded up
+            advice += f"{',' if is_a_part else ''} in {counted(groups, 'group')}"
         return advice + self._other_method(estimate, rows_needed)
 
     def _other_method(self, estimate: Estimate, rows_needed: int | None) -> str:

@@ -58,7 +58,9 @@ def _subgroup(
     if found is None:
         whose = "" if sums.value is None else " for the baseline"
         doubt = f"{title} has no value{whose}, since {metric.undefined}; "
-        doubt += "add rows there, or leave small slices out with min_slice_rows" if sliced else _MEND
+        doubt += (
+            "add rows there, or leave small slices out with min_slice_rows" if sliced and metric.has_ends else _MEND
+        )
     elif sums.empty_classes:
         doubt = f"{title} is a mean over classes, and there are no rows of {listed(sums.empty_classes)}; "
         doubt += "add some, or gate on the classes that have rows one by one"
