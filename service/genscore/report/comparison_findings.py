@@ -22,6 +22,8 @@ _NOTABLE_GAP = 0.05
 _NOTABLE_SHARE_OF_GUESS = 0.1
 # For a regressor without a tolerance, from this many times the training set's MAE.
 _NOTABLE_RATIO = 1.25
+# A column's population stability index, if all its holdout values lie beyond the training set's, is 8.3.
+_INDEX_WITHOUT_OVERLAP = 8
 
 
 class _Gap(NamedTuple):
@@ -79,12 +81,24 @@ def _shifted(report: Report, train: Scoring, holdout: Scoring) -> Iterator[Raise
     gap = _gap(report, worse=holdout, better=train)
     if gap and _is_notable(report, train, holdout):
         columns = listed([each.column for each in report.shift or ()], most=3)
+        figures = f"{gap.better} {gap.title} in training, {gap.worse} here"
+        rest = (
+            ", but new base rates alone do not explain the gap or rule out overfitting"
+            if _is_of_base_rates(report)
+            else ""
+        )
         yield found(
             FindingKind.shifted,
             f"The {gap.title} is {gap.better} on the training set but {gap.worse} on the holdout, and the two differ "
-            f"in {columns} (see shift). If the holdout is like the data to come, train on such data.",
-            cause=f"the data has shifted in {columns} ({gap.better} {gap.title} in training, {gap.worse} here)",
+            f"in {columns} (see shift){rest}. If the holdout is like the data to come, train on such data.",
+            cause=f"the data has shifted in {columns} ({figures}){rest}",
         )
+
+
+def _is_of_base_rates(report: Report) -> bool:
+    """New base rates cannot shift any column further than they shift the label. A counter always differs."""
+    overlapping = [each.column for each in report.shift or () if each.psi < _INDEX_WITHOUT_OVERLAP]
+    return report.classification is not None and overlapping[:1] == [report.interpretation.label]
 
 
 def _is_notable(report: Report, train: Scoring, holdout: Scoring) -> bool:

@@ -99,3 +99,13 @@ def test_a_gap_is_called_overfitting_only_where_nothing_has_shifted(moved):
     report = score(sign_of(0), csv(**holdout), train=csv(**train))
     assert codes(report) & {"overfit", "shifted"} == {"shifted" if moved else "overfit"}
     assert ("overfit" in render.html(report), "has shifted in 'b'" in report.summary) == (not moved, bool(moved))
+
+
+def test_new_base_rates_are_no_excuse_for_a_gap_that_remains_at_the_same_rates():
+    def rows(start, positive_share, wrong_share):
+        label, wrong = np.random.default_rng(start).random((2, 2000)) < [[positive_share], [wrong_share]]
+        return csv(a=np.where(label ^ wrong, 1, -1), b=start + np.arange(2000), label=label * 1)
+
+    report = score(sign_of(0), rows(5000, 0.7, 0.3), train=rows(0, 0.2, 0.01))
+    assert [each.column for each in report.shift] == ["b", "label", "a"]
+    assert "new base rates alone do not explain the gap" in report.summary
