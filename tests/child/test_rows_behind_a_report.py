@@ -107,3 +107,11 @@ def test_up_to_100_tags(tmp_path, tags, columns):
     scores = np.random.default_rng(0).normal(size=(9, tags))
     score(passing_on(tags), npz(x=scores, y=scores > 0.5), tmp_path / "rows", task="multilabel")
     assert read(tmp_path / "rows").filter(like=":").shape == (9, columns)
+
+
+def test_the_tags_of_a_long_file_stay_with_their_rows(tmp_path):
+    scores = np.random.default_rng(0).normal(size=(140_000, 3))
+    score(passing_on(3), npz(x=scores, y=scores > 0.5), tmp_path / "rows", task="multilabel")
+    found = pd.read_parquet(io.BytesIO(b"".join(render.predictions_parquet(tmp_path / "rows"))))
+    assert np.array_equal(found.filter(like="label:"), scores > 0.5)
+    assert np.array_equal(found.filter(like="prediction:"), scores > 0)

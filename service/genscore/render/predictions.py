@@ -1,6 +1,7 @@
 """The stored predictions as a CSV or Parquet file for people to open. Both are made a batch at a time."""
 
 import io
+import json
 from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
@@ -10,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
+from genscore.contract.answer_columns import PREFIXES, TAGS, named_answers, unpacked_tags
+
 _BATCH_ROWS = 65_536
+_TAGGED_BATCH_ROWS = 8192
 _BATCH_CELLS = 2**21
 _BASIC_COLUMNS = ("label", "prediction", "correct", "answer_share")
 _FULL_COLUMNS = (*_BASIC_COLUMNS, "source", "id", "score", "baseline_prediction")
 _SLICE_PREFIX = "slice:"
 _WEAK_PREFIX = "weak_slice:"
-_ANSWER_PREFIXES = ("label:", "prediction:")
 
 _FORMULA = r"^([\t\r\n]|\s*[-=+@\x{FF0D}\x{FF1D}\x{FF0B}\x{FF20}])"  # Excel also takes the full-width signs
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -58,20 +61,25 @@ def _batches(path: Path, full: bool, correct: bool | None, weak_slice: int | Non
     filters = {name: value for name, value in wanted.items() if value is not None}
     with parquet.ParquetFile(path, pre_buffer=False) as file:
         headings = _headings(file.schema_arrow.names, full)
+        tags = [name for name in file.schema_arrow.names if full and name.startswith(TAGS)]
+        batch_rows = _TAGGED_BATCH_ROWS if tags else min(_BATCH_ROWS, _BATCH_CELLS // len(headings))
         first_row = 1
-        for stored in file.iter_batches(min(_BATCH_ROWS, _BATCH_CELLS // len(headings)), columns=[*headings | filters]):
-            rows = np.arange(first_row, first_row + len(stored))
+        for stored in file.iter_batches(batch_rows, columns=[*headings | filters, *tags]):
+            columns = {"row": np.arange(first_row, first_row + len(stored))}
             first_row += len(stored)
-            batch = pa.record_batch(
-                [rows, *(_as_shown(name, stored[name]) for name in headings)], ["row", *headings.values()]
-            )
-            kept = [pc.equal(stored[name], value) for name, value in filters.items()]
+            columns |= {heading: stored[name] for name, heading in headings.items()}
+            for name in tags:
+                columns |= _each_tag(json.loads(name.removeprefix(TAGS)), stored[name])
+            batch, kept = pa.record_batch(columns), [pc.equal(stored[name], value) for name, value in filters.items()]
             yield batch.filter(reduce(pc.and_, kept)) if kept else batch
 
 
-def _as_shown(name: str, column: pa.Array) -> pa.Array:
-    """A tag is stored in one bit, and shown as the 0 or 1 that a holdout has."""
-    return column.cast(pa.int8()) if name.startswith(_ANSWER_PREFIXES) and column.type == pa.bool_() else column
+def _each_tag(names: list[str], packed: pa.Array) -> dict[str, pa.Array]:
+    width = packed.type.byte_width
+    bits = np.frombuffer(packed.buffers()[1], np.uint8, len(packed) * width, packed.offset * width)
+    answers, unanswered = unpacked_tags(bits.reshape(-1, width), len(names))
+    columns = [pa.array(values, mask=mask) for values, mask in zip(answers, unanswered, strict=True)]
+    return named_answers(names, columns[: len(names)], columns[len(names) :])
 
 
 def _headings(stored: list[str], full: bool) -> dict[str, str]:
@@ -80,8 +88,9 @@ def _headings(stored: list[str], full: bool) -> dict[str, str]:
     for name in stored:
         if full and name.startswith(_SLICE_PREFIX):
             column = name.removeprefix(_SLICE_PREFIX)
-            headings[name] = name if column in ("row", *_FULL_COLUMNS, *stored) else column
-        elif full and name.startswith((_WEAK_PREFIX, *_ANSWER_PREFIXES)):
+            is_taken = column in ("row", *_FULL_COLUMNS, *stored) or column.startswith(PREFIXES)
+            headings[name] = name if is_taken else column
+        elif full and name.startswith((_WEAK_PREFIX, *PREFIXES)):
             headings[name] = name
     return headings
 

@@ -1,5 +1,7 @@
 """Any number of tags for each row, each with a score of its own."""
 
+import json
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -34,7 +36,8 @@ from genscore.child.tasks.tag_lists import (
     tag_codes,
     tag_pairs,
 )
-from genscore.child.tasks.task import Sample, misfit, named_answers, shapes_differ
+from genscore.child.tasks.task import Sample, misfit, shapes_differ
+from genscore.contract.answer_columns import TAGS, packed_tags
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, listed, private, quoted
 from genscore.gate.conditions import tolerance_required
@@ -127,7 +130,7 @@ class Multilabel(SeveralAnswers):
         columns = answer_columns(labels, predictions, predictions == NO_ANSWER, _NO_AND_YES)
         columns["cells"] = cell_column(labelled & predicted, labelled, predicted)
         if len(self.plan.classes) <= _MOST_TAGS_SHOWN:
-            columns |= {"tag_labels": labels.astype(np.int8), "tag_predictions": predictions.astype(np.int8)}
+            columns["tag_bits"] = packed_tags(labels, predictions)
         if self.plan.may_be_one_class:
             columns |= {"one_label": labelled.sum(axis=1) == 1, "one_prediction": predicted.sum(axis=1) == 1}
         if self.plan.lists_tags and not self.options.classes:
@@ -151,14 +154,11 @@ class Multilabel(SeveralAnswers):
         return self._outcomes(scored, holdout, tags, range(len(tags)))
 
     def each_answer(self, scored: ScoredRows, rows: Answered, place: slice) -> Columns:
-        """Null for a label that is ignored, and for a score that is NaN."""
-        if "tag_labels" not in scored:
+        if "tag_bits" not in scored:
             return {}
-        both = (
-            to_numpy(scored.part(name, place).combine_chunks()).T.copy() for name in ("tag_labels", "tag_predictions")
-        )
-        labels, predictions = ([pa.array(tag == 1, mask=tag == NO_ANSWER) for tag in tags] for tags in both)
-        return named_answers(self.plan.classes, labels, predictions)
+        bits = to_numpy(scored.part("tag_bits", place).combine_chunks())
+        column = pa.Array.from_buffers(pa.binary(bits.shape[1]), len(bits), [None, pa.py_buffer(bits)])
+        return {TAGS + json.dumps(self.plan.classes): column}
 
 
 def _picks_one_class(sample: Sample) -> bool:

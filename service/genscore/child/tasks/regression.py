@@ -15,7 +15,8 @@ from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.answers import answer_names, has_label_array, label_shape
 from genscore.child.tasks.export_faults import regression_faults, targets_without_leaves
 from genscore.child.tasks.outputs import OutputChoice, choose_output
-from genscore.child.tasks.task import Sample, Task, misfit, named_answers, shapes_differ
+from genscore.child.tasks.task import Sample, Task, misfit, shapes_differ
+from genscore.contract.answer_columns import named_answers
 from genscore.contract.measurement import Residuals
 from genscore.contract.plan import TaskPlan
 from genscore.errors import blamed, quoted

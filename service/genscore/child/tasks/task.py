@@ -1,7 +1,7 @@
 """What a task must offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic
 
@@ -154,22 +154,12 @@ class Task(ABC, Generic[R]):
         """For the predictions file, as text or floats: `label`, `prediction` and any `score`; or `answer_share`."""
 
     def each_answer(self, scored: ScoredRows, rows: R, place: slice) -> Columns:
-        """For the predictions file, where a row has a few answers that have names: see `named_answers`."""
+        """For the predictions file, where a row has a few answers that have names: see `answer_columns`."""
         return {}
 
     @abstractmethod
     def severity(self, rows: R, which: Selection) -> NDArray[np.floating]:
         """Higher for the mistakes that a reader should see first."""
-
-
-def named_answers(names: Sequence[str], labels: Iterable[Any], predictions: Iterable[Any]) -> Columns:
-    """`label:NAME` and `prediction:NAME`, from a column for each name. Namesakes are told apart by their places."""
-    if len(set(names)) < len(names):
-        names = [f"{name} ({place})" for place, name in enumerate(names, 1)]
-    columns: Columns = {}
-    for name, label, prediction in zip(names, labels, predictions, strict=True):
-        columns |= {f"label:{name}": label, f"prediction:{name}": prediction}
-    return columns
 
 
 def misfit(option: str, reason: str, hint: str | None = None) -> GenscoreError:
