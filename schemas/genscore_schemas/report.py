@@ -24,6 +24,8 @@ class ModelInfo(Schema):
     bytes: int
     producer: str
     opset: int | None
+    weight_types: dict[str, float] = {}
+    """The share of the parameters that has each element type, such as float32 or int8. It has no part in MEC."""
 
 
 class Score(Schema):
@@ -117,6 +119,8 @@ class Regression(Schema):
     """Up to 500 (label, prediction) pairs, for plotting."""
     default_tolerance: bool = False
     """No `tolerance` was given, so it is a tenth of the labels' standard deviation."""
+    quantiles: list[float] | None = None
+    """Those that the outputs stand for. A row is then correct if they cover its label, whatever the tolerance."""
 
 
 class Validation(Score):
@@ -135,6 +139,17 @@ class Train(Validation):
     """The size of a lookup table of the training labels; null for regression."""
     bound: TrainBound | None = None
     """What the training error alone proves. Null where that is no better than a guess, or does not hold."""
+    g: float | None = None
+    g_information: float | None = None
+    """These two are as in `generalization`, on the distinct training points. They do not depend on the holdout."""
+
+
+class Shift(Schema):
+    """A column whose values are distributed otherwise in the holdout than in the training set."""
+
+    column: str
+    psi: float
+    """The population stability index."""
 
 
 class Comparison(Schema):
@@ -155,6 +170,7 @@ class Baseline(Comparison):
 
     digest: Digest
     mec_bits: int
+    weight_types: dict[str, float] = {}
 
 
 class BaselineColumn(Comparison):
@@ -179,6 +195,8 @@ class WeakSlice(Schema):
     """A filter, such as `region = APAC and tenure < 12`."""
     columns: list[str]
     rows: int
+    all_rows: int | None = None
+    """The rows of the whole holdout that the filter matches."""
     error: float
     """The share that is wrong; for regression, the mean absolute error."""
     low: float | None
@@ -234,6 +252,8 @@ class Report(Schema):
     targets: list[TargetScore] | None = None
     """For a regression with several targets: the result for each."""
     train: Train | None
+    shift: list[Shift] | None = None
+    """With `train` and a table: up to 10 columns, the most shifted first."""
     validation: Validation | None
     baseline: Baseline | None
     baseline_column: BaselineColumn | None = None

@@ -26,7 +26,10 @@ class Outcome(Schema):
 
     error: float | None = None
     g: float | None = None
+    train_g: float | None = None
     mec_bits: int | None = None
+    threshold: float | None = None
+    """The one that `choose_threshold` has chosen."""
     metrics: dict[str, float] = {}
     """A tag each, so that MLflow can search by them."""
     checks: str | None = None
@@ -77,7 +80,9 @@ def result(evaluation: Evaluation, policy: TagPolicy | None) -> Outcome:
     outcome = Outcome(
         error=report.holdout.error,
         g=report.generalization.g,
+        train_g=report.train.g if report.train else None,
         mec_bits=report.capacity.mec_bits,
+        threshold=report.interpretation.chosen_threshold,
         # MLflow allows no brackets in a tag's key, so a metric of one class appears only among the checks.
         metrics={name: metric.value for name, metric in report.metrics.items() if metric and "[" not in name},
         checks=_checks(report.gate.checks) if report.gate else None,

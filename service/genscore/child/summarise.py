@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import onnxruntime
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from genscore.child.counting import HoldoutCounter
 from genscore.child.datasets import Categories
-from genscore.child.diagnosis import find_weak_slices
+from genscore.child.diagnosis import Search, find_weak_slices
+from genscore.child.diagnosis.shift import Side, find_shift
 from genscore.child.feeding.fingerprints import Hashes
 from genscore.child.feeding.observations import feeding_findings, feeding_notes
 from genscore.child.feeding.preparing import described
@@ -28,14 +29,16 @@ from genscore.child.tallies.runs import find_runs
 from genscore.child.tallies.sketches import sketch_ids, sketch_points
 from genscore.child.tallies.slices import read_slices, slices_of
 from genscore.child.tasks.task import Task
+from genscore.child.thresholds import choose_threshold
 from genscore.contract.measurement import HoldoutCounts, Measurement, Points, Runs
 from genscore.contract.plan import Plan, Plans, Stage
+from genscore.findings import FindingKind
 from genscore.metrics.rows import Rows
 from genscore.sandbox import cpu_name
 from genscore.statistics.estimates import independent_rows
 from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import Interpretation
-from genscore_schemas.report import Runtime, WeakSlice
+from genscore_schemas.report import Runtime, Shift
 
 _VERSIONS = {
     "python": platform.python_version(),
@@ -46,6 +49,7 @@ _VERSIONS = {
 
 class Summariser:
     def __init__(self, planner: Planner, plans: Plans, scored: Mapping[Stage, ScoredRows]) -> None:
+        plans, self._threshold_risk = choose_threshold(plans, scored, planner.workers)
         self._planner, self._plans, self._scored = planner, plans, scored
         self._plan, self._workers = plans.stages["holdout"], planner.workers
         self._counter = HoldoutCounter(plans, scored)
@@ -55,9 +59,10 @@ class Summariser:
         """Also writes the holdout's predictions. `started` is when the evaluation began, by `time.perf_counter`."""
         plans, plan, scored, rows = self._plans, self._plan, self._scored["holdout"], self._rows
         slices = read_slices(scored, plan.slice_columns)
+        search = self._search() if plan.options.find_slices else None
         counting = self._workers.submit(self._counter.counts, slices)
         predictions = Predictions(self._task, scored, rows)
-        predictions.write(predictions_path, self._counter.baseline, slices)
+        predictions.write(predictions_path, self._counter.baseline, slices, search.members if search else [])
         mistakes, runs, relabelling = predictions.mistakes(), self._runs(), self._task.relabelling(rows)
         counts = counting.result()  # before the hashes are read, so that the two do not take their memory together
         hashes = digests.point_hashes(scored, rows)
@@ -70,7 +75,7 @@ class Summariser:
         counts_copies = plan.options.check_names and (ids or points).distinct < independent_rows(counts.holdout)
         return Measurement(
             task=plan.task.name,
-            model=plans.model.info,
+            model=plans.model.info.model_copy(update={"weight_types": plans.model.capacity.weight_types}),
             capacity=plans.model.capacity,
             input_width=plan.feeding.width,
             holdout_digest=self._planner.files.holdout.digest,
@@ -85,9 +90,10 @@ class Summariser:
             **(self._train() if "train" in self._scored else {}),
             validation=self._counter.other("validation")[0] if "validation" in self._scored else None,
             mistakes=mistakes,
-            weak_slices=self._weak_slices() if plan.options.find_slices else None,
+            weak_slices=search.weak_slices if search else None,
             runs=runs,
             relabelling=relabelling,
+            threshold_risk=self._threshold_risk,
             interpretation=interpretation(plans, self._scored, self._task.notes),
             findings=all_findings(plans, self._scored, self._counter.tasks),
             runtime=Runtime(
@@ -114,21 +120,37 @@ class Summariser:
         """The fields of the measurement that come from the training set."""
         scored, (scoring, rows) = self._scored["train"], self._counter.other("train")
         bits = digests.description_bits(self._planner.files.model, self._plan.options, len(rows))
-        if bits and count_distinct(_identities(scored, rows), rows.correct, None, self._workers).distinct < len(rows):
+        points = ids = count_distinct(digests.point_hashes(scored, rows), rows.correct, None, self._workers)
+        if bits and "id_hash" in scored:
+            ids = count_distinct(scored.numbers("id_hash"), rows.correct, None, self._workers)
+        if ids.distinct < len(rows):
             bits = None  # repeated rows support no bound
         leaked = leaked_rows(self._scored["holdout"], scored)
         return {
+            "shift": self._shift(rows),
             "train": scoring,
+            "train_points": points,
             "description_bits": bits,
             "overlap_rows": np.count_nonzero(leaked),
             "overlap_by_class": np.bincount(self._task.strata(self._rows)[leaked]).tolist(),
         }
 
-    def _weak_slices(self) -> list[WeakSlice]:
+    def _shift(self, train: Rows) -> list[Shift] | None:
+        def side(role: Literal["holdout", "train"], rows: Rows) -> Side:
+            plan = self._plans.stages[role]
+            return Side(self._planner.dataset(role, plan.options), plan.feeding.columns, rows)
+
+        return find_shift(side("train", train), side("holdout", self._rows), self._workers)
+
+    def _search(self) -> Search:
         options, rows = self._plan.options, self._rows
         dataset = self._planner.dataset("holdout", options)
         barred, losses = columns_with_a_role(dataset), self._task.losses(rows)
-        return find_weak_slices(dataset, barred, rows.correct, losses, rows.groups, options.confidence, self._workers)
+        search = find_weak_slices(dataset, barred, rows.correct, losses, rows.groups, options.confidence, self._workers)
+        if search.obstacle:
+            message = f"The search for weak slices did not run: {search.obstacle}. Name slices yourself in slice_by."
+            self._task.findings.append(FindingKind.slices_not_searched.found(message))
+        return search
 
     def _runs(self) -> Runs | None:
         rows, task = self._rows, self._task
@@ -157,7 +179,7 @@ def interpretation(plans: Plans, rows: Mapping[Stage, ScoredRows], task_notes: l
         own = _reading_notes(other, rows[stage]) if stage != "holdout" else []
         if stage == "baseline":  # it reads the same file as the model
             own = [note for note in own if note not in told]
-            if (plan.options.threshold, other.options.threshold) != (None, None):
+            if plan.options.cuts_scores or other.options.cuts_scores:
                 own.append(f"The prediction is {other.task.prediction}.")
         notes += [f"In {stage}: {note}" for note in own]
     return Interpretation(
@@ -168,6 +190,7 @@ def interpretation(plans: Plans, rows: Mapping[Stage, ScoredRows], task_notes: l
         output=plan.outputs[0],
         prediction=plan.task.prediction,
         threshold=plan.task.threshold,
+        threshold_chosen=plan.options.choose_threshold is not None and plan.options.threshold is not None,
         classes=None if plan.task.class_origin == "unlisted" else plan.task.classes,
         batch_size=plan.batching.batch_size,
         notes=notes,

@@ -8,7 +8,7 @@ from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import Interpretation
 from genscore_schemas.metrics import AnswerScore, ScoreScale, TargetScore, ThresholdPoint
 from genscore_schemas.options import Task
-from genscore_schemas.report import Mistake, ModelInfo, Runtime, WeakSlice, WrongRow
+from genscore_schemas.report import Mistake, ModelInfo, Runtime, Shift, WeakSlice, WrongRow
 
 
 class Influences(Schema):
@@ -27,9 +27,38 @@ class Influences(Schema):
     1 - c, lowest power first, so that any c can be bounded later and two close models lose no digits."""
 
 
+class GroupTable(Schema):
+    """For a share of grouped rows: how many `groups` have each pair of a denominator and a numerator."""
+
+    sizes: list[int]
+    totals: list[int]
+    groups: list[int]
+
+
+class GroupTables(Schema):
+    """Those of the gate options that are set, which count rows whatever their weights. The totals are right rows."""
+
+    holdout: GroupTable
+    classes: list[GroupTable] = []
+    slices: list[GroupTable] = []
+    gains: GroupTable | None = None
+    """The model's right rows less the baseline's."""
+
+
+class RareClass(Schema):
+    label: str
+    rows: int
+
+
 class BaselineSums(Schema):
     value: float | None
     influences: Influences | None = None
+    groups: GroupTable | None = None
+    """For a condition on the accuracy of grouped rows: the model's right rows less the baseline's."""
+    discordant: tuple[int, int] | None = None
+    """For a share that pairs strictly: the rows that count only for the model, and only for the baseline."""
+    histograms: tuple[list[float], list[float]] | None = None
+    """For an absolute value: of the model's terms less the baseline's, and plus them."""
 
 
 class MetricSums(Schema):
@@ -38,6 +67,13 @@ class MetricSums(Schema):
     value: float | None
     trials: float | None = None
     """The independent units behind a bound that needs only a count."""
+    fewest_trials: float | None = None
+    """For a mean over classes: the units that it would have if every class were as small as the rarest."""
+    histogram: list[float] | None = None
+    """For a mean of values from 0 to 1: how many lie at each of some even steps."""
+    groups: GroupTable | None = None
+    rarest: RareClass | None = None
+    """The rarest class that it rests on. This and `groups` are only for a metric that a condition limits."""
     influences: Influences | None = None
     unseen: float = 0.0
     """How far errors that the holdout has not shown would move the value, per share of the data that has them."""
@@ -57,6 +93,8 @@ class PartSums(Schema):
 
 class BinSums(Schema):
     rows: int
+    share: float
+    """Of all rows, by weight."""
     predicted: float
     observed: float
     effective_rows: float | None
@@ -73,6 +111,7 @@ class Sums(Schema):
     holdout: PartSums
     slices: list[PartSums] = []
     """In the order of the measurement's slices."""
+    groups: GroupTables | None = None
     positive_class: str | None = None
     score_correlation: float | None = None
     """Spearman's, with the baseline's scores. Only for a condition on disagreement, and scores that really differ."""
@@ -118,6 +157,7 @@ class Residuals(Schema):
     guess_share: float
     """The share of rows that the best constant prediction gets right. A long holdout's is from a sample."""
     sample: list[tuple[float, float]]
+    quantiles: list[float] | None = None
     tolerance: float
     """The one in force: the request's, or else a tenth of the labels' standard deviation."""
 
@@ -152,6 +192,7 @@ class BaselineCount(Schema):
 
     digest: Digest | None = None
     mec_bits: int | None = None
+    weight_types: dict[str, float] = {}
     column: str | None = None
     scoring: Scoring
     only_model_wrong: int
@@ -200,6 +241,7 @@ class Measurement(Schema):
     """With `id`: the distinct ids in the place of distinct pairs."""
     slices: list[SliceCount] = []
     train: Scoring | None = None
+    train_points: Points | None = None
     overlap_rows: int | None = None
     overlap_by_class: list[int] = []
     """With one class for each row: `overlap_rows` in the order of the holdout's classes."""
@@ -214,6 +256,9 @@ class Measurement(Schema):
     runs: Runs | None = None
     """Set only where there are far more than chance allows."""
     relabelling: Relabelling | None = None
+    threshold_risk: float | None = None
+    """With `choose_threshold`: the share of the risk at which the chosen one passed. None if none did."""
+    shift: list[Shift] | None = None
     description_bits: int | None = None
     """The compressed length of the model and its options; None where the training rows could not support a bound."""
     interpretation: Interpretation

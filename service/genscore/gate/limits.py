@@ -1,14 +1,17 @@
-"""A condition, and the nine gate options as conditions that count rows, whatever their weights."""
+"""A condition, and the gate options as conditions that count rows, whatever their weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
-from genscore.contract.measurement import Measurement, SliceCount
+from genscore.contract.measurement import GroupTable, Measurement, RareClass, SliceCount
 from genscore.errors import quoted
 from genscore.findings import NO_CHECKS, Checks
 from genscore.metrics.classes import ACCURACY, RECALL
-from genscore.metrics.metric import BASELINE, FROM_ZERO, SHARE, SHARE_RIGHT, Measure, Range
+from genscore.metrics.disparities import DISPARITIES, Disparity
+from genscore.metrics.estimating import by_group
+from genscore.metrics.metric import BASELINE, FROM_ZERO, SHARE, SHARE_RIGHT, Measure, Metric, Range
 from genscore.statistics.estimates import Estimate, Rate, error, independent_rows
 from genscore.statistics.paired import Increase
 from genscore.tasks import METRICS
@@ -28,6 +31,9 @@ class Subgroup:
     slice: SliceCount | None = None
     compared: tuple[float, float] | None = None
     """The model's value and the baseline's, where the estimate is the first less a multiple of the second."""
+    rarest: RareClass | None = None
+    among: str | None = None
+    """In words, the rows that its bound's width comes from, if those are neither all of its own nor a class."""
 
 
 @dataclass(frozen=True)
@@ -51,16 +57,29 @@ class Condition:
     factor: float = 0
     class_label: str | None = None
     in_each_slice: bool = False
+    column: str | None = None
+    """The one whose slices it is about, if it is not about those of all `slice_by`."""
     from_counts: Callable[[Measurement], list[Subgroup] | ExactValue] | None = None
     """Marks a condition that counts rows. The others read the metrics' sums, which follow `weight`."""
     needs_tolerance: bool = False
     kind: Checks = NO_CHECKS
     """For the warnings that stop this one gate option."""
+    of_the_files: bool = False
+    """Whether it limits something that the model's answers have no part in."""
+
+    @property
+    def metric(self) -> Metric[Any]:
+        """For a condition of `require`: the metric whose sums it reads."""
+        return self.measure.rate if isinstance(self.measure, Disparity) else METRICS[self.measure.name]
+
+    @property
+    def follows_threshold(self) -> bool:
+        return not (self.of_the_files or self.measure.reads_scores)
 
     @property
     def key(self) -> str:
         """Its name among the sums and in `report.metrics`."""
-        return self.measure.name if self.class_label is None else f"{self.measure.name}[{self.class_label}]"
+        return self.metric.name if self.class_label is None else f"{self.metric.name}[{self.class_label}]"
 
     @property
     def needs_baseline(self) -> bool:
@@ -72,46 +91,62 @@ def where(part: SliceCount) -> str:
 
 
 def _error(measurement: Measurement) -> list[Subgroup]:
-    return [Subgroup("the error", measurement.holdout.rows, Rate.wrong(measurement.holdout))]
+    wrong = by_group(Rate.wrong(measurement.holdout), _groups(measurement), mirrored=True)
+    return [Subgroup("the error", measurement.holdout.rows, wrong)]
 
 
 def _accuracy(measurement: Measurement) -> list[Subgroup]:
-    return [Subgroup("the accuracy", measurement.holdout.rows, Rate.right(measurement.holdout))]
+    right = by_group(Rate.right(measurement.holdout), _groups(measurement))
+    return [Subgroup("the accuracy", measurement.holdout.rows, right)]
 
 
 def _recalls(measurement: Measurement) -> list[Subgroup]:
-    counts = measurement.holdout.classes
+    counts, tables = measurement.holdout.classes, measurement.sums.groups
+    classes = [each for each in (counts.classes if counts else []) if each.rows]
     return [
         Subgroup(
             f"the recall of class {quoted(each.label)} ({counted(each.rows, 'row')})",
             each.rows,
-            Rate.right(each),
+            by_group(Rate.right(each), tables.classes[place] if tables else None),
             class_label=each.label,
         )
-        for each in (counts.classes if counts else [])
-        if each.rows
+        for place, each in enumerate(classes)
     ]
 
 
 def _slice_errors(measurement: Measurement) -> list[Subgroup]:
-    parts = measurement.slices
-    return [Subgroup(f"the error {where(each)}", each.rows, Rate.wrong(each), slice=each) for each in parts]
+    tables = measurement.sums.groups
+    return [
+        Subgroup(
+            f"the error {where(each)}",
+            each.rows,
+            by_group(Rate.wrong(each), tables.slices[place] if tables else None, mirrored=True),
+            slice=each,
+        )
+        for place, each in enumerate(measurement.slices)
+    ]
 
 
 def _gap(measurement: Measurement) -> list[Subgroup]:
     holdout, train = measurement.holdout, measurement.train
     if train is None:
         return []
-    return [Subgroup("the error minus the training error", holdout.rows, Rate.wrong(holdout, less=error(train)))]
+    gap = by_group(Rate.wrong(holdout, less=error(train)), _groups(measurement), mirrored=True)
+    return [Subgroup("the error minus the training error", holdout.rows, gap)]
 
 
 def _increase(measurement: Measurement) -> list[Subgroup]:
-    holdout, baseline = measurement.holdout, measurement.baseline
+    holdout, baseline, tables = measurement.holdout, measurement.baseline, measurement.sums.groups
     if baseline is None:
         return []
     lost, gained = baseline.only_model_wrong / holdout.rows, baseline.only_baseline_wrong / holdout.rows
-    increase = Increase(lost, gained, independent_rows(holdout))
+    plain = Increase(lost, gained, independent_rows(holdout))
+    increase = by_group(plain, tables.gains if tables else None, lowest=-1, mirrored=True)
     return [Subgroup("the error", holdout.rows, increase, compared=(error(holdout), error(baseline.scoring)))]
+
+
+def _groups(measurement: Measurement) -> GroupTable | None:
+    return measurement.sums.groups.holdout if measurement.sums.groups else None
 
 
 def _g(measurement: Measurement) -> ExactValue:
@@ -125,6 +160,10 @@ def _g(measurement: Measurement) -> ExactValue:
 def _mec_bits(measurement: Measurement) -> ExactValue:
     bits = measurement.capacity.mec_bits
     return ExactValue(bits, f"the capacity is {counted(bits, 'bit')}{_if_estimated(measurement)}")
+
+
+def _bytes(measurement: Measurement) -> ExactValue:
+    return ExactValue(measurement.model.bytes, f"the model has {counted(measurement.model.bytes, 'byte')}")
 
 
 def _overlap(measurement: Measurement) -> ExactValue | list[Subgroup]:
@@ -145,6 +184,7 @@ _GAP = _lower_is_better("gap", "error minus the training error", Range(-1, 1, is
 _INCREASE = _lower_is_better("error_increase", "error minus the baseline's", replace(SHARE_RIGHT, lowest=-1))
 _OVERLAP = _lower_is_better("overlap", "overlap with the training set", SHARE)
 _CAPACITY = _lower_is_better("mec_bits", "capacity", FROM_ZERO)
+_SIZE = _lower_is_better("bytes", "size", FROM_ZERO)
 _G = Measure("g", "G", FROM_ZERO, higher_is_better=True)
 
 _of_right_rows = partial(Condition, needs_tolerance=True)
@@ -159,8 +199,13 @@ GATE_OPTIONS = {
         _of_right_rows("max_error_increase", 0, _INCREASE, from_counts=_increase, factor=1),
         _of_right_rows("min_g", 0, _G, from_counts=_g, kind=Checks.MIN_G),
         Condition("min_recall", 0, RECALL, from_counts=_recalls, kind=Checks.MIN_RECALL),
-        Condition("max_mec", 0, _CAPACITY, from_counts=_mec_bits, kind=Checks.MAX_MEC),
-        Condition("max_overlap", 0, _OVERLAP, from_counts=_overlap),
+        Condition("max_mec", 0, _CAPACITY, from_counts=_mec_bits, kind=Checks.MAX_MEC, of_the_files=True),
+        Condition("max_bytes", 0, _SIZE, from_counts=_bytes, of_the_files=True),
+        Condition("max_overlap", 0, _OVERLAP, from_counts=_overlap, of_the_files=True),
     )
 }
-MEASURES: dict[str, Measure] = {**METRICS, **{each.measure.name: each.measure for each in GATE_OPTIONS.values()}}
+MEASURES: dict[str, Measure] = {
+    **METRICS,
+    **DISPARITIES,
+    **{each.measure.name: each.measure for each in GATE_OPTIONS.values()},
+}

@@ -5,12 +5,25 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.contract.measurement import MetricSums
 from genscore.metrics.class_rows import Classified
 from genscore.metrics.classes import POSITIVE_CLASS
-from genscore.metrics.metric import FROM_ZERO, ZERO_TO_ONE, Metric, Need, Statistic, changed, mean, strict
+from genscore.metrics.metric import (
+    FROM_ZERO,
+    SHARE,
+    ZERO_TO_ONE,
+    Metric,
+    Need,
+    Statistic,
+    bounded_mean,
+    changed,
+    counted,
+    mean,
+)
 from genscore.metrics.rows import Floats, Sizes, places
 from genscore.metrics.sorted_scores import ScoreOrder
 from genscore.statistics.approximate import RoughRate, Support
+from genscore.statistics.betting import GRID, SignedMean
 from genscore.statistics.estimates import BoundedMean
 from genscore_schemas.metrics import ScoreScale
 
@@ -37,6 +50,7 @@ def _has_probabilities(rows: Classified) -> bool:
 SCORES = Need("scores", _has_positive_scores, is_of_scores=True)
 ALL_SCORES = Need("scores for 2 to 100 classes", _has_all_scores, is_of_scores=True)
 PROBABILITIES = Need("probabilities or logits, not margins or labels alone", _has_probabilities, is_of_scores=True)
+_ONE_CLASS_SCORED = Need("two classes or a positive class", _has_positive_scores, is_of_scores=True)
 TWO_CLASSES = Need("two classes", _has_two_classes)
 
 
@@ -54,7 +68,7 @@ def roc_auc(rows: Classified) -> Statistic | None:
     return Statistic(
         value=order.auc,
         influences=order.auc_influences,
-        rests_on=lambda: rows.sizes(order.is_positive.view(np.uint8), 2),
+        rests_on=partial(_both_kinds, rows, order),
         trials=min(order.positives.total, order.negatives.total),
     )
 
@@ -71,7 +85,7 @@ def average_precision(rows: Classified) -> Statistic | None:
     return Statistic(
         value=order.average_precision,
         influences=order.average_precision_influences,
-        rests_on=lambda: rows.size_of(order.is_positive),
+        rests_on=rows.positive_size,
         trials=order.positives.total,
     )
 
@@ -92,8 +106,36 @@ def brier(rows: Classified) -> Statistic | None:
     >>> brier(Classified.of([0, 1], [0, 1], [0.5, 1.0])).value
     0.125
     """
-    found = mean(rows, lambda block: np.square(1 - label_probabilities(block)))
-    return changed(found, rests_on=partial(_labelled_classes, rows))
+    return mean(rows, lambda block: np.square(1 - label_probabilities(block)))
+
+
+def calibration_bias(rows: Classified) -> Statistic | None:
+    """|mean probability of the positive class - its share of the rows|
+
+    >>> calibration_bias(Classified.of([0, 1], [0, 0], [0.25, 0.25])).value
+    0.25
+    """
+    found = mean(rows, _excess_probabilities)
+    if found is None:
+        return None
+    sign = -1 if found.value < 0 else 1
+    return changed(
+        found,
+        value=abs(found.value),
+        influences=lambda: (sign * block for block in found.influences()),
+        terms=lambda: ((0.5 + sign / 2 * _excess_probabilities(block), np.ones(1, bool)) for block in rows.blocks),
+    )
+
+
+def _excess_probabilities(rows: Classified) -> Floats:
+    """A row without a score is as far off as it can be."""
+    assert rows.scores
+    assert rows.scores.positive is not None
+    is_positive = rows.labels == rows.scored_class
+    excess = probabilities(rows.scores.positive, rows.scores.scale) - is_positive
+    unscored = np.isnan(excess)
+    excess[unscored] = 1 - 2 * is_positive[unscored]
+    return np.asarray(excess)
 
 
 def probabilities(scores: NDArray[np.floating], scale: ScoreScale) -> Floats:
@@ -118,6 +160,12 @@ def _labelled_classes(rows: Classified) -> Sizes:
     return rows.sizes_of([0, 1] if rows.known == 2 else rows.totals.labelled > 0)
 
 
+def _both_kinds(rows: Classified, order: ScoreOrder) -> Sizes:
+    """The rows of the class that the scores speak for, after all others."""
+    other = rows.classes[1 - rows.scored_class] if len(rows.classes) == 2 else None
+    return rows.sizes(order.is_positive.view(np.uint8), 2)._replace(labels=[other, rows.classes[rows.scored_class]])
+
+
 def _one_against_the_rest(rows: Classified) -> Statistic | None:
     """For each class of the model that has rows."""
     has_rows = rows.totals.labelled > 0
@@ -140,8 +188,13 @@ def _one_against_the_rest(rows: Classified) -> Statistic | None:
     )
 
 
-def _like_a_share_of_the_positives(value: float, positives: float, rows: int) -> RoughRate:
+def _like_a_share_of_the_positives(sums: MetricSums, rows: int) -> RoughRate:
+    value, positives = counted(sums)
     return RoughRate(value, positives, Support(units=rows, effective_units=rows, class_rows=positives))
+
+
+def _signed_mean(sums: MetricSums, rows: int) -> SignedMean:
+    return SignedMean(counted(sums)[0], 2 * GRID - 1, np.array(sums.histogram), lowest=-1)
 
 
 ROC_AUC = Metric(
@@ -152,7 +205,7 @@ ROC_AUC = Metric(
     needs=(ALL_SCORES,),
     compute=roc_auc,
     undefined="there are no two classes to tell apart",
-    from_count=strict(BoundedMean),
+    from_count=lambda sums, rows: BoundedMean(*counted(sums)),
 )
 AVERAGE_PRECISION = Metric(
     "average_precision",
@@ -172,7 +225,17 @@ BRIER = Metric(
     higher_is_better=False,
     needs=(TWO_CLASSES, PROBABILITIES),
     compute=brier,
-    from_count=strict(BoundedMean),
+    from_count=bounded_mean,
+)
+CALIBRATION_BIAS = Metric(
+    "calibration_bias",
+    "calibration bias",
+    SHARE,
+    higher_is_better=False,
+    needs=(PROBABILITIES, _ONE_CLASS_SCORED),
+    compute=calibration_bias,
+    from_count=_signed_mean,
+    is_absolute=True,
 )
 
-OF_SCORES = (ROC_AUC, AVERAGE_PRECISION, LOG_LOSS, BRIER)
+OF_SCORES = (ROC_AUC, AVERAGE_PRECISION, LOG_LOSS, BRIER, CALIBRATION_BIAS)

@@ -153,6 +153,10 @@ class Task(ABC, Generic[R]):
     def shown(self, rows: R, which: Selection) -> Columns:
         """For the predictions file, as text or floats: `label`, `prediction` and any `score`; or `answer_share`."""
 
+    def each_answer(self, scored: ScoredRows, rows: R, place: slice) -> Columns:
+        """For the predictions file, where a row has a few answers that have names: see `answer_columns`."""
+        return {}
+
     @abstractmethod
     def severity(self, rows: R, which: Selection) -> NDArray[np.floating]:
         """Higher for the mistakes that a reader should see first."""
