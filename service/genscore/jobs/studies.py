@@ -59,6 +59,8 @@ def _report(evaluation: Evaluation) -> Report:
 
 
 def _task(report: Report) -> str:
+    if report.regression and report.regression.quantiles:
+        return f"regression of the quantiles {report.regression.quantiles}"
     return f"regression with tolerance {report.regression.tolerance}" if report.regression else report.task
 
 

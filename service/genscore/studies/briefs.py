@@ -57,4 +57,5 @@ def _results(report: Report) -> list[MetricResult]:
         fitting = ["roc_auc", "average_precision", "f1", *fitting]
     # Disagreement is with each evaluation's own baseline, and says nothing of which model is better.
     keys = [key for key in dict.fromkeys((*fitting, "error", *report.metrics)) if key != DISAGREEMENT.name]
+    keys = [key for key in keys if not headline.metric_of(key).either_side]  # neither end of these is the better one
     return list(filter(None, (headline.measured(report, key) for key in keys)))

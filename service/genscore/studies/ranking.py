@@ -192,7 +192,7 @@ def _comparable(contender: Contender, reference: Contender, metric: str) -> bool
     # The same table is another test with other images, or with other labels left unscored.
     if (contender.images, contender.options.ignore_label) != (reference.images, reference.options.ignore_label):
         return False
-    if contender.options.split != reference.options.split:
+    if (contender.options.split, contender.options.quantiles) != (reference.options.split, reference.options.quantiles):
         return False
     same_class = contender.stored.positive_class == reference.stored.positive_class
     return metric == "error" or (contender.options.weight == reference.options.weight and same_class)
