@@ -65,8 +65,9 @@ def start(request: StartRequest, progress: OnProgress) -> Started:
         if shards:
             return answer(outcome=Split(plans=plans, shards=[*shards, *kept_shards]), unkept_baseline=None)
         rows = {stage: rows.get(stage) or ScoredRows([paths[stage]]) for stage in plans.stages}
+        holdout = scorers["holdout"].source
         del scorers  # and with them the models, whose memory the next step can use
-        measurement = Summariser(planner, plans, rows).summarise(request.predictions, started)
+        measurement = Summariser(planner, plans, rows, holdout).summarise(request.predictions, started)
         is_slow = seconds.get("baseline", 0) * planner.workers.threads > _CPU_SECONDS_WORTH_KEEPING
         return answer(outcome=measurement, unkept_baseline=plans.stages["baseline"] if is_slow else None)
 

@@ -42,17 +42,13 @@ class Scorer:
         return self.source.dataset
 
 
-def selection_for(dataset: Dataset, feeding: Feeding, task: type[Task[Any]], named_labels: bool = False) -> Selection:
+def selection_for(dataset: Dataset, feeding: Feeding, task: type[Task[Any]], named_labels: bool) -> Selection:
     return Selection(
         tensors=tensors_for(feeding, dataset),
         numeric_label=task.reads_numbers(dataset),
         several_labels=task.has_several_labels(dataset),
         named_labels=named_labels,
     )
-
-
-def read_batches(dataset: Dataset, feeding: Feeding, task: type[Task[Any]], workers: Workers) -> Iterator[Batch]:
-    return BatchSource(dataset, selection_for(dataset, feeding, task), workers).batches()
 
 
 def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, float | None]]:

@@ -18,10 +18,11 @@ from genscore.child.diagnosis.shift import Side, find_shift
 from genscore.child.feeding.fingerprints import Hashes
 from genscore.child.feeding.observations import feeding_findings, feeding_notes
 from genscore.child.feeding.preparing import described
+from genscore.child.parsed_batches import BatchSource
 from genscore.child.plan import Planner
 from genscore.child.predictions import Predictions
 from genscore.child.recheck import recheck_findings
-from genscore.child.score import columns_with_a_role, read_batches
+from genscore.child.score import columns_with_a_role
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies import digests
 from genscore.child.tallies.points import count_distinct, first_copies, leaked_rows
@@ -48,7 +49,11 @@ _VERSIONS = {
 
 
 class Summariser:
-    def __init__(self, planner: Planner, plans: Plans, scored: Mapping[Stage, ScoredRows]) -> None:
+    def __init__(
+        self, planner: Planner, plans: Plans, scored: Mapping[Stage, ScoredRows], holdout: BatchSource | None = None
+    ) -> None:
+        """`holdout` is for a child that has it open already."""
+        self._holdout = holdout
         plans, self._threshold_risk = choose_threshold(plans, scored, planner.workers)
         self._planner, self._plans, self._scored = planner, plans, scored
         self._plan, self._workers = plans.stages["holdout"], planner.workers
@@ -162,8 +167,8 @@ class Summariser:
         return find_runs(errors, task.strata(rows), task.sort_keys(rows), self._features)
 
     def _features(self) -> Iterator[Sequence[NDArray[Any]]]:
-        dataset = self._planner.dataset("holdout", self._plan.options)
-        return (batch.tensors for batch in read_batches(dataset, self._plan.feeding, type(self._task), self._workers))
+        source = self._holdout or self._planner.source("holdout", self._plan)
+        return (batch.tensors for batch in source.batches())
 
 
 def _identities(scored: ScoredRows, rows: Rows) -> Hashes:

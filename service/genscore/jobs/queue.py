@@ -52,6 +52,10 @@ class Queue:
         self._serializer = DBOSPortableJSONSerializer()  # the default is pickle
         self._wakers = ThreadPoolExecutor(max(1, 2 * settings.slots), "queue")
         self._background: list[str] = []
+        # DBOS documents this table. Its own call to list a workflow takes thirty times as long.
+        schema = "dbos" if database.is_postgres else None
+        workflows = sa.table("workflow_status", sa.column("workflow_uuid"), sa.column("status"), schema=schema)
+        self._status = sa.select(workflows.c.status).where(workflows.c.workflow_uuid == sa.bindparam("id"))
         self._client = DBOSClient(
             system_database_engine=database.engine,
             serializer=self._serializer,
@@ -187,16 +191,15 @@ class Queue:
 
         Its `get_result` would wait for ever on a workflow that has been forgotten meanwhile.
         """
-        give_up_at = time.monotonic() + _SECONDS_TO_END
-        with suppress(error.DBOSException):
-            while self._is_pending(workflow_id) and time.monotonic() < give_up_at:
-                time.sleep(0.005)
+        give_up_at, pause = time.monotonic() + _SECONDS_TO_END, 0.001
+        with suppress(UnavailableError):
+            while time.monotonic() < give_up_at:
+                time.sleep(pause)
+                pause *= 1.5
+                with self._database.transaction() as connection:
+                    if connection.scalar(self._status, {"id": workflow_id}) != "PENDING":
+                        break
         self.wake()
-
-    def _is_pending(self, workflow_id: str) -> bool:
-        return bool(
-            DBOS.list_workflows(workflow_ids=[workflow_id], status="PENDING", load_input=False, load_output=False)
-        )
 
 
 def _workflow_id(job_id: str, shard: int | None) -> str:

@@ -63,7 +63,7 @@ class Service:
         self.peers.beat()
         self._heartbeat = upkeep.repeat(self.peers.beat, BEAT_SECONDS, self._drained)
         self.queue.start(self._worker.run)
-        self._subscriptions.enter_context(self.store.signals.listening("queued", self.queue.wake))
+        self._subscriptions.enter_context(self.store.signals.listening("queued", self._worker.look_for_work))
         upkeep.repeat(self._worker.publish_progress, _POLL_SECONDS, self._drained)
         recover = partial(upkeep.recover_from_dead_peers, self.store, self.queue, self.peers)
         upkeep.repeat(recover, BEAT_SECONDS, self.draining)
@@ -124,15 +124,16 @@ class Service:
             listening(f"deleted {job.id}", wake),
             listening(f"stalled {job.id}", stalled.set),
         ):
-            while True:
+            while not job.finished:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), _POLL_SECONDS)
                 changed.clear()
                 giving_up = stalled.is_set() or time.monotonic() > self._waiting_ends_at
                 current = await asyncio.to_thread(self.store.jobs.get, job.id)
                 if current is None:
                     raise GenscoreError("not_found", f"{job.id} was deleted before it finished.", "Send it again.")
-                if current.finished:
-                    return current
-                if giving_up:
+                job = current
+                if giving_up and not job.finished:
                     reason = "cannot use its storage" if stalled.is_set() else "is shutting down"
                     raise GenscoreError(
                         "unavailable",
@@ -140,5 +141,4 @@ class Service:
                         "Send the request again. With the same Idempotency-Key, an evaluation carries on instead of "
                         "starting anew.",
                     )
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), _POLL_SECONDS)
+        return job

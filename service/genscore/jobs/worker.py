@@ -65,6 +65,11 @@ class Worker:
                 if self._interrupted or not self._queue.is_assigned_here(job_id, shard):
                     raise Interrupted
 
+    def look_for_work(self) -> None:
+        """Unless every slot is taken: the queue looks again whenever a job ends."""
+        if len(self._in_slots) < self._settings.slots:
+            self._queue.wake()
+
     def publish_progress(self) -> None:
         """Store each running job's progress, and stop those that were deleted, finished or taken over."""
         for run in self._runs.copy():

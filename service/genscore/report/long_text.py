@@ -18,6 +18,8 @@ def with_bounded_text(report: Report) -> Report:
 
 
 def _bounded(value: Any, longest: int) -> Any:
+    if value is None or isinstance(value, int | float):
+        return value
     if isinstance(value, str):
         return _cut(value, longest)
     if isinstance(value, list):

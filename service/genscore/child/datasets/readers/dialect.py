@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -192,8 +193,10 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
 
 
-def _sample(syntax: Syntax, content: str) -> list[Row]:
-    return list(islice((row for row in syntax.rows(content) if row.span), header.SAMPLE_ROWS))
+@lru_cache(maxsize=1)
+def _sample(syntax: Syntax, content: str) -> Sequence[Row]:
+    """The syntax that is tried last is usually the one that is chosen."""
+    return tuple(islice((row for row in syntax.rows(content) if row.span), header.SAMPLE_ROWS))
 
 
 def _plausibility(rows: Sequence[Row], labels: set[str]) -> tuple[bool, float]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 
@@ -21,16 +21,18 @@ _LONGEST_NAME = 1000
 _WORDS_OF_A_SENTENCE = 3
 
 
-@dataclass(frozen=True)
+@dataclass
 class Row:
     first_line: int
     last_line: int
     cells: Sequence[str]
+    span: int = field(init=False)
+    """The number of cells up to the last one that is filled; 0 for a blank row."""
 
-    @cached_property
-    def span(self) -> int:
-        """The number of cells up to the last one that is filled; 0 for a blank row."""
-        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1].strip()), 0)
+    def __post_init__(self) -> None:
+        self.span = len(self.cells)
+        while self.span and not self.cells[self.span - 1].strip():
+            self.span -= 1
 
     @property
     def filled(self) -> list[str]:
@@ -45,6 +47,8 @@ class Row:
 
     def repeats(self, names: "Row") -> bool:
         """Whether this is the header again, as in files that were joined. A header of numbers could also be data."""
+        if self.span and bare(self.cell(0)) != bare(names.cell(0)):
+            return False
         same = all(bare(self.cell(at)) == bare(names.cell(at)) for at in range(max(self.span, names.span)))
         return same and len(names.numbers) < len(names.filled)
 
