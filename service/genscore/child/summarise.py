@@ -67,8 +67,9 @@ class Summariser:
         search = self._search() if plan.options.find_slices else None
         counting = self._workers.submit(self._counter.counts, slices)
         predictions = Predictions(self._task, scored, rows)
+        # These sort, so they come first, while the other thread still has the metrics that take no memory.
+        runs, mistakes, relabelling = self._runs(), predictions.mistakes(), self._task.relabelling(rows)
         predictions.write(predictions_path, self._counter.baseline, slices, search.members if search else [])
-        mistakes, runs, relabelling = predictions.mistakes(), self._runs(), self._task.relabelling(rows)
         counts = counting.result()  # before the hashes are read, so that the two do not take their memory together
         hashes = digests.point_hashes(scored, rows)
         rows_digest = digests.rows_digest(hashes)
