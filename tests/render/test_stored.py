@@ -78,5 +78,5 @@ def test_a_check_gets_back_what_it_rests_on(make):
 
 def test_grouped_rows_are_ranked_at_another_confidence():
     stored = as_in_1_0_0(reported(measured(scored(1000, 200, group_size=10)), group="patient", confidence=0.99))
-    interval = contender("old", brief_of(read(stored), Options()), Options(), 0.9).entry.error_interval
+    interval = contender("old", brief_of(read(stored)), Options(), 0.9).entry.error_interval
     assert (interval.hoeffding.epsilon, interval.exact) == (pytest.approx(math.sqrt(math.log(20) / 200)), None)

@@ -9,7 +9,6 @@ import pytest
 from scipy.special import expit
 
 from genscore.studies.pairs import PairedTest, stored_rows
-from genscore_schemas.options import Options
 from tests.support.scoring import graph, node, npz, passing_on, score
 
 RANDOM = np.random.default_rng(0)
@@ -25,7 +24,7 @@ METRICS = ["roc_auc", "log_loss", "brier"]
 def evaluated(tmp_path):
     def evaluate(name, model, x, classes=("ok", "fraud")):
         report = score(model, npz(x=x, y=LABELS), tmp_path / name, classes=list(classes))
-        return name, stored_rows(report, Options())
+        return name, stored_rows(report)
 
     return evaluate
 

@@ -78,7 +78,7 @@ def _ranked(
             with prefixed(f"With the model {quoted(name)}: "):
                 report = evaluation.evaluate(files, options, predictions[name], control, History(uses=len(models)))
             named = options.model_copy(update={"name": name})
-            contenders.append(contender(name, brief_of(report, options), named, options.confidence))
+            contenders.append(contender(name, brief_of(report), named, options.confidence))
         query = RankingQuery(confidence=options.confidence, metric=metric)
         return rank_holdout(report.holdout.digest, contenders, query, lambda name: nullcontext(predictions[name]))
 

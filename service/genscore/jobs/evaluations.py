@@ -16,7 +16,7 @@ from genscore.storage.uses import latest_options
 from genscore.storage.verdicts import VerdictRecords, covering
 from genscore.studies.briefs import Brief, brief_of
 from genscore_schemas.evaluation import Evaluation, EvaluationPage, EvaluationQuery
-from genscore_schemas.options import GATE_LIMITS, Options
+from genscore_schemas.options import GATE_LIMITS
 from genscore_schemas.policy import Overruling
 from genscore_schemas.report import Report
 
@@ -84,7 +84,7 @@ class Evaluations:
         whole = job if job.result else self._store.jobs.get(job.id)
         if whole is None:  # it has just been deleted
             return None
-        brief = brief_of(upgraded(whole.result_as(Report)), Options.model_validate(job.options))
+        brief = brief_of(upgraded(whole.result_as(Report)))
         with suppress(UnavailableError):  # a full disk must not stop reading
             self._store.jobs.keep_brief(job.id, brief)
         return brief

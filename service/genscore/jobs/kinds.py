@@ -128,7 +128,7 @@ def _report(work: Work, measurement: Measurement) -> None:
         record=record,
         build=lambda history: evaluation.report(measurement, options, history),
         follow=lambda connection, report: record_pass(connection, job, report),
-        brief=lambda report: brief_of(report, options),
+        brief=brief_of,
     )
     work.succeed(conclusion, with_output=True)
 

@@ -124,16 +124,15 @@ class Service:
             listening(f"deleted {job.id}", wake),
             listening(f"stalled {job.id}", stalled.set),
         ):
-            while not job.finished:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), _POLL_SECONDS)
+            while True:
                 changed.clear()
                 giving_up = stalled.is_set() or time.monotonic() > self._waiting_ends_at
                 current = await asyncio.to_thread(self.store.jobs.get, job.id)
                 if current is None:
                     raise GenscoreError("not_found", f"{job.id} was deleted before it finished.", "Send it again.")
-                job = current
-                if giving_up and not job.finished:
+                if current.finished:
+                    return current
+                if giving_up:
                     reason = "cannot use its storage" if stalled.is_set() else "is shutting down"
                     raise GenscoreError(
                         "unavailable",
@@ -141,4 +140,5 @@ class Service:
                         "Send the request again. With the same Idempotency-Key, an evaluation carries on instead of "
                         "starting anew.",
                     )
-        return job
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), _POLL_SECONDS)

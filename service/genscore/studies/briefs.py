@@ -11,7 +11,7 @@ from genscore_schemas.base import Schema
 from genscore_schemas.capacity import Basis
 from genscore_schemas.evaluation import Headline
 from genscore_schemas.gate import Verdict
-from genscore_schemas.options import Options, Task
+from genscore_schemas.options import Task
 from genscore_schemas.report import Holdout, Report
 
 # A model that calls every row positive has the best recall, so these alone make a poor ranking.
@@ -34,7 +34,7 @@ class Brief(Schema):
     stored: StoredRows
 
 
-def brief_of(report: Report, options: Options) -> Brief:
+def brief_of(report: Report) -> Brief:
     return Brief(
         headline=headline.headline(report),
         holdout=report.holdout,
@@ -47,7 +47,7 @@ def brief_of(report: Report, options: Options) -> Brief:
         verdict=report.gate.verdict if report.gate else None,
         warnings=sorted({finding.code for finding in report.findings if finding.severity == "warning"}),
         results={each.key: (each.value, each.low, each.high) for each in _results(report)},
-        stored=stored_rows(report, options),
+        stored=stored_rows(report),
     )
 
 

@@ -54,7 +54,7 @@ class StoredRows(Schema):
         return _classified(self.classes, self.positive_class, self.scale, table)
 
 
-def stored_rows(report: Report, options: Options) -> StoredRows:
+def stored_rows(report: Report) -> StoredRows:
     """The file has no weights, one score at most, and of several answers only whether all were right."""
     stored = StoredRows(metrics={ERROR.name: report.holdout.error})
     if classification := report.classification:
@@ -67,7 +67,7 @@ def stored_rows(report: Report, options: Options) -> StoredRows:
             scale=classification.curves.scale if classification.curves else None,
         )
     has_one_answer = classification or (report.regression and not report.targets)
-    if not has_one_answer or options.weight is not None:
+    if not has_one_answer or report.weight is not None:
         return stored
     rows, *_ = stored.read(_NO_ROWS)
     computable = (each.name for each in TASKS[report.task].metrics if each.applies_to(rows))
