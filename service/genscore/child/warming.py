@@ -8,6 +8,7 @@ import numpy as np
 import onnx.parser
 import pyarrow
 
+from genscore.child.datasets import DataOptions, open_dataset
 from genscore.child.plan import Planner
 from genscore.child.runtime.streams import Workers
 from genscore.child.score import score
@@ -25,19 +26,17 @@ _ROWS = 200
 
 def warm_up() -> None:
     """Evaluate a small model of our own. The server forks afterwards, so this must leave no thread."""
-    pyarrow.enable_signal_handlers(False)  # for which it would start a thread, here and in every child
+    pyarrow.enable_signal_handlers(False)  # for which every child that parses a table would start a thread
     with TemporaryDirectory(prefix="genscore-") as name, ExitStack() as open_files, Workers(1) as workers:
         folder = Path(name)
         model, arrays, table = folder / "model", folder / "arrays.npz", folder / "table"
         onnx.save(onnx.parser.parse_model(_MODEL), model)
         random = np.random.default_rng(0)
-        rows = np.column_stack([random.normal(size=(_ROWS, 2)), random.integers(2, size=_ROWS)])
-        np.savez(arrays, x=rows[:, :2], y=rows[:, 2])
-        np.savetxt(table, rows, "%g", ",", header="a,b,label", comments="")
-        for holdout in (arrays, table):
-            files = EvaluationFiles(model=[local_file(model)], holdout=local_file(holdout))
-            planner = Planner(files, workers, open_files)
-            plans, scorers = planner.plan(Options())
-            list(score(scorers["holdout"], folder / "rows", workers))
-            scored = ScoredRows([folder / "rows"])
-            Summariser(planner, plans, {"holdout": scored}).summarise(folder / "predictions", 0)
+        np.savez(arrays, x=random.normal(size=(_ROWS, 2)), y=random.integers(2, size=_ROWS))
+        planner = Planner(EvaluationFiles(model=[local_file(model)], holdout=local_file(arrays)), workers, open_files)
+        plans, scorers = planner.plan(Options())
+        list(score(scorers["holdout"], folder / "rows", workers))
+        Summariser(planner, plans, {"holdout": ScoredRows([folder / "rows"])}).summarise(folder / "predictions", 0)
+        # A table is only opened, since pyarrow starts threads to parse one.
+        table.write_text("a,b,label\n0.5,-1.25,1\n")
+        open_files.enter_context(open_dataset(local_file(table), DataOptions.of(Options()), "holdout"))

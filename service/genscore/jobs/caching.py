@@ -1,6 +1,7 @@
 """Fill the caches from a job. Nothing that goes wrong here is the job's concern."""
 
 import logging
+import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from genscore_schemas.options import Options
 
 log = logging.getLogger(__name__)
 
-SMALLEST_PARSED_BYTES = MB
+_SMALLEST_PARSED_BYTES = MB
 _MOST_SECONDS_TO_PARSE = 30
 """It holds a slot meanwhile. The rows that are left stay in the file."""
 _QUICK_TO_SKIP_IN = "parquet"
@@ -31,7 +32,7 @@ class JobCaches:
         self._caches, project = work.store.caches, work.job.project
         self._control = replace(work.control, on_progress=None)
         self._parsed = self._baseline = None
-        if files.holdout.bytes >= SMALLEST_PARSED_BYTES and not files.images:
+        if files.holdout.bytes >= _SMALLEST_PARSED_BYTES and not files.images:
             self._parsed = self._caches.of(project, [files.holdout])
         # A GPU's last digits depend on the card, its driver and its libraries, which no key here names.
         if files.baseline and options.device == "cpu":
@@ -60,9 +61,9 @@ class JobCaches:
     def keep_shard(self, plan: Plan, shard: Shard, rows: Path) -> None:
         """`rows` must come from a shard's child, which opens no model but its stage's."""
         if shard.stage == "baseline" and self._baseline:
-            with _if_possible():
+            with _if_possible(), self._scratch_file() as copy:
                 name = rows_name(plan_key(self._baseline.folder, plan), shard.start, shard.stop, rows)
-                self._caches.keep(self._baseline, name, rows)
+                self._caches.keep(self._baseline, name, shutil.copyfile(rows, copy))
 
     def _is_likely_to_recur(self) -> bool:
         return self._work.store.files_of(self._work.job.project).is_likely_to_recur(self._files.holdout.digest)

@@ -43,8 +43,8 @@ def _start_evaluation(work: Work) -> None:
     policy = Options.model_validate(work.job.terms.options) if work.job.terms else None
     files, options = _request(work)
     caches = JobCaches(work, files, options)
-    seconds = work.settings.shard_seconds
-    started = evaluation.start(files, options, work.output, work.control, seconds, policy, caches.folders)
+    shard_seconds = work.settings.shard_seconds
+    started = evaluation.start(files, options, work.output, work.control, shard_seconds, policy, caches.folders)
     if isinstance(started.outcome, Measurement):
         _report(work, started.outcome)
         caches.fill_for_the_next_job(started)

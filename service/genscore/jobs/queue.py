@@ -52,7 +52,7 @@ class Queue:
         self._serializer = DBOSPortableJSONSerializer()  # the default is pickle
         self._wakers = ThreadPoolExecutor(max(1, 2 * settings.slots), "queue")
         self._background: list[str] = []
-        # DBOS documents this table. Its own call to list a workflow takes thirty times as long.
+        # DBOS documents this table. Its own call to list a workflow takes many times as long.
         schema = "dbos" if database.is_postgres else None
         workflows = sa.table("workflow_status", sa.column("workflow_uuid"), sa.column("status"), schema=schema)
         self._status = sa.select(workflows.c.status).where(workflows.c.workflow_uuid == sa.bindparam("id"))

@@ -52,15 +52,14 @@ class Caches:
         return min(self._most_bytes // 2, shutil.disk_usage(self._root.parent).free // 4)
 
     def keep(self, cache: Cache, name: str, path: Path) -> None:
-        """Link the file at `path` into the cache. It is not synced, since its readers check it."""
+        """Move the file at `path` into the cache. It is not synced, since its readers check it."""
         if path.stat().st_size > self.room():
             return
         cache.folder.mkdir(parents=True, exist_ok=True)
         owner = path.with_name(_OWNER)
         owner.write_text(json.dumps([cache.project, cache.digests]))
         owner.replace(cache.folder / _OWNER)
-        (cache.folder / name).unlink(missing_ok=True)
-        (cache.folder / name).hardlink_to(path)
+        path.replace(cache.folder / name)
         if not self._holds(cache.project, cache.digests):  # they were deleted while this was made
             _remove(cache.folder)
         self.trim()
