@@ -12,11 +12,10 @@ from operator import call
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from genscore.child import batch_bytes
-from genscore.child.datasets import NO_LABEL, Batch, Categories, Dataset
+from genscore.child.datasets import Batch, Categories, Dataset
 from genscore.child.feeding.batches import Selection, batch_chunks
+from genscore.child.row_columns import sliced, without_unused_texts
 from genscore.child.runtime.streams import Workers
 from genscore.contract.caches import entry_name
 from genscore.errors import GenscoreError
@@ -108,11 +107,5 @@ def _some_rows(values: Any, rows: slice) -> Any:
     if isinstance(values, tuple):
         return tuple(_some_rows(each, rows) for each in values)
     if isinstance(values, Categories):
-        return _without_unused_values(values.codes[rows], values)
+        return without_unused_texts(sliced(values, rows))
     return values if values is None or isinstance(values, int | float) else values[rows]
-
-
-def _without_unused_values(codes: Any, whole: Categories) -> Categories:
-    used = np.unique(codes[codes != NO_LABEL])
-    renumbered = np.where(codes == NO_LABEL, NO_LABEL, np.searchsorted(used, codes))
-    return Categories(renumbered.astype(codes.dtype), [whole.values[code] for code in used.tolist()])

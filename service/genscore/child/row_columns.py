@@ -75,8 +75,10 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
 
 def _compact(column: Categories) -> Categories:
     """Without the texts that no row has, where those would outnumber the rows."""
-    if len(column.values) <= len(column.codes):
-        return column
+    return column if len(column.values) <= len(column.codes) else without_unused_texts(column)
+
+
+def without_unused_texts(column: Categories) -> Categories:
     used = np.unique(column.codes[column.codes != NO_ANSWER])
     codes = np.where(column.codes == NO_ANSWER, NO_ANSWER, np.searchsorted(used, column.codes))
-    return Categories(codes, [column.values[code] for code in used.tolist()])
+    return Categories(codes.astype(column.codes.dtype), [column.values[code] for code in used.tolist()])

@@ -31,8 +31,8 @@ def sum_part(
     `named` has the classes that conditions name, and `gated` the keys of the metrics that they limit here.
     """
     own, other = rows.counting, None if baseline is None else baseline.counting
-    wanted = {metric.name: (metric, own, other) for metric in metrics if metric.applies_to(own)}
-    sums = {key: _metric_sums(*each, method, key in gated) for key, each in wanted.items()}
+    applying = (metric for metric in metrics if metric.applies_to(own))
+    sums = {metric.name: _metric_sums(metric, own, other, method, metric.name in gated) for metric in applying}
     for spelling, number in (named or {}).items():
         of_class = replace(own, positive=number), None if other is None else replace(other, positive=number)
         by_class = {f"{metric.name}[{spelling}]": metric for metric in metrics if metric.by_class}
