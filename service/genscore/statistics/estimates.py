@@ -28,7 +28,7 @@ allowance for large errors that were not, or a formula that holds for the widest
 class Shortage(NamedTuple):
     """What there is too little of for any bound at all."""
 
-    of: Literal["units", "class_rows", "effective_units"]
+    of: Literal["units", "class_rows", "effective_units", "images_per_class"]
     needed: int
 
 

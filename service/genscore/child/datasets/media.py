@@ -85,16 +85,21 @@ class MediaFiles:
 
     def content(self, cell: object, name: str) -> bytes:
         """Of the file that a cell holds or leads to."""
-        if isinstance(cell, dict):
-            cell = cell.get("bytes") or cell.get("path")
-        if not isinstance(cell, Entry) and (path := _path(cell)):
-            cell = self._found(path, name)
+        cell = self.located(cell, name)
         if isinstance(cell, Entry):
             if cell.member.file_size > limits.MAX_IMAGE_BYTES:
                 raise self._file.too_large(f"holds {name} of", limits.MAX_IMAGE_BYTES, "Scale it down.")
             return cell.archive.read(cell.member)
         if not isinstance(cell, bytes):
             raise self._file.refusal(f"lacks {name}", "Give the row its picture, or remove the row.")
+        return cell
+
+    def located(self, cell: object, name: str) -> object:
+        """The bytes that a cell holds, or the entry that it leads to."""
+        if isinstance(cell, dict):
+            cell = cell.get("bytes") or cell.get("path")
+        if not isinstance(cell, Entry) and (path := _path(cell)):
+            return self._found(path, name)
         return cell
 
     def _found(self, path: str, name: str) -> Entry:

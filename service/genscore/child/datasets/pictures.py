@@ -1,7 +1,7 @@
 """Open pictures and masks, turned as the library that their layout comes from would turn them.
 
 `datasets` and transformers apply a photo's EXIF orientation, while Pillow and torchvision do not. A photo with a mask
-must lie as it did when the mask was drawn.
+or with boxes must lie as it did when those were drawn.
 """
 
 from collections.abc import Iterator
@@ -10,12 +10,13 @@ from functools import cached_property
 
 from PIL import ExifTags, Image, ImageOps
 
-from genscore.child.datasets import images
+from genscore.child.datasets import images, objects
 from genscore.child.datasets.blocks import Block, Contents, Wanted
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.interface import Column
 from genscore.child.datasets.media import MediaFiles, named_cells
 from genscore.child.datasets.roles import Roles
+from genscore.errors import private
 
 _UPRIGHT = 1
 _ON_ITS_SIDE = (5, 6, 7, 8)
@@ -31,6 +32,9 @@ class Pictures:
         roles = Roles(file, contents) if media.firsts else None
         if roles and roles.image and roles.label.holds == "images":
             self._partners = {roles.image.name: roles.label, roles.label.name: roles.image}
+        self._has_boxes = bool(roles and roles.label.holds == "objects")
+        if roles and roles.image and self._has_boxes:
+            self._refuse_missing(roles.image)
 
     def first(self, column: Column) -> tuple[str, Image.Image]:
         name, content = self._media.firsts[column.name]
@@ -52,16 +56,46 @@ class Pictures:
         """Each with how refusals speak of it. `upright` says that the model takes upright pictures in any layout."""
         partner = self._partners.get(column.name)
         partners = named_cells(block, partner) if partner else [None] * len(block)
-        for (name, cell), partner_cell in zip(named_cells(block, column), partners, strict=True):
+        for row, ((name, cell), partner_cell) in enumerate(zip(named_cells(block, column), partners, strict=True)):
             with self._file.parsing(f"images at {name}"):
                 image = self._opened((name, cell))
                 orientation = self._orientation(column, image, partner_cell, upright)
+                if self._has_boxes:
+                    orientation = self._as_annotated(name, image, block.cells[objects.LABEL][row])
                 if orientation != _UPRIGHT:
                     self._file.notes.add("Pictures were turned upright, as their EXIF orientation says.")
                     _turn(image, orientation)
                 elif _stated_orientation(image) != _UPRIGHT:
                     self._file.notes.add("EXIF orientation was not applied, as in torchvision.")
             yield name, image
+
+    def sizes(self, block: Block, column: Column) -> Iterator[tuple[int, int]]:
+        """The width and height of photos with boxes, as `of` gives them. None is decoded."""
+        for (name, cell), annotated in zip(named_cells(block, column), block.cells[objects.LABEL], strict=True):
+            with self._file.parsing(f"images at {name}"):
+                image = self._opened((name, cell))
+                is_turned = self._as_annotated(name, image, annotated) in _ON_ITS_SIDE
+            yield (image.height, image.width) if is_turned else image.size
+
+    def _refuse_missing(self, column: Column) -> None:
+        """A detector is slow, so a missing picture should not wait for its turn."""
+        for chunk in self._contents.chunks(Wanted(objects.LABEL, [], [column.name])):
+            for name, cell in named_cells(block, column) if (block := chunk.decode()) else ():
+                self._media.located(cell, name)
+
+    def _as_annotated(self, name: str, image: Image.Image, annotated: objects.Objects) -> int:
+        """The orientation to apply. Labelling tools show a photo upright, unless the size that they wrote says not."""
+        orientation, drawn_on = _stated_orientation(image), annotated.drawn_on
+        upright_size = image.size[::-1] if orientation in _ON_ITS_SIDE else image.size
+        if drawn_on in (None, upright_size):
+            return orientation
+        if drawn_on != image.size:
+            sizes = [private(f"{size[0]} x {size[1]}") for size in (upright_size, drawn_on or ())]
+            raise self._file.refusal(
+                f"has boxes for a picture of {sizes[1]} pixels, but {name} has {sizes[0]}",
+                "Send the pictures as they were annotated, or scale the boxes, widths and heights with them.",
+            )
+        return _UPRIGHT
 
     def _opened(self, cell: _Cell) -> Image.Image:
         name, source = cell

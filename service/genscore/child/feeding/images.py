@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from genscore.child.datasets import Column, Dataset
 from genscore.child.feeding.processor import Processor, read_processor
 from genscore.child.feeding.shapes import CHANNELS_FIRST, fit, flattened_image, spelled
+from genscore.child.graph import metadata
 from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.graph.signature import Input, Shape
 from genscore.child.runtime.model import Model
@@ -27,14 +28,16 @@ class ImageFit:
     notes: list[str]
 
 
-def fit_images(column: Column, model_input: Input, model: Model, options: Options) -> ImageFit:
+def fit_images(column: Column, model_input: Input, model: Model, options: Options, is_yolo: bool = False) -> ImageFit:
     """An option wins over preprocessor_config.json and over the model's metadata."""
-    processor = read_processor(model.companions)
+    processor = None if is_yolo else read_processor(model.companions)
     wanted = _image_shape(model_input)
-    in_colour = bool(processor) or column.shape[2] >= 3 or len(options.mean or options.std or ()) == 3
+    in_colour = bool(processor) or is_yolo or column.shape[2] >= 3 or len(options.mean or options.std or ()) == 3
     channels = _channels(wanted, in_colour, options)
     bgr = channels >= 3 and (options.channels == "bgr" if options.channels else model.takes_bgr)
     pixels = replace(_geometry(processor, channels, options), bgr=bgr)
+    if is_yolo and not (options.resize or options.crop):
+        pixels = replace(pixels, size=None, letterbox=_letterbox(model_input, model, options))
     found = pixels.shape(column.shape)
     fitted = _fit(found, wanted, options)
     if fitted is None:
@@ -54,7 +57,28 @@ def fit_images(column: Column, model_input: Input, model: Model, options: Option
         exception = f", except where the request sets {overruled}" if overruled else ""
         notes.append(f"Pictures were prepared as {PREPROCESSOR_CONFIG} says{exception}.")
         options = _with_scaling_of(processor, bgr, options)
+    if is_yolo and model_input.dtype.kind == "f":
+        options = options.model_copy(update={"divide_by": options.divide_by or 255})
+    if is_yolo and PREPROCESSOR_CONFIG in model.companions:
+        notes.append(f"Pictures were prepared as for any YOLO model, and {PREPROCESSOR_CONFIG} was not applied.")
     return ImageFit(pixels, fitted, options, notes)
+
+
+def declared_sides(model_input: Input) -> Shape:
+    """The height and the width of an input of three axes a row."""
+    wanted = _image_shape(model_input)
+    return wanted[:2] if _is_channels_last(wanted) else wanted[1:]
+
+
+def _letterbox(model_input: Input, model: Model, options: Options) -> tuple[int, int]:
+    for sides in (options.size, declared_sides(model_input), metadata.image_size(model.proto)):
+        if sides and sides[0] and sides[1]:
+            return sides[0], sides[1]
+    raise GenscoreError(
+        "invalid_request",
+        f"The model's input {quoted(model_input.name)} takes pictures of any size, and its metadata has no imgsz.",
+        f"Set {blamed('size')} to the height and width that it was trained on, such as 640,640.",
+    )
 
 
 def pixels_without_a_model(column: Column, options: Options) -> Pixels:
@@ -75,8 +99,11 @@ def pixel_steps(pixels: Pixels) -> list[str]:
     steps = []
     if pixels.size:
         steps.append(f"stretched to {spelled(pixels.size)} ({pixels.interpolation})")
+    if pixels.letterbox:
+        steps.append(f"letterboxed to {spelled(pixels.letterbox)} ({pixels.interpolation})")
     if pixels.shortest_edge:
-        steps.append(f"resized to a shorter side of {pixels.shortest_edge} ({pixels.interpolation})")
+        longer = f" and a longer one of at most {pixels.longest_edge}" if pixels.longest_edge else ""
+        steps.append(f"resized to a shorter side of {pixels.shortest_edge}{longer} ({pixels.interpolation})")
     if pixels.crop:
         steps.append(f"cropped to {spelled(pixels.crop)} at the centre")
     if pixels.bgr:

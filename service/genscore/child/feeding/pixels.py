@@ -1,13 +1,14 @@
 """Decode a column of images or masks, with the same Pillow calls as torchvision and transformers make."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from genscore.child.datasets import NO_LABEL, Column, Converter
+from genscore.child.datasets import NO_LABEL, Column, Converter, cells
 from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.images import DEEP_MODES, GREY_MODES, check_size
 from genscore.contract.feeds import Pixels
@@ -15,6 +16,41 @@ from genscore.errors import blamed
 
 _Decode = Callable[[DatasetFile, str, Image.Image, Pixels], NDArray[Any]]
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+LETTERBOX_GREY = 114
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A prepared picture, and where its file's pixels lie in it. Each pair is across, and then down."""
+
+    values: NDArray[Any]
+    """As `[height, width, channels]`."""
+    offset: tuple[int, int]
+    scale: tuple[float, float]
+    """The file's pixels for each of these."""
+
+    def in_the_file(self, corners: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.asarray((corners - np.tile(self.offset, 2)) * np.tile(self.scale, 2), np.float32)
+
+
+def placed_images(converter: Converter, column: Column, pixels: Pixels) -> NDArray[np.object_]:
+    """A `Placed` for each row."""
+    file, placed = converter.file, []
+    for name, image in converter.pictures.of(converter.block, column, upright=True):
+        with file.parsing(f"images at {name}"):
+            values = _image(file, name, image, pixels)
+        if _bits(image) != 8:
+            raise file.refusal(f"holds {name}, whose pixels have 16 bits", "Save it with 8, as detectors take them.")
+        if not pixels.may_differ and values.shape != pixels.shape(column.shape):
+            raise file.refusal(
+                f"holds {name}, which gives {_described(values.shape, 8)}, but the model takes only one size",
+                f"Set {blamed('size')} to the model's height and width.",
+                "input_mismatch",
+            )
+        height, width = pixels.resized(image.height, image.width)
+        top, left = _margins(height, width, pixels)
+        placed.append(Placed(values, (-left, -top), (image.width / width, image.height / height)))
+    return cells.objects(placed)
 
 
 def image_stack(converter: Converter, column: Column, pixels: Pixels) -> NDArray[Any]:
@@ -98,16 +134,26 @@ def _mask(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels) -> N
 
 
 def _fitted(file: DatasetFile, name: str, image: Image.Image, pixels: Pixels, interpolation: str) -> Image.Image:
-    """Resized, and then cropped."""
+    """Resized, and then cropped or padded."""
     height, width = pixels.resized(image.height, image.width)
     check_size(file, name, height, width)
     image = image.resize((width, height), Image.Resampling[interpolation.upper()])
+    top, left = _margins(height, width, pixels)
+    if pixels.letterbox:
+        canvas = Image.new(image.mode, pixels.letterbox[::-1], (LETTERBOX_GREY,) * len(image.getbands()))
+        canvas.paste(image, (-left, -top))
+        return canvas
     if pixels.crop is None:
         return image
     crop_height, crop_width = pixels.crop
-    top = _margin(height, crop_height, pixels.crop_rounds_down)
-    left = _margin(width, crop_width, pixels.crop_rounds_down)
     return image.crop((left, top, left + crop_width, top + crop_height))
+
+
+def _margins(height: int, width: int, pixels: Pixels) -> tuple[int, int]:
+    """Where the result's top and left lie in a resized image of this size."""
+    result_height, result_width = pixels.letterbox or pixels.crop or (height, width)
+    rounds_down = pixels.crop_rounds_down
+    return _margin(height, result_height, rounds_down), _margin(width, result_width, rounds_down)
 
 
 def _margin(length: int, side: int, rounds_down: bool) -> int:

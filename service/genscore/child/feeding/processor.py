@@ -1,4 +1,4 @@
-"""Read preprocessor_config.json as transformers' image processors of the ViT, DeiT, ConvNext and CLIP styles do."""
+"""Read preprocessor_config.json as transformers' image processors of the ViT, ConvNext, CLIP and DETR styles do."""
 
 import re
 from dataclasses import replace
@@ -21,6 +21,8 @@ _WARPED_FROM = 384
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _CLIP = {"image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711]}
 _SHORTER_SIDE_AND_CROP = {"default_to_square": False, "do_center_crop": True}
+_FOR_BOXES = {"is_for_boxes": True, "default_to_square": False, **_IMAGENET}
+_DETR = {"size": {"shortest_edge": 800, "longest_edge": 1333}, "max_size": 1333, **_FOR_BOXES}
 # What each kind of processor does where its file is silent, beside the defaults of `Processor`.
 _KINDS: dict[str, dict[str, Any]] = {
     "vit": {},
@@ -33,16 +35,26 @@ _KINDS: dict[str, dict[str, Any]] = {
     "bit": {"resample": 3, **_SHORTER_SIDE_AND_CROP, **_CLIP},
     "mobilenetv1": {"size": 256, **_SHORTER_SIDE_AND_CROP},
     "mobilenetv2": {"size": 256, **_SHORTER_SIDE_AND_CROP},
+    **dict.fromkeys(["detr", "conditionaldetr", "deformabledetr"], _DETR),
+    "yolos": {"side_multiple": 16, **_DETR},
+    "rtdetr": {"size": {"height": 640, "width": 640}, "do_normalize": False, **_FOR_BOXES},
 }
 # Old files do not name their processor, and transformers goes by the model's type.
 _KIND_OF_MODEL = {
     **dict.fromkeys(["swin", "swinv2", "vit_mae", "vit_msn"], "vit"),
     **dict.fromkeys(["resnet", "regnet", "convnextv2", "cvt"], "convnext"),
+    **dict.fromkeys(["rt_detr_v2", "d_fine"], "rtdetr"),
+    "table-transformer": "detr",
 }
 _CHANGE_NO_PIXEL = {
     *("image_processor_type", "feature_extractor_type", "processor_class", "transformers_version", "auto_map"),
     *("do_convert_rgb", "data_format", "input_data_format", "return_tensors", "device", "disable_grouping"),
     *("image_seq_length", "backend", "do_reduce_labels", "reduce_labels"),
+}
+# A detector's processor pads only to the largest picture of a batch, and those in a batch here have one size.
+_CHANGE_NO_PIXEL_OF_A_DETECTOR = {
+    *("do_pad", "pad_and_return_pixel_mask", "size_divisor"),
+    *("format", "do_convert_annotations", "return_segmentation_masks"),
 }
 
 
@@ -72,6 +84,10 @@ class Processor(Settings):
     def std(self) -> list[float] | None:
         return _as_list(self.image_std) if self.do_normalize else None
 
+    @property
+    def idle_settings(self) -> set[str]:
+        return _CHANGE_NO_PIXEL
+
     def pixels(self, channels: int) -> Pixels:
         """transformers turns an image upright as it loads it, and rounds a centre crop's margins down."""
         crop = _height_and_width("crop_size", self.crop_size) if self.do_center_crop else None
@@ -100,13 +116,34 @@ class Processor(Settings):
         return self.size if isinstance(self.size, int) and not self.default_to_square else None
 
 
+class DetectorProcessor(Processor):
+    max_size: _Side | None = None
+    """The longest edge, in files whose `size` is one number."""
+    side_multiple: _Side = 1
+
+    @property
+    def idle_settings(self) -> set[str]:
+        return _CHANGE_NO_PIXEL | _CHANGE_NO_PIXEL_OF_A_DETECTOR
+
+    def pixels(self, channels: int) -> Pixels:
+        size = self.size
+        if isinstance(size, int):
+            size = {"shortest_edge": size, "longest_edge": self.max_size}
+        if not isinstance(size, dict) or _given(size) != {"shortest_edge", "longest_edge"}:
+            return super().pixels(channels)
+        pixels = Processor.pixels(self.model_copy(update={"size": size["shortest_edge"]}), channels)
+        return replace(pixels, longest_edge=size["longest_edge"], side_multiple=self.side_multiple)
+
+
 def read_processor(companions: Companions) -> Processor | None:
     if PREPROCESSOR_CONFIG not in companions:
         return None
     given = companions.read(PREPROCESSOR_CONFIG, Settings).model_extra or {}
-    processor = companions.read(PREPROCESSOR_CONFIG, Processor, _defaults(given, companions.config.model_type))
+    defaults = _defaults(given, companions.config.model_type).copy()
+    kind = DetectorProcessor if defaults.pop("is_for_boxes", False) else Processor
+    processor = companions.read(PREPROCESSOR_CONFIG, kind, defaults)
     for name, value in (processor.model_extra or {}).items():
-        if value not in (False, {}, []) and name not in _CHANGE_NO_PIXEL and not name.startswith("_"):
+        if value not in (False, {}, []) and name not in processor.idle_settings and not name.startswith("_"):
             raise _lacking(quoted(name))
     return processor
 

@@ -68,6 +68,22 @@ def pixel_range(model: onnx.ModelProto) -> str:
     return _property(model, "Image.NominalPixelRange").lower()
 
 
+def task(model: onnx.ModelProto) -> str:
+    """As Ultralytics writes it, like the next two."""
+    return _property(model, "task")
+
+
+def image_size(model: onnx.ModelProto) -> tuple[int, int] | None:
+    """The height and the width."""
+    found = re.fullmatch(r"[\[(]?([1-9]\d{0,3})(?:, *([1-9]\d{0,3}))?[\])]?", _property(model, "imgsz"))
+    return (int(found[1]), int(found[2] or found[1])) if found else None
+
+
+def is_end_to_end(model: onnx.ModelProto) -> bool:
+    """Whether its boxes need no NMS, or have been through it."""
+    return _property(model, "end2end") == "True" or "'nms': True" in _property(model, "args")
+
+
 def catboost_threshold(model: onnx.ModelProto) -> str:
     return _property(model, "binclass_probability_threshold")
 

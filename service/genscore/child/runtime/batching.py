@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.child.detection.running import DetectorRunner
 from genscore.child.feeding.preparing import Arrays
 from genscore.child.feeding.token_inputs import with_padding_settled
 from genscore.child.graph import hazards, rewrites, signature
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results, Runner
 from genscore.child.runtime.session import Session
-from genscore.contract.feeds import Batching, Feed, Feeding
+from genscore.contract.feeds import Batching, Feed, Feeding, Head
 from genscore.errors import GenscoreError, InferenceFailedError, blamed
 from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
@@ -48,6 +49,7 @@ _FEATURE_MAPS = 32
 _FIRST_ROWS = (2, 64)
 _FIRST_ROWS_OF_TEXT = 8
 _PROOF_ROWS = 256
+_PICTURES_OF_A_BLOCK = 4
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,16 @@ def open_runner(model: Model, feeding: Feeding, outputs: Sequence[str], batching
         axes = {feed.input: feed.batch_axis or 0 for feed in feeding.feeds}
         lifted = rewrites.with_dynamic_batch(model.proto, axes, _fixed_rows(feeding))
         session = Session(lifted, model.weights_folder, session.device)
-    return Runner(session, model.companions, feeding, outputs, batching)
+    runner = DetectorRunner if feeding.head else Runner
+    return runner(session, model.companions, feeding, outputs, batching)
 
 
 def choose_batching(
     model: Model, feeding: Feeding, outputs: Sequence[str], tensors: Arrays, asked: int | None
 ) -> Trial:
     """Find the batch size that works. `tensors` hold the first rows, on which a fixed batch may be proved needless."""
+    if feeding.head:
+        return _detector_trial(model, feeding, feeding.head, asked)
     sample = _first(tensors, _PROOF_ROWS)
     feeding = with_padding_settled(feeding, sample)
     free = _free_batching(model, feeding, asked)
@@ -88,11 +93,7 @@ def choose_batching(
             runner = lifted
             notes.append(f"The model's fixed batch of {fixed} was lifted, after a sample gave equal results.")
         elif asked:
-            raise GenscoreError(
-                "invalid_request",
-                f"batch_size is {asked}, but the model takes only batches of {fixed}.",
-                f"Leave {blamed('batch_size')} out, or export the model with a dynamic batch axis.",
-            )
+            raise _takes_only(fixed, asked)
     rows = _first(sample, _first_rows(runner.batching))
     try:
         results = runner.infer(rows).results
@@ -107,6 +108,27 @@ def choose_batching(
     if tokens := runner.batching.batch_tokens:
         notes.append(f"Rows of like length ran together, in batches of about {tokens:,} tokens.")
     return Trial(runner, results, notes, [] if asked else _batch_findings(model, runner, rows, results))
+
+
+def _detector_trial(model: Model, feeding: Feeding, head: Head, asked: int | None) -> Trial:
+    """Binding has run it already. One picture keeps a core busy, so only a GPU gets several unasked."""
+    fixed = 1 if head.layout == "boxes" else _fixed_rows(feeding)
+    if fixed and asked not in (None, fixed):
+        raise _takes_only(fixed, asked)
+    free = _free_batching(model, feeding, None).batch_size if model.session.device == "cuda" else 1
+    size = fixed or asked or free
+    batching = Batching(batch_size=size, block_rows=size * max(1, _PICTURES_OF_A_BLOCK // size), pads=bool(fixed))
+    is_batch_dependent = size > 1 and not asked and hazards.quantizes_by_batch(model.proto.graph)
+    findings = [_batch_dependent(batching)] if is_batch_dependent else []
+    return Trial(open_runner(model, feeding, head.outputs, batching), {}, [], findings)
+
+
+def _takes_only(fixed: int, asked: int | None) -> GenscoreError:
+    return GenscoreError(
+        "invalid_request",
+        f"batch_size is {asked}, but the model takes only batches of {fixed}.",
+        f"Leave {blamed('batch_size')} out, or export the model with a dynamic batch axis.",
+    )
 
 
 def _first(tensors: Arrays, rows: int) -> Arrays:
@@ -169,16 +191,18 @@ def _is_pixels_or_tokens(feed: Feed) -> bool:
 
 
 def _batch_findings(model: Model, runner: Runner, rows: Arrays, results: Results) -> list[Finding]:
-    if not _depends_on_the_batch(model, runner, rows, results):
-        return []
-    batches = f"batches of {runner.batching.batch_size:,} in the file's order"
-    if runner.batching.batch_tokens:
+    return [_batch_dependent(runner.batching)] if _depends_on_the_batch(model, runner, rows, results) else []
+
+
+def _batch_dependent(batching: Batching) -> Finding:
+    batches = f"batches of {batching.batch_size:,} in the file's order"
+    if batching.batch_tokens:
         batches = "batches of rows of like length"
     message = (
         "A row's result depends on the rows that share its batch, as under dynamic quantisation, or on chance. "
         f"These counts are for {batches}. Set batch_size to the one used in production."
     )
-    return [FindingKind.batch_dependent.found(message)]
+    return FindingKind.batch_dependent.found(message)
 
 
 def _depends_on_the_batch(model: Model, runner: Runner, rows: Arrays, results: Results) -> bool:

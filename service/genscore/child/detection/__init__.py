@@ -1,0 +1,1 @@
+"""An object detector: its layout, how it is fed and run, and how its boxes meet the objects."""
