@@ -3,55 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from genscore.metrics.boxes import ByPicture
 from genscore.metrics.class_rows import Answered, ClassTotals
-from genscore.metrics.rows import ByRow, Selection
+from genscore.metrics.matching import match, reach
 from genscore.statistics.average_precision import ObjectCounts, Precisions, RankedBoxes, average_precisions
 
-IOUS = np.linspace(0.5, 0.95, 10)
 EVERY_CLASS = -1
 """As the positive class, it pools the boxes of all."""
-
-BOX = np.dtype([("class", "i4"), ("score", "f4"), ("corners", "f4", 4)])
-"""Left, top, right and bottom, in the pixels of the picture's file."""
-OBJECT = np.dtype([("class", "i4"), ("is_crowd", "?"), ("bbox", "f8", 4)])
-"""Left, top, width and height, as COCO has them."""
-MATCH = np.dtype([("class", "i4"), ("score", "f4"), ("outcomes", "i1", len(IOUS))])
-
-
-@dataclass(frozen=True)
-class ByPicture(ByRow):
-    """Any number of records for each picture. A picture's records are together."""
-
-    counts: NDArray[np.integer]
-    records: NDArray[Any]
-
-    def __getitem__(self, which: Selection) -> "ByPicture":
-        counts, starts = self.counts[which], self._starts[which]
-        if isinstance(which, slice):
-            return ByPicture(counts, self.records[starts[0] : starts[-1] + counts[-1]])
-        shifts = starts - (counts.cumsum() - counts)
-        return ByPicture(counts, self.records[np.repeat(shifts, counts) + np.arange(counts.sum())])
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(np.concatenate([part.counts for part in parts]), np.concatenate([part.records for part in parts]))
-
-    @cached_property
-    def _starts(self) -> NDArray[np.int64]:
-        return self.counts.cumsum(dtype=np.int64) - self.counts
-
-    def pictures(self) -> NDArray[np.int32]:
-        """The picture of each record."""
-        return np.repeat(np.arange(len(self.counts), dtype=np.int32), self.counts)
-
-    def where(self, is_kept: NDArray[np.bool_]) -> "ByPicture":
-        """A copy with only some of the records."""
-        return ByPicture(np.bincount(self.pictures()[is_kept], minlength=len(self.counts)), self.records[is_kept])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +25,31 @@ class Detected(Answered):
     """Of the boxes that COCO counts."""
     confident: ByPicture
     """The boxes that reach the threshold."""
+    mean_over: Sequence[int] | None = None
     picture_hashes: NDArray[np.uint64]
     """They break ties in scores, which the order of a sorted file would break in favour of some pictures."""
+
+    @classmethod
+    def of(cls, objects: ByPicture, boxes: ByPicture, classes: Sequence[str], threshold: float = 0.5) -> Self:
+        """Both number their classes by their places in `classes`. Ties go to the earlier picture."""
+        matches, cells = match(objects, boxes, len(classes), threshold)
+        hits, labelled, predicted = (cells.by_row(each).astype(np.uint64) for each in cells.counts)
+        return cls(
+            labels=labelled,
+            predictions=predicted,
+            correct=(hits == labelled) & (hits == predicted),
+            positive=EVERY_CLASS,
+            classes=classes,
+            known=len(classes),
+            scored=labelled + predicted - hits,
+            right=hits,
+            has_nan=np.zeros(len(hits), bool),
+            cells=cells,
+            are_tags=False,
+            matches=matches,
+            confident=boxes.where(reach(boxes.records, threshold)),
+            picture_hashes=np.arange(len(hits), dtype=np.uint64),
+        )
 
     def positives(self) -> ClassTotals:
         if self.positive != EVERY_CLASS:
@@ -84,7 +70,9 @@ class Detected(Answered):
         """At each IoU, for some of the classes that have objects."""
         records, pictures = self.matches.records, self.matches.pictures()
         order = np.flatnonzero(is_wanted[records["class"]])
-        order = order[np.lexsort((self.picture_hashes[pictures[order]], -records["score"][order], records["class"][order]))]
+        order = order[
+            np.lexsort((self.picture_hashes[pictures[order]], -records["score"][order], records["class"][order]))
+        ]
         boxes = RankedBoxes(pictures[order], records["class"][order], records["outcomes"][order].T)
         cells = self.cells
         objects = ObjectCounts(cells.rows(), cells.classes, cells.counts.labelled * is_wanted[cells.classes])

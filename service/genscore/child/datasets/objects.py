@@ -1,6 +1,6 @@
 """The labels of a detector's holdout, whatever its format: the objects in each picture."""
 
-import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -81,7 +81,7 @@ def split_of(path: str) -> str | None:
 def of_the_split(file: DatasetFile, paths: Iterable[str]) -> list[str]:
     """Those in the split that the request names, or else in that of the file's role; or else the only one."""
     paths = list(paths)
-    wrapper = os.path.commonprefix(paths).rpartition("/")[0] if len(paths) > 1 else ""
+    wrapper = posixpath.commonpath(paths) if len(paths) > 1 else ""
     splits = {path: split_of(path.removeprefix(wrapper)) for path in paths}
     if file.split:
         wanted = SPLIT_WORDS.get(loose(file.split))

@@ -29,7 +29,7 @@ def bind_detector(model: Model, dataset: Dataset, options: Options) -> Feeding:
     column = _pictures(dataset, options)
     outputs = find_outputs(model, options)
     picture_input, *side_inputs = _inputs(model)
-    images = fit_images(column, picture_input, model, options, is_yolo=len(outputs) == 1)
+    images = fit_images(column, picture_input, model, options, is_yolo=outputs.family == "yolo")
     feeds = [_picture_feed(picture_input, column, images), *map(_side_feed, side_inputs)]
     shape = images.pixels.shape(column.shape)
 
@@ -57,9 +57,10 @@ def _inputs(model: Model) -> list[Input]:
     inputs = sorted(model.inputs, key=lambda each: each.name in SIDE_INPUTS)
     takers = [each for each in inputs if each.name not in SIDE_INPUTS]
     if len(takers) != 1 or takers[0].dtype.kind == "O" or len(takers[0].shape or range(4)) not in (3, 4):
+        names = listed([each.name for each in inputs])
         raise GenscoreError(
             "model_unsupported",
-            f"The holdout has boxes, but the model does not take just a picture: it takes {listed([e.name for e in inputs])}.",
+            f"The holdout has boxes, but the model does not take just a picture: it takes {names}.",
             f"Export a detector with one input of pixels. Beside it, {listed(list(SIDE_INPUTS))} can be fed.",
         )
     return inputs
@@ -84,4 +85,6 @@ def _side_feed(model_input: Input) -> Feed:
     """Its shape is empty where the graph leaves it to the picture."""
     declared = model_input.row_shape or ()
     fit = Fit(tuple(filter(None, declared)) if all(declared) else (), step=SIDE_INPUTS[model_input.name])
-    return Feed(input=model_input.name, dtype=model_input.dtype.name, batch_axis=0, fixed_rows=None, columns=[], fit=fit)
+    return Feed(
+        input=model_input.name, dtype=model_input.dtype.name, batch_axis=0, fixed_rows=None, columns=[], fit=fit
+    )

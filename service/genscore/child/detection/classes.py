@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import loose
-from genscore.child.detection.matching import overlapping
 from genscore.errors import GenscoreError, blamed, listed, private
-from genscore.metrics.box_rows import ByPicture
+from genscore.metrics.boxes import ByPicture
+from genscore.metrics.matching import overlapping
 
 UNLISTED = -1
 """A class of the model that the holdout's list lacks, so that nobody has looked for its objects."""
@@ -111,7 +111,7 @@ class ClassMatch:
         return found
 
     def _mismatch(self, detail: str, suggests: bool = True) -> GenscoreError:
-        hint = f"Set {blamed('classes')} to the holdout's name or id for each of the model's classes, in the model's order."
+        hint = f"Set {blamed('classes')} to the holdout's name or id for each of the model's classes, in order."
         if suggests and self.own_count in (None, len(self.ids)) and len(self.ids) <= _MOST_NAMES_IN_A_HINT:
             in_order = json.dumps(list(self.ids), separators=(",", ":"))
             hint += f" If that is the order of the ids: classes={private(in_order)}"

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import NO_LABEL, Column, Converter
 from genscore.child.datasets.objects import OBJECT_VALUES, Objects
-from genscore.metrics.box_rows import OBJECT, ByPicture
+from genscore.metrics.boxes import OBJECT, ByPicture
 
 
 def object_labels(converter: Converter, label: Column, image: Column) -> NDArray[np.float64]:
@@ -13,7 +13,9 @@ def object_labels(converter: Converter, label: Column, image: Column) -> NDArray
     annotated: list[Objects] = list(converter.block.cells[label.name])
     most = max(1, *(len(each.table) for each in annotated))
     labels = np.full((len(annotated), most, OBJECT_VALUES), NO_LABEL, np.float64)
-    for row, (objects, size) in enumerate(zip(annotated, converter.pictures.sizes(converter.block, image), strict=True)):
+    for row, (objects, size) in enumerate(
+        zip(annotated, converter.pictures.sizes(converter.block, image), strict=True)
+    ):
         labels[row, : len(objects.table)] = objects.table * ([1, *size, *size, 1] if objects.is_relative else 1)
     return labels.reshape(len(labels), -1)
 

@@ -3,27 +3,31 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
 from genscore.child.graph import metadata
 from genscore.child.graph.companions import CONFIG
-from genscore.child.graph.signature import Shape, declared_shape
 from genscore.child.runtime.model import Model
 from genscore.contract.feeds import Head
 from genscore.errors import GenscoreError, blamed, listed, quoted, suggestion
 from genscore_schemas.options import Detector, Options
 
 Probe = Callable[[Sequence[str]], list[NDArray[Any]]]
-"""Gives these outputs for a blank picture. Many exports declare too little of their shapes."""
+"""Gives these outputs for a blank picture. The shapes that a graph declares are not to be trusted."""
 
-_OUTPUTS_OF: dict[Detector, int] = {"yolov8": 1, "yolov5": 1, "end_to_end": 1, "detr": 2, "rtdetr": 2, "boxes": 3}
+_FAMILIES = {"detr": "detr", "rtdetr": "detr", "boxes": "boxes"}
 _OF_MODEL_TYPE: dict[str, Detector] = {
     **dict.fromkeys(["detr", "yolos", "table-transformer"], "detr"),
     **dict.fromkeys(["rt_detr", "rt_detr_v2", "d_fine", "conditional_detr", "deformable_detr", "dab-detr"], "rtdetr"),
 }
-_OTHER_TASKS = {"segment": "masks", "pose": "poses", "obb": "rotated boxes", "classify": "a class for the whole picture"}
+_OTHER_TASKS = {
+    "segment": "masks",
+    "pose": "poses",
+    "obb": "rotated boxes",
+    "classify": "a class for the whole picture",
+}
 _OTHER_OUTPUTS = {"mask|proto": "masks", "keypoint|kpt": "poses"}
 _FURTHER_VALUES = {1: "rotated boxes", 32: "masks"}
 """By how many values each anchor has beyond its box and its classes. Any other number is that of keypoints."""
@@ -36,31 +40,41 @@ _LAYOUTS = (
 )
 
 
-def find_outputs(model: Model, options: Options) -> list[str]:
-    """The one output of a YOLO; or logits and boxes; or boxes, labels and scores."""
-    names = {output.name for output in model.outputs}
-    shapes = {each.name: declared_shape(each) for each in model.proto.graph.output if each.name in names}
-    _refuse_other_heads(model, list(shapes))
-    found = _named(options.output, shapes) if options.output else _three(model, shapes) or _two(shapes) or _one(shapes)
-    if options.detector and _OUTPUTS_OF[options.detector] != len(found):
-        detail = f"{blamed('detector')}={options.detector} does not fit the model's outputs, {_spelled(shapes)}."
+class Outputs(NamedTuple):
+    """What the outputs' names tell, which decides how pictures are prepared."""
+
+    family: Literal["yolo", "detr", "boxes"]
+    names: list[str]
+    """Those that a YOLO's one may be; or logits and boxes; or boxes, labels and scores."""
+
+
+def find_outputs(model: Model, options: Options) -> Outputs:
+    names = [each.name for each in model.outputs if model.session.output_types[each.name].startswith("tensor")]
+    _refuse_other_heads(model, names)
+    if not names:
+        raise _unknown(listed([each.name for each in model.outputs]))
+    found = _boxes_labels_and_scores(model, names) or _logits_and_boxes(names) or Outputs("yolo", names)
+    if options.output and (found.family == "yolo" or options.output not in found.names):
+        found = Outputs("yolo", [_named(options.output, names)])
+    if options.detector and _FAMILIES.get(options.detector, "yolo") != found.family:
+        detail = f"{blamed('detector')}={options.detector} does not fit the model's outputs, {listed(names)}."
         raise GenscoreError("invalid_request", detail, _LAYOUTS)
     return found
 
 
-def read_head(model: Model, options: Options, outputs: list[str], size: Sequence[int], probe: Probe) -> Head:
+def read_head(model: Model, options: Options, outputs: Outputs, size: Sequence[int], probe: Probe) -> Head:
     """`size` is the height and width of the picture that `probe` feeds."""
-    if len(outputs) == _OUTPUTS_OF["boxes"]:
-        return Head(layout="boxes", outputs=outputs, class_count=None)
-    results = probe(outputs)
-    if any(result.ndim != 3 for result in results):
-        raise _unknown({name: result.shape for name, result in zip(outputs, results, strict=True)})
-    if len(outputs) == _OUTPUTS_OF["detr"]:
-        layout = options.detector or _detr_layout(model)
-        if results[1].shape != (*results[0].shape[:2], 4):
-            raise _unknown({name: result.shape for name, result in zip(outputs, results, strict=True)})
-        return Head(layout=layout, outputs=outputs, class_count=results[0].shape[2] - (layout == "detr"))
-    return _yolo_head(model, options, outputs[0], results[0], size)
+    if outputs.family == "boxes":
+        return Head(layout="boxes", outputs=outputs.names, class_count=None)
+    results = dict(zip(outputs.names, probe(outputs.names), strict=True))
+    if outputs.family == "yolo":
+        name = _decoded_output(results)
+        return _yolo_head(model, options, name, results[name], size)
+    logits, boxes = results.values()
+    if logits.ndim != 3 or boxes.shape != (*logits.shape[:2], 4):
+        raise _unknown(_spelled(results))
+    layout = options.detector or _detr_layout(model)
+    return Head(layout=layout, outputs=outputs.names, class_count=logits.shape[2] - (layout == "detr"))
 
 
 def _refuse_other_heads(model: Model, names: Sequence[str]) -> None:
@@ -71,43 +85,42 @@ def _refuse_other_heads(model: Model, names: Sequence[str]) -> None:
             raise _other_head(what, f"it has the output {quoted(name)}")
 
 
-def _named(name: str, shapes: dict[str, Shape | None]) -> list[str]:
-    if name not in shapes:
-        hint = f"{suggestion(name, shapes)}Set {blamed('output')} to one of {listed(list(shapes))}."
-        raise GenscoreError("invalid_request", f"The model has no output named {quoted(name)}.", hint)
-    return [name]
+def _named(name: str, names: list[str]) -> str:
+    if name not in names:
+        hint = f"{suggestion(name, names)}Set {blamed('output')} to one of {listed(names)}."
+        raise GenscoreError("invalid_request", f"The model has no tensor output named {quoted(name)}.", hint)
+    return name
 
 
-def _three(model: Model, shapes: dict[str, Shape | None]) -> list[str] | None:
-    """By their names. torch numbers outputs that were given none, and then their types and shapes tell."""
-    names = [name for name in shapes if not re.search("num|count", name, re.IGNORECASE)]
-    scores = _matching("score|conf", names)
-    others = [name for name in names if name not in scores]
+def _boxes_labels_and_scores(model: Model, names: list[str]) -> Outputs | None:
+    """By their names. torch numbers outputs that were given none, and then their types show torchvision's order."""
+    others = [name for name in names if not re.search("num|count", name, re.IGNORECASE)]
+    scores = _matching("score|conf", others)
+    others = [name for name in others if name not in scores]
     found = [_matching("box", others), _matching("label|class", others), scores]
-    if len(shapes) == len(found) and not all(found):
-        integers = [name for name in shapes if "int" in model.session.output_types[name]]
-        boxes = [name for name, shape in shapes.items() if shape and len(shape) == 2 and shape[1] == 4]
-        found = [boxes, integers, [name for name in shapes if name not in (*boxes, *integers)]]
-    return [each[0] for each in found] if all(len(each) == 1 for each in found) else None
+    if all(len(each) == 1 for each in found):
+        return Outputs("boxes", [each[0] for each in found])
+    are_integers = ["int" in model.session.output_types[name] for name in names]
+    return Outputs("boxes", names) if are_integers == [False, True, False] else None
 
 
-def _two(shapes: dict[str, Shape | None]) -> list[str] | None:
-    boxes = _matching("box|^dets$", list(shapes))
-    logits = _matching("logit|^labels$", list(shapes))
-    return [*logits, *boxes] if len(logits) == len(boxes) == 1 else None
+def _logits_and_boxes(names: list[str]) -> Outputs | None:
+    """RF-DETR calls them labels and dets."""
+    logits, boxes = _matching("logit|^labels$", names), _matching("box|^dets$", names)
+    return Outputs("detr", [*logits, *boxes]) if len(logits) == len(boxes) == 1 else None
 
 
-def _one(shapes: dict[str, Shape | None]) -> list[str]:
-    """Early exports of YOLOv5 have their raw grids, of five axes, beside the decoded output."""
-    decoded = [name for name, shape in shapes.items() if shape is None or len(shape) == 3]
-    ranks = [len(shape or ()) for name, shape in shapes.items() if name not in decoded]
+def _decoded_output(results: dict[str, NDArray[Any]]) -> str:
+    """Early exports of YOLOv5 have their raw grids, of five axes, beside it."""
+    decoded = [name for name, result in results.items() if result.ndim == 3]
+    ranks = [result.ndim for name, result in results.items() if name not in decoded]
     if not decoded and min(ranks) >= 4:
-        raise undecoded(f"its outputs are {_spelled(shapes)}")
+        raise undecoded(f"its outputs are {_spelled(results)}")
     if len(decoded) == 1 and ranks == [4]:
-        raise _other_head("masks", f"its outputs are {_spelled(shapes)}")
+        raise _other_head("masks", f"its outputs are {_spelled(results)}")
     if len(decoded) != 1:
-        raise _unknown(shapes)
-    return decoded
+        raise _unknown(_spelled(results))
+    return decoded[0]
 
 
 def _detr_layout(model: Model) -> Detector:
@@ -190,10 +203,9 @@ def _matching(pattern: str, names: Sequence[str]) -> list[str]:
     return [name for name in names if re.search(pattern, name, re.IGNORECASE)]
 
 
-def _spelled(shapes: dict[str, Any]) -> str:
+def _spelled(results: dict[str, NDArray[Any]]) -> str:
     """The first few."""
-    sizes = {name: ",".join(str(size or "?") for size in shape or ()) for name, shape in list(shapes.items())[:6]}
-    return ", ".join(f"{quoted(name)} [{each}]" for name, each in sizes.items())
+    return ", ".join(f"{quoted(name)} {list(result.shape)}" for name, result in list(results.items())[:6])
 
 
 def _other_head(what: str, evidence: str) -> GenscoreError:
@@ -212,6 +224,6 @@ def undecoded(evidence: str) -> GenscoreError:
     )
 
 
-def _unknown(shapes: dict[str, Any]) -> GenscoreError:
-    detail = f"The holdout has boxes, but the model's outputs are those of no known detector: {_spelled(shapes)}."
+def _unknown(outputs: str) -> GenscoreError:
+    detail = f"The holdout has boxes, but the model's outputs are those of no known detector: {outputs}."
     return GenscoreError("model_unsupported", detail, _LAYOUTS)

@@ -68,7 +68,7 @@ class DetectorRunner(Runner):
         feed = self.feeding.feeds[0]
         scaling = feed.scaling and (feed.scaling.divide_by, feed.scaling.mean, feed.scaling.std)
         digest = hashlib.sha256(repr((picture.values.shape, scaling)).encode())
-        digest.update(np.ascontiguousarray(picture.values))
+        digest.update(np.ascontiguousarray(picture.values).data)
         return int.from_bytes(digest.digest()[:8])
 
 

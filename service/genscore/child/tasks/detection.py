@@ -14,7 +14,6 @@ from genscore.child.detection.classes import UNLISTED, ClassMatch, misnumbered
 from genscore.child.detection.decoding import NMS_IOU
 from genscore.child.detection.labels import objects_of
 from genscore.child.detection.layouts import find_outputs
-from genscore.child.detection.matching import MOST_BOXES_OF_A_CLASS, as_objects, match, reach
 from genscore.child.feeding.fingerprints import Hashes, combined, fingerprints
 from genscore.child.row_columns import Columns
 from genscore.child.runtime.model import Model
@@ -30,8 +29,10 @@ from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, listed
 from genscore.findings import FindingKind
 from genscore.gate.conditions import parse_conditions
-from genscore.metrics.box_rows import BOX, EVERY_CLASS, OBJECT, ByPicture, Detected
+from genscore.metrics.box_rows import Detected
+from genscore.metrics.boxes import BOX, OBJECT, ByPicture
 from genscore.metrics.class_rows import Cells
+from genscore.metrics.matching import MOST_BOXES_OF_A_CLASS, as_objects, match, reach
 from genscore.metrics.rows import Selection
 from genscore.wording import counted
 from genscore_schemas.options import Options
@@ -60,7 +61,7 @@ class Detection(Task[Detected]):
 
     @staticmethod
     def choose_outputs(model: Model, options: Options) -> OutputChoice:
-        first = find_outputs(model, options)[0]
+        first = find_outputs(model, options).names[0]
         output = next(output for output in model.outputs if output.name == first)
         return OutputChoice(output, False, None, None, ends_in_probabilities=True, ends_in_softmax=False)
 
@@ -101,7 +102,9 @@ class Detection(Task[Detected]):
     def judge(self, results: Results, labels: NDArray[np.float64]) -> Columns:
         is_box = results["scores"] > 0
         boxes = np.empty(np.count_nonzero(is_box), BOX)
-        boxes["class"], boxes["score"], boxes["corners"] = (results[name][is_box] for name in ("classes", "scores", "corners"))
+        boxes["class"], boxes["score"], boxes["corners"] = (
+            results[name][is_box] for name in ("classes", "scores", "corners")
+        )
         return {
             "boxes": _packed(ByPicture(is_box.sum(axis=1), boxes)),
             "has_nan": results["has_nan"][:, 0],
@@ -114,25 +117,13 @@ class Detection(Task[Detected]):
         self._tell_of_boxes(objects, own)
         boxes = self._in_the_holdouts_classes(own)
         del own
-        matches, cells = match(objects, boxes, len(names), self._threshold)
-        hits, labelled, predicted = (cells.by_row(each).astype(np.int64) for each in cells.counts)
-        has_nan = scored.numbers("has_nan")
-        rows = Detected(
+        rows, has_nan = Detected.of(objects, boxes, names, self._threshold), scored.numbers("has_nan")
+        rows = replace(
+            rows,
             labels=_hashes(objects, self._classes.names or [*map(str, self._classes.ids)]),
-            predictions=predicted,
-            correct=(hits == labelled) & (hits == predicted) & ~has_nan,
-            positive=EVERY_CLASS,
-            classes=names,
-            known=len(self._classes.ids),
-            scored=labelled + predicted - hits,
-            right=hits,
+            correct=rows.correct & ~has_nan,
             has_nan=has_nan,
-            cells=cells,
-            are_tags=False,
-            matches=matches,
-            confident=boxes.where(reach(boxes.records, self._threshold)),
-            picture_hashes=scored.numbers("input_hash") if "input_hash" in scored else np.zeros(len(hits), np.uint64),
-            mean_over=None,
+            picture_hashes=scored.numbers("input_hash") if "input_hash" in scored else rows.picture_hashes,
         )
         self._tell_of_objects(rows)
         return rows
@@ -174,7 +165,9 @@ class Detection(Task[Detected]):
         hits, labelled, predicted = cells.counts
         kinds = {"found": hits, "missed": labelled - hits, "falsely found": predicted - hits}
         told = zip(*(_in_words(cells, counts, rows.classes) for counts in kinds.values()), strict=True)
-        predictions = ["; ".join(f"{kind} {words}" for kind, words in zip(kinds, each, strict=True) if words) for each in told]
+        predictions = [
+            "; ".join(f"{kind} {words}" for kind, words in zip(kinds, each, strict=True) if words) for each in told
+        ]
         return {
             "label": pa.array([words or "nothing" for words in _in_words(cells, labelled, rows.classes)], pa.string()),
             "prediction": pa.array([words or "nothing" for words in predictions], pa.string()),
@@ -195,7 +188,10 @@ class Detection(Task[Detected]):
         asked = [condition.class_label or "" for condition in parse_conditions(self.options.require)]
         own = classes.own_names or ()
         borrows = own and not classes.is_by_name and not any(map(is_number, [*own, *asked]))
-        return [*(own[number] if borrows and number < len(own) else str(number) for number in classes.ids), _OTHER_CLASSES]
+        return [
+            *(own[number] if borrows and number < len(own) else str(number) for number in classes.ids),
+            _OTHER_CLASSES,
+        ]
 
     def _positions(self, boxes: ByPicture) -> NDArray[np.int32]:
         numbers, codes = np.unique_inverse(boxes.records["class"])
@@ -221,8 +217,8 @@ class Detection(Task[Detected]):
         if len(unlisted := confident.records["class"][positions == UNLISTED]):
             names = dict.fromkeys(own_names.get(number, number) for number in np.unique(unlisted).tolist())
             self.notes.append(
-                f"The holdout does not list the model's classes {listed(list(names), 5)}, so their boxes were not scored. "
-                f"{len(unlisted):,} of them reach the threshold."
+                f"The holdout does not list the model's classes {listed(list(names), 5)}, "
+                f"so their boxes were not scored. {len(unlisted):,} of them reach the threshold."
             )
         if doubt := misnumbered(objects, confident, positions):
             self.findings.append(FindingKind.classes_look_permuted.found(_misnumbered(*doubt)))
@@ -247,7 +243,7 @@ class Detection(Task[Detected]):
 def _misnumbered(right: int, could_be: int) -> str:
     return (
         f"Of the boxes that lie on an object, {right:,} have its class, but {could_be:,} would if the model's classes "
-        "stood for others. Its numbers may start at another class, or be COCO's 80 where the holdout has COCO's 91 ids. "
+        "stood for others. Its numbers may start at another class, or be COCO's 80 where the holdout has its 91 ids. "
         "List the holdout's name for each of them in classes."
     )
 
@@ -280,7 +276,7 @@ def _hashes(objects: ByPicture, names: Sequence[str]) -> Hashes:
 def _with_an_area(boxes: ByPicture) -> ByPicture:
     """No box can match one that has none, not even its copy."""
     corners = boxes.records["corners"]
-    return boxes.where((corners[:, 2:] > corners[:, :2]).all(axis=1))
+    return boxes.where(np.asarray((corners[:, 2:] > corners[:, :2]).all(axis=1)))
 
 
 def _misses(cells: Cells) -> NDArray[np.int64]:

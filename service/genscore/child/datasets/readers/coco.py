@@ -130,7 +130,12 @@ def _fields(images: Sequence[Record]) -> dict[str, list[Any]]:
 
 
 def _plain_values(image: Record) -> list[tuple[str, Any]]:
-    inner = [(f"{key}.{name}", each) for key, value in image.items() if isinstance(value, dict) for name, each in value.items()]
+    inner = [
+        (f"{key}.{name}", each)
+        for key, value in image.items()
+        if isinstance(value, dict)
+        for name, each in value.items()
+    ]
     return [(name, value) for name, value in (*image.items(), *inner) if not isinstance(value, dict | list)]
 
 
@@ -218,7 +223,9 @@ def _check_boxes(file: DatasetFile, annotations: Sequence[Record], boxes: Any, s
         )
 
 
-def _bad_annotation(file: DatasetFile, annotations: Sequence[Record], number: int, fault: str, hint: str) -> GenscoreError:
+def _bad_annotation(
+    file: DatasetFile, annotations: Sequence[Record], number: int, fault: str, hint: str
+) -> GenscoreError:
     annotation = annotations[number]
     known_as = f", with the id {private(quoted(annotation['id']))}" if "id" in annotation else ""
     return file.refusal(f"has a malformed box in entry {number + 1:,} of its annotations{known_as}: {fault}", hint)

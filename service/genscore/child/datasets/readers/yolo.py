@@ -1,10 +1,10 @@
 """A YOLO folder: pictures, a text file of boxes for each, and the classes' names in data.yaml or classes.txt."""
 
-import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,9 @@ def read(file: DatasetFile, files: Sequence[Entry], others: Sequence[Entry]) -> 
     labels = [entry for entry in texts if _is_in(entry, "labels")]
     if in_images and labels:
         pictures = in_images
-    elif describing and {_key(entry) for entry in texts} & set(map(_key, pictures)):  # side by side, as Darknet has them
+    elif describing and {_key(entry) for entry in texts} & set(
+        map(_key, pictures)
+    ):  # side by side, as Darknet has them
         folders = {entry.parts[:-1] for entry in pictures}
         labels = [entry for entry in texts if entry.parts[:-1] in folders and not _is_a_readme(entry)]
     else:
@@ -142,7 +144,9 @@ def _refuse_lost_pictures(
     file: DatasetFile, labels: Mapping[_Key, Entry], chosen: Sequence[Entry], pictures: Sequence[Entry]
 ) -> None:
     """Among the label files in the folders of the `chosen` pictures, and below."""
-    keys, folder = set(map(_key, pictures)), tuple(os.path.commonprefix([_key(each)[:-1] for each in chosen]))
+    keys = set(map(_key, pictures))
+    levels = zip(*(_key(entry)[:-1] for entry in chosen), strict=False)
+    folder = tuple(level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels))
     if not any(_key(entry) in labels for entry in chosen):
         raise file.refusal(
             f"has no label file for any of the pictures to read, such as {private(quoted(chosen[0].name))}",
@@ -154,7 +158,9 @@ def _refuse_lost_pictures(
         raise file.refusal(predicate, "Add the pictures, or remove their labels.")
 
 
-def _table(file: DatasetFile, entry: Entry | None, names: Mapping[int, str], has_keypoints: bool) -> NDArray[np.float64]:
+def _table(
+    file: DatasetFile, entry: Entry | None, names: Mapping[int, str], has_keypoints: bool
+) -> NDArray[np.float64]:
     rows = []
     for number, line in enumerate(_text(file, entry).splitlines() if entry else (), 1):
         if words := line.partition("#")[0].split():
@@ -176,7 +182,9 @@ def _object(file: DatasetFile, words: Sequence[str], names: Mapping[int, str]) -
     if len(words) < _BOX_VALUES or len(values) % 2:
         raise ValueError(f"it has {len(words)} values, and not {_BOX_VALUES}")
     if not index.is_integer() or not (index in names if names else 0 <= index < _MOST_CLASSES):
-        raise ValueError(f"its class is not one of the {len(names):,} that are named" if names else "its class is no index")
+        raise ValueError(
+            f"its class is not one of the {len(names):,} that are named" if names else "its class is no index"
+        )
     if not all(-_SLACK <= value <= 1 + _SLACK for value in values):
         raise ValueError("its coordinates do not lie between 0 and 1")
     if len(words) > _BOX_VALUES:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.metrics.box_rows import IOUS, MATCH, OBJECT, ByPicture
+from genscore.metrics.boxes import IOUS, MATCH, OBJECT, ByPicture
 from genscore.metrics.class_rows import Cells, ClassTotals
 from genscore.statistics.average_precision import FALSE_ALARM, HIT, IGNORED
 
@@ -87,7 +87,9 @@ def _matched(objects: ByPicture, boxes: ByPicture, class_count: int, threshold: 
     labelled = object_keys[~truth["is_crowd"]]
     keys = np.union1d(labelled, predicted)
     counts = (np.bincount(keys.searchsorted(each), minlength=len(keys)) for each in (hits, labelled, predicted))
-    cells = Cells(np.bincount(keys // class_count, minlength=len(boxes.counts)), keys % class_count, ClassTotals(*counts))
+    cells = Cells(
+        np.bincount(keys // class_count, minlength=len(boxes.counts)), keys % class_count, ClassTotals(*counts)
+    )
     return Matched(ByPicture(boxes.counts, matches).where(_ranks(box_keys) < MOST_BOXES_OF_A_CLASS), cells)
 
 
@@ -103,7 +105,8 @@ def _outcomes(pairs: Pairs, box_keys: NDArray[np.int64], is_crowd: NDArray[np.bo
     # Of two objects that it overlaps equally, pycocotools takes the later.
     order = np.lexsort((-pairs.objects, -pairs.ious, is_crowd[pairs.objects], pairs.boxes, turns))
     for start, stop in pairwise(turns[order].searchsorted(np.arange(turns.max(initial=-1) + 2))):
-        boxes, objects, ious = (each[order[start:stop]] for each in pairs)
+        turn = order[start:stop]
+        boxes, objects, ious = pairs.boxes[turn], pairs.objects[turn], pairs.ious[turn]
         is_open = (ious[:, None] >= IOUS) & ~is_taken[objects]
         firsts = np.flatnonzero(np.diff(boxes, prepend=-1))
         best = np.minimum.reduceat(np.where(is_open, np.arange(len(boxes))[:, None], len(boxes)), firsts)
