@@ -1,5 +1,6 @@
 """Detectors that put out whatever a test wants for each picture, and holdouts for them."""
 
+import contextlib
 import io
 import json
 import zipfile
@@ -7,6 +8,8 @@ import zipfile
 import numpy as np
 import onnx
 from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
 from genscore.metrics.box_rows import Detected
 from genscore.metrics.boxes import BOX, OBJECT, ByPicture
@@ -108,3 +111,30 @@ def detected(objects, boxes, classes, threshold=0.5):
     found = [[(label, score, (x, y, x + w, y + h)) for label, score, x, y, w, h in own] for own in boxes]
     names = [str(number) for number in range(classes)]
     return Detected.of(ByPicture.of(truth, OBJECT), ByPicture.of(found, BOX), names, threshold)
+
+
+def by_pycocotools(document, results):
+    """Its evaluation, run to the end. `results` are its own records of boxes."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        truth = COCO()
+        truth.dataset = document
+        truth.createIndex()
+        run = COCOeval(truth, truth.loadRes(results), "bbox")
+        run.params.areaRng, run.params.areaRngLbl, run.params.maxDets = run.params.areaRng[:1], ["all"], [100]
+        run.evaluate()
+        run.accumulate()
+    return run
+
+
+def coco_results(boxes):
+    return [
+        {"image_id": image, "category_id": label, "score": float(score), "bbox": [*map(float, bbox)]}
+        for image, own in enumerate(boxes)
+        for label, score, *bbox in own
+    ]
+
+
+def aps_of(run):
+    """As `[IoUs, classes]`, with NaN for a class without objects."""
+    aps = run.eval["precision"][:, :, :, 0, 0].mean(axis=1)
+    return np.where(aps < 0, np.nan, aps)
