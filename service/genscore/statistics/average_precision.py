@@ -89,13 +89,14 @@ class _WithinUnits:
 
     def __init__(self, keys: NDArray[np.int64]) -> None:
         self._order = keys.argsort(kind="stable")
-        self._keys = keys[self._order]
+        in_order = keys[self._order]
+        self._starts = in_order.searchsorted(in_order)
         self._places = np.empty_like(self._order)
         self._places[self._order] = np.arange(len(keys))
 
     def running(self, values: Floats, boxes: NDArray[np.intp]) -> Floats:
         places = self._places[boxes]
-        return _sums_between(values[self._order], self._keys.searchsorted(self._keys[places]), places + 1)
+        return _sums_between(values[self._order], self._starts[places], places + 1)
 
 
 def _sums_between(values: Floats, starts: NDArray[Any], stops: NDArray[Any]) -> Floats:

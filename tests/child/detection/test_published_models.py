@@ -1,4 +1,4 @@
-"""A published detector against transformers and pycocotools. It needs torch, transformers and a download."""
+"""A published detector against transformers and pycocotools. It needs torch, transformers, timm and a download."""
 
 import io
 
@@ -43,10 +43,10 @@ def export(network, folder):
 
 def test_detr_resnet_50(tmp_path):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    pytest.importorskip("timm")  # for its backbone
     name, folder = "facebook/detr-resnet-50", tmp_path / "export"
     processor = transformers.DetrImageProcessorPil.from_pretrained(name)
-    loading = {"revision": "no_timm", "attn_implementation": "eager"}
-    network = transformers.AutoModelForObjectDetection.from_pretrained(name, **loading).eval()
+    network = transformers.AutoModelForObjectDetection.from_pretrained(name, attn_implementation="eager").eval()
     network.config.save_pretrained(folder)
     processor.save_pretrained(folder)
     export(network, folder)
