@@ -13,6 +13,7 @@ from genscore.errors import GenscoreError
 from genscore.files import local_file
 from genscore_schemas.options import Options
 from tests.support.detectors import coco, picture, zipped
+from tests.support.reading import read_file
 
 PICTURE = picture(0, (40, 20))
 DOG = ("dog", [10, 5, 20, 10])
@@ -144,6 +145,10 @@ READ = {
     ),
 }
 REFUSED = {
+    "no annotations": (
+        {"a.json": {"images": document()["images"], "categories": []}, "0.png": PICTURE},
+        "no annotations",
+    ),
     "a picture that only another split has": (
         DOWNLOAD
         | {
@@ -239,6 +244,12 @@ def test_a_malformed_line_is_named(read, line, words):
     with pytest.raises(GenscoreError, match=r"'labels/0\.txt' .* at line 2") as raised:
         read(yolo("{}", line=LINE + line) | {"data.yaml": NAMES})
     assert words in str(raised.value)
+
+
+def test_class_folders_stay_so_beside_captions_and_a_file_of_annotations_for_each_picture(tmp_path):
+    beside = {"cat/0.txt": "A cat", "cat/0.json": {"annotations": [{"a": 1}]}, "classes.txt": "cat\ndog"}
+    (tmp_path / "holdout").write_bytes(zipped({"cat/0.png": PICTURE, "dog/0.png": PICTURE, **beside}))
+    assert read_file(tmp_path / "holdout").labels == ["cat", "dog"]
 
 
 def test_a_photo_on_its_side_lies_as_it_was_annotated(read):

@@ -26,8 +26,10 @@ _LISTS = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[\s*[{\]]')
 _NEXT_RECORD = re.compile(rb"\}[ \t\r]*+\n\s*+\{")
 """It is in JSON Lines, and in no single JSON document."""
 _OTHER_ANNOTATIONS = re.compile("captions_|person_keypoints_|image_info_|panoptic_|stuff_")
+_LONG_START_BYTES = 2**14
 _BBOX = "A bbox is [left, top, width, height] in pixels."
 _MANY_OVERHANGING = 0.1
+_FAR_OVER_THE_EDGE = 1.2
 
 
 def read(text: Text) -> Contents | None:
@@ -59,7 +61,9 @@ def read_zip(file: DatasetFile, files: Sequence[Entry], others: Sequence[Entry])
 
 
 def _may_be_coco(text: Text) -> bool:
-    return text.start.lstrip().startswith(b"{") and bool(_LISTS.search(text.start))
+    """By its start, in which a long list may leave no room for the others. A file for each picture has no `images`."""
+    lists = _LISTS.findall(text.start) if text.start.lstrip().startswith(b"{") else []
+    return b"images" in lists or (bool(lists) and len(text.start) > _LONG_START_BYTES)
 
 
 def _document(text: Text) -> Record | None:
@@ -86,6 +90,8 @@ def _contents(file: DatasetFile, format: str, document: Record, files: Sequence[
     images, annotations = _records(file, document, "images"), _records(file, document, "annotations")
     if not images:
         raise file.empty()
+    if "annotations" not in document:
+        raise file.refusal("lists images, but no annotations", "Send the file that has their boxes.", "label_missing")
     classes = _classes(file, _records(file, document, "categories"), annotations)
     paths = [_file_name(file, image, number) for number, image in enumerate(images, 1)]
     columns: dict[str, Sequence[Any]] = {**_fields(images), IMAGE: paths}
@@ -210,7 +216,7 @@ def _check_boxes(file: DatasetFile, annotations: Sequence[Record], boxes: Any, s
     starts, lengths = boxes[:, :2], boxes[:, 2:]
     if boxes.max() <= 1 < sizes.min() and (lengths % 1).any():
         raise file.refusal("has boxes whose numbers all lie between 0 and 1, like shares of the picture", _BBOX)
-    overhangs = (starts + lengths > sizes + 1).any(axis=1)
+    overhangs = (starts + lengths > _FAR_OVER_THE_EDGE * sizes).any(axis=1)
     if overhangs.mean() > _MANY_OVERHANGING and ((starts < lengths) & (lengths <= sizes + 1)).all():
         raise file.refusal("has boxes that look like [left, top, right, bottom], and overhang their pictures", _BBOX)
     for number in np.flatnonzero(((starts > sizes) | (starts + lengths < 0)).any(axis=1))[:1].tolist():

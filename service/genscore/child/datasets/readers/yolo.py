@@ -41,9 +41,7 @@ def read(file: DatasetFile, files: Sequence[Entry], others: Sequence[Entry]) -> 
     labels = [entry for entry in texts if _is_in(entry, "labels")]
     if in_images and labels:
         pictures = in_images
-    elif describing and {_key(entry) for entry in texts} & set(
-        map(_key, pictures)
-    ):  # side by side, as Darknet has them
+    elif describing and _lie_side_by_side(file, pictures, texts):
         folders = {entry.parts[:-1] for entry in pictures}
         labels = [entry for entry in texts if entry.parts[:-1] in folders and not _is_a_readme(entry)]
     else:
@@ -75,6 +73,13 @@ def _contents(
         table[:, 0] = indices.searchsorted(table[:, 0])
     columns: dict[str, Sequence[Any]] = {IMAGE: chosen, LABEL: [Objects(table, is_relative=True) for table in tables]}
     return objects.contents(file, "yolo", columns, classes)
+
+
+def _lie_side_by_side(file: DatasetFile, pictures: Sequence[Entry], texts: Sequence[Entry]) -> bool:
+    """As Darknet and labelImg have them. Captions lie there too."""
+    keys = set(map(_key, pictures))
+    first = next((entry for entry in texts if _key(entry) in keys and entry.member.file_size), None)
+    return first is not None and bool(re.match(rb"\s*\d+(\s+[-\d.e]+){4}", Text(file.at(first)).start))
 
 
 def _is_in(entry: Entry, folder: str) -> bool:
