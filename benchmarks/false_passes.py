@@ -13,17 +13,28 @@ import numpy as np
 from scipy import special
 
 from genscore.gate.limits import MEASURES
+from genscore.metrics.agreement import ANSWER_DISAGREEMENT, COSINE, SCORE_CHANGE
 from genscore.metrics.class_rows import Answered, Cells, Classified, ClassTotals, Scores
+from genscore.metrics.classes import IOU
 from genscore.metrics.disparities import DISPARITIES, RATES
+from genscore.metrics.entities import OF_ENTITIES
 from genscore.metrics.estimating import estimate
 from genscore.metrics.quantiles import banded
+from genscore.metrics.ranking import OF_QUERIES, Ranked
 from genscore.metrics.regression import Regressed
+from genscore.metrics.similarity import SPEARMAN, Similar
 from genscore.metrics.sums import sum_part
 from genscore.statistics.choosing import LOGITS, last_to_pass
 from genscore.statistics.estimates import LOW, Rate
-from genscore.tasks import CLASSIFICATION, METRICS, PER_POSITION, REGRESSION
+from genscore.tasks import CLASSIFICATION, METRICS, PER_POSITION, RANKING, REGRESSION, SIMILARITY
 
-TASK_OF = {Classified: CLASSIFICATION, Answered: PER_POSITION, Regressed: REGRESSION}
+TASK_OF = {
+    Classified: CLASSIFICATION,
+    Answered: PER_POSITION,
+    Regressed: REGRESSION,
+    Ranked: RANKING,
+    Similar: SIMILARITY,
+}
 POPULATION = 400_000
 GROUP_ROWS = 10
 RISK, PLANNED_RISK = 0.05, 0.05 / 20
@@ -42,6 +53,8 @@ class Setting:
     slices: object = None
     """Each row's. With them, the differences and ratios are simulated in the place of the metrics."""
     methods: tuple = ("exact",)
+    only: tuple = ()
+    """The metrics to simulate, if not all of the task's."""
 
 
 def two_classes(labels, logits):
@@ -103,6 +116,8 @@ def positions(random):
         are_tags=False,
     )
     yield Setting("Masks, 3% of them badly wrong", 200, model, methods=ALL_METHODS)
+    copy = replace(model, positive=2, changed=~model.correct, differing=model.scored - model.right)
+    yield Setting("The same, for their rarest class and as a copy", 200, copy, only=(IOU, ANSWER_DISAGREEMENT))
 
 
 def regressor(labels, errors):
@@ -142,16 +157,59 @@ def three_slices(random):
     yield Setting("30% positives, in three slices", 3000, model, slices=slices)
 
 
-FAMILIES = rare_class, grouped_rows, five_classes, positions, regression, quantiles, three_slices
+def sentences(random):
+    """Each has 1.5 entities on average. In 3% of them few are found, and there are many false alarms."""
+    rows = POPULATION // 10
+    labelled, is_hard = random.poisson(1.5, rows), random.random(rows) < 0.03
+    hits = random.binomial(labelled, np.where(is_hard, 0.2, 0.9))
+    counts = ClassTotals(hits, labelled, hits + random.poisson(np.where(is_hard, 3, 0.1)))
+    entities = Cells(np.ones(rows, int), np.zeros(rows, int), counts)
+    model = replace(next(positions(random)).model, entities=entities, entity_types=["PER"])
+    yield Setting("Sentences, 3% of them hard", 500, model, methods=WITH_NORMAL, only=OF_ENTITIES)
 
 
-def estimates(model, baseline, slices, method):
+def queries(random):
+    """Each has 20 candidates, of which the first and a tenth of the others are relevant. Scores often tie."""
+    count = POPULATION // 10
+    relevance = np.maximum(np.arange(20) == 0, random.choice(3, (count, 20), p=[0.9, 0.06, 0.04])).ravel()
+    scores = 2 * relevance + random.normal(size=len(relevance))
+    model, baseline = (
+        Ranked.of(np.arange(count).repeat(20), relevance, each.round(1))
+        for each in (scores, scores + 0.3 * random.normal(size=len(scores)))
+    )
+    yield Setting("Queries of 20 candidates", 500, model, methods=WITH_NORMAL, only=OF_QUERIES)
+    yield Setting("The same queries, against a baseline", 500, model, baseline, only=OF_QUERIES)
+
+
+def embedders(random):
+    """The labels have six grades."""
+    likeness = random.normal(size=POPULATION // 10)
+    labels, cosines = (1.5 * likeness).round().clip(-2, 3), likeness + 0.5 * random.normal(size=len(likeness))
+    model, baseline = (Similar.of(labels, each) for each in (cosines, cosines + 0.2 * random.normal(size=len(labels))))
+    yield Setting("Pairs of texts", 300, model, methods=WITH_NORMAL, only=(SPEARMAN,))
+    yield Setting("The same pairs, against a baseline", 300, model, baseline, only=(SPEARMAN,))
+
+
+def copies(random):
+    changes = np.where(random.random(POPULATION) < 0.005, 0.5, 0.01) * random.random(POPULATION)
+    model = two_classes(np.zeros(POPULATION, np.int32), -changes)
+    model = replace(model, changed=changes > 0.25, score_change=changes, cosines=1 - changes)
+    yield Setting("A copy, far off on 0.5% of the rows", 1000, model, methods=WITH_NORMAL, only=(SCORE_CHANGE, COSINE))
+
+
+FAMILIES = (
+    *(rare_class, grouped_rows, five_classes, positions, regression, quantiles, three_slices),
+    *(sentences, queries, embedders, copies),
+)
+
+
+def estimates(model, baseline, slices, method, only):
     """Of each metric; with a baseline, of its change."""
     if slices is not None:
         parts = [sum_part(RATES, model.take(np.flatnonzero(slices == code))).metrics for code in np.unique(slices)]
         pairs = {rate: np.array([(part[rate.name].value, part[rate.name].trials) for part in parts]) for rate in RATES}
         return {name: each.spread(*pairs[each.rate].T) for name, each in DISPARITIES.items()}
-    part = sum_part(TASK_OF[type(model)].metrics, model, baseline, method=method, gated=METRICS)
+    part = sum_part(only or TASK_OF[type(model)].metrics, model, baseline, method=method, gated=METRICS)
     factors = {name: 1 if sums.baseline else 0 for name, sums in part.metrics.items()}
     return {name: estimate(METRICS[name], sums, part, factors[name]) for name, sums in part.metrics.items()}
 
@@ -178,10 +236,10 @@ class Passes:
 
 def simulate(setting, method, trials, random):
     """By metric. Under `hoeffding`, only those whose bound is not the same as under `exact`."""
-    truths = estimates(setting.model, setting.baseline, setting.slices, method)
+    truths = estimates(setting.model, setting.baseline, setting.slices, method, setting.only)
     drawn = defaultdict(list)
     for _ in range(trials):
-        for name, found in estimates(*draw(setting, random), method).items():
+        for name, found in estimates(*draw(setting, random), method, setting.only).items():
             drawn[name] += [found] if found else []
     if method == "hoeffding":
         drawn = {name: found for name, found in drawn.items() if depends_on_the_method(found[0], MEASURES[name].worse)}

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from genscore_schemas.base import Digest, PageQuery, Schema
 from genscore_schemas.gate import Verdict
+from genscore_schemas.options import LabelSource
 from genscore_schemas.policy import Overruling, PolicyName, PolicyVersion
 from genscore_schemas.problem import Problem
 from genscore_schemas.report import Report
@@ -45,6 +46,8 @@ class Headline(Schema):
     """How many warnings the report has."""
     model: Digest
     holdout: Digest
+    labels_from: LabelSource | None = None
+    """If set, the metric is measured against the baseline's answers."""
 
 
 class Evaluation(Schema):

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, FailFast, Field, JsonValue, mo
 
 from genscore_schemas.base import Confidence, Schema
 
-Task = Literal["classification", "regression", "multilabel", "per_position"]
+Task = Literal["classification", "regression", "multilabel", "per_position", "ranking", "similarity"]
 TreeRule = Literal["leaves", "depth"]
 Method = Literal["hoeffding", "exact", "normal"]
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
@@ -16,7 +16,9 @@ Channels = Literal["rgb", "bgr"]
 Layout = Literal["channels_first", "channels_last"]
 Device = Literal["cpu", "cuda"]
 Scope = Literal["data", "feeding", "output", "runtime", "report", "gate"]
-Section = Literal["Gate", "Columns", "Predictions", "Text and images", "Baseline", "Other"]
+LabelSource = Literal["baseline"]
+Pooling = Literal["mean", "cls"]
+Section = Literal["Gate", "Columns", "Predictions", "Text and images", "Baseline", "Rankers and embedders", "Other"]
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,11 @@ _RIVALS = (
     ("{} and {} both scale the images; give one of them", "size", "resize"),
     ("{} and {} both set the threshold; give one of them", "choose_threshold", "threshold"),
     ("{} overrules the order of the scores that {} needs; give one of them", "choose_threshold", "top_k"),
+    ("{} cover true labels, which {} does without; compare them as targets", "quantiles", "labels_from"),
 )
 _COMPANIONS = {"max_slice_error": "slice_by", "min_slice_rows": "slice_by", "baseline_score_column": "baseline_column"}
 _WITH_CLASSES: tuple[Task, ...] = ("classification", "multilabel", "per_position")
+_OF_SINGLE_ROWS: tuple[Task, ...] = tuple(task for task in get_args(Task) if task != "ranking")
 _BASELINE_COLUMN = Option(
     "data",
     "Baseline",
@@ -137,10 +141,12 @@ class Options(Schema):
         Option("output", "Predictions", tasks=_WITH_CLASSES),
     ] = None
     """The label that each output index stands for."""
-    positive_class: Annotated[_ClassName | None, Option("report", "Predictions", tasks=("classification",))] = None
+    positive_class: Annotated[
+        _ClassName | None, Option("report", "Predictions", tasks=("classification", "ranking"))
+    ] = None
     """The class that precision, recall and the like are about. Default: the 1 or true of 0/1, -1/1 and false/true."""
     task: Annotated[Task | None, Option("report", "Predictions")] = None
-    """What is predicted: a class, numbers, several tags, or a class for each token or pixel. Default: detected."""
+    """What is predicted: a class, numbers, tags, a class for each token or pixel, and so on. Default: detected."""
     tolerance: Annotated[
         float | None, Field(ge=0), Option("report", "Predictions", tasks=("regression",), implies_task=True)
     ] = None
@@ -159,6 +165,10 @@ class Options(Schema):
         None
     )
     """Also report how often the label is not among this many highest scores."""
+    mean_over: Annotated[
+        list[_ClassName] | None, _LONG_LIST, Option("report", "Predictions", tasks=_WITH_CLASSES, ordered=False)
+    ] = None
+    """The classes that a mean over classes, such as macro_f1, is taken over. Default: all."""
 
     text: Annotated[
         list[str] | None, Field(min_length=1, max_length=2), Option("feeding", "Text and images", names_columns=True)
@@ -212,10 +222,19 @@ class Options(Schema):
         dict[str, JsonValue] | None, Option("runtime", "Baseline", needs="baseline", in_rankings=False)
     ] = None
     """A JSON object of the options that feed and read the baseline. Default: it shares the model's."""
+    labels_from: Annotated[LabelSource | None, Option("data", "Baseline", needs="baseline", in_rankings=False)] = None
+    """Take the baseline's answers as the labels, so that a copy is held to its original on unlabelled rows."""
     baseline_column: Annotated[str | None, _BASELINE_COLUMN] = None
     """The column of another model's predictions, which stands in for a baseline."""
     baseline_score_column: Annotated[str | None, _BASELINE_COLUMN] = None
     """The column of that model's scores for the positive class."""
+
+    query: Annotated[str | None, Option("data", "Rankers and embedders", tasks=("ranking",), implies_task=True)] = None
+    """The column whose equal values form one query. Each row is then a candidate, and its label a relevance."""
+    pooling: Annotated[Pooling | None, Option("output", "Rankers and embedders", tasks=("ranking", "similarity"))] = (
+        None
+    )
+    """How an embedder's vectors for the tokens become one for the text. Default: as 1_Pooling/config.json says."""
 
     confidence: Annotated[Confidence, Option("report", "Gate")] = 0.95
     """The confidence of every interval and gate check."""
@@ -223,7 +242,7 @@ class Options(Schema):
     """Count a tree's capacity by its leaves or by its depth."""
     slice_by: Annotated[list[str], Option("data", "Columns", ordered=False)] = Field([], max_length=10)
     """Columns to break the error down by."""
-    find_slices: Annotated[bool, Option("report", "Columns", in_rankings=False)] = False
+    find_slices: Annotated[bool, Option("report", "Columns", tasks=_OF_SINGLE_ROWS, in_rankings=False)] = False
     """Search the table's columns for slices where the model is much worse than elsewhere."""
     weight: Annotated[str | None, Option("data", "Columns")] = None
     """The column of each row's weight in the metrics."""
@@ -330,6 +349,8 @@ class Options(Schema):
         for name in self.given(_COMPANIONS):
             if not getattr(self, _COMPANIONS[name]):
                 raise ContradictionError("{} needs {}", name, _COMPANIONS[name])
+        if self.task == "ranking" and self.query is None:
+            raise ContradictionError("{} is ranking, which needs {}", "task", "query")
         if self.quantiles and len(set(self.quantiles)) < len(self.quantiles):
             raise ContradictionError("{} has the same one twice", "quantiles")
         if len(self.quantiles or ()) > 1 and self.baseline_column:

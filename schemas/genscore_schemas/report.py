@@ -9,7 +9,7 @@ from genscore_schemas.gate import Gate
 from genscore_schemas.interpretation import Interpretation
 from genscore_schemas.intervals import ErrorInterval
 from genscore_schemas.metrics import AnswerScore, Curves, Metrics, TargetScore, TrainBound
-from genscore_schemas.options import Method, Task
+from genscore_schemas.options import LabelSource, Method, Task
 
 Reading = Literal["needs_more_data", "memorizing", "generalizing", "unknown"]
 
@@ -44,7 +44,7 @@ class Holdout(Score):
     majority_share: float | None
     """The accuracy of always guessing the commonest label; null for regression."""
     uses: int
-    """Distinct models, and ways of reading them, scored on these rows so far, this one included."""
+    """Distinct models, and ways of reading them, scored on these rows so far, this one included; 0 without labels."""
     error_interval: ErrorInterval
     effective_rows: float | None = None
     """With `group`: how many independent rows the holdout is worth."""
@@ -237,6 +237,8 @@ class Report(Schema):
     confidence: float
     method: Method | None = None
     """Of the intervals in `metrics` and `summary`."""
+    labels_from: LabelSource | None = None
+    """With `baseline`, its answers stand for the labels: a row is correct where the two agree, and there is no G."""
     model: ModelInfo
     capacity: Capacity
     holdout: Holdout
@@ -244,6 +246,8 @@ class Report(Schema):
     """By name. A metric that does not apply is absent."""
     weight: str | None = None
     """The column that weights the rows in `metrics`. The counts elsewhere are not weighted."""
+    mean_over: list[str] | None = None
+    """The classes that the means over classes in `metrics` are restricted to."""
     generalization: Generalization
     classification: Classification | None
     regression: Regression | None

@@ -10,7 +10,11 @@ from typing import Annotated, Self
 from genscore_schemas.base import Digest, Schema
 
 DIGEST = re.compile("sha256:[0-9a-f]{64}")
-COMPANION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "preprocessor_config.json")
+POOLING_CONFIG = "1_Pooling/config.json"
+COMPANION_FILES = (
+    *("config.json", "tokenizer.json", "tokenizer_config.json", "preprocessor_config.json"),
+    *("modules.json", "sentence_bert_config.json", POOLING_CONFIG),
+)
 """The files of a Hugging Face folder that say how its model is fed and read."""
 
 
@@ -66,10 +70,10 @@ def as_path(name: str) -> PurePosixPath:
     return PurePosixPath(name.replace("\\", "/"))
 
 
-def companion_name(file: File) -> str | None:
+def companion_name(path: str) -> str | None:
     """Which of the companion files it is, in whatever folder."""
-    name = PureWindowsPath(file.name).name
-    return name if name in COMPANION_FILES else None
+    parts = PureWindowsPath(path).parts
+    return next((name for name in ("/".join(parts[-2:]), *parts[-1:]) if name in COMPANION_FILES), None)
 
 
 def local_file(path: Path, name: str | None = None) -> LocalFile:

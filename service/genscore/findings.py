@@ -60,6 +60,12 @@ class FindingKind(Enum):
         cause="the model's classes seem to stand for other labels than they were matched with",
         remedy="set classes",
     )
+    # A model that is well above chance has still earned its pass, and `not_above_chance` stops any other.
+    limit_met_by_chance = _Warning(
+        stops=NO_CHECKS,
+        cause="a model that knows nothing would meet a limit too",
+        remedy="raise the limit, or gate on fewer of the first candidates",
+    )
     default_tolerance = _Info("a regression's right rows are counted within a tolerance that nobody set")
     no_better_than_mean = _Warning(
         stops=NO_CHECKS,
@@ -178,7 +184,7 @@ class FindingKind(Enum):
     scores_differ = _Warning(
         stops=Checks.DISAGREEMENT,
         cause="the model's scores order the rows differently from the baseline's",
-        remedy="check the export, or also gate on a metric of the scores, as in roc_auc>=baseline-0.005",
+        remedy="check the export, or also gate on a metric of the scores, as in score_change<=0.01",
     )
     p_value_ignores_groups = _Warning(
         stops=NO_CHECKS,

@@ -1,6 +1,7 @@
 """Numbers as people read them, in messages and on pages."""
 
 import math
+import re
 from collections.abc import Sequence
 
 _MISSING = "\N{EN DASH}"
@@ -33,7 +34,11 @@ def points(difference: float) -> str:
 
 
 def counted(amount: int, noun: str, plural: str | None = None) -> str:
-    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+    return f"{amount:,} {noun if amount == 1 else plural or plural_of(noun)}"
+
+
+def plural_of(noun: str) -> str:
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
 
 
 def joined(words: Sequence[str]) -> str:

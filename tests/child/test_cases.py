@@ -40,13 +40,14 @@ def test_the_right_count_or_the_cause(folder):
         assert counts(score(**fields | expected["mended_by"])) == wanted
 
 
-@folders("metrics", "answers", "folders")
+@folders("metrics", "answers", "folders", "ranking", "entities", "fidelity")
 def test_scikit_learns_metrics(folder):
     fields, expected = case(folder)
-    report = score(**fields)
+    named = expected.get("named", {})
+    report = score(**fields, **({"require": [f"{name}>=0.2" for name in named]} if named else {}))
     assert report.task == expected.get("task", report.task)
     assert counts(report) == (expected["rows"], expected.get("correct", report.holdout.correct))
-    metrics = expected.get("metrics", {})
+    metrics = expected.get("metrics", {}) | named
     known = {name: value for name, value in metrics.items() if value is not None}
     found = {name: metric.value for name, metric in report.metrics.items() if name in metrics}
-    assert found == pytest.approx(known, rel=1e-3)
+    assert found == pytest.approx(known, rel=expected.get("tolerance", 1e-3))

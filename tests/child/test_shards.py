@@ -46,7 +46,9 @@ def request(name, folder):
         fields, expected = case(CASES / name)
         fields |= expected.get("mended_by", {})
         model, holdout = list(map(local_file, fields.pop("model"))), local_file(fields.pop("holdout"))
-        return EvaluationFiles(model=model, holdout=holdout), parse_options(fields)
+        baseline = list(map(local_file, fields.pop("baseline", [])))
+        files = EvaluationFiles(model=model, holdout=holdout, baseline=baseline)
+        return files, parse_options(fields, ["baseline"] if baseline else [])
     holdout, model, baseline = saved("holdout", table(name)), saved("m", passing_on(3)), saved("b", NEGATED)
     files = EvaluationFiles(model=[model], holdout=holdout, train=holdout, baseline=[baseline])
     options = {"classes": list("xyz"), "slice_by": "site", "group": "shop", "weight": "amount", "id": "key", "top_k": 2}
@@ -80,6 +82,7 @@ def in_shards(files, options, cuts, folder):
         *("answers/segmentation", "answers/multilabel_columns", "metrics/regressor_without_tolerance"),
         *("field/numbered_folders", "field/one_class_zero_one", "field/nan_category"),
         *("folders/spark_folder", "folders/saved_to_disk"),
+        *("ranking/lightgbm_ranker", "entities/conll_text", "fidelity/tagger", "fidelity/segmenter"),
     ],
 )
 @settings(max_examples=2, phases=["generate"])
@@ -101,6 +104,7 @@ def test_any_cut_gives_the_result_of_one_pass(name, cuts):
     [
         *("csv", "json", "excel", "folders/tag_lists", "folders/spark_folder"),
         *("answers/multilabel_columns", "hub/bert_pairs", "field/nan_category"),
+        *("ranking/cross_encoder", "entities/conll_text", "fidelity/classifier"),
     ],
 )
 def test_parsed_batches_give_the_result_of_the_file(name, tmp_path):

@@ -18,7 +18,7 @@ PAST_THE_ASSUMPTION = {("0.1% of errors thirty times as large", name) for name i
 
 def on_the_page(start):
     (line,) = (line for line in PAGE.splitlines() if line.startswith(start))
-    found = re.findall(r"`([\w()]+)` ([\d.]+)/(\d+)", line)
+    found = re.findall(r"`([\w()@]+)` ([\d.]+)/(\d+)", line)
     return {name: (float(wrongly) / 100, int(inside) / 100) for name, wrongly, inside in found}
 
 

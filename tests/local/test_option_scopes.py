@@ -71,7 +71,7 @@ def test_every_option_is_read():
 def test_an_option_that_feeding_reads_is_not_forced_on_the_baseline():
     read = options_read("service/genscore/child/feeding")
     assert "divide_by" in read
-    assert [name for name in read if OPTIONS[name].scope not in ("data", "feeding")] == []
+    assert [name for name in read if OPTIONS[name].scope not in ("data", "feeding", "output")] == []
 
 
 def test_readers_see_only_the_datas_options():

@@ -10,7 +10,10 @@ from genscore.child.tasks import open_task
 from genscore.contract.measurement import SliceCount
 from genscore.contract.plan import TaskPlan
 from genscore.metrics.class_rows import Answered, Cells, Classified, ClassTotals, Scores
+from genscore.metrics.entities import count_entities, types_of
+from genscore.metrics.ranking import Ranked
 from genscore.metrics.regression import Regressed
+from genscore.metrics.similarity import Similar
 from genscore.report.metric_values import metrics_of
 from genscore_schemas.options import Options
 from tests.support.measurements import decide, measured, scored
@@ -63,6 +66,7 @@ def _answered(labels, predictions, scored, counts, are_tags):
         scored=scored,
         right=right,
         has_nan=scored < 0,
+        differing=scored - right,
         cells=Cells(
             np.bincount(rows, minlength=len(labels)), classes, ClassTotals(*(n[rows, classes] for n in counts))
         ),
@@ -70,7 +74,17 @@ def _answered(labels, predictions, scored, counts, are_tags):
     )
 
 
+def entity_tagger(labels, predictions, tags):
+    """Both are `[rows, words]` of places in `tags`."""
+    counts = count_entities(tags, labels, predictions)
+    rows, types = np.nonzero(counts.labelled + counts.predicted)
+    cells = Cells(np.bincount(rows, minlength=len(labels)), types, ClassTotals(*(n[rows, types] for n in counts)))
+    return replace(segmenter(labels, predictions, len(tags)), entities=cells, entity_types=types_of(tags))
+
+
 def task_of(rows):
+    if isinstance(rows, Ranked | Similar):
+        return "ranking" if isinstance(rows, Ranked) else "similarity"
     if isinstance(rows, Answered):
         return "multilabel" if rows.are_tags else "per_position"
     return "regression" if isinstance(rows, Regressed) else "classification"

@@ -319,7 +319,7 @@ def test_awkward_rows_give_sound_intervals_and_a_pass_only_by_a_bound(seed):
     require = []
     for name, found in metrics_of(measurement.sums.holdout, Options(method=method)).items():
         sign = ">=" if METRICS[name].higher_is_better else "<="
-        require += [f"{name}{sign}0.5 in each slice", *([f"{name}{sign}baseline"] * (name != "disagreement"))]
+        require += [f"{name}{sign}0.5 in each slice", *([f"{name}{sign}baseline"] * ("disagreement" not in name))]
         if found:
             low, high = (-np.inf if found.low is None else found.low), (np.inf if found.high is None else found.high)
             assert low - 1e-12 * abs(low) <= found.value <= high + 1e-12 * abs(high), name

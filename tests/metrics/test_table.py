@@ -14,9 +14,11 @@ from genscore import statistics
 from genscore.metrics.estimating import estimate
 from genscore.metrics.metric import BASELINE, Metric
 from genscore.metrics.quantiles import COVERAGE, banded
+from genscore.metrics.ranking import OF_QUERIES, Ranked
+from genscore.metrics.similarity import Similar
 from genscore.metrics.sums import sum_part
 from genscore.tasks import METRICS, TASKS
-from tests.metrics.making import binary, segmenter, tagger
+from tests.metrics.making import binary, entity_tagger, tagger
 
 ROWS = 400
 MODULES = [
@@ -33,7 +35,7 @@ every_metric = pytest.mark.parametrize(
 def classifier(random, noise):
     labels = np.arange(ROWS) % 2
     rows = binary(labels, special.expit(random.normal(2 * labels - 1, noise)))
-    return replace(rows, in_top_k=rows.correct)
+    return replace(rows, in_top_k=rows.correct, score_change=abs(rows.scores.positive - labels) * 0.9 + 0.01)
 
 
 def predictor(random, noise):
@@ -46,11 +48,24 @@ def answers(random, noise):
     return labels, (random.normal(2 * labels - 1, noise) > 0) * 1
 
 
+def ranker(random, noise):
+    relevance = np.arange(20 * ROWS) % 20 // 17
+    rows = Ranked.of(np.arange(ROWS).repeat(20), relevance, random.normal(3 * relevance, 2 * noise))
+    return replace(rows, cosines=np.cos(np.arctan(random.normal(0, noise, ROWS))))
+
+
+def embedder(random, noise):
+    labels = random.normal(size=ROWS)
+    return replace(Similar.of(labels, random.normal(labels, noise)), cosines=ranker(random, noise).cosines)
+
+
 MAKERS = {
+    "ranking": ranker,
+    "similarity": embedder,
     "classification": classifier,
     "regression": predictor,
     "multilabel": lambda random, noise: replace(tagger(*answers(random, noise)), positive=1),
-    "per_position": lambda random, noise: replace(segmenter(*answers(random, noise), 2), positive=1),
+    "per_position": lambda random, noise: replace(entity_tagger(*answers(random, noise), ["O", "I-X"]), positive=1),
 }
 """For each task: a model's rows that meet every need, and that are worse the more noise they have."""
 
@@ -78,9 +93,10 @@ def test_it_needs_scores_if_it_reads_them(task, metric):
     if getattr(rows, "scores", None) is None:
         assert not metric.reads_scores
         return
-    blunted = replace(rows, scores=replace(rows.scores, positive=0.4 + 0.2 * rows.predictions))
+    blunt = 0.4 + 0.2 * rows.predictions
+    blunted = replace(rows, scores=replace(rows.scores, positive=blunt), score_change=abs(blunt - rows.labels))
     assert metric.reads_scores == (metric.compute(blunted).value != metric.compute(rows).value)
-    assert metric.reads_scores != metric.applies_to(replace(rows, scores=None))
+    assert metric.reads_scores != metric.applies_to(replace(rows, scores=None, score_change=None))
 
 
 @every_metric
@@ -118,6 +134,7 @@ def test_it_says_whether_it_is_the_share_that_is_right(task, metric):
     # With classes of one size, balanced accuracy is that share by coincidence. Disagreement is, in these rows alone.
     is_coincidence = metric.name == "balanced_accuracy" or BASELINE in metric.needs
     is_the_share = np.isclose(metric.compute(rows).value, [*shares, *(1 - np.array(shares))], 0, 1e-12).any()
+    is_the_share |= metric in OF_QUERIES  # a guess makes these look good too
     assert is_coincidence or is_the_share == (metric.range.is_share_right or metric in task.also_share_right)
 
 
@@ -137,7 +154,8 @@ def test_every_metric_belongs_to_a_task_and_has_an_example():
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_a_task_leads_with_its_own_metrics(task):
-    named = {*task.headline, *task.headline_on_images, task.weak_slice_metric}
+    named = {*task.headline, *task.headline_on_images, *task.headline_where_known, task.weak_slice_metric}
+    named |= {*task.headline_without_labels}
     assert named <= {"error", *(metric.name for metric in task.metrics)}
 
 

@@ -60,7 +60,8 @@ def reports(tmp_path_factory):
         showcase.failing(),
         rare,
         genscore.evaluate(identity(2), (keyed, np.arange(60) % 2), id="key", baseline_column="old"),
-        genscore.evaluate(identity(2), (x, x > 0.2), task="multilabel"),
+        genscore.evaluate(identity(2), (x, x > 0.2), task="multilabel", mean_over=["0", "1"]),
+        genscore.evaluate(identity(2), keyed[["a", "b", "old"]], labels_from="baseline", baseline_column="old"),
         genscore.evaluate(identity(2), (x, x + 1), task="regression"),
         genscore.evaluate(identity(2), (x, x[:, 0] / 2), quantiles=[0.1, 0.9]),
         reported(measured(train=scored(), shift=[Shift(column="a", psi=0.3)])),
@@ -103,7 +104,7 @@ def other(value, annotation):
     choices = [each for part in (annotation, *get_args(annotation)) for each in get_args(part) if isinstance(each, str)]
     match value:
         case str() if choices:
-            return next(each for each in choices if each != value)
+            return next((each for each in choices if each != value), None)
         case "error" | "accuracy" | "recall" | "f1":  # a check's metric must stay one
             return "brier"
         case str():

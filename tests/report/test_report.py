@@ -21,7 +21,8 @@ def test_sections_that_do_not_apply_are_null():
     absent = {name for name, section in report if section is None}
     of_other_tasks = {"regression", "answers", "targets"}
     of_other_files = {"train", "shift", "validation", "baseline"}
-    assert absent == of_other_tasks | of_other_files | {"baseline_column", "weight", "slices", "weak_slices", "gate"}
+    of_options = {"baseline_column", "labels_from", "mean_over", "weight", "slices", "weak_slices", "gate"}
+    assert absent == of_other_tasks | of_other_files | of_options
     assert (report.task, report.findings, report.classification.top_k) == ("classification", [], None)
 
 

@@ -14,5 +14,5 @@ def case(folder):
     """The form of its request, and what is expected of it."""
     facts = json.loads((folder / "case.json").read_text(encoding="utf-8"))
     files = {role: folder / facts[role] for role in ("holdout", "images") if role in facts}
-    files["model"] = [folder / name for name in facts["model"]]
+    files |= {role: [folder / name for name in facts[role]] for role in ("model", "baseline") if role in facts}
     return files | facts["options"], facts["expected"]

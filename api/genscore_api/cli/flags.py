@@ -3,6 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -10,7 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from genscore.errors import GenscoreError, quoted
-from genscore_schemas.options import LIST_OPTIONS, OPTIONS, Options
+from genscore_schemas.options import LIST_OPTIONS, OPTIONS, Options, Section
 
 Model = Annotated[
     str,
@@ -52,6 +53,20 @@ class StrictCommand(TyperCommand):
                 hint = "Give it a value or leave it out. Is a CI variable unset?"
                 raise GenscoreError("invalid_request", f"{flag} is empty.", hint)
         return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """In the sections of the form, so that the reader can pass over those of other tasks."""
+        sections: dict[str, list[tuple[str, str]]] = {
+            title: [] for title in ("Arguments", "Options", *get_args(Section))
+        }
+        for parameter in self.get_params(ctx):
+            title = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            if record := parameter.get_help_record(ctx):
+                sections[getattr(parameter, "rich_help_panel", None) or title].append(record)
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
 
 
 def _with_plain_switches(args: list[str], parameters: Iterable[Any]) -> list[str]:
@@ -98,16 +113,17 @@ def _flag(name: str) -> inspect.Parameter:
     """Values stay text, so that `parse_options` judges them just as it does a form's."""
     field, spelled = Options.model_fields[name], name.replace("_", "-")
     kind: Any
+    option = partial(typer.Option, rich_help_panel=OPTIONS[name].section)
     if field.annotation is bool:
         kind = bool | None
-        flag = typer.Option(f"--{spelled}/--no-{spelled}", help=field.description)
+        flag = option(f"--{spelled}/--no-{spelled}", help=field.description)
     elif name in LIST_OPTIONS:
         kind = list[str] | None
-        flag = typer.Option(f"--{spelled}", metavar=_metavar(field.annotation), help=f"{field.description} Repeatable.")
+        flag = option(f"--{spelled}", metavar=_metavar(field.annotation), help=f"{field.description} Repeatable.")
     else:
         kind = str | None
         meaning = f"{field.description} Default: {field.default}." if field.default else field.description
-        flag = typer.Option(f"--{spelled}", metavar=_metavar(field.annotation), help=meaning)
+        flag = option(f"--{spelled}", metavar=_metavar(field.annotation), help=meaning)
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, flag])
 
 

@@ -10,7 +10,7 @@ import yaml
 
 from genscore import evaluation, sandbox
 from genscore.errors import GenscoreError, ModelDataMissingError, UnavailableError, listed, quoted
-from genscore.files import COMPANION_FILES, LocalFile, as_path
+from genscore.files import COMPANION_FILES, LocalFile, as_path, companion_name
 from genscore.jobs.project import Project
 from genscore.local.model_folders import USUAL_GRAPHS
 from genscore.settings import MB
@@ -91,7 +91,7 @@ def _companions(flavor: dict[object, object]) -> Iterable[str]:
     extra_files = flavor.get("extra_files")
     for entry in extra_files if isinstance(extra_files, list) else []:
         match entry:
-            case {"path": str(path)} if posixpath.basename(path) in COMPANION_FILES:
+            case {"path": str(path)} if companion_name(path):
                 yield path
 
 
@@ -124,7 +124,7 @@ class Fetcher(ExitStack):
         for location in dict.fromkeys(map(within_folder, locations)):
             files.append(self._download(artifacts, posixpath.join(folder, location), location))
         for path in artifacts.companions:
-            files.append(self._download(artifacts, path, posixpath.basename(path)))
+            files.append(self._download(artifacts, path, str(companion_name(path))))
         return files
 
     def _download(self, artifacts: Artifacts, path: str, name: str) -> Upload:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from genscore.errors import GenscoreError, quoted
 from genscore.render import scales
-from genscore.report.headline import metric_of, title_of
+from genscore.report.headline import metric_of, title_in_lists
 from genscore.wording import capitalized
 from genscore_api.running import TheProject
 from genscore_api.web.evaluations import Search
@@ -48,7 +48,7 @@ class Chart:
 
     @property
     def title(self) -> str:
-        return capitalized(title_of(self.metric))
+        return capitalized(title_in_lists(self.versions[0].headline))
 
     @property
     def longest_tick(self) -> str:
@@ -71,12 +71,12 @@ def history(request: Request, search: Annotated[Versions, Query()], project: The
 
 def charts_of(newest_first: Sequence[Evaluation]) -> list[Chart]:
     """A team may change the metric that it gates on, and two metrics cannot share an axis."""
-    by_metric: dict[str, list[Version]] = defaultdict(list)
+    by_metric: dict[tuple[str, str | None], list[Version]] = defaultdict(list)
     for evaluation in newest_first:
         headline = evaluation.headline
         if headline and headline.value is not None:
-            by_metric[headline.metric].insert(0, Version(evaluation, headline))
-    return [Chart(metric, _scale(metric, versions), versions) for metric, versions in by_metric.items()]
+            by_metric[headline.metric, headline.labels_from].insert(0, Version(evaluation, headline))
+    return [Chart(metric, _scale(metric, versions), versions) for (metric, _), versions in by_metric.items()]
 
 
 def _scale(metric: str, versions: Sequence[Version]) -> scales.Scale:

@@ -43,7 +43,14 @@ def inherited_names(request: Options, baseline: Scorer) -> list[str]:
     given = request.given(name for name in BASELINE_OPTIONS if OPTIONS[name].scope != "runtime")
     idle = idle_options(baseline.plan.feeding, dataset)
     inherited = [name for name, value in given.items() if getattr(options, name) is value and name not in idle]
-    with_a_role = {*dataset.labels, dataset.id, dataset.baseline, dataset.baseline_score, *dataset.optional}
+    with_a_role = {
+        *dataset.labels,
+        dataset.id,
+        dataset.query,
+        dataset.baseline,
+        dataset.baseline_score,
+        *dataset.optional,
+    }
     columns = [column for column in dataset.columns if column.name in fed or column not in with_a_role]
     left_out = [column for column in columns if column.name not in fed]
     # Choosing columns misfeeds the baseline only if the file has others, or another order, that it may be built for.

@@ -25,7 +25,20 @@ from genscore.tasks import TASKS
 from genscore_schemas.options import Options
 
 MOST_CLASSES_IN_SLICES = 5000
-"""Each pair of a named class and a slice adds three metrics to the report."""
+"""Each pair of a named class and a slice adds three or four metrics to the report."""
+
+
+def as_counted(plans: Plans, scored: Mapping[Stage, ScoredRows]) -> dict[Stage, ScoredRows]:
+    """Each stage's rows with their labels, which may be the baseline's answers, and as the units of their task."""
+    tasks = {stage: open_task(plan.task, plan.options) for stage, plan in plans.stages.items()}
+    counted = {}
+    for stage, task in tasks.items():
+        rows = scored[stage]
+        if task.options.labels_from and "baseline" in tasks:
+            rows = task.labelled_by(rows, tasks["baseline"], scored["baseline"])
+        with blamed_on(stage):
+            counted[stage] = task.by_unit(rows)
+    return counted
 
 
 class HoldoutCounter:
@@ -75,7 +88,8 @@ class HoldoutCounter:
         plans, model, column = self._plans, self.rows, self.task.options.baseline_column
         if plans.baseline:
             scoring, baseline = self.other("baseline")
-            baseline = self.task.aligned(baseline, model)
+            own_terms, baseline = baseline, self.task.aligned(baseline, model)
+            model = self.task.compared(model, own_terms, self._scored["holdout"], self._scored["baseline"])
             self._baseline_fields = {
                 "scoring": scoring,
                 "digest": plans.baseline.info.digest,
@@ -85,6 +99,7 @@ class HoldoutCounter:
             }
         elif column:
             baseline = replace(self.task.column_outcomes(self._scored["holdout"], model), groups=model.groups)
+            model = self.task.compared(model, baseline, self._scored["holdout"], None)
             self._baseline_fields = {"scoring": scoring_of(self.task, baseline), "column": column}
         else:
             return
@@ -99,7 +114,7 @@ class HoldoutCounter:
 def sum_metrics(task: Task[R], rows: R, baseline: R | None, slices: Collection[Categories]) -> Sums:
     # Copies, so that what the metrics keep with the rows, such as sorted scores, is freed afterwards.
     rows, baseline = replace(rows), None if baseline is None else replace(baseline)
-    sums = _sums(task, rows, baseline, slices, TASKS[task.plan.name].metrics)
+    sums = _sums(task, rows, baseline, slices, [*TASKS[task.plan.name].metrics, *task.named_metrics(rows)])
     return sums.model_copy(update=task.tables(rows, baseline))
 
 
@@ -107,6 +122,8 @@ def _sums(
     task: Task[R], rows: R, baseline: R | None, slices: Collection[Categories], metrics: Sequence[Metric[R]]
 ) -> Sums:
     named = task.named_classes(rows)
+    if task.options.labels_from:  # it is perfect by its own answers, so a change from it says nothing new
+        baseline = None
     method, conditions = task.options.bound_method, parse_conditions(task.options.require)
     holdout, parts = sum_part(metrics, rows, baseline, named, method, {each.key for each in conditions}), []
     gated = {each.key for each in conditions if each.in_each_slice}

@@ -151,6 +151,8 @@ class Planner:
         if task_plan is None:
             return None
         _refuse_too_many_classes(task_plan)
+        is_compared = bool(self.files.baseline) and dataset.file.role == "holdout"
+        task_plan = task_plan.model_copy(update={"is_compared": is_compared})
         for name in options.not_for(task_plan.name):  # passed over in silence, it would change what the result means
             reason = f"it is for {' or '.join(OPTIONS[name].tasks)}, and the task is {task_plan.name}"
             raise misfit(name, reason, OPTIONS[name].for_other_tasks)
@@ -167,7 +169,7 @@ class Planner:
         used = set(feeding.columns)
         plan = Plan(
             format=dataset.format,
-            label=", ".join(column.name for column in dataset.labels),
+            label=", ".join(column.name for column in dataset.labels) or "the baseline's answers",
             named_labels=named_labels,
             unused_columns=[*dataset.unused, *(column.name for column in dataset.features if column.name not in used)],
             slice_columns=[column.name for column in dataset.slices],
@@ -204,6 +206,8 @@ def _refuse_too_many_classes(plan: TaskPlan) -> None:
 def _right_rows(plan: TaskPlan, options: Options, batch: Batch, results: Results) -> NDArray[np.bool_]:
     """Which of the batch's first rows these results get right."""
     task, rows = open_task(plan, options), len(results[plan.output])
+    if batch.labels is None:
+        return np.zeros(rows, bool)
     try:
         labels = sliced(task.read_labels(batch), slice(rows))
         return np.asarray(task.sample_outcomes(results, labels).correct)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
+from genscore.child.queries import Queries
 from genscore.child.row_columns import sliced, to_arrow
 from genscore.child.scored_rows import ScoredRows, slice_column
 from genscore.child.tasks.task import Task
@@ -32,6 +33,11 @@ class Predictions:
     scored: ScoredRows
     outcomes: Rows
 
+    @property
+    def _lines(self) -> ScoredRows:
+        """The holdout's rows, which for a ranking are the candidates."""
+        return self.scored.candidates if isinstance(self.scored, Queries) else self.scored
+
     def write(
         self, path: Path, baseline: Rows | None, slices: Mapping[str, Categories], weak: Sequence[NDArray[np.bool_]]
     ) -> None:
@@ -39,7 +45,7 @@ class Predictions:
         table = partial(self._table, baseline, slices, weak)
         schema = table(slice(1)).schema
         step = min(_ROWS_PER_GROUP, _CELLS_PER_GROUP // len(schema))
-        places = [slice(start, start + step) for start in range(0, len(self.scored), step)]
+        places = [slice(start, start + step) for start in range(0, len(self._lines), step)]
         texts = [field.name for field in schema if pa.types.is_dictionary(field.type)]
         # Line numbers rise in small steps, so their differences take next to no room.
         encoding = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_integer(field.type)}
@@ -58,17 +64,17 @@ class Predictions:
         worst = _highest(severity)
         columns = self.task.shown(self.outcomes, wrong[worst])
         shown = {name: to_arrow(values).to_pylist() for name, values in columns.items()}
-        mistakes = []
+        mistakes, verdict = [], "alike" if self.task.options.labels_from else "right"
         for number, (row, score) in enumerate(zip(wrong[worst].tolist(), severity[worst].tolist(), strict=True)):
             cells = {name: values[number] for name, values in shown.items()}
             traces = {
                 name: str(self.scored.part(name, slice(row, row + 1))[0]) for name in _TRACES if name in self.scored
             }
             if "answer_share" in cells:
-                cells = {"label": "every answer", "prediction": f"{percent(cells['answer_share'])} right"}
+                cells = {"label": "every answer", "prediction": f"{percent(cells['answer_share'])} {verdict}"}
             mistakes.append(
                 WrongRow(
-                    row=row + 1,
+                    row=1 + (self.scored.tops[row] if isinstance(self.scored, Queries) else row),
                     label=_spelled(cells["label"]) or "",
                     prediction=_spelled(cells["prediction"]),
                     score=score if "score" in cells and math.isfinite(score) else None,
@@ -80,6 +86,9 @@ class Predictions:
     def _table(
         self, baseline: Rows | None, slices: Mapping[str, Categories], weak: Sequence[NDArray[np.bool_]], place: slice
     ) -> pa.Table:
+        if isinstance(self.scored, Queries):
+            lines = self.scored.lines(place, self.outcomes.correct)
+            return pa.table({name: to_arrow(values) for name, values in lines.items()})
         columns = self.task.shown(self.outcomes, place) | {"correct": self.outcomes.correct[place]}
         columns |= {name: self.scored.part(name, place) for name in _TRACES if name in self.scored}
         if baseline is not None and "prediction" in columns:

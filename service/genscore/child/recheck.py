@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 from genscore.child.datasets import Categories
 from genscore.child.row_columns import concatenated, sliced
 from genscore.child.runtime.runner import Inferred, Results, Runner
+from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks import open_task
+from genscore.child.tasks.task import Task
 from genscore.contract.plan import Plan
 from genscore.errors import GenscoreError
 from genscore.findings import FindingKind
@@ -32,6 +34,7 @@ _SHARE_OF_A_BLOCK = 0.25
 # Sums may be taken in another order in another batch, so last digits may differ, and with them a rare pixel's class.
 _SHARE_OF_THE_RANGE = 1e-2
 _SHARE_OF_CLASSES = 1e-3
+_SHARE_OF_PAIRS = 5e-3
 _AUC_OF_ONE_ROW = 0.5
 """How far rounding can move the ROC AUC, by breaking ties, if a class has one row. It falls as 1 / √rows."""
 
@@ -69,7 +72,8 @@ class Recheck:
             self._lowest = np.sort(np.append(self._lowest, lots[lots < self._highest_kept]))[: self._rows]
             if len(kept := np.flatnonzero(lots <= self._highest_kept)):
                 own = {name: result[kept] for name, result in inferred.results.items()}
-                self._drawn.append(_Drawn(lots[kept], [tensor[kept] for tensor in tensors], sliced(labels, kept), own))
+                labels = None if labels is None else sliced(labels, kept)
+                self._drawn.append(_Drawn(lots[kept], [tensor[kept] for tensor in tensors], labels, own))
 
     @property
     def _highest_kept(self) -> float:
@@ -84,7 +88,7 @@ class Recheck:
         seed = int(self._lowest.view(np.uint64).sum())
         np.random.default_rng(seed).shuffle(order)  # or a rare class would come first
         tensors = [np.concatenate(parts)[order] for parts in zip(*(each.tensors for each in drawn), strict=True)]
-        labels = sliced(concatenated([each.labels for each in drawn]), order)
+        labels = None if drawn[0].labels is None else sliced(concatenated([each.labels for each in drawn]), order)
         again = self._runner.infer(tensors).results
         again = {name: result for name, result in again.items() if all(name in each.results for each in drawn)}
         first = {
@@ -98,14 +102,21 @@ class Recheck:
 
     def _matters(self, first: Results, again: Results, labels: Any) -> bool:
         """A change that is small beside the outputs' range can still decide a row, or reorder the scores."""
+        task: Task[Rows] = open_task(self._plan.task, self._plan.options)
+        if (scores := task.sample_order(first)) is not None:
+            return _are_reordered(scores, np.asarray(task.sample_order(again)))
         with suppress(GenscoreError):  # a few rows may look like a mismatch that the whole file is not
-            before, after = self._judged(first, labels), self._judged(again, labels)
+            before, after = (self._judged(results, labels, first) for results in (first, again))
             return bool((before.correct != after.correct).any()) or _rank_differently(before, after)
         return False
 
-    def _judged(self, results: Results, labels: Any) -> Rows:
-        rows: Rows = open_task(self._plan.task, self._plan.options).sample_outcomes(results, labels)
-        return rows
+    def _judged(self, results: Results, labels: Any, first: Results) -> Rows:
+        """Without labels, the first results stand for them."""
+        task: Task[Rows] = open_task(self._plan.task, self._plan.options)
+        if labels is not None:
+            return task.sample_outcomes(results, labels)
+        own, answers = (ScoredRows.in_memory(task.answers(each)) for each in (results, first))
+        return task.outcomes(task.labelled_by(own, task, answers), None)
 
 
 def recheck_findings(counts: Counter[str]) -> Iterator[Finding]:
@@ -130,6 +141,12 @@ def _differ(first: NDArray[Any], again: NDArray[Any]) -> bool:
     finite = first[np.isfinite(first)].astype(np.float64)
     tolerance = _SHARE_OF_THE_RANGE * np.ptp(finite) if finite.size else 0
     return not np.allclose(first, again, rtol=0, atol=tolerance, equal_nan=True)
+
+
+def _are_reordered(first: NDArray[np.floating], again: NDArray[np.floating]) -> bool:
+    """A model that broke its ties by a row's place would gain in a file that lists the best candidates first."""
+    before, after = (np.sign(each[:, None] - each) for each in (first, again))
+    return bool((before != after).mean() > _SHARE_OF_PAIRS)
 
 
 def _rank_differently(first: Rows, again: Rows) -> bool:

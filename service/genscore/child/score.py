@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from genscore.child.datasets import Batch, Dataset
 from genscore.child.feeding.batches import Selection
+from genscore.child.feeding.fingerprints import combined
 from genscore.child.feeding.preparing import tensors_for
 from genscore.child.parsed_batches import BatchSource
 from genscore.child.recheck import Recheck
@@ -60,16 +61,20 @@ def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, f
     recheck = Recheck(scorer.plan, scorer.runner) if scorer.rechecks else None
 
     def labelled(batch: Batch) -> Block:
-        return Block(batch.tensors, {"label": task.read_labels(batch), **_kept(scorer.dataset, batch)}, batch.share)
+        labels = {} if batch.labels is None else {"label": task.read_labels(batch)}
+        return Block(batch.tensors, labels | _kept(scorer.dataset, batch), batch.share)
 
     def scored(rows: Block) -> tuple[pa.RecordBatch, Counter[str], float | None]:
         results, input_hashes, counts = inferred = scorer.runner.infer(rows.tensors)
-        if recheck:
-            recheck.offer(rows.tensors, rows.columns["label"], inferred)
         columns = dict(rows.columns, input_hash=input_hashes)
-        columns |= task.judge(results, columns.pop("label"))
+        labels = columns.pop("label", None)
+        if recheck:
+            recheck.offer(rows.tensors, labels, inferred)
+        columns |= task.answers(results) if labels is None else task.judge(results, labels)
         if "id" in columns:
             columns["id_hash"] = text_hashes(columns["id"])
+            if "query" in columns:  # one document may be a candidate for many
+                columns["id_hash"] = combined(columns["id_hash"], text_hashes(columns["query"]))
         return to_batch(columns), counts, rows.share
 
     blocks = in_blocks(map(labelled, scorer.batches), scorer.plan.batching.block_rows)
@@ -109,6 +114,7 @@ def _kept(dataset: Dataset, batch: Batch) -> Columns:
     columns: Columns = {
         "source": batch.sources,
         "id": batch.ids,
+        "query": batch.queries,
         "weight": batch.weights,
         "baseline": batch.baseline,
         "baseline_score": batch.baseline_scores,

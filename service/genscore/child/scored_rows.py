@@ -7,10 +7,10 @@ back a column at a time, which keeps memory low however many columns there are.
 import json
 import mmap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import pyarrow as pa
@@ -48,6 +48,7 @@ class ScoredRows:
         self._maps = [_mapped(path) for path in paths if path.stat().st_size]
         self._batches: list[pa.RecordBatch] = []
         self._kept: NDArray[np.bool_] | None = None
+        self._chunked: dict[str, pa.ChunkedArray] = {}
         self.counts: Counter[str] = Counter()
         notes: set[str] = set()
         for mapped in self._maps:
@@ -66,21 +67,34 @@ class ScoredRows:
         rows._batches.append(to_batch(columns))
         return rows
 
-    def only(self, kept: NDArray[np.bool_]) -> "ScoredRows":
-        """Some of the rows, for all but `part`."""
+    def only(self, kept: NDArray[np.bool_]) -> Self:
         rows = copy(self)
-        rows._kept = kept
+        rows._kept, rows._chunked = kept, {}
+        return rows
+
+    def with_columns(self, make: Callable[[slice], Columns]) -> "ScoredRows":
+        """With further columns, which are made for one block of rows at a time, and kept in memory."""
+        rows, start = copy(self), 0
+        rows._batches, rows._chunked = [], {}
+        for batch in self._batches:
+            columns = make(slice(start, start + len(batch)))
+            rows._batches.append(to_batch(dict(zip(batch.schema.names, batch.columns, strict=True)) | columns))
+            start += len(batch)
         return rows
 
     def __len__(self) -> int:
         return sum(map(len, self._batches)) if self._kept is None else int(np.count_nonzero(self._kept))
 
     def __contains__(self, name: str) -> bool:
-        return name in self._batches[0].schema.names
+        return name in self.names
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._batches[0].schema.names)
 
     @property
     def has_slices(self) -> bool:
-        return any(name.startswith(slice_column("")) for name in self._batches[0].schema.names)
+        return any(name.startswith(slice_column("")) for name in self.names)
 
     def arrays(self, name: str) -> Iterator[tuple[slice, pa.Array]]:
         """A column in parts, each with its place among the rows."""
@@ -91,6 +105,10 @@ class ScoredRows:
                 yield slice(start, start + len(array)), array
             start, read = start + len(array), read + len(batch)
             self._release(*self._maps)
+
+    def places(self) -> Iterator[slice]:
+        """Where its blocks lie, each of which was small enough to be scored at once."""
+        return (place for place, _ in self.arrays(self.names[0]))
 
     def blocks(self, name: str) -> Iterator[tuple[slice, NDArray[Any]]]:
         """As `arrays`, for a column of numbers."""
@@ -116,7 +134,13 @@ class ScoredRows:
     def part(self, name: str, place: slice) -> pa.ChunkedArray:
         """Some rows of a column, as they were written."""
         self._release(*self._maps)
-        return pa.chunked_array([batch[name] for batch in self._batches])[place]
+        if name not in self._chunked:
+            self._chunked[name] = pa.chunked_array([array for _, array in self.arrays(name)])
+        return self._chunked[name][place]
+
+    def block(self, name: str, place: slice) -> NDArray[Any]:
+        """As `part`, for a column of numbers."""
+        return to_numpy(self.part(name, place).combine_chunks())
 
     @staticmethod
     def _release(*maps: mmap.mmap) -> None:

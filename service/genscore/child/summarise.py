@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from genscore.child.counting import HoldoutCounter
+from genscore.child.counting import HoldoutCounter, as_counted
 from genscore.child.datasets import Categories
 from genscore.child.diagnosis import Search, find_weak_slices
 from genscore.child.diagnosis.shift import Side, find_shift
@@ -21,6 +21,7 @@ from genscore.child.feeding.preparing import described
 from genscore.child.parsed_batches import BatchSource
 from genscore.child.plan import Planner
 from genscore.child.predictions import Predictions
+from genscore.child.queries import Queries
 from genscore.child.recheck import recheck_findings
 from genscore.child.score import columns_with_a_role
 from genscore.child.scored_rows import ScoredRows
@@ -54,6 +55,8 @@ class Summariser:
     ) -> None:
         """`holdout` is for a child that has it open already."""
         self._holdout = holdout
+        self._lines, scored = scored, as_counted(plans, scored)
+        """The rows of the files, where `_scored` has the units that count."""
         plans, self._threshold_risk = choose_threshold(plans, scored, planner.workers)
         self._planner, self._plans, self._scored = planner, plans, scored
         self._plan, self._workers = plans.stages["holdout"], planner.workers
@@ -81,6 +84,7 @@ class Summariser:
         counts_copies = plan.options.check_names and (ids or points).distinct < independent_rows(counts.holdout)
         return Measurement(
             task=plan.task.name,
+            labels_from=plan.options.labels_from,
             model=plans.model.info.model_copy(update={"weight_types": plans.model.capacity.weight_types}),
             capacity=plans.model.capacity,
             input_width=plan.feeding.width,
@@ -100,8 +104,8 @@ class Summariser:
             runs=runs,
             relabelling=relabelling,
             threshold_risk=self._threshold_risk,
-            interpretation=interpretation(plans, self._scored, self._task.notes),
-            findings=all_findings(plans, self._scored, self._counter.tasks),
+            interpretation=interpretation(plans, self._lines, self._task.notes),
+            findings=all_findings(plans, self._lines, self._counter.tasks),
             runtime=Runtime(
                 versions=_VERSIONS,
                 cpu=cpu_name(),
@@ -131,9 +135,11 @@ class Summariser:
             ids = count_distinct(scored.numbers("id_hash"), rows.correct, None, self._workers)
         if ids.distinct < len(rows):
             bits = None  # repeated rows support no bound
-        leaked = leaked_rows(self._scored["holdout"], scored)
+        holdout, leaked = self._scored["holdout"], leaked_rows(self._lines["holdout"], self._lines["train"])
+        if isinstance(holdout, Queries):  # it is the relevant candidates that a model gains from having seen
+            leaked = holdout.mean_of(leaked & (holdout.candidates.numbers("label") > 0)) > 0
         return {
-            "shift": self._shift(rows),
+            "shift": None if isinstance(holdout, Queries) else self._shift(rows),
             "train": scoring,
             "train_points": points,
             "description_bits": bits,
@@ -160,7 +166,8 @@ class Summariser:
 
     def _runs(self) -> Runs | None:
         rows, task = self._rows, self._task
-        if rows.groups is not None:
+        scored = self._scored["holdout"]
+        if rows.groups is not None or (isinstance(scored, Queries) and not scored.are_together):
             return None
         errors, losses = [~rows.correct], task.losses(rows)
         if losses is not None:  # a tolerance that nearly all rows meet, or miss, would hide the runs
@@ -168,6 +175,8 @@ class Summariser:
         return find_runs(errors, task.strata(rows), task.sort_keys(rows), self._features)
 
     def _features(self) -> Iterator[Sequence[NDArray[Any]]]:
+        if isinstance(self._scored["holdout"], Queries):  # a query has no one value of a feature
+            return iter(())
         source = self._holdout or self._planner.source("holdout", self._plan)
         return (batch.tensors for batch in source.batches())
 

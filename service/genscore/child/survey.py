@@ -48,7 +48,10 @@ def _labelled(dataset: Dataset, options: Options, workers: Workers) -> Iterator[
 
 def _named_classes(dataset: Dataset, options: Options) -> list[str]:
     """Those that must be among the labels. In an array of labels, a number may be a position."""
-    named = [options.positive_class, *(condition.class_label for condition in conditions_of(options))]
+    if not dataset.labels:
+        return []
+    conditions = (each for each in conditions_of(options) if each.class_label and not each.metric.parameter)
+    named = [options.positive_class, *(options.mean_over or []), *(each.class_label for each in conditions)]
     names = [name for name in named if name is not None and not (dataset.label_shape and is_number(name))]
     tags = [column.name for column in dataset.labels] if options.labels else []
     return _not_among([*tags, *dataset.label.class_names, *(options.classes or [])], names)

@@ -79,7 +79,7 @@ class _Trials:
         if self._options.min_g is not None:
             hashes = digests.point_hashes(scored["holdout"], rows)
             fields["points"] = count_distinct(hashes, rows.correct, None, self._workers)
-        return Measurement.model_construct(capacity=self._plans.model.capacity, **fields)
+        return Measurement.model_construct(task="classification", capacity=self._plans.model.capacity, **fields)
 
 
 def _with(threshold: float, plan: Plan) -> Plan:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from genscore_schemas.base import Schema
 from genscore_schemas.finding import Finding
-from genscore_schemas.options import Interpolation, Options
+from genscore_schemas.options import Interpolation, Options, Pooling
 
 Sizes = tuple[int, ...]
 TokenRole = Literal["ids", "mask", "types", "positions", "further ids", "other"]
@@ -139,6 +139,15 @@ class Tokens(Schema):
         return self.form in ("text", "words")
 
 
+class Embedding(Schema):
+    """How an embedder gives a text its vector. It takes each text of a row apart."""
+
+    output: str
+    pooling: Pooling | None
+    """None where the output is a vector for each text already."""
+    lowers_case: bool = False
+
+
 class Feeding(Schema):
     """How a dataset's columns become the model's inputs."""
 
@@ -146,6 +155,7 @@ class Feeding(Schema):
     """As this model takes them on this dataset. Here they are at hand for every block that is prepared."""
     feeds: list[Feed]
     tokens: Tokens | None = None
+    embedding: Embedding | None = None
     may_hide_nan: bool
     expects_prepared_pixels: bool = False
     """The model has an image processor, which these arrays do not go through."""

@@ -7,7 +7,7 @@ from genscore_schemas.capacity import Capacity
 from genscore_schemas.finding import Finding
 from genscore_schemas.interpretation import Interpretation
 from genscore_schemas.metrics import AnswerScore, ScoreScale, TargetScore, ThresholdPoint
-from genscore_schemas.options import Task
+from genscore_schemas.options import LabelSource, Task
 from genscore_schemas.report import Mistake, ModelInfo, Runtime, Shift, WeakSlice, WrongRow
 
 
@@ -59,6 +59,8 @@ class BaselineSums(Schema):
     """For a share that pairs strictly: the rows that count only for the model, and only for the baseline."""
     histograms: tuple[list[float], list[float]] | None = None
     """For an absolute value: of the model's terms less the baseline's, and plus them."""
+    changes: list[float] | None = None
+    """For a mean that is always tight: a histogram of the model's values less the baseline's, from -1 to 1."""
 
 
 class MetricSums(Schema):
@@ -115,6 +117,8 @@ class Sums(Schema):
     positive_class: str | None = None
     score_correlation: float | None = None
     """Spearman's, with the baseline's scores. Only for a condition on disagreement, and scores that really differ."""
+    by_chance: dict[str, float | None] = {}
+    """For a task without classes to guess: what a model that knows nothing gets in each metric."""
     curves: CurveSums | None = None
     answers: list[AnswerScore] | None = None
     targets: list[TargetScore] | None = None
@@ -223,6 +227,7 @@ class Runs(Schema):
 
 class Measurement(Schema):
     task: Task
+    labels_from: LabelSource | None = None
     model: ModelInfo
     capacity: Capacity
     input_width: int

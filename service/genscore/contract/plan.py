@@ -60,6 +60,12 @@ class TaskPlan(Schema):
     """Only the option `labels` speaks for tags, so the columns may be one class in one-hot form."""
     targets: list[str] | None = None
     """The names of a regression's targets, if it has several."""
+    entity_tags: list[str] | None = None
+    """The tag that each class is, such as B-PER, where the classes mark entities."""
+    vector_length: int | None = None
+    """For an embedder, whose result is then a unit vector of so many numbers for each text of a row."""
+    is_compared: bool = False
+    """There is a model and a baseline, so the scored rows also keep what their answers are compared by."""
     notes: list[str] = []
     findings: list[Finding] = []
 

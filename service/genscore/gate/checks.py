@@ -8,13 +8,14 @@ from functools import cached_property, partial
 from typing import Any
 
 from genscore.contract.measurement import Count, Measurement, SliceCount
-from genscore.errors import GenscoreError
+from genscore.errors import GenscoreError, quoted
 from genscore.gate import reasons
 from genscore.gate.fairness import between_slices
 from genscore.gate.limits import Condition, ExactValue, Subgroup
 from genscore.gate.subgroups import from_sums
 from genscore.metrics.disparities import Disparity
 from genscore.statistics.estimates import MOST_ROWS, Estimate, Guard, opposite
+from genscore.tasks import TASKS
 from genscore.wording import counted, number
 from genscore_schemas.gate import Check, Verdict
 from genscore_schemas.metrics import Guarantee
@@ -60,7 +61,7 @@ def _prepared(
     elif isinstance(condition.measure, Disparity):
         kept = between_slices(condition, kept, holdout.rows)
     risk = risk_share * (1 - options.confidence) / (options.planned_uses or 1)
-    return _BoundCheck(condition, kept, holdout, risk, options.bound_method, left_out)
+    return _BoundCheck(condition, kept, holdout, risk, options.bound_method, left_out, TASKS[measurement.task].unit)
 
 
 def _without_a_threshold(condition: Condition, check: Check) -> Check:
@@ -97,6 +98,7 @@ class _BoundCheck:
     risk: float
     method: Method
     left_out: Sequence[SliceCount]
+    unit: str
 
     def __post_init__(self) -> None:
         self.measure, self.limit, self.factor = self.condition.measure, self.condition.limit, self.condition.factor
@@ -224,7 +226,9 @@ class _BoundCheck:
         if self.verdict != "inconclusive":
             return f"{measured} and at {'worst' if self.verdict == 'pass' else 'best'} {case}"
         way_out = self._way_out(subgroup, estimate, rows_needed)
-        basis = subgroup, estimate.rows, "group" if self._is_grouped else "row"
+        if self.measure.is_mean_over_classes and subgroup.rarest:
+            way_out += f"; mean_over can leave {quoted(subgroup.rarest.label)} out of the mean"
+        basis = subgroup, estimate.rows, "group" if self._is_grouped else self.unit
         if shortage := estimate.shortage(self.method):
             needs = reasons.lack(shortage, *basis)
             return f"{measured.removesuffix(',')}, but its approximate bound needs {needs}; {way_out}"
@@ -243,7 +247,7 @@ class _BoundCheck:
                 "so improve the model or choose another limit"
             )
             return advice + self._other_method(estimate, None)
-        advice = f"the same result would pass on a holdout of {counted(rows_needed, 'row')}"
+        advice = f"the same result would pass on a holdout of {counted(rows_needed, self.unit)}"
         is_a_part = subgroup.rows < self.holdout.rows
         if is_a_part:
             own_rows = math.ceil(rows_needed * subgroup.rows / self.holdout.rows)

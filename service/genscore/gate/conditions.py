@@ -11,7 +11,7 @@ from genscore.metrics.agreement import DISAGREEMENT
 from genscore.metrics.classes import FALSE_POSITIVE_RATE, RECALL, SELECTION_RATE
 from genscore.metrics.disparities import Disparity
 from genscore.metrics.metric import Metric
-from genscore.tasks import METRICS, TASKS, TaskSpec
+from genscore.tasks import TASKS, TaskSpec, table_row
 from genscore.wording import joined
 from genscore_schemas.options import Options, Task
 
@@ -43,6 +43,7 @@ def task_asked_for(texts: Iterable[str]) -> Task | None:
 
 def check_conditions(options: Options, task: Task | None, has_baseline: bool) -> None:
     """Refuse every check that the options alone show to be mistaken. `has_baseline` counts a `baseline_column` too."""
+    _refuse_what_needs_true_labels(options)
     if task:
         require_tolerance(TASKS[task], options)
     for condition in parse_conditions(options.require):
@@ -58,18 +59,34 @@ def check_conditions(options: Options, task: Task | None, has_baseline: bool) ->
         for option in (need.option for need in metric.needs):
             if option and getattr(options, option) is None:
                 raise refusal(text, f"needs {option}", f"Set {blamed(option)} too.")
-        if task and metric not in TASKS[task].metrics:
+        if task and task not in (each.name for each in _tasks_with(metric.name)):
             fault = f"does not fit {task}, which task, tolerance or another condition asks for"
             raise refusal(text, fault, what_it_needs(metric))
     if options.choose_threshold:
         _check_choice(options)
-    if options.quantiles and options.tolerance is not None and not limits_disagreement(options):
+    if options.quantiles and options.tolerance is not None and not is_limited(DISAGREEMENT, options):
         detail = f"With {blamed('quantiles')} a row is correct if it is covered, so {blamed('tolerance')} does nothing."
         raise GenscoreError("invalid_request", detail, "Leave it out, and gate on coverage>=0.8 or pinball<=5.")
 
 
-def limits_disagreement(options: Options) -> bool:
-    return any(each.measure is DISAGREEMENT for each in parse_conditions(options.require))
+def is_limited(metric: Metric[Any], options: Options) -> bool:
+    return any(each.measure is metric for each in parse_conditions(options.require))
+
+
+def _refuse_what_needs_true_labels(options: Options) -> None:
+    for condition in conditions_of(options) if options.labels_from else ():
+        if condition.factor or condition.needs_true_labels:
+            in_require = f"{quoted(condition.name)} in {blamed('require')}"
+            raise needs_true_labels(blamed(condition.name) if condition.from_counts else in_require)
+
+
+def needs_true_labels(subject: str) -> GenscoreError:
+    return GenscoreError(
+        "invalid_request",
+        f"{subject} needs true labels, and {blamed('labels_from')} takes the baseline's answers for them.",
+        "Leave it out, and gate on how far the two differ, as in disagreement<=0.02. "
+        "Or send labelled rows without labels_from.",
+    )
 
 
 def _check_slices(condition: Condition, options: Options) -> None:
@@ -136,11 +153,11 @@ def what_it_needs(metric: Metric[Any]) -> str:
     models = " or ".join(task.model_noun for task in _tasks_with(metric.name))
     with_more = f", with {joined([need.words for need in metric.needs])}" if metric.needs else ""
     hint = f"{metric.name} needs {models}{with_more}."
-    if metric.by_class:
+    if metric.by_class and not metric.parameter:
         return f"{hint} Or name the class, as in {metric.name}[fraud]>=0.6."
     in_any_task = (name for name, limit in GATE_OPTIONS.items() if limit.measure is metric)
     return hint + "".join(f" For another model, use {name}." for name in in_any_task)
 
 
 def _tasks_with(metric: str) -> list[TaskSpec]:
-    return [task for task in reversed(TASKS.values()) if METRICS[metric] in task.metrics]
+    return [task for task in reversed(TASKS.values()) if table_row(metric) in task.metrics]

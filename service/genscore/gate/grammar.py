@@ -2,17 +2,18 @@
 
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 from genscore.errors import GenscoreError, blamed, quoted, suggestion
 from genscore.gate.limits import GATE_OPTIONS, Condition
 from genscore.metrics.disparities import DISPARITIES, RATES, Disparity
-from genscore.metrics.metric import BASELINE, Measure, Metric
-from genscore.tasks import METRICS
+from genscore.metrics.metric import BASELINE, USUAL_K, Measure, Metric
+from genscore.tasks import METRICS, metric_named
 from genscore.wording import joined
 
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_METRIC = re.compile(r"(?P<metric>\w*)\s*(?:\[(?P<label>[^\n]+?)\](?=\s*(?:[<>=]|$)))?\s*")
+_METRIC = re.compile(r"(?P<metric>\w*(?:@[^\s<>=\[]*)?)\s*(?:\[(?P<label>[^\n]+?)\](?=\s*(?:[<>=]|$)))?\s*")
 _DISPARITY = re.compile(r"(?P<kind>\w+)\s*\(\s*(?P<metric>\w*)\s*(?:\[(?P<label>[^\n]+?)\]\s*)?\)\s*")
 _LIMIT = re.compile(
     rf"""(?P<sign>[<>]=) \s*
@@ -67,8 +68,11 @@ def _disparity(text: str, head: re.Match[str]) -> Disparity:
 
 
 def _metric(text: str, name: str) -> Metric[Any]:
-    if name in METRICS:
-        return METRICS[name]
+    with suppress(KeyError):
+        return metric_named(name)
+    if (usual := f"{name.partition('@')[0]}@{USUAL_K}") in METRICS:
+        hint = f"Write a whole number from 1 to 999999 after the @, as in {example(METRICS[usual])}."
+        raise refusal(text, "does not say how many of the first candidates count", hint)
     if name.lower() in ("difference", "ratio"):
         raise refusal(text, "cannot be read", f"Write it like {_FAIRNESS}.")
     options = [option for option, gated in GATE_OPTIONS.items() if name in (option, gated.measure.name)]

@@ -14,7 +14,7 @@ from genscore.metrics.estimating import by_group
 from genscore.metrics.metric import BASELINE, FROM_ZERO, SHARE, SHARE_RIGHT, Measure, Metric, Range
 from genscore.statistics.estimates import Estimate, Rate, error, independent_rows
 from genscore.statistics.paired import Increase
-from genscore.tasks import METRICS
+from genscore.tasks import METRICS, TASKS, metric_named
 from genscore.wording import counted, number, percent
 
 
@@ -66,11 +66,13 @@ class Condition:
     """For the warnings that stop this one gate option."""
     of_the_files: bool = False
     """Whether it limits something that the model's answers have no part in."""
+    needs_true_labels: bool = False
+    """As every comparison with the baseline does too."""
 
     @property
     def metric(self) -> Metric[Any]:
         """For a condition of `require`: the metric whose sums it reads."""
-        return self.measure.rate if isinstance(self.measure, Disparity) else METRICS[self.measure.name]
+        return self.measure.rate if isinstance(self.measure, Disparity) else metric_named(self.measure.name)
 
     @property
     def follows_threshold(self) -> bool:
@@ -86,18 +88,18 @@ class Condition:
         return self.factor > 0 or BASELINE in self.measure.needs
 
 
-def where(part: SliceCount) -> str:
-    return f"where {quoted(part.column)} is {quoted(part.value)} ({counted(part.rows, 'row')})"
+def where(part: SliceCount, measurement: Measurement) -> str:
+    return f"where {quoted(part.column)} is {quoted(part.value)} ({counted(part.rows, TASKS[measurement.task].unit)})"
 
 
 def _error(measurement: Measurement) -> list[Subgroup]:
     wrong = by_group(Rate.wrong(measurement.holdout), _groups(measurement), mirrored=True)
-    return [Subgroup("the error", measurement.holdout.rows, wrong)]
+    return [Subgroup(f"the {ERROR.title_for(measurement.labels_from)}", measurement.holdout.rows, wrong)]
 
 
 def _accuracy(measurement: Measurement) -> list[Subgroup]:
     right = by_group(Rate.right(measurement.holdout), _groups(measurement))
-    return [Subgroup("the accuracy", measurement.holdout.rows, right)]
+    return [Subgroup(f"the {ACCURACY.title_for(measurement.labels_from)}", measurement.holdout.rows, right)]
 
 
 def _recalls(measurement: Measurement) -> list[Subgroup]:
@@ -118,7 +120,7 @@ def _slice_errors(measurement: Measurement) -> list[Subgroup]:
     tables = measurement.sums.groups
     return [
         Subgroup(
-            f"the error {where(each)}",
+            f"the {ERROR.title_for(measurement.labels_from)} {where(each, measurement)}",
             each.rows,
             by_group(Rate.wrong(each), tables.slices[place] if tables else None, mirrored=True),
             slice=each,
@@ -195,9 +197,9 @@ GATE_OPTIONS = {
         _of_right_rows("max_error", 0, ERROR, from_counts=_error),
         _of_right_rows("min_accuracy", 0, ACCURACY, from_counts=_accuracy),
         _of_right_rows("max_slice_error", 0, ERROR, from_counts=_slice_errors),
-        _of_right_rows("max_gap", 0, _GAP, from_counts=_gap, kind=Checks.MAX_GAP),
+        _of_right_rows("max_gap", 0, _GAP, from_counts=_gap, kind=Checks.MAX_GAP, needs_true_labels=True),
         _of_right_rows("max_error_increase", 0, _INCREASE, from_counts=_increase, factor=1),
-        _of_right_rows("min_g", 0, _G, from_counts=_g, kind=Checks.MIN_G),
+        _of_right_rows("min_g", 0, _G, from_counts=_g, kind=Checks.MIN_G, needs_true_labels=True),
         Condition("min_recall", 0, RECALL, from_counts=_recalls, kind=Checks.MIN_RECALL),
         Condition("max_mec", 0, _CAPACITY, from_counts=_mec_bits, kind=Checks.MAX_MEC, of_the_files=True),
         Condition("max_bytes", 0, _SIZE, from_counts=_bytes, of_the_files=True),

@@ -55,7 +55,7 @@ def against_baseline(condition: Condition, own: float, baseline: float, bound: f
 def obstacle(guard: Guard | None, subgroup: Subgroup, units: float, unit: str) -> str:
     """What sets a bound's width, such as "the spread among 91 groups"."""
     among = subgroup.among or counted(round(units), unit)
-    if (rarest := subgroup.rarest) and unit == "row":
+    if (rarest := subgroup.rarest) and unit != "group":
         among = f"the {counted(rarest.rows, 'row')} of class {quoted(rarest.label)}"
     elif rarest and guard == "floor":
         among = f"the groups that hold the {counted(rarest.rows, 'row')} of class {quoted(rarest.label)}"

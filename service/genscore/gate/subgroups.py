@@ -27,7 +27,7 @@ def from_sums(condition: Condition, measurement: Measurement) -> list[Subgroup]:
         hint = f"{what_it_needs(metric)} With baseline_column, scores go in baseline_score_column."
         raise refusal(condition.name, "does not apply to the baseline", hint)
     label = condition.class_label or (sums.positive_class if metric.by_class else None)
-    subgroup = partial(_subgroup, condition, metric, label, bool(sums.targets))
+    subgroup = partial(_subgroup, condition, label, measurement)
     if not condition.in_each_slice:
         return [subgroup(sums.holdout, None)]
     if isinstance(condition.measure, Disparity) and sums.holdout.metrics[condition.key].influences:
@@ -40,20 +40,20 @@ def from_sums(condition: Condition, measurement: Measurement) -> list[Subgroup]:
 
 def _subgroup(
     condition: Condition,
-    metric: Metric[Any],
     label: str | None,
-    has_targets: bool,
+    measurement: Measurement,
     part: PartSums,
     sliced: SliceCount | None,
 ) -> Subgroup:
-    sums, title = part.metrics[condition.key], f"the {metric.title}"
+    metric, sums = condition.metric, part.metrics[condition.key]
+    title = f"the {metric.title_for(measurement.labels_from)}"
     if label is not None:
         title += f" of class {quoted(label)}"
     if sliced:
-        title += f" {where(sliced)}"
+        title += f" {where(sliced, measurement)}"
     found = estimate(metric, sums, part, condition.factor)
     if found and condition.factor and not condition.limit:
-        found = _same_inequality(metric, part, condition.factor, has_targets) or found
+        found = _same_inequality(metric, part, condition.factor, bool(measurement.sums.targets)) or found
     doubt = None
     if found is None:
         whose = "" if sums.value is None else " for the baseline"
@@ -63,7 +63,7 @@ def _subgroup(
         )
     elif sums.empty_classes:
         doubt = f"{title} is a mean over classes, and there are no rows of {listed(sums.empty_classes)}; "
-        doubt += "add some, or gate on the classes that have rows one by one"
+        doubt += "add some, or name the classes that matter in mean_over"
     compared = _both_values(sums) if found and condition.factor else None
     return Subgroup(title, part.rows, found, doubt, label, sliced, compared, sums.rarest)
 

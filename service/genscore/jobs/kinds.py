@@ -118,13 +118,14 @@ def _request(work: Work) -> tuple[EvaluationFiles, Options]:
 
 def _report(work: Work, measurement: Measurement) -> None:
     job, options = work.job, Options.model_validate(work.job.options)
+    is_a_use = not options.labels_from  # without true labels, no model can be chosen for its luck on them
 
     def record(connection: sa.Connection) -> History:
-        history = record_use(connection, job, measurement)
+        history = record_use(connection, job, measurement) if is_a_use else History()
         return history.model_copy(update={"standing": standing(connection, job)})
 
     conclusion = Conclusion(
-        prepare=lambda connection: record_sketches(connection, job, measurement),
+        prepare=lambda connection: record_sketches(connection, job, measurement) if is_a_use else None,
         record=record,
         build=lambda history: evaluation.report(measurement, options, history),
         follow=lambda connection, report: record_pass(connection, job, report),

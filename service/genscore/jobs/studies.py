@@ -16,6 +16,8 @@ def ranking(evaluations: Evaluations, holdout: str, query: RankingQuery) -> Hold
     contenders = []
     for job, brief in evaluations.scored_on(holdout):
         options = Options.model_validate(job.options)
+        if options.labels_from:
+            continue
         file_name = name_of(job.files["model"])
         images = job.files["images"][0].digest if "images" in job.files else None
         found = contender(job.id, brief, options, query.confidence, file_name, job.created_at, images)
@@ -49,6 +51,9 @@ def _report(evaluation: Evaluation) -> Report:
     if report and report.regression and report.regression.default_tolerance:
         detail = f"The evaluation {evaluation.id} had no tolerance, and each fold's default is another."
         raise GenscoreError("tolerance_required", detail, "Evaluate every fold with the same tolerance.")
+    if report and report.labels_from:
+        detail = f"The evaluation {evaluation.id} had no true labels, so it has no error to average."
+        raise GenscoreError("invalid_request", detail, "Evaluate every fold on its labels, without labels_from.")
     if report:
         return report
     if evaluation.problem:

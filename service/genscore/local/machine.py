@@ -7,7 +7,7 @@ from pathlib import Path
 
 from genscore import evaluation
 from genscore.errors import GenscoreError, quoted
-from genscore.files import LocalFile, as_path, local_file
+from genscore.files import LocalFile, as_path, companion_name, local_file
 from genscore.local import folders, hub_cache, model_folders
 from genscore.sandbox import Control
 from genscore.settings import load_limits
@@ -55,7 +55,7 @@ def _companion(graph: Path, path: Path) -> LocalFile:
     if not _stays_with(graph, path, folder):
         detail = f"The model's {path.name} is a link that leads out of its folder {quoted(folder.name)}."
         raise GenscoreError("model_unreadable", detail, "Put a copy of the file in the place of the link.")
-    return _file(path, "model's file", "model_unreadable")
+    return _file(path, "model's file", "model_unreadable", name=companion_name(str(path)))
 
 
 def _weight_file(graph: Path, location: str) -> LocalFile:

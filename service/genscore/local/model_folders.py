@@ -6,13 +6,14 @@ import os
 from pathlib import Path
 
 from genscore.errors import GenscoreError, listed, quoted
-from genscore.files import COMPANION_FILES
+from genscore.files import COMPANION_FILES, companion_name
 
 USUAL_GRAPHS = ("model.onnx", "onnx/model.onnx")
 """Where Optimum writes the graph, and where a repository on the Hugging Face Hub keeps it."""
 # Other programs use these names too. Their files would be misread, and they may hold secrets, which would be uploaded.
 _HUGGING_FACES_KEYS = {
     "config.json": (b'"transformers_version"', b'"id2label"', b'"max_position_embeddings"', b'"pad_token_id"'),
+    "modules.json": (b"sentence_transformers",),
     "tokenizer.json": (b'"added_tokens"', b'"pre_tokenizer"'),
 }
 
@@ -64,4 +65,5 @@ def mentions(file: Path, *words: bytes) -> bool:
 
 
 def _is_hugging_faces(path: Path) -> bool:
-    return path.name not in _HUGGING_FACES_KEYS or mentions(path, *_HUGGING_FACES_KEYS[path.name])
+    keys = _HUGGING_FACES_KEYS.get(companion_name(str(path)) or "")
+    return not keys or mentions(path, *keys)

@@ -5,7 +5,8 @@ from html import escape
 from pydantic import PrivateAttr
 
 from genscore import render
-from genscore.wording import number, percent
+from genscore.report.headline import task_of, title_of
+from genscore.wording import counted, number, percent
 from genscore_schemas import report
 
 
@@ -21,10 +22,11 @@ class Report(report.Report):
         return shown
 
     def __repr__(self) -> str:
-        figures = f"error {percent(self.holdout.error)} on {self.holdout.rows:,} rows, MEC {self.capacity.mec_bits:,}"
+        rows = counted(self.holdout.rows, task_of(self).unit)
+        figures = f"{title_of('error', self.labels_from)} {percent(self.holdout.error)} on {rows}"
         gate = f", gate {self.gate.verdict}" if self.gate else ""
         warnings = "".join(f", {finding.code}" for finding in self.findings if finding.severity == "warning")
-        return f"<Report: {figures}, G {number(self.generalization.g)}{gate}{warnings}>"
+        return f"<Report: {figures}, MEC {self.capacity.mec_bits:,}, G {number(self.generalization.g)}{gate}{warnings}>"
 
     def __str__(self) -> str:
         return self.summary

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from genscore.metrics.rows import ByRow, Floats, Rows, Selection, Sizes
+from genscore.metrics.rows import ByRow, Entries, Floats, Rows, Selection, Sizes
 from genscore.metrics.sorted_scores import ScoreOrder
 from genscore_schemas.metrics import ScoreScale
 
@@ -30,6 +30,8 @@ class ClassRows(Rows):
     classes: Sequence[str]
     known: int
     """How many of the classes, from the first, the model lists."""
+    averaged: Sequence[int] | None = None
+    """The classes that `mean_over` names."""
 
     @cached_property
     @abstractmethod
@@ -55,10 +57,16 @@ class ClassRows(Rows):
         assert self.positive is not None
         return self.sizes_of([self.positive])
 
+    @property
+    def is_averaged(self) -> NDArray[np.bool_]:
+        """Which classes a mean over classes takes."""
+        numbers = np.arange(len(self.classes))
+        return numbers >= 0 if self.averaged is None else np.isin(numbers, self.averaged)
+
     def empty_classes(self) -> list[str]:
-        """Those that the model lists or predicts, and that no row has as a label."""
+        """Those of a mean that the model lists or predicts, and that no row has as a label."""
         is_the_models = (np.arange(len(self.classes)) < self.known) | (self.totals.predicted > 0)
-        return list(compress(self.classes, is_the_models & (self.totals.labelled == 0)))
+        return list(compress(self.classes, is_the_models & self.is_averaged & (self.totals.labelled == 0)))
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,8 @@ class Classified(ClassRows):
 
     in_top_k: NDArray[np.bool_] | None = None
     scores: Scores | None = None
+    score_change: NDArray[np.floating] | None = None
+    """Half the summed absolute differences from the baseline's probabilities."""
 
     @classmethod
     def of(
@@ -157,33 +167,15 @@ class Classified(ClassRows):
 
 
 @dataclass(frozen=True)
-class Cells(ByRow):
-    """An entry for each class that occurs in a row, as a label or a prediction. A row's entries are together."""
+class Cells(Entries):
+    """An entry for each class that occurs in a row, as a label or a prediction."""
 
-    per_row: NDArray[np.integer]
-    """How many entries each row has."""
     classes: NDArray[np.integer]
     counts: ClassTotals
 
     def __getitem__(self, which: Selection) -> "Cells":
-        per_row, starts = self.per_row[which], self._starts[which]
-        entries: Selection
-        if isinstance(which, slice):
-            entries = slice(starts[0], starts[-1] + per_row[-1])
-        else:
-            entries = np.repeat(starts - _starts_of(per_row), per_row) + np.arange(per_row.sum())
-        return Cells(per_row, self.classes[entries], ClassTotals(*(each[entries] for each in self.counts)))
-
-    @cached_property
-    def _starts(self) -> NDArray[np.int64]:
-        return _starts_of(self.per_row)
-
-    def rows(self) -> NDArray[np.intp]:
-        """The row of each entry."""
-        return np.repeat(np.arange(len(self.per_row)), self.per_row)
-
-    def by_row(self, values: NDArray[Any]) -> Floats:
-        return np.bincount(self.rows(), values, len(self.per_row)).astype(float, copy=False)
+        entries = self.of_rows(which)
+        return Cells(self.per_row[which], self.classes[entries], ClassTotals(*(each[entries] for each in self.counts)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,6 +188,11 @@ class Answered(ClassRows):
     cells: Cells
     are_tags: bool
     """A row has a tag once or not at all, so one tag's answers are as independent as the rows."""
+    differing: NDArray[np.integer] | None = None
+    """The scored answers that the baseline gives otherwise."""
+    entities: Cells | None = None
+    """Counts of whole entities, whose classes are places in `entity_types`."""
+    entity_types: Sequence[str] = ()
 
     @property
     def answered(self) -> NDArray[np.bool_]:
@@ -223,7 +220,3 @@ class Answered(ClassRows):
         cells = self.cells
         by_entry = [each[cells.classes] * counts for each, counts in zip(coefficients, cells.counts, strict=True)]
         return cells.by_row(np.sum(by_entry, axis=0))
-
-
-def _starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
-    return np.cumsum(lengths, dtype=np.int64) - lengths

@@ -22,11 +22,13 @@ from genscore.metrics.metric import (
     rate,
     ratio,
 )
+from genscore.metrics.rows import Rows
 from genscore.statistics.estimates import F1Score, MeanOfRates
 
 POSITIVE_CLASS = Need("a positive class, which positive_class sets", lambda rows: rows.positive is not None)
 _TOP_K = Need("top_k, and a score for each class", lambda rows: rows.in_top_k is not None, option="top_k")
 _NO_ANSWERS = "no answer is scored"
+_NO_CLASS = "none of its classes occurs"
 
 
 class Terms(NamedTuple):
@@ -47,6 +49,10 @@ class CountRatio(NamedTuple):
     numerator: Terms
     denominator: Terms
 
+    def value(self, true_positives: int, labelled: int, predicted: int) -> float:
+        numerator, denominator = self._terms(ClassTotals(*np.array([true_positives, labelled, predicted])))
+        return float(numerator / denominator)
+
     def of_positive_class(self, rows: ClassRows) -> Statistic | None:
         found = ratio(rows, lambda block: self._terms(block.positives()))
         # The positions of one row are not independent trials.
@@ -59,7 +65,7 @@ class CountRatio(NamedTuple):
     def mean_over_classes(self, rows: ClassRows) -> Statistic | None:
         """Over those whose denominator is not 0."""
         numerators, denominators = self._terms(rows.totals)
-        occurs = denominators > 0
+        occurs = (denominators > 0) & rows.is_averaged
         count = int(occurs.sum())
         if count == 0:
             return None
@@ -79,13 +85,13 @@ class CountRatio(NamedTuple):
         return self.numerator.of(counts), self.denominator.of(counts)
 
 
-_PRECISION = CountRatio(Terms(true_positives=1), Terms(predicted=1))
-_RECALL = CountRatio(Terms(true_positives=1), Terms(labelled=1))
-_F1 = CountRatio(Terms(true_positives=2), Terms(labelled=1, predicted=1))
-_IOU = CountRatio(Terms(true_positives=1), Terms(labelled=1, predicted=1, true_positives=-1))
+PRECISION_RATIO = CountRatio(Terms(true_positives=1), Terms(predicted=1))
+RECALL_RATIO = CountRatio(Terms(true_positives=1), Terms(labelled=1))
+F1_RATIO = CountRatio(Terms(true_positives=2), Terms(labelled=1, predicted=1))
+IOU_RATIO = CountRatio(Terms(true_positives=1), Terms(labelled=1, predicted=1, true_positives=-1))
 
 
-def accuracy(rows: ClassRows) -> Statistic | None:
+def accuracy(rows: Rows) -> Statistic | None:
     """right rows / rows
 
     >>> accuracy(Classified.of([0, 0, 0, 1], [0, 0, 1, 1])).value
@@ -109,11 +115,11 @@ def balanced_accuracy(rows: Classified) -> Statistic | None:
     >>> balanced_accuracy(Classified.of([0, 0, 1], [0, 1, 1])).value
     0.75
     """
-    if not len(rows):
+    sizes = rows.totals.labelled[(rows.totals.labelled > 0) & rows.is_averaged]
+    if not len(sizes):
         return None
-    sizes = rows.totals.labelled[rows.totals.labelled > 0]
     trials = len(sizes) ** 2 / float((1 / sizes).sum())
-    return changed(_RECALL.mean_over_classes(rows), trials=trials, fewest_trials=len(sizes) * float(sizes.min()))
+    return changed(RECALL_RATIO.mean_over_classes(rows), trials=trials, fewest_trials=len(sizes) * float(sizes.min()))
 
 
 def _mean_of_rates(sums: MetricSums, rows: int) -> MeanOfRates:
@@ -127,7 +133,7 @@ def precision(rows: ClassRows) -> Statistic | None:
     >>> precision(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
     0.25
     """
-    return _PRECISION.of_positive_class(rows)
+    return PRECISION_RATIO.of_positive_class(rows)
 
 
 def recall(rows: ClassRows) -> Statistic | None:
@@ -136,7 +142,7 @@ def recall(rows: ClassRows) -> Statistic | None:
     >>> recall(Classified.of([1, 1, 0], [1, 0, 0])).value
     0.5
     """
-    return changed(_RECALL.of_positive_class(rows), rests_on=rows.positive_size)
+    return changed(RECALL_RATIO.of_positive_class(rows), rests_on=rows.positive_size)
 
 
 def f1(rows: ClassRows) -> Statistic | None:
@@ -145,7 +151,7 @@ def f1(rows: ClassRows) -> Statistic | None:
     >>> f1(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
     0.4
     """
-    found = _F1.of_positive_class(rows)
+    found = F1_RATIO.of_positive_class(rows)
     if found is None:
         return None
     trials = found.trials and round(found.trials * (1 - found.value / 2))  # its bound counts each hit once, not twice
@@ -181,7 +187,7 @@ def macro_f1(rows: ClassRows) -> Statistic | None:
     >>> macro_f1(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
     0.2
     """
-    return _F1.mean_over_classes(rows)
+    return F1_RATIO.mean_over_classes(rows)
 
 
 def micro_f1(rows: ClassRows) -> Statistic | None:
@@ -190,7 +196,16 @@ def micro_f1(rows: ClassRows) -> Statistic | None:
     >>> micro_f1(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
     0.25
     """
-    return _F1.pooled(rows)
+    return F1_RATIO.pooled(rows)
+
+
+def iou(rows: ClassRows) -> Statistic | None:
+    """true positives / (labelled + predicted - true positives)
+
+    >>> iou(Classified.of([1, 1, 0, 0], [1, 0, 1, 1])).value
+    0.25
+    """
+    return changed(IOU_RATIO.of_positive_class(rows), rests_on=rows.positive_size)
 
 
 def mean_iou(rows: ClassRows) -> Statistic | None:
@@ -199,20 +214,20 @@ def mean_iou(rows: ClassRows) -> Statistic | None:
     >>> mean_iou(Classified.of([1, 0, 0, 0], [1, 1, 1, 1])).value
     0.125
     """
-    return _IOU.mean_over_classes(rows)
+    return IOU_RATIO.mean_over_classes(rows)
 
 
 def answer_accuracy(rows: Answered) -> Statistic | None:
     """The mean, over the rows that have a scored answer, of: right answers / scored answers
 
-    >>> _shares_right(right=np.array([1, 0]), scored=np.array([4, 0]))
+    >>> shares_of_answers(np.array([1, 0]), scored=np.array([4, 0]))
     (array([0.25, 0.  ]), array([ True, False]))
     """
-    return ratio(rows, lambda block: _shares_right(block.right, block.scored))
+    return ratio(rows, lambda block: shares_of_answers(block.right, block.scored))
 
 
-def _shares_right(right: NDArray[np.integer], scored: NDArray[np.integer]) -> tuple[NDArray[Any], NDArray[Any]]:
-    return right / np.maximum(scored, 1), scored > 0
+def shares_of_answers(some: NDArray[np.integer], scored: NDArray[np.integer]) -> tuple[NDArray[Any], NDArray[Any]]:
+    return some / np.maximum(scored, 1), scored > 0
 
 
 ACCURACY = Metric("accuracy", "accuracy", SHARE_RIGHT, higher_is_better=True, compute=accuracy, from_count=rate)
@@ -230,7 +245,9 @@ BALANCED_ACCURACY = Metric(
     "balanced accuracy",
     SHARE,
     higher_is_better=True,
+    is_mean_over_classes=True,
     compute=balanced_accuracy,
+    undefined=_NO_CLASS,
     from_count=_mean_of_rates,
 )
 PRECISION = Metric(
@@ -256,6 +273,7 @@ F1 = Metric(
     from_count=lambda sums, rows: F1Score(*counted(sums)),
     by_class=True,
 )
+IOU = replace(F1, name="iou", title="IoU", compute=iou, from_count=rate)
 FALSE_POSITIVE_RATE = Metric(
     "false_positive_rate",
     "false-positive rate",
@@ -287,8 +305,16 @@ ANSWER_ACCURACY = Metric(
     from_count=bounded_mean,
 )
 MICRO_F1 = Metric("micro_f1", "micro F1", ZERO_TO_ONE, higher_is_better=True, compute=micro_f1, undefined=_NO_ANSWERS)
-MACRO_F1 = Metric("macro_f1", "macro F1", ZERO_TO_ONE, higher_is_better=True, compute=macro_f1, undefined=_NO_ANSWERS)
-MEAN_IOU = Metric("mean_iou", "mean IoU", ZERO_TO_ONE, higher_is_better=True, compute=mean_iou, undefined=_NO_ANSWERS)
+MACRO_F1 = Metric(
+    "macro_f1",
+    "macro F1",
+    ZERO_TO_ONE,
+    higher_is_better=True,
+    is_mean_over_classes=True,
+    compute=macro_f1,
+    undefined=_NO_CLASS,
+)
+MEAN_IOU = replace(MACRO_F1, name="mean_iou", title="mean IoU", compute=mean_iou)
 
 OF_ONE_CLASS = (
     ACCURACY,
@@ -301,4 +327,4 @@ OF_ONE_CLASS = (
     FALSE_POSITIVE_RATE,
     SELECTION_RATE,
 )
-OF_SEVERAL_ANSWERS = (ACCURACY, ANSWER_ACCURACY, MICRO_F1, MACRO_F1, MEAN_IOU, PRECISION, RECALL, F1)
+OF_SEVERAL_ANSWERS = (ACCURACY, ANSWER_ACCURACY, MICRO_F1, MACRO_F1, MEAN_IOU, PRECISION, RECALL, F1, IOU)

@@ -32,6 +32,8 @@ def estimate(metric: Metric[Any], sums: MetricSums, part: PartSums, factor: floa
     value = sums.value - factor * baseline.value
     if metric.is_absolute:
         return _absolute_change(metric, sums.value, baseline, factor)
+    if baseline.changes and factor == 1:
+        return SignedMean(value, 2 * GRID - 1, np.array(baseline.changes), lowest=-1)
     if baseline.discordant:
         both = round(sums.value * part.rows) - baseline.discordant[0]
         counts = np.array([both, *baseline.discordant, part.rows - both - sum(baseline.discordant)], float)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -10,11 +11,15 @@ from numpy.typing import NDArray
 
 from genscore.contract.measurement import MetricSums
 from genscore.metrics.rows import Floats, Rows, Sizes
-from genscore.statistics.betting import TightMean
+from genscore.statistics.betting import GRID, SignedMean, TightMean
 from genscore.statistics.estimates import HIGH, LOW, BoundedMean, Estimate, Rate, Side
 from genscore.wording import number, percent
+from genscore_schemas.options import LabelSource
 
 R = TypeVar("R", bound=Rows)
+
+USUAL_K = 10
+"""How many of a query's first candidates count, in the metrics that every ranking's report has."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,13 @@ class Measure:
     needs: tuple[Need, ...] = ()
     either_side: bool = False
     """Whether a condition may limit it from above or from below. That then says which side is better."""
+    is_mean_over_classes: bool = False
+
+    def title_for(self, labels_from: LabelSource | None) -> str:
+        """Agreeing with a baseline is not being right, so no sentence may call it that."""
+        if labels_from is None:
+            return self.title
+        return "disagreement" if self.name == "error" else self.title.replace("accuracy", "agreement")
 
     @property
     def worse(self) -> Side:
@@ -124,6 +136,8 @@ class Metric(Measure, Generic[R]):
     """Makes an estimate from the sums and the number of all rows, where those are independent and have no weights."""
     by_class: bool = False
     """Whether a condition may name a class, which then takes the place of the positive one."""
+    parameter: str | None = None
+    """The argument of `compute` that a condition may set, as the 3 of ndcg@3 or the PER of entity_f1[PER] does."""
     needs_tolerance: bool = False
     """Whether, for a regression, it depends on how far off still counts as right."""
     is_absolute: bool = False
@@ -142,6 +156,16 @@ class Metric(Measure, Generic[R]):
     @property
     def is_bounded_mean(self) -> bool:
         return self.from_count is bounded_mean
+
+    @property
+    def is_always_tight(self) -> bool:
+        """Whether it and its change from the baseline take the bound of `statistics/betting.py` under any method."""
+        return isinstance(self.from_count, AlwaysTight)
+
+    def given(self, value: object, name: str) -> Self:
+        """With that value of its parameter."""
+        assert self.parameter
+        return replace(self, name=name, compute=partial(self.compute, **{self.parameter: value}))
 
     def applies_to(self, rows: R) -> bool:
         return all(need.is_met(rows) for need in self.needs)
@@ -162,6 +186,17 @@ def bounded_mean(sums: MetricSums, rows: int) -> BoundedMean:
     if sums.histogram is None:
         return BoundedMean(*counted(sums))
     return TightMean(*counted(sums), counts=np.array(sums.histogram))
+
+
+@dataclass(frozen=True)
+class AlwaysTight:
+    """The `from_count` of a mean of values from `lowest` to 1."""
+
+    lowest: float = 0.0
+
+    def __call__(self, sums: MetricSums, rows: int) -> SignedMean:
+        values = self.lowest + (1 - self.lowest) * GRID
+        return SignedMean(counted(sums)[0], values, np.array(sums.histogram), self.lowest)
 
 
 def ratio(rows: R, terms: Callable[[R], tuple[NDArray[Any], NDArray[Any]]]) -> Statistic | None:

@@ -33,6 +33,34 @@ class ByRow(ABC):
     def __getitem__(self, which: Selection) -> Any: ...
 
 
+@dataclass(frozen=True)
+class Entries(ByRow):
+    """Arrays with any number of entries for each row. A row's entries are together."""
+
+    per_row: NDArray[np.integer]
+
+    def of_rows(self, which: Selection) -> Selection:
+        per_row, starts = self.per_row[which], self.starts[which]
+        if isinstance(which, slice):
+            return slice(starts[0], starts[-1] + per_row[-1])
+        return np.asarray(np.repeat(starts - starts_of(per_row), per_row) + np.arange(per_row.sum()))
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        return starts_of(self.per_row)
+
+    def rows(self) -> NDArray[np.intp]:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self.per_row)), self.per_row)
+
+    def by_row(self, values: NDArray[Any]) -> Floats:
+        return np.bincount(self.rows(), values, len(self.per_row)).astype(float, copy=False)
+
+
+def starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
+    return np.cumsum(lengths, dtype=np.int64) - lengths
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rows(ABC):
     """Every array has an entry for each row."""
@@ -50,6 +78,8 @@ class Rows(ABC):
     """Numbered from 0."""
     changed: NDArray[np.bool_] | None = None
     """The rows on which the baseline predicts something else."""
+    cosines: Floats | None = None
+    """For two embedders: the mean cosine between their vectors of each row's texts."""
 
     @property
     @abstractmethod

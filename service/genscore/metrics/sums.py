@@ -36,6 +36,7 @@ def sum_part(
     for spelling, number in (named or {}).items():
         of_class = replace(own, positive=number), None if other is None else replace(other, positive=number)
         by_class = {f"{metric.name}[{spelling}]": metric for metric in metrics if metric.by_class}
+        by_class = {key: metric for key, metric in by_class.items() if not metric.parameter}
         sums |= {key: _metric_sums(metric, *of_class, method, key in gated) for key, metric in by_class.items()}
     discordant = None
     if other is not None and own.is_plain:
@@ -73,12 +74,13 @@ def _metric_sums(metric: Metric[R], rows: R, baseline_rows: R | None, method: Me
         return MetricSums(value=None, baseline=baseline)
     has_trials = statistic.trials is not None and metric.from_count is not None
     is_counted = has_trials and rows.is_plain and (metric.is_rate or method != "normal")
-    is_tight = metric.is_absolute or (metric.is_bounded_mean and (method == "exact" or is_gated))
+    is_tight = metric.is_absolute or metric.is_always_tight
+    is_tight |= metric.is_bounded_mean and (method == "exact" or is_gated)
     return MetricSums(
         value=statistic.value,
         trials=statistic.trials if is_counted else None,
         fewest_trials=statistic.fewest_trials,
-        histogram=_histogram(statistic) if is_counted and is_tight else None,
+        histogram=_histogram(statistic, metric.range.lowest) if is_counted and is_tight else None,
         groups=group_table(np.asarray(rows.groups), *_terms(statistic)) if has_tables and has_trials else None,
         rarest=_rarest(statistic) if is_gated else None,
         influences=None if is_counted else _own_influences(rows, statistic),
@@ -99,8 +101,12 @@ def _baseline_sums(
         own, others = (_terms(each)[0] for each in (statistic, other))
         discordant = np.count_nonzero(own & ~others), np.count_nonzero(others & ~own)
         return BaselineSums(value=other.value, discordant=discordant)
-    histograms = _paired_histograms(statistic, other) if metric.is_absolute and is_strict else None
-    return BaselineSums(value=other.value, influences=_paired_influences(rows, statistic, other), histograms=histograms)
+    return BaselineSums(
+        value=other.value,
+        influences=_paired_influences(rows, statistic, other),
+        histograms=_paired_histograms(statistic, other) if metric.is_absolute and is_strict else None,
+        changes=_histogram_of_changes(statistic, other) if metric.is_always_tight and is_strict else None,
+    )
 
 
 def _paired_histograms(statistic: Statistic, baseline: Statistic) -> list[list[float]]:
@@ -113,9 +119,15 @@ def _paired_histograms(statistic: Statistic, baseline: Statistic) -> list[list[f
     return list(np.sum(blocks, axis=0).tolist())
 
 
-def _histogram(statistic: Statistic) -> list[float]:
+def _histogram_of_changes(statistic: Statistic, baseline: Statistic) -> list[float]:
+    own, others = (_terms(each)[0] for each in (statistic, baseline))
+    return list(histogram((own - others + 1) / 2).tolist())
+
+
+def _histogram(statistic: Statistic, lowest: float) -> list[float]:
     assert statistic.terms
-    blocks = [histogram(values if counts.all() else values[counts]) for values, counts in statistic.terms()]
+    counted = (values if counts.all() else values[counts] for values, counts in statistic.terms())
+    blocks = [histogram((values - lowest) / (1 - lowest) if lowest else values) for values in counted]
     return list(np.sum(blocks, axis=0).tolist())
 
 

@@ -50,12 +50,17 @@ class Rules(PolicySettings):
     def parse(cls, values: Mapping[str, object], files: Mapping[str, File], has_champion: bool) -> Self:
         """`values` are an evaluation's options and the policy's settings."""
         settings = _settings(values)
-        roles = [*files, "train", *(["baseline"] if has_champion else [])]  # each pipeline may bring its own train
+        roles = [*files, *(["baseline"] if has_champion else [])]
+        if "labels_from" not in values:
+            roles.append("train")  # each pipeline may bring its own
         options = parse_options({name: values[name] for name in values if name not in dict(settings)}, roles)
         require_a_check(options)
         if options.baseline_column and settings.promote == "on_pass":
             detail = f"{blamed('promote')} is on_pass, but {blamed('baseline_column')} takes a champion's place."
             raise GenscoreError("invalid_request", detail, "Leave one of them out.")
+        if options.labels_from and settings.promote == "on_pass":
+            detail = f"{blamed('promote')} is on_pass, so under {blamed('labels_from')} copies of copies would drift."
+            raise GenscoreError("invalid_request", detail, "Leave promote out: the original then stays the champion.")
         return cls(files=dict(files), options=options.model_dump(mode="json", exclude_unset=True), **dict(settings))
 
     @property
@@ -80,6 +85,9 @@ class Rules(PolicySettings):
         """Those of a gate, to which a pipeline has `sent` these options and the files of these `roles`."""
         self._refuse_what_it_decides(sent, roles)
         policy = self.parsed
+        if policy.labels_from and not champion and not policy.baseline_column:
+            detail = "The policy takes its champion's answers as the labels, and has no champion."
+            raise GenscoreError("conflict", detail, "An admin must store it again, with the original as its baseline.")
         values = {**self.options, **sent}
         if champion:
             values["baseline_options"] = champion.under(self.options, self.holdout)

@@ -16,7 +16,7 @@ _FEWEST_ROWS_OF_A_BIN = 5
 _MADE_OF_FIGURES = frozenset(
     {
         *("not_above_chance", "default_tolerance", "no_better_than_mean", "wide_tolerance", "non_finite_output"),
-        *("miscalibrated", "biased", "shifted", "slices_not_searched"),
+        *("miscalibrated", "biased", "shifted", "slices_not_searched", "limit_met_by_chance"),
         *("low_confidence", "duplicate_rows", "errors_in_runs", "holdout_reused", "holdout_too_small_for_g"),
         *("memorized_training_set", "overfit", "training_bound", "train_worse_than_holdout"),
         *("validation_better_than_holdout", "capacity_exceeds_training_set", "parameters_exceed_training_set"),

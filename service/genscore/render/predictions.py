@@ -18,6 +18,7 @@ _TAGGED_BATCH_ROWS = 8192
 _BATCH_CELLS = 2**21
 _BASIC_COLUMNS = ("label", "prediction", "correct", "answer_share")
 _FULL_COLUMNS = (*_BASIC_COLUMNS, "source", "id", "score", "baseline_prediction")
+_OF_CANDIDATES = ("query", "label", "score", "rank", "correct")
 _SLICE_PREFIX = "slice:"
 _WEAK_PREFIX = "weak_slice:"
 
@@ -84,7 +85,8 @@ def _each_tag(names: list[str], packed: pa.Array) -> dict[str, pa.Array]:
 
 def _headings(stored: list[str], full: bool) -> dict[str, str]:
     """The heading of each stored column that is wanted. A file that release 1.0.0 stored has only three columns."""
-    headings = {name: name for name in (_FULL_COLUMNS if full else _BASIC_COLUMNS) if name in stored}
+    wanted = [*(_OF_CANDIDATES if "rank" in stored else ()), *(_FULL_COLUMNS if full else _BASIC_COLUMNS)]
+    headings = {name: name for name in wanted if name in stored}
     for name in stored:
         if full and name.startswith(_SLICE_PREFIX):
             column = name.removeprefix(_SLICE_PREFIX)

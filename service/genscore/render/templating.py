@@ -35,7 +35,13 @@ _FILTERS = (capitalized, clip, compact, counted, given_percent, number, percent,
 _LOADER = PackageLoader("genscore.render")
 _TEMPLATES = Environment(loader=_LOADER, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 _TEMPLATES.filters |= {"code": _code, **{each.__name__: each for each in _FILTERS}}
-_TEMPLATES.globals.update(outline=outline, Depth=Depth, stylesheet=Markup(STYLESHEET), title_of=headline.title_of)
+_TEMPLATES.globals.update(
+    outline=outline,
+    Depth=Depth,
+    stylesheet=Markup(STYLESHEET),
+    title_of=headline.title_of,
+    title_in_lists=headline.title_in_lists,
+)
 _MARKDOWN = _TEMPLATES.overlay(finalize=_as_markdown, keep_trailing_newline=True)
 PAGES = _TEMPLATES.overlay(autoescape=True, finalize=_printable)
 """Pages extend base.html."""

@@ -1,6 +1,6 @@
 """Findings on the baseline: whether beating it, or agreeing with it, proves anything."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from genscore.contract.history import History, Use
@@ -11,7 +11,6 @@ from genscore.report.generalization import above_chance, auc_noise, ranks_above_
 from genscore.statistics.estimates import Rate, error, independent_rows
 from genscore.statistics.significance import exceeds, is_beyond_chance, mae_noise, mcnemar
 from genscore.wording import capitalized, joined, number, percent
-from genscore_schemas.gate import Check
 from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options, in_scope
 from genscore_schemas.report import Report
 
@@ -24,8 +23,8 @@ def find(report: Report, measurement: Measurement, options: Options, history: Hi
     if baseline:
         yield from _did_better(report, baseline, options, history)
         yield from _shares_options(baseline, options, history)
-        yield from _doubtful_baseline(report, baseline, measurement)
-        yield from _scores_differ(measurement, report.gate.checks if report.gate else [])
+        yield from list(same_file(report, baseline)) or _doubtful_baseline(report, baseline, measurement)
+        yield from scores_differ(report, measurement, {"disagreement"})
         yield from _p_value_ignores_groups(baseline, measurement.holdout, report.confidence)
 
 
@@ -86,17 +85,20 @@ def _differing(use: Use, options: Options, names: Iterable[str]) -> list[str]:
     return [name for name in names if use.options.get(name, Options.model_fields[name].default) != given[name]]
 
 
-def _doubtful_baseline(report: Report, baseline: BaselineCount, measurement: Measurement) -> Iterator[RaisedFinding]:
+def same_file(report: Report, baseline: BaselineCount) -> Iterator[RaisedFinding]:
     # The same file with options of its own, such as another threshold or other columns, is a real comparison.
-    auc = report.metrics.get("roc_auc")
-    scores_differently = auc and auc.baseline and auc.baseline.change
+    auc, change = report.metrics.get("roc_auc"), report.metrics.get("score_change")
+    scores_differently = (auc and auc.baseline and auc.baseline.change) or (change and change.value)
     if baseline.digest == report.model.digest and not baseline.changed and not scores_differently:
         yield found(
             FindingKind.baseline_is_model,
             "The baseline is the same file as the model, so comparing them shows nothing. "
             "Send the model that is in production as baseline.",
         )
-    elif fault := _no_better_than_a_guess(report, baseline, measurement):
+
+
+def _doubtful_baseline(report: Report, baseline: BaselineCount, measurement: Measurement) -> Iterator[RaisedFinding]:
+    if fault := _no_better_than_a_guess(report, baseline, measurement):
         advice = "It may expect other columns, classes or scaling than the model: give those as baseline_options."
         if baseline.column is not None:
             advice = "Check that its columns hold its own answers, in the order of the rows."
@@ -128,9 +130,11 @@ def _baselines(report: Report, metric: str) -> float | None:
     return value.baseline.value if value and value.baseline else None
 
 
-def _scores_differ(measurement: Measurement, checks: Sequence[Check]) -> Iterator[RaisedFinding]:
+def scores_differ(report: Report, measurement: Measurement, of_disagreement: set[str]) -> Iterator[RaisedFinding]:
+    """`of_disagreement` has the metrics that count the rows on which the two models differ."""
     correlation = measurement.sums.score_correlation
-    rests_on_disagreement = {check.metric for check in checks if check.guarantee} == {"disagreement"}
+    limited = {check.metric for check in (report.gate.checks if report.gate else []) if check.guarantee}
+    rests_on_disagreement = limited and limited <= of_disagreement
     if rests_on_disagreement and correlation is not None and correlation < _LEAST_SCORE_CORRELATION:
         yield found(
             FindingKind.scores_differ,

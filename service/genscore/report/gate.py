@@ -73,15 +73,20 @@ class Checked:
 
     def _kinds_of(self, condition: Condition, is_bounded: bool) -> Checks:
         measure = condition.measure
+        is_share_right = measure.range.is_share_right or measure in self._task.also_share_right
+        needs_baseline, counts_changes = condition.needs_baseline, BASELINE in measure.needs
+        if self._options.labels_from:  # then a right answer is one that has not changed
+            is_share_right = counts_changes = is_share_right or (counts_changes and measure.is_share)
+            needs_baseline = is_bounded
         holds = {
             condition.kind: True,
             Checks.BOUNDED: is_bounded,
             Checks.NEED_COPIES: condition.name in self.need_copies,
-            Checks.SHARE_RIGHT: measure.range.is_share_right or measure in self._task.also_share_right,
+            Checks.SHARE_RIGHT: is_share_right,
             Checks.PREDICTIONS: is_bounded and not measure.reads_scores,
-            Checks.BASELINE: condition.needs_baseline,
-            Checks.BASELINE_PREDICTIONS: condition.needs_baseline and not measure.reads_scores,
-            Checks.DISAGREEMENT: BASELINE in measure.needs,
+            Checks.BASELINE: needs_baseline,
+            Checks.BASELINE_PREDICTIONS: needs_baseline and not measure.reads_scores,
+            Checks.DISAGREEMENT: counts_changes,
         }
         return Checks(sum(kind.value for kind, applies in holds.items() if applies))
 

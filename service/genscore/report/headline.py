@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from genscore.errors import quoted
 from genscore.gate.limits import MEASURES
-from genscore.metrics.metric import Measure
-from genscore.tasks import METRICS, QUANTILES, TASKS, TaskSpec
+from genscore.metrics.metric import Measure, Metric
+from genscore.tasks import QUANTILES, TASKS, TaskSpec, metric_named
 from genscore_schemas.evaluation import Headline
 from genscore_schemas.gate import Check
 from genscore_schemas.intervals import ErrorInterval, Interval
+from genscore_schemas.options import LabelSource
 from genscore_schemas.report import ClassScore, Holdout, Report, Slice
 
 # At this share of the rows or less, a model can be 80% right and miss a class altogether.
@@ -41,13 +42,20 @@ class MetricResult:
 
 
 def metric_of(key: str) -> Measure:
-    return MEASURES[key.partition("[")[0]]
+    name = key.partition("[")[0]
+    return MEASURES.get(name) or metric_named(name)
 
 
-def title_of(key: str) -> str:
+def title_of(key: str, labels_from: LabelSource | None = None) -> str:
     """Such as "ROC AUC" or "recall of 'fraud'"."""
     _, bracket, label = key.partition("[")
-    return metric_of(key).title + (f" of {quoted(label.removesuffix(']'))}" if bracket else "")
+    return metric_of(key).title_for(labels_from) + (f" of {quoted(label.removesuffix(']'))}" if bracket else "")
+
+
+def title_in_lists(lead: Headline) -> str:
+    """Beside evaluations that had true labels, one that had none must say so."""
+    title = title_of(lead.metric, lead.labels_from)
+    return f"{title}, against the baseline's answers" if lead.labels_from and "baseline" not in title else title
 
 
 def headline(report: Report) -> Headline:
@@ -66,6 +74,7 @@ def headline(report: Report) -> Headline:
         warnings=sum(finding.severity == "warning" for finding in report.findings),
         model=report.model.digest,
         holdout=report.holdout.digest,
+        labels_from=report.labels_from,
     )
 
 
@@ -73,7 +82,7 @@ def lead_results(report: Report) -> list[MetricResult]:
     """The metrics that the gate limits, and then those that fit the task. There is always at least one."""
     # The class that decides min_recall may be another one for each model.
     gated = [key_of(report, check) for check in _checks(report) if check.name != "min_recall"]
-    keys = [key for key in gated if key and metric_of(key).name in ("error", *METRICS)]
+    keys = [key for key in gated if key and (key == "error" or isinstance(metric_of(key), Metric))]
     # The accuracy and the error are one figure, which should not be given with two ranges.
     keys += [key for key in task_metrics(report) if key != "error" or "accuracy" not in keys]
     found = [gate_result(report, key) for key in dict.fromkeys(keys)]
@@ -87,18 +96,23 @@ def leads_with_error(report: Report) -> bool:
 def task_metrics(report: Report) -> list[str]:
     """The metrics that say most about this model, the most telling first: its task's, unless a class is rare."""
     rare, fitting = rare_class(report), []
-    if rare:
+    if rare and not report.labels_from:
         is_positive = rare.label == _positive_class(report)
         fitting = ["recall", "precision", "roc_auc"] if is_positive else ["balanced_accuracy", "roc_auc"]
     return [key for key in fitting if key in report.metrics] or task_headline(report)
 
 
 def task_of(report: Report) -> TaskSpec:
-    return QUANTILES if report.regression and report.regression.quantiles else TASKS[report.task]
+    task = QUANTILES if report.regression and report.regression.quantiles else TASKS[report.task]
+    return task.without_labels() if report.labels_from else task
 
 
 def task_headline(report: Report) -> list[str]:
     task = task_of(report)
+    if report.labels_from:
+        return [key for key in task.headline_without_labels if key in report.metrics] or ["error"]
+    if task.headline_where_known and task.headline_where_known[0] in report.metrics:
+        return list(task.headline_where_known)
     takes_images = any(len(binding.shape) >= 3 for binding in report.interpretation.inputs)
     return list(task.headline_on_images if takes_images and task.headline_on_images else task.headline)
 

@@ -28,6 +28,8 @@ def find(
     yield from _duplicate_rows(measurement, options, need_copies)
     yield from _errors_in_runs(measurement)
     yield from _train_overlap(measurement, options)
+    if report.labels_from:
+        return
     yield from _holdout_reused(report, options)
     yield from _absent_classes(report, options)
     yield from _too_small_for_g(report)

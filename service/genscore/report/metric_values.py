@@ -8,14 +8,14 @@ from genscore.metrics.estimating import estimate
 from genscore.metrics.metric import Metric
 from genscore.statistics.estimates import HIGH, LOW, Estimate, Rate
 from genscore.statistics.intervals import interval
-from genscore.tasks import METRICS
+from genscore.tasks import metric_named
 from genscore_schemas.metrics import CalibrationBin, Curves, MetricChange, Metrics, MetricValue
 from genscore_schemas.options import Method, Options
 
 
 def metrics_of(part: PartSums, options: Options) -> Metrics:
     """Every metric of the holdout or of a slice, with its two-sided interval."""
-    return {key: _value(METRICS[key.partition("[")[0]], sums, part, options) for key, sums in part.metrics.items()}
+    return {key: _value(metric_named(key.partition("[")[0]), sums, part, options) for key, sums in part.metrics.items()}
 
 
 def curves_of(sums: Sums, options: Options) -> Curves | None:

@@ -16,7 +16,15 @@ from genscore.contract.measurement import (
     Sums,
 )
 from genscore.findings import FindingKind
-from genscore.report import baseline_findings, bias_findings, comparison_findings, holdout_findings, score_findings
+from genscore.report import (
+    agreement_findings,
+    baseline_findings,
+    bias_findings,
+    chance_findings,
+    comparison_findings,
+    holdout_findings,
+    score_findings,
+)
 from genscore.report.findings import RaisedFinding, found, found_in
 from genscore.report.gate import Checked
 from genscore.report.generalization import g_measures, generalization, label_entropy, majority_share
@@ -57,14 +65,16 @@ def build_report(measurement: Measurement, options: Options, history: History | 
     history = history or History()
     checked = Checked(measurement, options, history.standing)
     figures = _figures(measurement, options, history.uses, checked.gate())
-    raised = [
-        *holdout_findings.find(figures, measurement, options, checked.need_copies),
-        *score_findings.find(figures, measurement),
-        *bias_findings.find(figures, measurement),
-        *comparison_findings.find(figures, measurement),
-        *baseline_findings.find(figures, measurement, options, history),
-        *_seen_by_the_child(measurement),
-    ]
+    raised = [*holdout_findings.find(figures, measurement, options, checked.need_copies)]
+    if measurement.labels_from:
+        raised += agreement_findings.find(figures, measurement)
+    else:
+        raised += score_findings.find(figures, measurement)
+        raised += bias_findings.find(figures, measurement)
+        raised += comparison_findings.find(figures, measurement)
+        raised += baseline_findings.find(figures, measurement, options, history)
+    raised += chance_findings.find(figures, measurement, options)
+    raised += _seen_by_the_child(measurement)
     raised.sort(key=lambda each: each.finding.severity != "warning")
     findings = [each.finding for each in raised]
     report = figures.model_copy(update={"findings": findings, "gate": checked.gate(raised)})
@@ -84,17 +94,20 @@ def _figures(measurement: Measurement, options: Options, uses: int, gate: Gate |
     holdout, confidence = measurement.holdout, options.confidence
     sums = measurement.sums
     baseline = _baseline(measurement.baseline) if measurement.baseline else None
+    bits_for_g = 0 if measurement.labels_from else measurement.capacity.mec_bits  # G counts rows that are truly right
     return Report(
         summary="",
         task=measurement.task,
         confidence=confidence,
         method=options.bound_method,
+        labels_from=measurement.labels_from,
         model=measurement.model,
         capacity=measurement.capacity,
-        holdout=_holdout(measurement, confidence, uses),
+        holdout=_holdout(measurement, confidence, 0 if measurement.labels_from else uses),
         metrics=metrics_of(sums.holdout, options),
         weight=options.weight,
-        generalization=generalization(holdout, measurement.points, measurement.capacity.mec_bits, confidence),
+        mean_over=options.mean_over,
+        generalization=generalization(holdout, measurement.points, bits_for_g, confidence),
         classification=_classification(holdout.classes, sums, options) if holdout.classes else None,
         regression=_regression(holdout.residuals, options) if holdout.residuals else None,
         answers=sums.answers,

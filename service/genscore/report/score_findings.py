@@ -31,14 +31,12 @@ _UNSCORABLE: dict[Stage, tuple[str, str, str]] = {
 def find(report: Report, measurement: Measurement) -> Iterator[RaisedFinding]:
     holdout = measurement.holdout
     ranks_well = ranks_above_chance(report)
-    never_predicted = list(_class_never_predicted(report, holdout, ranks_well))
+    on_missed_classes = list(_class_never_predicted(report, holdout, ranks_well))
     yield from _classes_look_permuted(measurement)
-    if not (ranks_well and never_predicted):  # such a model is no guess, and the other warning says what is wrong
+    if not (ranks_well and on_missed_classes):  # such a model is no guess, and the other warning says what is wrong
         yield from _not_above_chance(report, ranks_well)
     yield from _no_better_than_mean(report)
-    yield from _wide_tolerance(report, holdout)
-    yield from _default_tolerance(report)
-    yield from _unscorable_rows(holdout, "holdout")
+    yield from of_any_labels(report, holdout)
     if measurement.baseline:
         # Rows whose label neither can predict are wrong for both, and so favour neither.
         yield from _unscorable_rows(measurement.baseline.scoring, "baseline", _unknown_labels(holdout))
@@ -46,7 +44,14 @@ def find(report: Report, measurement: Measurement) -> Iterator[RaisedFinding]:
         yield from _unscorable_rows(measurement.train, "train")
     if measurement.validation:
         yield from _unscorable_rows(measurement.validation, "validation")
-    yield from never_predicted
+    yield from on_missed_classes
+
+
+def of_any_labels(report: Report, holdout: Scoring) -> Iterator[RaisedFinding]:
+    """Those that mean the same where the labels are a baseline's answers."""
+    yield from _wide_tolerance(report, holdout)
+    yield from _default_tolerance(report)
+    yield from _unscorable_rows(holdout, "holdout")
 
 
 def lead_lost_to_groups(report: Report) -> bool:
@@ -164,14 +169,18 @@ def _unknown_labels(scoring: Scoring) -> list[str]:
     return scoring.classes.unknown_labels if scoring.classes else []
 
 
-def _class_never_predicted(report: Report, holdout: Scoring, ranks_well: bool) -> Iterator[RaisedFinding]:
+def never_predicted(report: Report, holdout: Scoring) -> list[str]:
     classes = holdout.classes.classes if holdout.classes else report.answers or []
     unknown = set(_unknown_labels(holdout))
-    missed = [
+    return [
         each.label
         for each in classes
         if each.rows >= _ROWS_TO_EXPECT_A_PREDICTION and not each.predicted and each.label not in unknown
     ]
+
+
+def _class_never_predicted(report: Report, holdout: Scoring, ranks_well: bool) -> Iterator[RaisedFinding]:
+    missed = never_predicted(report, holdout)
     if not missed:
         return
     which = f"class {quoted(missed[0])}" if len(missed) == 1 else f"{len(missed):,} of its classes"

@@ -14,6 +14,7 @@ from genscore_schemas.gate import Gate
 from genscore_schemas.report import Report
 
 _MOST_CAVEATS = 3
+_AGREEMENT_ALONE = "agreeing with the baseline does not show that either is right, so there is a MEC of {mec} but no G"
 _TOLD_AS_A_GUESS = (FindingKind.not_above_chance, FindingKind.no_better_than_mean, FindingKind.wide_tolerance)
 
 
@@ -27,14 +28,16 @@ def summarize(report: Report, raised: Sequence[RaisedFinding]) -> str:
         subject = f"{capitalized(overfitting)}: it" if overfitting else "The model"
         result = f"{subject} {_score(report)}{_expectation(report)}"
 
-    guess, is_brief = _guess(report, kinds), _g_says_little(report, kinds)
-    others = (each.cause for each in raised if each.kind not in _TOLD_AS_A_GUESS)
+    guess, is_brief = None if report.labels_from else _guess(report, kinds), _g_says_little(report, kinds)
+    others = (each.cause for each in raised if each.kind not in _TOLD_AS_A_GUESS or not guess)
     causes = [overfitting, guess if is_brief else None, *others]
     caveats = [cause for cause in dict.fromkeys(causes) if cause and cause[1:] not in result]
     if len(caveats) > _MOST_CAVEATS:
         caveats[_MOST_CAVEATS:] = [f"the findings hold {counted(len(caveats) - _MOST_CAVEATS, 'more warning')}"]
     caveats += _weakest_slice(report)
     meaning = _mec_and_g(report) if is_brief else _meaning_of_g(report, guess)
+    if report.labels_from:
+        meaning = _AGREEMENT_ALONE.format(mec=counted(report.capacity.mec_bits, "bit"))
     if not is_brief and report.train and report.train.g is not None:
         meaning = f"G is {_spelled(report.train.g)} on the training set, and on the holdout {meaning}"
     if not caveats:
@@ -46,7 +49,7 @@ def _weakest_slice(report: Report) -> list[str]:
     if not report.weak_slices:
         return []
     weak, measure = report.weak_slices[0], headline.metric_of(headline.task_of(report).weak_slice_metric)
-    return [f"the {measure.title} is {measure.spell(weak.error)} where {weak.description}"]
+    return [f"the {measure.title_for(report.labels_from)} is {measure.spell(weak.error)} where {weak.description}"]
 
 
 def _verdict(report: Report, gate: Gate) -> str:
@@ -64,10 +67,14 @@ def _pass(report: Report, gate: Gate) -> str:
     if not bounded:
         return f"The model passes the gate, which sets no limit on error: it {_score(report)}"
     confidence = _confidence(report, approximate=any(check.guarantee == "approximate" for check in bounded))
-    rows = counted(report.holdout.rows, "holdout row")
+    rows = _holdout_rows(report)
     others = _and_others(len(gate.checks) - 1)
     passed = f"The model passes the gate on {bounded[0].name}{others}{_at_threshold(report)}"
     return f"{passed} with {confidence}: on {rows}, {bounded[0].reason}"
+
+
+def _holdout_rows(report: Report) -> str:
+    return counted(report.holdout.rows, f"holdout {headline.task_of(report).unit}")
 
 
 def _at_threshold(report: Report) -> str:
@@ -87,10 +94,12 @@ def _task_results(report: Report) -> list[MetricResult]:
 def _score(report: Report) -> str:
     """What the model did on the holdout, in the metrics that fit its task. It follows "the model"."""
     holdout, regression = report.holdout, report.regression
-    rows, accuracy = counted(holdout.rows, "holdout row"), percent(holdout.accuracy)
+    rows, accuracy = _holdout_rows(report), percent(holdout.accuracy)
     tolerance = headline.tolerance_of(report)
     right = "right" if tolerance is None else f"within {number(tolerance, 6)} of the label"
     results, rare = _task_results(report), headline.rare_class(report)
+    if report.labels_from:
+        return _agreement(report, results)
     if not results:
         return f"is {right} on {accuracy} of {rows}"
     figures = joined([f"{each.metric.title} {each.metric.spell(each.value)}" for each in results])
@@ -104,6 +113,14 @@ def _score(report: Report) -> str:
     if regression and tolerance is not None and not regression.default_tolerance:
         return f"has {figures} on {rows}, and is {right} on {accuracy} of them"
     return f"has {figures} on {rows}"
+
+
+def _agreement(report: Report, results: Sequence[MetricResult]) -> str:
+    agrees = f"agrees with the baseline on {percent(report.holdout.accuracy)} of {_holdout_rows(report)}"
+    if (tolerance := headline.tolerance_of(report)) is not None:
+        agrees += f", within {number(tolerance, 6)}"
+    figures = [f"{each.metric.title} {each.metric.spell(each.value)}" for each in results if each.key != "disagreement"]
+    return f"{agrees}, with {joined(figures)}" if figures else agrees
 
 
 def _expectation(report: Report) -> str:
@@ -161,7 +178,7 @@ def _meaning_of_g(report: Report, guess: str | None) -> str:
     seen = report.train.overlap_rows if report.train else 0
     if result.reading == "generalizing" and seen >= result.correct_points - report.capacity.mec_bits:
         return f"G ({g}) misleads here, because it may exceed 1 only through rows seen in training"
-    points = counted(result.correct_points, "distinct holdout row")
+    points = counted(result.correct_points, f"distinct holdout {headline.task_of(report).unit}")
     meaning = f"G is {g}: {points} {_right(report)}, over {bits} of capacity"
     wants_advice = result.reading == "needs_more_data" and not report.train
     return f"{meaning}; more holdout rows would raise it" if wants_advice else meaning
@@ -177,7 +194,7 @@ def _guess(report: Report, kinds: Collection[FindingKind]) -> str | None:
         return "no model can beat a guess on this holdout"
     if FindingKind.not_above_chance in kinds and lead_lost_to_groups(report):
         return "the holdout has too few groups to show that the model beats a guess"
-    if FindingKind.not_above_chance in kinds:
+    if FindingKind.not_above_chance in kinds and report.classification:
         # A model that fits its training set here is being fed as it expects.
         is_fed_rightly = FindingKind.memorized_training_set in kinds
         advice = "" if is_fed_rightly else ", so check its column order, classes and scaling"

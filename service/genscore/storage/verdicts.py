@@ -45,7 +45,8 @@ def covering(revoked: Sequence[Revocation], policy: str, files: Sequence[File]) 
 
 def _contents(files: Sequence[File]) -> set[str]:
     """Of the graph and its weights. Renaming a file, or changing the config.json, makes no other model."""
-    return {file.digest for file in files if file.bytes and not companion_name(file)} or {file.digest for file in files}
+    own = {file.digest for file in files if file.bytes and not companion_name(file.name)}
+    return own or {file.digest for file in files}
 
 
 class VerdictRecords:

@@ -3,7 +3,7 @@
 A release that changes what a brief holds sets the stored ones to null in its migration.
 """
 
-from genscore.metrics.agreement import DISAGREEMENT
+from genscore.metrics.metric import BASELINE
 from genscore.report import headline
 from genscore.report.headline import MetricResult
 from genscore.studies.pairs import StoredRows, stored_rows
@@ -56,6 +56,7 @@ def _results(report: Report) -> list[MetricResult]:
     if headline.rare_class(report):
         fitting = ["roc_auc", "average_precision", "f1", *fitting]
     # Disagreement is with each evaluation's own baseline, and says nothing of which model is better.
-    keys = [key for key in dict.fromkeys((*fitting, "error", *report.metrics)) if key != DISAGREEMENT.name]
+    keys = list(dict.fromkeys((*fitting, "error", *report.metrics)))
+    keys = [key for key in keys if BASELINE not in headline.metric_of(key).needs]
     keys = [key for key in keys if not headline.metric_of(key).either_side]  # neither end of these is the better one
     return list(filter(None, (headline.measured(report, key) for key in keys)))

@@ -56,6 +56,8 @@ class StoredRows(Schema):
 
 def stored_rows(report: Report) -> StoredRows:
     """The file has no weights, one score at most, and of several answers only whether all were right."""
+    if TASKS[report.task].unit == "query":  # its lines are candidates, which are no units of a paired test
+        return StoredRows(metrics={})
     stored = StoredRows(metrics={ERROR.name: report.holdout.error})
     if classification := report.classification:
         positive = classification.positive_class

@@ -19,6 +19,7 @@ from genscore_schemas.studies import HoldoutRanking, Ranking, RankingEntry, Rank
 _MOST_TERMS_LISTED = 5
 # Two float32 models that compute the same thing differ by this much, and a paired test can find even that.
 _ROUNDING = 1e-6
+_OF_THE_TEST = ("split", "quantiles", "query")
 
 ClearlyWorse = Callable[[RankingEntry, RankingEntry], bool]
 """Whether the holdout shows the first of two models to be worse than the second."""
@@ -192,10 +193,12 @@ def _comparable(contender: Contender, reference: Contender, metric: str) -> bool
     # The same table is another test with other images, or with other labels left unscored.
     if (contender.images, contender.options.ignore_label) != (reference.images, reference.options.ignore_label):
         return False
-    if (contender.options.split, contender.options.quantiles) != (reference.options.split, reference.options.quantiles):
+    if contender.options.given(_OF_THE_TEST) != reference.options.given(_OF_THE_TEST):
         return False
     same_class = contender.stored.positive_class == reference.stored.positive_class
-    return metric == "error" or (contender.options.weight == reference.options.weight and same_class)
+    same_mean = set(contender.options.mean_over or ()) == set(reference.options.mean_over or ())
+    same_mean |= not headline.metric_of(metric).is_mean_over_classes
+    return metric == "error" or (contender.options.weight == reference.options.weight and same_class and same_mean)
 
 
 def _entry(contender: Contender, metric: str) -> RankingEntry:

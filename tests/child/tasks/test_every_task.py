@@ -21,23 +21,28 @@ EXAMPLES = {
     "regression": (mostly_zero() * 5.0, lambda labels: labels[:, None], {"tolerance": 0.5}),
     "multilabel": (mostly_zero(3), lambda labels: 2 * labels - 1, {"task": "multilabel"}),
     "per_position": (mostly_zero(3), lambda labels: np.eye(2)[labels], {}),
+    # Of the few queries with two candidates, the relevant one is the second.
+    "ranking": (np.append([0, 1] * 20, [1] * 560), lambda labels: labels[:, None], {"query": "query"}),
+    "similarity": (mostly_zero() * 5.0, lambda labels: labels[:, None], {"task": "similarity"}),
 }
+QUERIES = np.append(np.arange(20).repeat(2), np.arange(20, 580))
 every_task = pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 
 
 def gated(task, predict, predictions=None):
     labels, outputs_for, options = EXAMPLES[task.name]
     outputs = outputs_for(predict(labels))
-    outputs = (outputs + RANDOM.normal(0, 0.01, outputs.shape)).astype("f4")  # so that no row is a repeat
-    described = ("f4", ["N", *outputs.shape[1:]])
-    model = graph([node("Identity", ["x"], ["y"])], {"x": described}, {"y": described})
-    return score(model, npz(x=outputs, y=labels), predictions, min_accuracy=0.8, **options)
+    inputs = (outputs + RANDOM.normal(0, 0.01, outputs.shape)).astype("f4")  # so that no row is a repeat
+    described = ("f4", ["N", *inputs.shape[1:]])
+    model = graph([node("Round", ["x"], ["y"])], {"x": described}, {"y": described})
+    queries = {"query": QUERIES} if "query" in options else {}
+    return score(model, npz(x=inputs, y=labels, **queries), predictions, min_accuracy=0.8, **options)
 
 
 @every_task
 def test_a_perfect_model_passes_with_the_tasks_own_metrics(task, tmp_path):
     report = gated(task, lambda labels: labels, tmp_path / "predictions")
-    assert (report.task, report.holdout.correct, report.gate.verdict) == (task.name, ROWS, "pass")
+    assert (report.task, report.holdout.error, report.gate.verdict) == (task.name, 0, "pass")
     assert {*task.headline} - {"error"} <= report.metrics.keys() <= {metric.name for metric in task.metrics}
     heading = b"".join(render.predictions_csv(tmp_path / "predictions", full=True)).splitlines()[0]
     assert (b"answer_share" in heading) == task.several_answers

@@ -61,4 +61,4 @@ def test_a_quantised_model_passes_and_its_changed_rows_are_listed(capsys):
     exec(LIST_CHANGES, {})
     listed = capsys.readouterr().out.splitlines()
     assert listed
-    assert re.search(rf"Answers changed +{len(listed)} ", run.stdout)
+    assert re.search(rf"Agreement +[\d.]+% +{899 - len(listed)} of 899", run.stdout)

@@ -71,10 +71,14 @@ function modelAmong(content, companionNames) {
   const graph = usual ?? graphs[0];
   const besideGraph = graph.slice(0, graph.lastIndexOf("/") + 1);
   const weights = [...byPath.keys()].filter((path) => path.startsWith(graph) && !graphs.includes(path));
-  const companions = companionNames.map((name) => (byPath.has(besideGraph + name) ? besideGraph + name : name));
+  const companions = companionNames.flatMap((name) => {
+    const file = byPath.get(besideGraph + name) ?? byPath.get(name);
+    if (!file) return [];
+    return file.name === name ? file : new File([file], name); // 1_Pooling/config.json is known by its folder
+  });
   const unused = graphs.filter((path) => path !== graph);
   return {
-    files: [graph, ...weights, ...companions].map((path) => byPath.get(path)).filter(Boolean),
+    files: [graph, ...weights].map((path) => byPath.get(path)).concat(companions),
     note: unused.length ? `Took ${graph}, and not ${unused.join(", ")}.` : "",
   };
 }

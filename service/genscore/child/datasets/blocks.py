@@ -23,6 +23,7 @@ class Wanted:
     """The columns to read. One may be among both `numbers` and `texts`."""
 
     label: str
+    """Without labels, any column that is wanted."""
     numbers: Sequence[str]
     texts: Sequence[str]
     start: int = 0

@@ -108,7 +108,7 @@ def _written_lists(file: DatasetFile, contents: Contents) -> dict[str, Column]:
     options = file.options
     if file.role == "dataset":  # a copy keeps each cell as it is written
         return {}
-    kept_whole = set(map(loose, [*options.slice_by, *filter(None, [options.group, options.id])]))
+    kept_whole = set(map(loose, [*options.slice_by, *filter(None, [options.group, options.id, options.query])]))
     samples = {name: sample for name, sample in contents.samples.items() if loose(name) not in kept_whole}
     written = list(filter(None, starmap(lists.written_column, samples.items())))
     texts = set(map(loose, options.text or ()))
@@ -136,7 +136,7 @@ class Dataset(Roles):
         """The number of rows, exact if the format tells it and otherwise judged by the first few megabytes."""
         if self._contents.rows is not None:
             return self._contents.rows
-        for chunk in self._contents.chunks(Wanted(self.label.name, [], [self.label.name], stop=0)):
+        for chunk in self._contents.chunks(Wanted(self.anchor.name, [], [self.anchor.name], stop=0)):
             if rows := chunk.count():
                 return round(rows / chunk.share)
         return 0
@@ -162,8 +162,8 @@ class Dataset(Roles):
         """Chunks of plain columns, by name: as numbers where all of a chunk's cells are, and otherwise as text."""
         plain = [column for column in columns if not column.shape]
         numbers = [column.name for column in plain if column.holds == "numbers"]
-        texts = [column.name for column in (*plain, self.label) if column.name not in numbers]
-        return self.chunks(Wanted(self.label.name, numbers, texts), lambda converter: converter.typed(plain))
+        texts = [column.name for column in (*plain, self.anchor) if column.name not in numbers]
+        return self.chunks(Wanted(self.anchor.name, numbers, texts), lambda converter: converter.typed(plain))
 
     def blocks(self, wanted: Wanted, most_rows: int | None = None) -> Iterator[Callable[[], Block | None]]:
         """Like `chunks`, but as the reader gives them."""

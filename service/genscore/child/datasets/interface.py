@@ -64,8 +64,11 @@ class Batch:
 
     tensors: tuple[NDArray[Any], ...]
     """C-contiguous, one for each array that was asked for."""
-    labels: Values
-    """Never empty or NaN. One-hot labels arrive as their index. Lists of classes are padded with `NO_LABEL`."""
+    labels: Values | None
+    """Never empty or NaN. One-hot labels arrive as their index. Lists of classes are padded with `NO_LABEL`.
+
+    None where a baseline is to give them.
+    """
     annotations: tuple[Categories, ...]
     """The `slice_by` and `group` columns."""
     locate: Callable[[int], str]
@@ -77,7 +80,9 @@ class Batch:
     in a dataset of images, each one's path as a Python string.
     """
     ids: "pa.Array | None" = None
-    """Text that is never empty, and is the same for 7 and 7.0. Like the next three, it is None without its column."""
+    """Text that is never empty, and is the same for 7 and 7.0. Like the next four, it is None without its column."""
+    queries: "pa.Array | None" = None
+    """In the same form."""
     weights: NDArray[np.float64] | None = None
     baseline: Values | None = None
     """Another model's predictions, in the form of `labels`."""

@@ -32,17 +32,23 @@ class Roles:
         baseline = names.one(options.baseline_column, "baseline_column", may_lack)
         baseline_score = names.plain(options.baseline_score_column, "baseline_score_column", may_lack)
         never_fed = {"id": self.id, "baseline_column": baseline, "baseline_score_column": baseline_score}
+        self.query = names.plain(options.query, "query", may_lack=False)
+        if self.query not in texts:
+            never_fed["query"] = self.query
         aside = set(filter(None, never_fed.values()))
 
-        self.labels = _labels(names, options, taken={*ignored, *chosen, *texts, *aside})
-        self.label = self.labels[0]
-        self.label_shape = (len(self.labels),) if options.labels and not self.label.shape else self.label.shape
+        stored = _labels(names, options, taken={*ignored, *chosen, *texts, *aside})
+        self.labels = list(filter(None, [baseline])) if options.labels_from else stored
+        """Empty where a baseline is to give them. Then `label` is a plain column that the file does not have."""
+        self.label = self.labels[0] if self.labels else Column("")
+        is_in_columns = options.labels and not options.labels_from and not self.label.shape
+        self.label_shape = (len(self.labels),) if is_in_columns else self.label.shape
         """Of the first row's labels, as they are stored."""
-        _refuse_two_roles(file, self.labels, chosen, ignored, never_fed)
-        if answers := [column.name for column in texts if column in self.labels]:
+        _refuse_two_roles(file, stored, chosen, ignored, never_fed)
+        if answers := [column.name for column in texts if column in stored]:
             predicate = f"has {listed(answers)} as the label, and also as text for the model"
             raise file.refusal(predicate, f"Correct {blamed('text')}.", "invalid_request")
-        left_out = {*self.labels, *ignored, *aside}
+        left_out = {*stored, *ignored, *aside}
         others = [column for column in self.columns if column not in left_out or _is_own_id(column, self.id)]
         self.image = _image(names, options, chosen or others)
 
@@ -52,11 +58,15 @@ class Roles:
         """Those that the option lists, or else all without another role, in the file's order."""
         if not self.features:
             raise file.refusal(
-                f"has no feature column beside the label {quoted(self.label.name)}",
+                f"has no feature column beside the label {quoted(stored[0].name)}"
+                if stored
+                else "has no feature column",
                 "Add the columns that the model takes, or take them out of ignore.",
                 "input_mismatch",
             )
 
+        self.anchor = self.label if self.labels else self.features[0]
+        """The column by which a reader counts rows, and tells a blank one or a repeated header."""
         self.slices = names.all_plain(options.slice_by, "slice_by", may_lack)
         self.group = names.plain(options.group, "group", may_lack)
         self.annotations = [*self.slices, *filter(None, [self.group])]
@@ -183,22 +193,22 @@ def _image(names: _Names, options: DataOptions, features: Sequence[Column]) -> C
 
 def _labels(names: _Names, options: DataOptions, taken: set[Column]) -> list[Column]:
     if not options.labels:
-        return [_label(names, options, taken)]
+        return _label(names, options, taken)
     labels = names.find(options.labels, "labels", "label_not_found")
     if len(set(labels)) < len(labels):
         raise names.file.refusal("has a column that labels names twice", "Name each once.", "invalid_request")
     return labels if len(labels) == 1 else names.all_plain(options.labels, "labels", may_lack=False)
 
 
-def _label(names: _Names, options: DataOptions, taken: set[Column]) -> Column:
+def _label(names: _Names, options: DataOptions, taken: set[Column]) -> list[Column]:
     def called(usual: Sequence[str]) -> list[Column]:
         return [column for name in usual for column in names.alike.get(name, []) if column not in taken]
 
     if options.label is not None:
-        return names.find([options.label], "label", "label_not_found")[0]
+        return names.find([options.label], "label", "label_not_found")
     candidates = called(DEFAULT_LABELS) or [column for column in called(MASK_NAMES) if column.holds == "images"]
-    if len(candidates) == 1:
-        return candidates[0]
+    if len(candidates) == 1 or options.labels_from:
+        return candidates
     if candidates:
         predicate = f"has more than one column that could be the label: {listed([c.name for c in candidates])}"
     else:

@@ -59,12 +59,14 @@ def images_per_block(dataset: Dataset, pixels: Pixels | None) -> int | None:
 
 def _wanted(selection: Selection, dataset: Dataset) -> Wanted:
     numbers = list(filter(None, [dataset.checked_weight, dataset.baseline_score]))
-    texts = [*dataset.annotations, *filter(None, [dataset.id, dataset.image])]
+    texts = [*dataset.annotations, *filter(None, [dataset.id, dataset.query, dataset.image])]
     for tensor in selection.tensors:
         (texts if tensor.dtype.kind == "O" else numbers).extend(tensor.columns)
     (numbers if selection.numeric_label else texts).extend([*dataset.labels, *filter(None, [dataset.baseline])])
+    if not dataset.labels and not selection.tensors:
+        texts.append(dataset.anchor)
     return Wanted(
-        label=dataset.label.name,
+        label=(dataset.label if dataset.labels else [*numbers, *texts][-1]).name,
         numbers=[column.name for column in numbers if not _is_packed(column)],
         texts=[column.name for column in (*texts, *filter(_is_packed, numbers))],
     )
@@ -87,7 +89,10 @@ def _batch(converter: Converter, selection: Selection, dataset: Dataset) -> Batc
     class_names = dataset.label.class_names if selection.named_labels else ()
     reader = Labels(converter, selection.numeric_label, class_names=class_names)
     # Labels come first: a row of units or totals is best explained by its missing label.
-    if selection.several_labels:
+    labels: Values | None
+    if not dataset.labels:
+        labels = None
+    elif selection.several_labels:
         labels = reader.several(dataset.labels, _label_shape(dataset, selection.pixels), selection.pixels)
     elif len(dataset.labels) > 1:
         labels = reader.marked_column(dataset.labels)
@@ -100,7 +105,8 @@ def _batch(converter: Converter, selection: Selection, dataset: Dataset) -> Batc
         locate=block.locate,
         share=block.share,
         sources=media.paths(block, dataset.image) if dataset.image else block.places,
-        ids=optional(_ids, dataset.id),
+        ids=optional(partial(_ids, option="id"), dataset.id),
+        queries=optional(partial(_ids, option="query"), dataset.query),
         weights=optional(_weights, dataset.checked_weight),
         baseline=_baseline(reader, selection, dataset),
         baseline_scores=optional(_scores, dataset.baseline_score),
@@ -120,11 +126,13 @@ def _annotation(converter: Converter, column: Column) -> Categories:
         return converter.categories(flat)
 
 
-def _ids(converter: Converter, column: Column) -> pa.Array:
+def _ids(converter: Converter, column: Column, option: str) -> pa.Array:
     with converter.flat_cells(column) as flat:
         ids = pc.utf8_trim_whitespace(cells.as_text(flat))
         if (row := first(cells.to_numpy(pc.binary_length(ids)) == 0)) is not None:
-            raise CellError(row, "the id is empty", "Give each row its id, or leave the option id out.")
+            raise CellError(
+                row, f"the {option} is empty", f"Give each row its {option}, or leave the option {option} out."
+            )
     # pandas writes whole numbers as 7.0 once their column has had a gap, and may do so in one file but not another.
     if pc.ends_with(ids, ".0").true_count:
         return pc.replace_substring_regex(ids, r"^(-?\d+)\.0$", r"\1")

@@ -10,6 +10,7 @@ from genscore.child.feeding import token_inputs
 from genscore.child.feeding.absent_keys import assign_keys
 from genscore.child.feeding.columns import Columns, assign_columns, match_names, mismatch, row_shape
 from genscore.child.feeding.declared_pixels import declared_scaling, spelled_options
+from genscore.child.feeding.embedders import find_embedding
 from genscore.child.feeding.images import fit_images, pixels_without_a_model
 from genscore.child.feeding.scaling import choose_scaling
 from genscore.child.feeding.shapes import fit_input, layout_of, with_layout
@@ -18,7 +19,7 @@ from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.graph.signature import Input
 from genscore.child.runtime.model import Model
 from genscore.contract.feeds import PADDED_ROLES, CodedColumn, Feed, Feeding, Fit, TokenForm, TokenRole, Tokens
-from genscore.errors import GenscoreError, listed, quoted
+from genscore.errors import GenscoreError, blamed, listed, quoted
 from genscore.findings import FindingKind
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
@@ -33,6 +34,12 @@ def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None 
     else:
         assigned, key_notes, findings = _assign(model, dataset, options, order, roles), [], []
     tokens, notes = _tokens(model, assigned, roles, options, like)
+    if embedding := find_embedding(model, options):
+        _refuse_more_than_text(tokens, assigned)
+        pooled = f"{embedding.pooling} pooling of " if embedding.pooling else ""
+        notes.append(
+            f"Each text was embedded apart. Its vector is the {pooled or 'output '}{quoted(embedding.output)}."
+        )
     _refuse_unclear_scaling(model, dataset, assigned, options)
     feeds = []
     for each in model.inputs:
@@ -54,11 +61,19 @@ def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None 
         options=options,
         feeds=_with_lineage(feeds, model, assigned),
         tokens=tokens,
+        embedding=embedding,
         may_hide_nan=hazards.may_hide_nan(model.proto.graph),
         expects_prepared_pixels=PREPROCESSOR_CONFIG in model.companions and is_prepared,
         notes=[*notes, *key_notes, *([] if like else _unused_notes(dataset, assigned))],
         findings=[*findings, *(_column_order_findings(dataset, feeds) if like and not options.text else [])],
     )
+
+
+def _refuse_more_than_text(tokens: Tokens | None, assigned: Mapping[str, Columns]) -> None:
+    if tokens is None or tokens.form != "text" or sum(map(bool, assigned.values())) > 1:
+        fed = [column.name for columns in assigned.values() for column in columns]
+        detail = f"The model is an embedder, which is fed raw text alone, but it would get {listed(fed)}."
+        raise GenscoreError("input_mismatch", detail, f"Name one or two columns of text in {blamed('text')}.")
 
 
 def _takes_only_a_dictionary(model: Model) -> bool:

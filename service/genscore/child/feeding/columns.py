@@ -162,7 +162,8 @@ def mismatch(model_input: Input, columns: Columns, dataset: Dataset) -> Genscore
         has = f"{_names(columns)} has rows of shape {spelled(columns[0].shape)}"
     else:
         has = f"the data has {_values(row_shape(columns))} in these feature columns: {_names(columns) or 'none'}"
-    aside = f" Not counted: the label {listed([dataset.label.name, *dataset.unused])}."
+    left_out = [*(column.name for column in dataset.labels[:1]), *dataset.unused]
+    aside = f" Not counted: {'the label ' if dataset.labels else ''}{listed(left_out)}." if left_out else ""
     hint = (
         f"Leave extra columns out with {blamed('ignore')}, list the model's columns in order in {blamed('features')}, "
         "or add what is missing."

@@ -29,17 +29,17 @@ def fingerprints(tensors: Sequence[NDArray[Any]]) -> Hashes:
 
 def input_hashes(feeding: Feeding, inputs: Sequence[NDArray[Any]]) -> Hashes:
     """Padding is left out, so that a row of tokens is the same row at any width."""
-    real_tokens = _real_tokens(feeding, inputs)
+    is_real = real_tokens(feeding, inputs)
     tensors = []
     for feed, rows in zip(feeding.feeds, inputs, strict=True):
         if feed.token_role is None:
             tensors.append(rows)
         elif feed.token_role not in ("mask", "positions"):
-            tensors.append(_token_hashes(rows.reshape(len(rows), -1), real_tokens[feed.input]))
+            tensors.append(_token_hashes(rows.reshape(len(rows), -1), is_real[feed.input]))
     return fingerprints(tensors)
 
 
-def _real_tokens(feeding: Feeding, inputs: Sequence[NDArray[Any]]) -> dict[str, NDArray[np.bool_]]:
+def real_tokens(feeding: Feeding, inputs: Sequence[NDArray[Any]]) -> dict[str, NDArray[np.bool_]]:
     """For each list of values by token: which of them are no padding."""
     if feeding.tokens is None or feeding.tokens.padding is None:
         return {}

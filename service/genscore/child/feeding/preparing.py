@@ -76,7 +76,7 @@ class Preparer:
             else:
                 inputs.append(_fitted(self._respelled(feed, read[feed.input], observed), feed))
         if block:
-            observed[observations.TRUNCATED] = block.truncated_rows
+            observed[observations.TRUNCATED] = int(block.is_truncated.sum())
         return Prepared(inputs, block, observed)
 
     def _token_block(self, read: dict[str, NDArray[Any]]) -> TokenBlock | None:
@@ -85,7 +85,7 @@ class Preparer:
             return None
         ids = next(read[feed.input] for feed in feeding.feeds if feed.token_role == "ids")
         if self._tokenizer:
-            return from_text(ids, feeding.tokens, self._tokenizer)
+            return from_text(ids, feeding.tokens, self._tokenizer, answers_words=bool(feeding.options.labels_from))
         if feeding.tokens.form == "array":
             refuse_ids_past_the_table(ids, feeding.tokens)
             return None

@@ -9,9 +9,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Column, Dataset
+from genscore.child.feeding.embedders import SentenceConfig, find_embedding
 from genscore.child.feeding.tokenizer import Tokenizer, open_tokenizer
 from genscore.child.graph import lineage
-from genscore.child.graph.companions import CONFIG, TOKENIZER, TOKENIZER_CONFIG
+from genscore.child.graph.companions import CONFIG, SENTENCE_CONFIG, TOKENIZER, TOKENIZER_CONFIG
 from genscore.child.graph.signature import Input
 from genscore.child.runtime.model import Model
 from genscore.contract.feeds import Feeding, Padding, TokenForm, TokenRole, Tokens
@@ -90,13 +91,17 @@ def plan_tokens(
     """With the notes that say what came from where."""
     tokenizer = open_tokenizer(model.companions, takes_words=form == "words") if has_tokenizer(model) else None
     text = columns if form in ("text", "words") else ()
+    is_embedder = find_embedding(model, options) is not None
     (fixed_length,) = ids.row_shape or (None,)
     limits = {"the graph's input": fixed_length, "the model's table of positions": _positions(model)}
     if options.max_length:
         _check_max_length(options.max_length, limits)
         limits = {"max_length": options.max_length}
     elif text and tokenizer:
-        limits = {f"model_max_length in {TOKENIZER_CONFIG}": tokenizer.model_max_length, **limits}
+        stated = {f"model_max_length in {TOKENIZER_CONFIG}": tokenizer.model_max_length}
+        if is_embedder and (own := model.companions.read(SENTENCE_CONFIG, SentenceConfig).max_seq_length):
+            stated = {f"max_seq_length in {SENTENCE_CONFIG}": own}
+        limits = stated | limits
         if not any(limits.values()):
             limits = {TOKENIZER: tokenizer.saved_max_length}
     known = {source: limit for source, limit in limits.items() if limit}
@@ -112,12 +117,13 @@ def plan_tokens(
     )
     if not text or not tokenizer:
         return tokens, []
-    _check_text(text, tokens, tokenizer)
+    together = list(text)[:1] if is_embedder else text
+    _check_text(together, tokens, tokenizer)
     limit = f", to at most {tokens.max_length:,} tokens, as {source} says" if source else ""
     notes = [f"{listed([column.name for column in text])} was tokenized with {TOKENIZER}{limit}."]
     if tokenizer.spaces_words:
         notes.append("Each word got a space before it, as with add_prefix_space=True, which lists of words need.")
-    if len(text) == 2 and not tokenizer.gives_token_types and "types" in token_roles(model).values():
+    if len(together) == 2 and not tokenizer.gives_token_types and "types" in token_roles(model).values():
         notes.append(
             "Both texts got the token type 0, since transformers gives no types for this tokenizer. If the model "
             f"was trained with them, list token_type_ids under model_input_names in {TOKENIZER_CONFIG}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,11 @@ class TokenBlock:
     lengths: Lengths
     answer_positions: NDArray[np.intp]
     """For each row's words, or else its tokens: the position whose output is their answer."""
-    truncated_rows: int
+    is_truncated: NDArray[np.bool_]
 
 
-def from_text(cells: NDArray[Any], tokens: Tokens, tokenizer: Tokenizer) -> TokenBlock:
+def from_text(cells: NDArray[Any], tokens: Tokens, tokenizer: Tokenizer, answers_words: bool) -> TokenBlock:
+    """`answers_words` gives a sentence one answer for each word that the tokenizer finds, as a list of words has."""
     are_words = tokens.form == "words"
     rows = [row.tolist() for row in cells] if are_words else cells.reshape(len(cells), -1).tolist()
     texts = rows if are_words else [row[0] if len(row) == 1 else tuple(row) for row in rows]
@@ -37,11 +39,14 @@ def from_text(cells: NDArray[Any], tokens: Tokens, tokenizer: Tokenizer) -> Toke
         lists["types"] = [encoding.type_ids for encoding in encodings]
     block = _padded_block(lists, tokens)
     refuse_ids_past_the_table(block.arrays["ids"], tokens, tokenizer)
-    truncated = sum(len(encoding) == tokens.max_length and bool(encoding.overflowing) for encoding in encodings)
-    block = replace(block, truncated_rows=truncated)
-    if not are_words:
+    is_truncated = [len(encoding) == tokens.max_length and bool(encoding.overflowing) for encoding in encodings]
+    block = replace(block, is_truncated=np.array(is_truncated))
+    if are_words:
+        pieces = [_first_pieces(each.word_ids, len(words)) for each, words in zip(encodings, rows, strict=True)]
+    elif answers_words:
+        pieces = [_starts_of_words(each.word_ids) for each in encodings]
+    else:
         return block
-    pieces = [_first_pieces(encoding.word_ids, len(words)) for encoding, words in zip(encodings, rows, strict=True)]
     return replace(block, answer_positions=_padded(pieces, PAST_THE_END, np.intp))
 
 
@@ -81,7 +86,7 @@ def _padded_block(lists: Mapping[TokenRole, Any], tokens: Tokens) -> TokenBlock:
     answers = np.arange(longest)
     missing = np.where(answers < lengths[:, None], CUT_OFF, PAST_THE_END)
     answer_positions = np.where(answers < kept[:, None], answers, missing)
-    return TokenBlock(arrays, kept, answer_positions, truncated_rows=int(np.count_nonzero(kept < lengths)))
+    return TokenBlock(arrays, kept, answer_positions, is_truncated=kept < lengths)
 
 
 def _lengths(lists: Mapping[TokenRole, Any]) -> Lengths:
@@ -114,6 +119,11 @@ def _first_pieces(word_of_each_token: Sequence[int | None], words: int) -> list[
         if word is not None:
             positions[word] = position
     return positions
+
+
+def _starts_of_words(word_of_each_token: Sequence[int | None]) -> list[int]:
+    pairs = enumerate(pairwise([None, *word_of_each_token]))
+    return [position for position, (before, word) in pairs if word not in (None, before)]
 
 
 def refuse_ids_past_the_table(ids: NDArray[Any], tokens: Tokens, tokenizer: Tokenizer | None = None) -> None:

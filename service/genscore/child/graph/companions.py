@@ -9,12 +9,14 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, StrictBool, StrictFloat
 
 from genscore.child.graph import formats
 from genscore.errors import GenscoreError, quoted
-from genscore.files import LocalFile, companion_name
+from genscore.files import POOLING_CONFIG, LocalFile, companion_name
 
 CONFIG = "config.json"
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 PREPROCESSOR_CONFIG = "preprocessor_config.json"
+MODULES = "modules.json"
+SENTENCE_CONFIG = "sentence_bert_config.json"
 
 
 class Settings(BaseModel):
@@ -28,6 +30,7 @@ class Config(Settings):
     tokenizer_class: str = ""
     id2label: dict[int, str | StrictInt | StrictBool | StrictFloat] | None = None
     problem_type: str | None = None
+    hidden_size: object = None
     pad_token_id: int | None = None
     max_position_embeddings: int | None = None
     n_positions: PositiveInt | None = None
@@ -62,9 +65,9 @@ def split_off(files: Sequence[LocalFile]) -> tuple[Companions, list[LocalFile]]:
     """The companions among a model's files, and the other files."""
     texts, others = {}, []
     for file in files:
-        name = companion_name(file)
+        name = companion_name(file.name)
         if name in texts:
-            hint = "Send only the one that belongs to this graph."
+            hint = f"Send only the one that belongs to this graph, and the pooling file as {POOLING_CONFIG}."
             raise GenscoreError("invalid_request", f"The model's files hold {name} twice.", hint)
         if name:
             texts[name] = _json_text(name, file)
@@ -88,9 +91,10 @@ def _json_text(name: str, file: LocalFile) -> str:
     try:
         text = file.path.read_text(encoding="utf-8-sig")
         # A tokenizer can take megabytes, and its own library parses it.
-        is_object = text.lstrip().startswith("{") if name == TOKENIZER else isinstance(json.loads(text), dict)
+        kind = list if name == MODULES else dict
+        is_right = text.lstrip().startswith("{") if name == TOKENIZER else isinstance(json.loads(text), kind)
     except (ValueError, RecursionError) as error:
         raise broken(name, f"is not valid JSON ({error})") from None
-    if not is_object:
-        raise broken(name, "does not hold a JSON object")
+    if not is_right:
+        raise broken(name, f"does not hold a JSON {'object' if kind is dict else 'array'}")
     return text

@@ -63,6 +63,14 @@ def answers(result: NDArray[Any], feeding: Feeding, block: TokenBlock, rows: Row
     return picked[:, :, 0] if picked.shape[2:] == (1,) else picked
 
 
+def pooled(result: NDArray[Any], feeding: Feeding, block: TokenBlock, rows: RowIndex) -> NDArray[np.float32]:
+    """From a vector for each position of a batch to one for each text, which points as the mean or the first does."""
+    assert feeding.embedding
+    positions = np.arange(result.shape[1]) - _left_padding(feeding, block, rows)
+    last = block.lengths[rows, None] if feeding.embedding.pooling == "mean" else 1
+    return np.asarray(result.sum(axis=1, dtype=np.float32, where=((positions >= 0) & (positions < last))[:, :, None]))
+
+
 def _left_padding(feeding: Feeding, block: TokenBlock, rows: RowIndex) -> NDArray[np.intp]:
     """As `[rows, 1]`."""
     tokens = feeding.tokens

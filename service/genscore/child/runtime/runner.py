@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.feeding.fingerprints import Hashes, input_hashes
-from genscore.child.feeding.observations import count_numbers, unknown_texts
+from genscore.child.feeding.fingerprints import Hashes, combined, input_hashes, real_tokens
+from genscore.child.feeding.observations import TRUNCATED, count_numbers, unknown_texts
 from genscore.child.feeding.preparing import Arrays, Prepared, Preparer
+from genscore.child.feeding.tokens import PAST_THE_END
 from genscore.child.graph.companions import Companions
 from genscore.child.runtime import lengths
 from genscore.child.runtime.session import Session, UnknownCategoryError
-from genscore.contract.feeds import Batching, Feed, Feeding
+from genscore.contract.feeds import Batching, Embedding, Feed, Feeding
 from genscore.errors import GenscoreError, blamed, private, quoted
 
 Results = dict[str, NDArray[Any]]
@@ -22,6 +24,9 @@ Results = dict[str, NDArray[Any]]
 One with a result for each token has them for the block's longest row, or for the first piece of each word. It has
 zeros past a row's end, and minus infinity, or -1 among integers, for a word or an id that was cut off.
 """
+
+REAL_TOKENS = "(real tokens)"
+"""Among the results for rows without labels: which positions hold a word or a token, and no padding."""
 
 
 class Inferred(NamedTuple):
@@ -45,6 +50,8 @@ class Runner:
 
     def infer(self, tensors: Arrays) -> Inferred:
         """Prepare and run one block, as it was read. Any thread may call this."""
+        if self.feeding.embedding:
+            return self._embed(tensors[0].reshape(len(tensors[0]), -1), self.feeding.embedding)
         prepared = self._prepare(tensors)
         try:
             results = self._run(prepared)
@@ -52,6 +59,8 @@ class Runner:
             if not unknown_texts(prepared.observed):
                 raise
             raise _unknown_category(unknown_texts(prepared.observed)) from None
+        if self.feeding.options.labels_from and self.feeding.tokens:
+            results[REAL_TOKENS] = self._real_tokens(prepared)
         answered = np.ones(len(tensors[0]), bool)
         for result in results.values():
             if self.feeding.may_hide_nan and result.dtype.kind == "f":
@@ -59,9 +68,26 @@ class Runner:
         observed = prepared.observed + count_numbers(self.feeding, prepared.inputs, answered)
         return Inferred(results, input_hashes(self.feeding, prepared.inputs), observed)
 
+    def _embed(self, cells: NDArray[Any], embedding: Embedding) -> Inferred:
+        """Unit vectors as `[rows, texts, numbers]`. A query recurs with each candidate, and is embedded once."""
+        numbers: dict[str, int] = {}
+        # As sentence-transformers prepares them.
+        texts = (text.strip().lower() if embedding.lowers_case else text.strip() for text in cells.flat)
+        places = np.reshape([numbers.setdefault(text, len(numbers)) for text in texts], cells.shape)
+        prepared = self._prepare([np.array(list(numbers), object)])
+        vectors = self._run(prepared)[embedding.output].astype(np.float32)
+        if vectors.ndim != 2:
+            raise _no_vector(embedding.output, vectors)
+        with np.errstate(all="ignore"):
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        assert prepared.token_block
+        observed = Counter({TRUNCATED: int(prepared.token_block.is_truncated[places].any(axis=1).sum())})
+        hashes = reduce(combined, input_hashes(self.feeding, prepared.inputs)[places.T])
+        return Inferred({embedding.output: vectors[places]}, hashes, observed)
+
     def per_token_outputs(self, tensors: Arrays) -> list[str]:
         """Those whose shape follows the tokens, as the longest of these rows shows."""
-        if not any(map(self.feeding.is_padded_here, self.feeding.feeds)):
+        if self.feeding.embedding or not any(map(self.feeding.is_padded_here, self.feeding.feeds)):
             return []
         prepared = self._prepare(tensors)
         assert prepared.token_block
@@ -69,6 +95,16 @@ class Runner:
         width = lengths.width(self.feeding, prepared.token_block, longest)
         results = self._call(lengths.batch_of(self.feeding, prepared, longest))
         return [name for name, each in zip(self.outputs, results, strict=True) if lengths.is_per_token(each, width)]
+
+    def _real_tokens(self, prepared: Prepared) -> NDArray[np.bool_]:
+        feeding, block = self.feeding, prepared.token_block
+        assert feeding.tokens
+        if block and not feeding.tokens.is_padded:
+            return np.asarray(block.answer_positions != PAST_THE_END)
+        ids = next(feed.input for feed in feeding.feeds if feed.token_role == "ids")
+        is_real = real_tokens(feeding, prepared.inputs)[ids]
+        width = block.answer_positions.shape[1] if block else is_real.shape[1]
+        return np.pad(is_real, [(0, 0), (0, max(0, width - is_real.shape[1]))])[:, :width]
 
     def _run(self, prepared: Prepared) -> Results:
         batches = list(self._batches(prepared))
@@ -88,11 +124,13 @@ class Runner:
 
     def _run_batch(self, prepared: Prepared, rows: lengths.RowIndex) -> Results:
         batch = lengths.batch_of(self.feeding, prepared, rows)
-        count, kept = len(batch[0]), {}
+        count, kept, embedding = len(batch[0]), {}, self.feeding.embedding
         for name, result in zip(self.outputs, self._call(batch), strict=True):
             by_row: NDArray[Any] | None
             if prepared.token_block and name in self.batching.per_token_outputs:
                 by_row = lengths.answers(result[:count], self.feeding, prepared.token_block, rows)
+            elif prepared.token_block and embedding and embedding.pooling and result.ndim == 3:
+                by_row = lengths.pooled(result[:count], self.feeding, prepared.token_block, rows)
             else:
                 by_row = _by_row(result, self._rows_fed(count))
             if by_row is not None:
@@ -148,6 +186,15 @@ def _unknown_category(cells: Sequence[str]) -> GenscoreError:
         "inference_failed",
         f"The model's encoder refuses categories that it does not know, such as {'; '.join(cells)}.",
         "Spell them as in training, or export an encoder that ignores unknown categories.",
+    )
+
+
+def _no_vector(name: str, result: NDArray[Any]) -> GenscoreError:
+    return GenscoreError(
+        "model_unsupported",
+        f"For each text, the model's output {quoted(name)} has the shape {private(list(result.shape[1:]))}, "
+        "which is no vector.",
+        f"Name the output that holds the embeddings in {blamed('output')}.",
     )
 
 

@@ -1,4 +1,4 @@
-"""What the tasks with several answers for each row share. Only counts are kept, so a mask costs no more than a tag."""
+"""What the tasks with several answers for each row share. Rows keep counts, so a mask costs little more than a tag."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Batch, Categories, Dataset
+from genscore.child.datasets import Categories, Dataset
 from genscore.child.feeding.fingerprints import Hashes, combined
 from genscore.child.row_columns import Columns, to_numpy
 from genscore.child.runtime.model import Model
 from genscore.child.scored_rows import ScoredRows
-from genscore.child.tasks.class_names import named_classes, with_classes_of
+from genscore.child.tasks.answer_runs import UNSCORED, aligned_answers, answer_runs, read_answers, renumbered
+from genscore.child.tasks.class_names import averaged_classes, named_classes, with_classes_of
 from genscore.child.tasks.task import Sample, Task
 from genscore.errors import GenscoreError, blamed
 from genscore.findings import FindingKind
@@ -34,9 +35,10 @@ def is_a_tagger(model: Model) -> bool:
     return model.problem_type == "multi_label_classification"
 
 
-def label_shape(batch: Batch) -> tuple[int, ...]:
-    """Of one row. Axes of size 1 are dropped, as they are from the model's outputs."""
-    labels = batch.labels.codes if isinstance(batch.labels, Categories) else batch.labels
+def label_shape(sample: Sample) -> tuple[int, ...]:
+    """Of one row; without labels, that of the output. Axes of size 1 are dropped, as they are from outputs."""
+    labels = sample.result if sample.batch.labels is None else sample.batch.labels
+    labels = labels.codes if isinstance(labels, Categories) else labels
     return tuple(size for size in labels.shape[1:] if size != 1)
 
 
@@ -98,6 +100,17 @@ class SeveralAnswers(Task[Answered]):
             )
         return replace(alike, cells=replace(baseline.cells, classes=_smallest(codes)[baseline.cells.classes]))
 
+    def compared(self, model: Answered, baseline: Answered, scored: ScoredRows, others: ScoredRows | None) -> Answered:
+        assert others is not None, "baseline_column is not for these tasks"
+        if self.options.labels_from:
+            return replace(model, differing=model.scored - model.right)
+        codes = np.arange(2) if self.are_tags else with_classes_of(model, baseline, labels_are_classes=False)[1]
+        differing = np.empty(len(model), np.int32)
+        for place in scored.places():
+            own, other = aligned_answers(read_answers(scored, place), read_answers(others, place))
+            differing[place] = np.count_nonzero(own != renumbered(other, codes), axis=1)
+        return replace(model, differing=differing)
+
     def named_classes(self, rows: Answered) -> dict[str, int]:
         return named_classes(self.options, rows.classes)
 
@@ -112,6 +125,10 @@ class SeveralAnswers(Task[Answered]):
     def severity(self, rows: Answered, which: Selection) -> NDArray[np.floating]:
         return 1 - rows.right[which] / rows.scored[which]
 
+    def _compared_columns(self, labels: NDArray[np.integer], predictions: NDArray[np.integer]) -> Columns:
+        is_needed = self.plan.is_compared and not self.options.labels_from  # without labels, `answers` has kept them
+        return answer_runs(np.where(labels >= 0, predictions, UNSCORED), len(self.plan.classes)) if is_needed else {}
+
     def _outcomes(
         self, scored: ScoredRows, holdout: Answered | None, names: Sequence[str], spellings: Sequence[Hashable]
     ) -> Answered:
@@ -124,10 +141,11 @@ class SeveralAnswers(Task[Answered]):
             classes=names,
             spellings=spellings,
             known=len(names),
+            averaged=averaged_classes(self.options, names),
             scored=answers,
             right=right,
             has_nan=scored.numbers("has_nan"),
-            cells=_read_cells(scored),
+            cells=read_cells(scored, "cells"),
             are_tags=self.are_tags,
         )
 
@@ -148,9 +166,9 @@ class SeveralAnswers(Task[Answered]):
             self.notes.append(message)
 
 
-def _read_cells(scored: ScoredRows) -> Cells:
+def read_cells(scored: ScoredRows, name: str) -> Cells:
     per_row, blocks = np.empty(len(scored), np.int32), []
-    for place, column in scored.arrays("cells"):
+    for place, column in scored.arrays(name):
         per_row[place] = np.diff(to_numpy(column.offsets)) // 4
         blocks.append(list(map(_smallest, to_numpy(column.flatten()).reshape(-1, 4).T)))
     classes, *counts = map(np.concatenate, zip(*blocks, strict=True))

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from itertools import compress
 from typing import NamedTuple, TypeVar
 
@@ -16,7 +17,7 @@ from genscore.child.datasets import Categories
 from genscore.child.graph.metadata import SLOT_NAMES, stated_order
 from genscore.child.tasks.classes import Classes, is_number, is_whole_number, look_alikes, loose_key, positions
 from genscore.child.tasks.task import Sample
-from genscore.contract.plan import ClassOrigin
+from genscore.contract.plan import ClassOrigin, TaskPlan
 from genscore.errors import GenscoreError, blamed, listed, private, quoted, suggestion
 from genscore.gate.conditions import parse_conditions
 from genscore.gate.grammar import refusal
@@ -77,14 +78,14 @@ def _named_by_folders(folders: list[str], sample: Sample) -> Naming:
 
 
 def _first_labels(sample: Sample) -> list[str]:
-    assert isinstance(sample.batch.labels, Categories)
-    return list(sample.batch.labels.values)
+    labels = sample.batch.labels
+    return list(labels.values) if isinstance(labels, Categories) else []
 
 
 def _named_by_slots(keys: list[str], slots: list[str], sample: Sample) -> Naming:
     """ML.NET's keys count from 1, in the order in which training met the labels. A dataset may hold the keys."""
     labels = set(map(loose_key, _first_labels(sample)))
-    if labels <= set(map(loose_key, keys)) and labels.isdisjoint(map(loose_key, slots)):
+    if labels and labels <= set(map(loose_key, keys)) and labels.isdisjoint(map(loose_key, slots)):
         return Naming(keys, "named")
     origin: ClassOrigin = "numbered" if all(map(is_number, slots)) else "named"
     return Naming(slots, origin, f"The classes are named by {SLOT_NAMES}.")
@@ -96,7 +97,7 @@ def _refuse_other_labels_for_signs(sample: Sample) -> None:
         return
     labels = _first_labels(sample)
     keys = set(map(loose_key, labels))
-    if Decimal(-1) not in keys and keys != {Decimal(1)}:
+    if labels and Decimal(-1) not in keys and keys != {Decimal(1)}:
         raise GenscoreError(
             "class_mismatch",
             f"The model's classes are '-1', '1', but the labels are {private(listed(sorted(labels)))}.",
@@ -232,25 +233,48 @@ def with_classes_of(model: _R, baseline: _R, labels_are_classes: bool) -> tuple[
         codes[baseline.labels] = model.labels
     classes = [*model.classes, *compress(baseline.classes, codes < 0)]
     codes[codes < 0] = np.arange(len(model.classes), len(classes))
-    return replace(baseline, classes=classes, known=model.known, positive=model.positive), codes
+    return replace(
+        baseline, classes=classes, known=model.known, positive=model.positive, averaged=model.averaged
+    ), codes
 
 
 def named_classes(options: Options, classes: Sequence[str]) -> dict[str, int]:
     """The number of each class that a condition names, by the condition's spelling."""
-    named = {each.class_label: each.name for each in parse_conditions(options.require) if each.class_label}
-    return {label: _class_number(label, classes, condition) for label, condition in named.items()}
+    conditions = [each for each in parse_conditions(options.require) if not each.metric.parameter]
+    named = {each.class_label: each.name for each in conditions if each.class_label}
+    return {label: class_number(label, classes, partial(refusal, condition)) for label, condition in named.items()}
 
 
-def _class_number(label: str, classes: Sequence[str], condition: str) -> int:
+def averaged_classes(options: Options, classes: Sequence[str]) -> list[int] | None:
+    """The numbers of those in `mean_over`."""
+
+    def refused(fault: str, hint: str) -> GenscoreError:
+        return GenscoreError("invalid_request", f"{blamed('mean_over')} {fault}.", hint)
+
+    if options.mean_over is None:
+        return None
+    exact = {name: number for number, name in enumerate(classes)}
+    return [exact[label] if label in exact else class_number(label, classes, refused) for label in options.mean_over]
+
+
+def class_number(label: str, classes: Sequence[str], refused: Callable[[str, str], GenscoreError]) -> int:
     """The class that is spelled exactly so, or else the only one that is spelled loosely so."""
     matches = [number for number, name in enumerate(classes) if name == label]
     matches = matches or [number for number, name in enumerate(classes) if loose_key(name) == loose_key(label)]
     if len(matches) != 1:
         fault = "could be more than one class" if matches else "is no class"
-        raise refusal(
-            condition, f"names {quoted(label)}, which {fault}", f"The classes are {private(listed(classes))}."
-        )
+        raise refused(f"names {quoted(label)}, which {fault}", f"The classes are {private(listed(classes))}.")
     return matches[0]
+
+
+def as_labels(names: Sequence[str], baseline: TaskPlan, model: TaskPlan) -> list[str]:
+    """A baseline's classes, as the model calls them. A copy may have lost the names, and has then kept the order."""
+    is_nameless = any(each.classes == positions(len(each.classes)) for each in (baseline, model))
+    if not is_nameless or len(baseline.classes) != len(model.classes):
+        return list(names)
+    theirs, own = (Classes(each.classes, each.class_origin).names for each in (baseline, model))
+    renamed = dict(zip(theirs, own, strict=True))
+    return [renamed.get(name, name) for name in names]
 
 
 def _refuse_another_order(baseline: ClassRows, model: ClassRows) -> None:

@@ -2,18 +2,20 @@
 
 import threading
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Dataset
-from genscore.child.row_columns import Columns, recoded
+from genscore.child.row_columns import NO_ANSWER, Columns, recoded, sliced, without_unused_texts
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks import decoding
 from genscore.child.tasks.class_names import (
+    as_labels,
+    averaged_classes,
     class_to_cut,
     named_classes,
     positive_class,
@@ -24,21 +26,25 @@ from genscore.child.tasks.classes import Classes, is_whole_number, look_alikes, 
 from genscore.child.tasks.classifier_outputs import plan_classification
 from genscore.child.tasks.confusion import better_classes, class_counts
 from genscore.child.tasks.scores import (
+    all_scores,
     column_scores,
     cut_at,
+    of_labels,
     opposite,
+    read_all_scores,
     read_scores,
     runner_up_columns,
+    score_changes,
     score_columns,
     scores_for,
 )
-from genscore.child.tasks.task import Task, misfit
+from genscore.child.tasks.task import Task, misfit, refuse_unanswered
 from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
 from genscore.errors import prefixed
 from genscore.findings import FindingKind
-from genscore.gate.conditions import limits_disagreement
-from genscore.metrics.agreement import score_correlation
+from genscore.gate.conditions import is_limited
+from genscore.metrics.agreement import DISAGREEMENT, SCORE_CHANGE, score_correlation
 from genscore.metrics.class_rows import Classified
 from genscore.metrics.curves import curves
 from genscore.metrics.rows import Selection
@@ -58,6 +64,8 @@ class Classification(Task[Classified]):
         self._numbering = threading.Lock()  # a label that the model does not list gets the next free number
         self._scored_class = positive_class(self._classes, self.options.positive_class) if plan.own_classes else None
         self._own_classes = plan.own_classes
+        # Those of 1,000 classes take 4 kB a row.
+        self._keeps_all_scores = plan.is_compared and bool(options.labels_from or is_limited(SCORE_CHANGE, options))
 
     @staticmethod
     def applies(model: Model, dataset: Dataset, options: Options) -> bool:
@@ -77,27 +85,72 @@ class Classification(Task[Classified]):
             self._classes.encode_labels(batch.labels.values)
         return batch.labels
 
-    def judge(self, results: Results, labels: Categories) -> Columns:
+    def judge(self, results: Results, labels: Categories | None) -> Columns:
         plan = self.plan
         scores = results.get(plan.scores_output or "") if plan.reads_label else results[plan.output]
         prediction = self._predict(results[plan.output], scores)
-        if self._classes.namesakes and scores is not None:
+        if self._classes.namesakes and scores is not None and labels:
             labels = self._among_namesakes(labels, scores)
-        columns: Columns = {"label": labels, "prediction": prediction}
+        columns: Columns = {"label": labels, "prediction": prediction} if labels else {"prediction": prediction}
         if scores is None:
             return columns
         with self._numbering:
-            truth = recoded(labels.codes, self._classes.encode_labels(labels.values))
+            truth = recoded(labels.codes, self._classes.encode_labels(labels.values)) if labels else None
         if plan.score_scale:
             columns |= score_columns(plan.score_scale, scores, truth, prediction.codes, self._scored_class)
+            if self._keeps_all_scores:
+                columns |= all_scores(plan.score_scale, scores)
             if self.options.cuts_scores and scores.shape[1] > 2:
                 assert self._scored_class is not None
                 columns |= runner_up_columns(plan.score_scale, scores, self._scored_class)
-        if self.options.top_k:
+        if self.options.top_k and truth is not None:
             columns["in_top_k"] = decoding.in_top_k(scores, prediction.codes, truth, self.options.top_k)
         if plan.separate_cut is not None:
             columns["singles_out"] = np.count_nonzero(scores > plan.separate_cut, axis=1) == 1
         return columns
+
+    def answers(self, results: Results) -> Columns:
+        return self.judge(results, None)
+
+    def labelled_by(self, scored: ScoredRows, baseline: Self, answers: ScoredRows) -> ScoredRows:
+        decided = baseline.decisions(answers)
+        labels = without_unused_texts(Categories(decided.codes, as_labels(decided.values, baseline.plan, self.plan)))
+        return self._with_labels(scored, labels)
+
+    def decisions(self, answers: ScoredRows) -> Categories:
+        """What the model predicts for rows without labels, at any threshold of the request's."""
+        own = self._named(answers.categories("prediction"))
+        refuse_unanswered(own.codes == NO_ANSWER)
+        if self.options.threshold is None:
+            return own
+        rows = Classification(self.plan, self.options).outcomes(self._with_labels(answers, own), None)
+        return Categories(rows.predictions, rows.classes)
+
+    def positive_scores(self, answers: ScoredRows) -> NDArray[np.floating]:
+        """For rows without labels."""
+        assert self._scored_class is not None
+        own = answers.categories("prediction")
+        predictions = recoded(own.codes, self._classes.encode_predictions(own.values))
+        is_binary = "prediction_score" not in answers
+        scores = read_scores(answers, self.plan, predictions, self._scored_class) if is_binary else None
+        return answers.numbers("score") if scores is None else np.asarray(scores.positive)
+
+    def _with_labels(self, scored: ScoredRows, labels: Categories) -> ScoredRows:
+        truth = recoded(labels.codes, self._classes.encode_labels(labels.values))
+
+        def judged(place: slice) -> Columns:
+            columns: Columns = {"label": sliced(labels, place)}
+            if "prediction_score" in scored:
+                scores = read_all_scores(scored, self._classes.known, place)
+                columns["label_probability"] = of_labels(scores, truth[place])
+                if self.options.top_k:
+                    best = decoding.by_highest_score(scores)
+                    columns["in_top_k"] = decoding.in_top_k(scores, best, truth[place], self.options.top_k)
+            return columns
+
+        if self.options.top_k and "prediction_score" not in scored:
+            raise misfit("top_k", "without labels it needs the scores of three or more classes")
+        return scored.with_columns(judged)
 
     def outcomes(self, scored: ScoredRows, holdout: Classified | None) -> Classified:
         label, prediction = scored.categories("label"), self._named(scored.categories("prediction"))
@@ -127,6 +180,7 @@ class Classification(Task[Classified]):
             classes=list(classes.names),
             spellings=classes.spellings,
             known=classes.known,
+            averaged=averaged_classes(options, classes.names),
             positive=positive,
             scores=scores,
             in_top_k=scored.numbers("in_top_k") if options.top_k else None,
@@ -154,6 +208,12 @@ class Classification(Task[Classified]):
         scores = scores_for(model, baseline, codes.tolist())
         return replace(alike, labels=model.labels, predictions=recoded(baseline.predictions, codes), scores=scores)
 
+    def compared(
+        self, model: Classified, baseline: Classified, scored: ScoredRows, others: ScoredRows | None
+    ) -> Classified:
+        codes = with_classes_of(model, baseline, labels_are_classes=True)[1].tolist()
+        return replace(model, score_change=score_changes(model, baseline, codes, scored, others))
+
     def named_classes(self, rows: Classified) -> dict[str, int]:
         return named_classes(self.options, rows.classes)
 
@@ -162,7 +222,8 @@ class Classification(Task[Classified]):
 
     def tables(self, rows: Classified, baseline: Classified | None) -> dict[str, Any]:
         correlation = None
-        if limits_disagreement(self.options) and rows.scores and baseline is not None and baseline.scores:
+        may_rest_on_labels = is_limited(DISAGREEMENT, self.options) or self.options.labels_from
+        if may_rest_on_labels and rows.scores and baseline is not None and baseline.scores:
             correlation = score_correlation(rows.scores, baseline.scores)
         positive = None if rows.positive is None else rows.classes[rows.positive]
         return {"positive_class": positive, "curves": curves(rows.counting), "score_correlation": correlation}

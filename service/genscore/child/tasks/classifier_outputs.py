@@ -11,9 +11,9 @@ from genscore.child.tasks.class_names import are_reordered, class_to_cut, name_c
 from genscore.child.tasks.classes import Classes, positions
 from genscore.child.tasks.export_faults import lost_threshold, margins_cut_at_half
 from genscore.child.tasks.scores import are_probabilities, score_scale
-from genscore.child.tasks.task import Sample, misfit, shapes_differ
+from genscore.child.tasks.task import Sample, misfit, shapes_differ, unclear_task
 from genscore.contract.plan import ClassOrigin, TaskPlan
-from genscore.errors import quoted
+from genscore.errors import private, quoted
 from genscore.findings import FindingKind
 from genscore.gate.conditions import tolerance_required
 from genscore_schemas.finding import Finding
@@ -27,6 +27,8 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
         sample = replace(sample, choice=sample.choice.overruled)
     choice, result = sample.choice, sample.result
     is_regressor = choice.output.from_regressor and not _asks_for_classes(options)
+    if sample.batch.labels is None and options.task is None:
+        _refuse_other_tasks(sample, options)
     if result.ndim > 2 or (result.shape[1] > 1 and (choice.is_label or is_regressor)):
         raise shapes_differ(choice.output.name, result, ())
     if is_regressor:
@@ -73,6 +75,25 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
             *lost_threshold(sample, options),
         ],
     )
+
+
+def _refuse_other_tasks(sample: Sample, options: Options) -> None:
+    """For rows without labels."""
+    choice, shape = sample.choice, sample.result.shape[1:]
+    name = quoted(choice.output.name)
+    if len(shape) > 1 or (choice.is_label and shape != (1,)):
+        reason = f"For each row, the output {name} has the shape {private(list(shape))}."
+        raise unclear_task(reason, "per_position, multilabel, regression or detection")
+    if choice.output.from_regressor or _asks_for_classes(options):
+        return
+    if shape == (1,) and not choice.is_label and not choice.output.is_probability:
+        raise unclear_task(
+            f"The output {name} is one number for each row.", "regression, or for a logit classification"
+        )
+    if _separate_cut(sample) is not None:
+        raise unclear_task(
+            f"The output {name} has a probability of its own for each class.", "multilabel or classification"
+        )
 
 
 def _rule(sample: Sample, threshold: float | None, classes: int, options: Options) -> str:
@@ -137,9 +158,9 @@ def _check_threshold(
     if origin == "unlisted":  # its classes are known only once all its predictions are
         return
     classes, labels = Classes(names, origin), sample.batch.labels
-    assert isinstance(labels, Categories)
-    # Labels that are the positions 0 and 1 make the second class the positive one, whatever its name.
-    classes.encode_labels([label for label in labels.values if classes.find(label) is not None])
+    if isinstance(labels, Categories):
+        # Labels that are the positions 0 and 1 make the second class the positive one, whatever its name.
+        classes.encode_labels([label for label in labels.values if classes.find(label) is not None])
     class_to_cut(classes, options.positive_class)
 
 

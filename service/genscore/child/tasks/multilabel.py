@@ -1,18 +1,20 @@
 """Any number of tags for each row, each with a score of its own."""
 
 import json
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from genscore.child.datasets import NO_LABEL, Batch, Categories, Dataset
-from genscore.child.row_columns import NO_ANSWER, Columns, to_numpy
+from genscore.child.row_columns import NO_ANSWER, Columns
 from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.digests import spelling_hashes
 from genscore.child.tasks import decoding
+from genscore.child.tasks.answer_runs import answer_runs, read_answers
 from genscore.child.tasks.answers import (
     SeveralAnswers,
     answer_columns,
@@ -36,12 +38,13 @@ from genscore.child.tasks.tag_lists import (
     tag_codes,
     tag_pairs,
 )
-from genscore.child.tasks.task import Sample, misfit, shapes_differ
+from genscore.child.tasks.task import Sample, answers_differ_in_kind, misfit, refuse_unanswered, shapes_differ
 from genscore.contract.answer_columns import TAGS, packed_tags
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, listed, private, quoted
 from genscore.gate.conditions import tolerance_required
 from genscore.metrics.class_rows import Answered
+from genscore.wording import counted
 from genscore_schemas.options import Options
 
 _MOST_TAGS_SHOWN = 100
@@ -59,7 +62,8 @@ class Multilabel(SeveralAnswers):
 
     @staticmethod
     def applies(model: Model, dataset: Dataset, options: Options) -> bool:
-        return bool(options.labels) or dataset.label.ragged or (is_a_tagger(model) and has_label_array(dataset))
+        has_tags = has_label_array(dataset) or not dataset.labels
+        return bool(options.labels) or dataset.label.ragged or (is_a_tagger(model) and has_tags)
 
     @classmethod
     def reads_numbers(cls, dataset: Dataset) -> bool:
@@ -67,7 +71,7 @@ class Multilabel(SeveralAnswers):
 
     @staticmethod
     def decide(sample: Sample, options: Options) -> TaskPlan | None:
-        choice, result, shape = sample.choice, sample.result, label_shape(sample.batch)
+        choice, result, shape = sample.choice, sample.result, label_shape(sample)
         lists_tags = result.ndim == 2 and are_tag_lists(
             sample.dataset, sample.batch, result.shape[1], options.ignore_label
         )
@@ -121,11 +125,30 @@ class Multilabel(SeveralAnswers):
         return np.where(is_ignored, NO_ANSWER, labels).astype(np.int8)
 
     def judge(self, results: Results, labels: NDArray[np.integer]) -> Columns:
-        assert self.plan.threshold is not None
         if self.plan.lists_tags:
             labels = as_indicators(labels, len(self.plan.classes))
+        predictions = self._predict(results)
+        return self._judged(labels, predictions) | self._compared_columns(labels, predictions)
+
+    def answers(self, results: Results) -> Columns:
+        return answer_runs(self._predict(results), classes=2)
+
+    def labelled_by(self, scored: ScoredRows, baseline: Self, answers: ScoredRows) -> ScoredRows:
+        if len(self.plan.classes) != len(baseline.plan.classes):
+            raise answers_differ_in_kind(counted(len(self.plan.classes), "tag"), f"{len(baseline.plan.classes):,}")
+        refuse_unanswered(
+            np.concatenate([(read_answers(answers, place) < 0).any(axis=1) for place in answers.places()])
+        )
+        return scored.with_columns(
+            lambda place: self._judged(read_answers(answers, place), read_answers(scored, place))
+        )
+
+    def _predict(self, results: Results) -> NDArray[np.int32]:
+        assert self.plan.threshold is not None
         scores = results[self.plan.output]
-        predictions = decoding.by_threshold(scores.reshape(-1, 1), self.plan.threshold).reshape(labels.shape)
+        return decoding.by_threshold(scores.reshape(-1, 1), self.plan.threshold).reshape(len(scores), -1)
+
+    def _judged(self, labels: NDArray[np.integer], predictions: NDArray[np.int32]) -> Columns:
         labelled, predicted = labels == 1, (predictions == 1) & (labels != NO_ANSWER)
         columns = answer_columns(labels, predictions, predictions == NO_ANSWER, _NO_AND_YES)
         columns["cells"] = cell_column(labelled & predicted, labelled, predicted)
@@ -156,7 +179,7 @@ class Multilabel(SeveralAnswers):
     def each_answer(self, scored: ScoredRows, rows: Answered, place: slice) -> Columns:
         if "tag_bits" not in scored:
             return {}
-        bits = to_numpy(scored.part("tag_bits", place).combine_chunks())
+        bits = scored.block("tag_bits", place)
         column = pa.Array.from_buffers(pa.binary(bits.shape[1]), len(bits), [None, pa.py_buffer(bits)])
         return {TAGS + json.dumps(self.plan.classes): column}
 
@@ -181,6 +204,7 @@ def _numbers(batch: Batch, tags: int) -> NDArray[np.floating]:
     """As `[rows, tags]`. Lists come as text, because they might have named the tags."""
     labels = batch.labels
     if not isinstance(labels, Categories):
+        assert labels is not None
         return labels.reshape(len(labels), -1)
     keys = list(map(loose_key, labels.values))
     numbers = np.array([*(np.nan if isinstance(key, str) else float(key) for key in keys), np.nan])

@@ -1,8 +1,10 @@
 """One class for each token or pixel of a row."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from decimal import Decimal
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,31 +15,35 @@ from genscore.child.feeding.shapes import spelled
 from genscore.child.graph.companions import PREPROCESSOR_CONFIG, Settings
 from genscore.child.row_columns import NO_ANSWER, Columns, padded, recoded
 from genscore.child.runtime.model import Model
-from genscore.child.runtime.runner import Results
+from genscore.child.runtime.runner import REAL_TOKENS, Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tallies.digests import spelling_hashes
 from genscore.child.tasks import decoding
+from genscore.child.tasks.answer_runs import UNSCORED, aligned_answers, answer_runs, read_answers, renumbered
 from genscore.child.tasks.answers import (
     SeveralAnswers,
     answer_columns,
     cell_column,
     has_label_array,
     is_a_tagger,
+    read_cells,
 )
 from genscore.child.tasks.class_axis import find_class_axis
-from genscore.child.tasks.class_names import name_classes
+from genscore.child.tasks.class_names import as_labels, class_number, name_classes
 from genscore.child.tasks.classes import Classes, loose_key, positions
 from genscore.child.tasks.classifier_outputs import default_threshold, threshold_doubts
 from genscore.child.tasks.enlarging import enlarged_strips
 from genscore.child.tasks.numbering import MOST_PAIRS_IN_A_ROW, pair_column, refuse_another_numbering
-from genscore.child.tasks.task import Sample, misfit
+from genscore.child.tasks.task import Sample, answers_differ_in_kind, misfit, refuse_unanswered
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, listed, private, quoted
+from genscore.gate.conditions import parse_conditions
+from genscore.gate.grammar import refusal
 from genscore.metrics.class_rows import Answered
+from genscore.metrics.entities import OUTSIDE, are_entity_tags, count_entities, types_of
+from genscore.metrics.metric import Metric
 from genscore_schemas.options import Options
 
-_IGNORED = -2
-"""The code of `ignore_label`. NO_ANSWER pads a row that is shorter than others."""
 _DROPPED_BY_REDUCING = (0, 255)
 
 
@@ -58,12 +64,17 @@ class PerPosition(SeveralAnswers):
 
     @staticmethod
     def applies(model: Model, dataset: Dataset, options: Options) -> bool:
-        return not options.labels and not is_a_tagger(model) and (has_label_array(dataset) or dataset.label.ragged)
+        has_lists = has_label_array(dataset) or dataset.label.ragged or not dataset.labels
+        return not options.labels and not is_a_tagger(model) and has_lists
 
     @staticmethod
     def decide(sample: Sample, options: Options) -> TaskPlan | None:
         choice, scores = sample.choice, sample.second if sample.choice.is_label else sample.result
         has_positions = sample.is_per_token or max(sample.result.ndim, 0 if scores is None else scores.ndim) > 2
+        if sample.batch.labels is None:  # a detector's or a generator's output has several axes too
+            has_positions = sample.is_per_token or (
+                sample.result.ndim == 4 and _has_an_axis_of_classes(sample, options)
+            )
         if not has_positions and options.task is None:
             return None  # scores for each class, against one-hot labels
         class_axis, enlarged_to = find_class_axis(sample, options)
@@ -98,6 +109,7 @@ class PerPosition(SeveralAnswers):
             gives_probabilities=choice.output.is_probability,
             enlarged_to=enlarged_to,
             reduces_labels=reduces_labels,
+            entity_tags=_entity_tags(classes, sample),
             notes=notes,
             findings=[] if threshold is None else threshold_doubts(sample, threshold, options),
         )
@@ -109,19 +121,60 @@ class PerPosition(SeveralAnswers):
         return recoded(labels.codes, codes).reshape(len(labels.codes), -1)
 
     def judge(self, results: Results, labels: NDArray[np.int32]) -> Columns:
-        result = results[self.plan.output]
+        predictions, is_nan = self._answered(results)
+        if self.plan.is_per_token:
+            width = max(labels.shape[1], predictions.shape[1])
+            labels, predictions = padded(labels, width), padded(predictions, width)
+            is_nan = np.pad(is_nan, [(0, 0), (0, width - is_nan.shape[1])])
+            _refuse_other_lengths(labels, results[self.plan.output])
+        elif labels.shape[1] < predictions.shape[1] or (labels[:, predictions.shape[1] :] != NO_ANSWER).any():
+            raise _lengths_differ(labels.shape[1], predictions.shape[1])
+        labels = labels[:, : predictions.shape[1]]
+        columns = self._judged(labels, predictions, is_nan) | self._compared_columns(labels, predictions)
+        if not self.options.classes:
+            columns["pairs"] = _pairs(labels, predictions)
+        return columns
+
+    def answers(self, results: Results) -> Columns:
+        predictions, is_nan = self._answered(results)
+        is_real = results.get(REAL_TOKENS)
+        if is_real is not None and is_real.shape == predictions.shape:
+            predictions, is_nan = np.where(is_real, predictions, UNSCORED), is_nan & is_real
+        counts = np.count_nonzero(predictions != UNSCORED, axis=1)
+        return answer_runs(predictions, len(self.plan.classes)) | {"answers": counts, "gives_nan": is_nan.any(axis=1)}
+
+    def labelled_by(self, scored: ScoredRows, baseline: Self, answers: ScoredRows) -> ScoredRows:
+        refuse_unanswered(answers.numbers("gives_nan"))
+        own, others = scored.numbers("answers"), answers.numbers("answers")
+        for row in np.flatnonzero(own != others)[:1]:
+            raise answers_differ_in_kind(f"{private(own[row])} answers, as in row {row + 1:,}", private(others[row]))
+        codes = list(map(self._code_of_an_answer, as_labels(baseline._classes.names, baseline.plan, self.plan)))
+
+        def judged(place: slice) -> Columns:
+            labels, predictions = aligned_answers(read_answers(answers, place), read_answers(scored, place))
+            columns = self._judged(renumbered(labels, codes), predictions, np.zeros(labels.shape, bool))
+            return columns | {"has_nan": scored.block("gives_nan", place)}
+
+        return scored.with_columns(judged)
+
+    def _code_of_an_answer(self, name: str) -> int:
+        code = self._classes.find(name)
+        if code is None:
+            raise answers_differ_in_kind(f"the classes {listed(self._classes.names)}", f"also {quoted(name)}")
+        return code
+
+    def _answered(self, results: Results) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """The predictions, and which are missing for a NaN. A tagger leaves what is cut off outside any entity."""
+        result, tags = results[self.plan.output], self.plan.entity_tags
         predictions = self._predict(result, results.get(self.plan.scores_output or ""))
         is_nan = predictions == NO_ANSWER
         if self.plan.is_per_token:
             is_cut_off = _cut_off(result, self.plan.reads_label)
-            predictions[is_cut_off] = NO_ANSWER
-            width = max(labels.shape[1], predictions.shape[1])
-            labels, predictions = padded(labels, width), padded(predictions, width)
-            is_nan = np.pad(is_nan & ~is_cut_off, [(0, 0), (0, width - is_nan.shape[1])])
-            _refuse_other_lengths(labels, result)
-        elif labels.shape[1] < predictions.shape[1] or (labels[:, predictions.shape[1] :] != NO_ANSWER).any():
-            raise _lengths_differ(labels.shape[1], predictions.shape[1])
-        labels = labels[:, : predictions.shape[1]]
+            predictions[is_cut_off] = tags.index(OUTSIDE) if tags else NO_ANSWER
+            is_nan &= ~is_cut_off
+        return predictions, is_nan
+
+    def _judged(self, labels: NDArray[np.int32], predictions: NDArray[np.int32], is_nan: NDArray[np.bool_]) -> Columns:
         classes, scored = self._classes.known, labels >= 0
         places = np.arange(len(labels))[:, None] * classes
 
@@ -133,10 +186,10 @@ class PerPosition(SeveralAnswers):
         columns = answer_columns(labels, predictions, is_nan, spelling_hashes(self._spellings)) | {
             "cells": cells,
             "by_position": np.full(len(labels), self._classes.has_positional_labels),
-            "has_ignored": (labels == _IGNORED).any(axis=1),
+            "has_ignored": (labels == UNSCORED).any(axis=1),
         }
-        if not self.options.classes:
-            columns["pairs"] = _pairs(labels, predictions)
+        if self.plan.entity_tags:
+            columns["entities"] = cell_column(*count_entities(self.plan.entity_tags, labels, predictions))
         return columns
 
     def outcomes(self, scored: ScoredRows, holdout: Answered | None) -> Answered:
@@ -147,7 +200,22 @@ class PerPosition(SeveralAnswers):
             self._refuse_an_ignored_object(scored, rows)
         if "pairs" in scored and not any(isinstance(each, str) for each in rows.spellings):
             refuse_another_numbering(scored, rows.classes, list(map(str, rows.spellings)))
+        if tags := self.plan.entity_tags:
+            rows = replace(rows, entities=read_cells(scored, "entities"), entity_types=types_of(tags))
         return rows
+
+    def aligned(self, baseline: Answered, model: Answered) -> Answered:
+        """A type of entity is known by its name, so the baseline only lacks those that it never predicts."""
+        lacking = [name for name in model.entity_types if name not in baseline.entity_types]
+        return replace(super().aligned(baseline, model), entity_types=[*baseline.entity_types, *lacking])
+
+    def named_metrics(self, rows: Answered) -> list[Metric[Answered]]:
+        metrics = []
+        for each in parse_conditions(self.options.require) if rows.entity_types else ():
+            if each.class_label and each.metric.parameter:
+                number = class_number(each.class_label, rows.entity_types, partial(refusal, each.name))
+                metrics.append(each.metric.given(rows.entity_types[number], each.key))
+        return metrics
 
     @property
     def _spellings(self) -> list[Hashable]:
@@ -174,7 +242,7 @@ class PerPosition(SeveralAnswers):
         key = loose_key(value)
         is_dropped = self.plan.reduces_labels and key in _DROPPED_BY_REDUCING
         if is_dropped or key == loose_key(self.options.ignore_label):
-            return _IGNORED
+            return UNSCORED
         reduced = str(key - self._first_number) if self._first_number and not isinstance(key, str) else value
         if self._classes.find(reduced) is None:
             row = int(np.argwhere(labels.codes == labels.values.index(value))[0, 0])
@@ -233,10 +301,22 @@ def _pairs(labels: NDArray[np.int32], predictions: NDArray[np.int32]) -> pa.Arra
     return pair_column(len(labels), np.nonzero(answered)[0], labels[answered], predictions[answered])
 
 
+def _has_an_axis_of_classes(sample: Sample, options: Options) -> bool:
+    return len(options.classes or sample.model.class_names or ()) in sample.result.shape[1::2]
+
+
+def _entity_tags(classes: list[str], sample: Sample) -> list[str] | None:
+    """A model without names takes the dataset's, whose labels are then positions in both."""
+    stored = list(sample.dataset.label.class_names)
+    names = stored if classes == positions(len(stored)) else classes
+    return names if are_entity_tags(names) else None
+
+
 def _reduces_labels(sample: Sample) -> bool:
     """Arrays are taken to be prepared already, and so are their labels."""
     settings = sample.model.companions.read(PREPROCESSOR_CONFIG, _MaskSettings)
-    return sample.dataset.image is not None and (settings.do_reduce_labels or settings.reduce_labels)
+    has_masks = sample.dataset.image is not None and bool(sample.dataset.labels)
+    return has_masks and (settings.do_reduce_labels or settings.reduce_labels)
 
 
 def _cut_off(result: NDArray[Any], are_labels: bool) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.answers import answer_names, has_label_array, label_shape
 from genscore.child.tasks.export_faults import regression_faults, targets_without_leaves
 from genscore.child.tasks.outputs import OutputChoice, choose_output
-from genscore.child.tasks.task import Sample, Task, misfit, shapes_differ
+from genscore.child.tasks.task import Sample, Task, answers_differ_in_kind, misfit, refuse_unanswered, shapes_differ
 from genscore.contract.answer_columns import named_answers
 from genscore.contract.measurement import Residuals
 from genscore.contract.plan import TaskPlan
@@ -24,6 +24,7 @@ from genscore.metrics.quantiles import banded, pinball_losses
 from genscore.metrics.regression import MAE, POINT_PREDICTIONS, R2, RMSE, WAPE, Regressed
 from genscore.metrics.rows import Selection, places
 from genscore.metrics.sums import values_of
+from genscore.wording import counted
 from genscore_schemas.metrics import TargetScore
 from genscore_schemas.options import Options, asked_task
 
@@ -52,7 +53,7 @@ class Regression(Task[Regressed]):
 
     @staticmethod
     def decide(sample: Sample, options: Options) -> TaskPlan:
-        output, shape = sample.choice.output.name, label_shape(sample.batch)
+        output, shape = sample.choice.output.name, label_shape(sample)
         if options.quantiles:
             return _plan_quantiles(sample, options.quantiles)
         if sample.result.shape[1:] != (shape or (1,)):
@@ -75,7 +76,17 @@ class Regression(Task[Regressed]):
         )
 
     def judge(self, results: Results, labels: NDArray[np.float64]) -> Columns:
-        return {"label": labels, "prediction": results[self.plan.output].astype(np.float64)}
+        return {"label": labels, **self.answers(results)}
+
+    def answers(self, results: Results) -> Columns:
+        return {"prediction": results[self.plan.output].astype(np.float64)}
+
+    def labelled_by(self, scored: ScoredRows, baseline: Self, answers: ScoredRows) -> ScoredRows:
+        own, others = (len(each.plan.targets or [None]) for each in (self, baseline))
+        if own != others:
+            raise answers_differ_in_kind(counted(own, "number"), f"{others:,}")
+        refuse_unanswered(np.concatenate([~np.isfinite(each).all(axis=1) for _, each in answers.blocks("prediction")]))
+        return scored.with_columns(lambda place: {"label": answers.block("prediction", place)})
 
     def outcomes(self, scored: ScoredRows, holdout: Regressed | None) -> Regressed:
         labels = scored.numbers("label")
@@ -145,7 +156,7 @@ class Regression(Task[Regressed]):
 
 def _plan_quantiles(sample: Sample, quantiles: list[float]) -> TaskPlan:
     output, result = sample.choice.output.name, sample.result
-    if label_shape(sample.batch):
+    if label_shape(sample):
         raise misfit("quantiles", "they are of one label, and each row has several", "Evaluate one target at a time.")
     if result.shape[1:] != (len(quantiles),) or result.dtype.kind == "O":
         reason = f"it lists {len(quantiles):,}, and the output {quoted(output)} does not give so many numbers for a row"

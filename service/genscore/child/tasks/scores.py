@@ -14,7 +14,9 @@ from genscore.child.tasks.decoding import by_threshold
 from genscore.child.tasks.task import Sample
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed
+from genscore.metrics.agreement import probability_change
 from genscore.metrics.class_rows import Classified, Scores
+from genscore.metrics.scores import probabilities
 from genscore_schemas.metrics import ScoreScale
 
 _MOST_RANKED_CLASSES = 100
@@ -55,7 +57,11 @@ def are_probabilities(scores: NDArray[Any]) -> bool:
 
 
 def score_columns(
-    scale: ScoreScale, scores: NDArray[Any], labels: NDArray[np.int32], predicted: NDArray[np.integer], kept: int | None
+    scale: ScoreScale,
+    scores: NDArray[Any],
+    labels: NDArray[np.int32] | None,
+    predicted: NDArray[np.integer],
+    kept: int | None,
 ) -> Columns:
     """The columns that `read_scores` needs. `kept` is the class whose scores to keep as `score`."""
     if scores.shape[1] <= 2:
@@ -65,11 +71,23 @@ def score_columns(
     columns = {"prediction_score": scores[rows, predicted], "ranks_first": scores.argmax(axis=1) == predicted}
     if kept is not None:
         columns["score"] = scores[:, kept]
-    if scale != "margin":
-        columns["label_probability"] = scores[rows, labels.clip(max=classes - 1)] * (labels < classes)
+    if scale != "margin" and labels is not None:
+        columns["label_probability"] = of_labels(scores, labels)
     if classes <= _MOST_RANKED_CLASSES:
         columns |= {f"score {code}": column for code, column in enumerate(np.ascontiguousarray(scores.T))}
     return columns
+
+
+def of_labels(scores: NDArray[np.floating], labels: NDArray[np.int32]) -> NDArray[np.floating]:
+    """Each row's score for its label, and 0 for a label that is no class."""
+    classes = scores.shape[1]
+    return np.asarray(scores[np.arange(len(scores)), labels.clip(max=classes - 1)] * (labels < classes))
+
+
+def all_scores(scale: ScoreScale, scores: NDArray[Any]) -> Columns:
+    """For `read_all_scores`, where there are too many classes for a column of each."""
+    is_needed = scores.shape[1] > _MOST_RANKED_CLASSES
+    return {"scores": _by_class(scale, scores).astype(np.float32)} if is_needed else {}
 
 
 def runner_up_columns(scale: ScoreScale, scores: NDArray[Any], positive: int) -> Columns:
@@ -130,6 +148,31 @@ def scores_for(model: Classified, baseline: Classified, codes: list[int]) -> Sco
         return scores if codes[baseline.scored_class] == model.scored_class else _for_the_other_class(scores)
     of_class = scores.of_class
     return replace(scores, of_class=(lambda code: of_class(codes.index(code))) if of_class else None)
+
+
+@np.errstate(over="ignore")
+def score_changes(
+    model: Classified, baseline: Classified, codes: list[int], scored: ScoredRows, others: ScoredRows | None
+) -> NDArray[np.float32] | None:
+    """None unless both give probabilities of the same classes. The baseline's have those `codes` in the model."""
+    own, other = model.scores, scores_for(model, baseline, codes)
+    if own is None or other is None or "margin" in (own.scale, other.scale):
+        return None
+    if own.of_prediction is None:
+        ours, theirs = (probabilities(np.asarray(each.positive), each.scale) for each in (own, other))
+        return np.asarray(np.fmin(np.abs(ours - theirs), 1), np.float32)
+    if others is None or ("scores" not in scored and "score 0" not in scored):
+        return None
+    order = np.argsort(codes[: baseline.known])
+    blocks = ([read_all_scores(rows, model.known, place) for rows in (scored, others)] for place in scored.places())
+    return np.concatenate([probability_change(ours, theirs[:, order]) for ours, theirs in blocks])
+
+
+def read_all_scores(rows: ScoredRows, classes: int, place: slice) -> NDArray[np.floating]:
+    """Of three or more classes, as `[rows, classes]`. Logits have been through a softmax."""
+    if "score 0" in rows:
+        return np.column_stack([rows.block(f"score {code}", place) for code in range(classes)])
+    return rows.block("scores", place)
 
 
 def column_scores(values: NDArray[np.floating], predictions: NDArray[np.int32], model: Classified) -> Scores | None:

@@ -96,5 +96,6 @@ def _as_categories(batch: Batch) -> Categories:
     """Lists of one length may have been saved as an array of numbers."""
     if isinstance(batch.labels, Categories):
         return batch.labels
+    assert batch.labels is not None
     flat = cells.categories(batch.labels.ravel())
     return Categories(flat.codes.reshape(batch.labels.shape), flat.values)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar, Generic, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,9 @@ from genscore.child.tasks.outputs import OutputChoice, choose_output
 from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, private, quoted
-from genscore.metrics.metric import R
+from genscore.metrics.metric import Metric, R
 from genscore.metrics.rows import Selection
+from genscore.wording import counted
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import Options
 
@@ -96,7 +97,19 @@ class Task(ABC, Generic[R]):
     def judge(self, results: Results, labels: Any) -> Columns:
         """The columns to keep for these rows: labels, predictions and scores. Any thread may call it."""
 
+    @abstractmethod
+    def answers(self, results: Results) -> Columns:
+        """As `judge`, for rows without labels: all that `labelled_by` needs of a model, or of its baseline."""
+
     # Summarising
+
+    @abstractmethod
+    def labelled_by(self, scored: ScoredRows, baseline: Self, answers: ScoredRows) -> ScoredRows:
+        """Rows without labels, as `judge` would have left them had the baseline's `answers` been their labels."""
+
+    def by_unit(self, scored: ScoredRows) -> ScoredRows:
+        """One row for each unit that the task counts, where that is not a row of the file."""
+        return scored
 
     @abstractmethod
     def outcomes(self, scored: ScoredRows, holdout: R | None) -> R:
@@ -109,6 +122,10 @@ class Task(ABC, Generic[R]):
         """As `outcomes`, for a few rows that are not stored. They may look like a mismatch that the file is not."""
         return self.outcomes(ScoredRows.in_memory(self.judge(results, labels)), None)
 
+    def sample_order(self, results: Results) -> NDArray[np.floating] | None:
+        """For a task whose metrics rest on the order of the rows' scores: those of a few rows."""
+        return None
+
     def column_outcomes(self, scored: ScoredRows, holdout: R) -> R:
         """As `outcomes`, for the predictions in the baseline's column. Call it after the holdout's `outcomes`."""
         raise NotImplementedError("The option baseline_column lists only the tasks that have this method.")
@@ -120,6 +137,17 @@ class Task(ABC, Generic[R]):
     def changed(self, baseline: R, model: R) -> NDArray[np.bool_]:
         """The rows that the two predict differently."""
         return np.asarray((baseline.predictions != model.predictions).reshape(len(model), -1).any(axis=1))
+
+    def compared(self, model: R, baseline: R, scored: ScoredRows, others: ScoredRows | None) -> R:
+        """The model's rows, with how far each is from the baseline's, which are not yet `aligned`.
+
+        `others` are the baseline's scored rows, unless it is a column.
+        """
+        return model
+
+    def named_metrics(self, rows: R) -> list[Metric[R]]:
+        """The metrics whose parameter a condition sets."""
+        return []
 
     def named_classes(self, rows: R) -> dict[str, int]:
         """The number of each class that a condition names, by the condition's spelling."""
@@ -166,6 +194,32 @@ def misfit(option: str, reason: str, hint: str | None = None) -> GenscoreError:
     name, equals, value = option.partition("=")  # as in task=regression
     hint = hint or f"Leave {option} out, or choose another output."
     return GenscoreError("invalid_request", f"{blamed(name)}{equals}{value} does not apply: {reason}.", hint)
+
+
+def refuse_unanswered(is_unanswered: NDArray[np.bool_]) -> None:
+    """Left out, such rows could be the very ones on which a copy goes wrong."""
+    if count := int(np.count_nonzero(is_unanswered)):
+        row = int(is_unanswered.argmax())
+        raise GenscoreError(
+            "label_missing",
+            f"The baseline gives NaN or infinity for {counted(count, 'row')}, the first of which is row {row + 1:,} "
+            f"of {len(is_unanswered):,}, so it has no answer there to take as the label.",
+            "Look for missing values in those rows, and fill them in as in production or remove the rows.",
+        ).about("baseline")
+
+
+def answers_differ_in_kind(own: str, others: str) -> GenscoreError:
+    return GenscoreError(
+        "input_mismatch",
+        f"For each row the model gives {own}, but the baseline {others}, so their answers cannot be compared.",
+        f"Send the original as the baseline. If it is fed or read otherwise, say how in {blamed('baseline_options')}.",
+    ).about("baseline")
+
+
+def unclear_task(reason: str, ways: str) -> GenscoreError:
+    """Labels would have shown it, and read as another task two models can seem to agree."""
+    detail = f"{reason} Without labels, nothing tells what it predicts."
+    return GenscoreError("invalid_request", detail, f"Set {blamed('task')} to {ways}.")
 
 
 def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...], advice: str = "") -> GenscoreError:

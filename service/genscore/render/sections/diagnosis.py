@@ -17,6 +17,7 @@ from genscore_schemas.report import Report, Slice
 _MOST_SLICES = 20
 _MOST_TABLED = 50
 _MOST_GATED = 8
+_OF_A_QUERY = ("Row of its top candidate", "Source", "Query", "Highest relevance", "Relevance at the top")
 
 
 def slices(report: Report) -> Section | None:
@@ -24,13 +25,13 @@ def slices(report: Report) -> Section | None:
     if not report.slices:
         return None
     key = _slice_metric(report, report.slices)
-    title = headline.title_of(key)
+    title = headline.title_of(key, report.labels_from)
     deciding = {(check.slice_column, check.slice_value) for check in headline.worst_first(report)}
     rows, limit = [], None
     for place, part in enumerate(_weakest_first(report, report.slices, key)):
         wanted = place < _MOST_SLICES or (part.column, part.value) in deciding
         if wanted and (result := headline.gate_result(report, key, part)):
-            rows.append(_slice_row(part, result))
+            rows.append(_slice_row(part, result, headline.task_of(report).unit))
             limit = limit or Limit.of(result.check)
     lead = f"The {title} of each slice with its interval, worst first. A wide interval means few rows."
     if limit:
@@ -68,7 +69,7 @@ def weak_slices(report: Report) -> Section | None:
         result = MetricResult(key, part.error, part.low, part.high)
         figures = f"{part.rows:,}", result.metric.spell(part.error), range_of(result)
         rows.append([part.description, number(part.all_rows), *figures])
-    headings = ["Where", "All rows", "Rows tested", capitalized(headline.title_of(key)), "Interval"]
+    headings = ["Where", "All rows", "Rows tested", capitalized(headline.title_of(key, report.labels_from)), "Interval"]
     lead = (
         "Where the model does clearly worse than on the other rows. They were searched for in one half of the "
         "holdout; the figures are from the other half."
@@ -96,13 +97,19 @@ def mistakes(report: Report) -> Section | None:
     if task.several_answers:  # the prediction is given as the share that is right
         del names["Label"]
         names["Answers"] = names.pop("Prediction")
+    elif report.task == "ranking":
+        names = dict(zip(_OF_A_QUERY, names.values(), strict=True))
+    elif report.labels_from:
+        names = {"Baseline" if heading == "Label" else heading: cells for heading, cells in names.items()}
     columns = {heading: [cell or "" for cell in cells] for heading, cells in names.items() if any(cells)}
     text_columns = range(len(columns))
     if any(each.score is not None for each in wrong):
         columns["Score"] = [number(each.score, 4) for each in wrong]
     table = Table(list(columns), list(zip(*columns.values(), strict=True)), text_columns, brief_rows=10)
-    title = task.mistakes_title if wrong[0].score is None else "Most confident mistakes"
+    title = task.mistakes_title if wrong[0].score is None or report.labels_from else "Most confident mistakes"
     lead = "Look at these rows first: a wrong label shows here as well as a wrong model."
+    if report.labels_from:
+        lead = "On these rows the model answers otherwise than the baseline."
     return Section(title, f"{lead} The predictions file has them all.", [table], Depth.DETAIL)
 
 
@@ -135,7 +142,7 @@ def _gated_metrics(report: Report, parts: list[Slice], plotted: str) -> list[Tab
         results = [headline.measured(report, key, part) for key in keys]
         cells = [each.metric.spell(each.value) if each else "undefined" for each in results]
         rows.append([slice_name(part.column, part.value), f"{part.rows:,}", *cells])
-    headings = ["Slice", "Rows", *(capitalized(headline.title_of(key)) for key in keys)]
+    headings = ["Slice", "Rows", *(capitalized(headline.title_of(key, report.labels_from)) for key in keys)]
     return [Table(headings, rows, title="What the gate limits", caption=more_in_json(len(parts) - len(rows)))]
 
 
@@ -152,7 +159,7 @@ def _weakest_first(report: Report, parts: list[Slice], key: str) -> list[Slice]:
     return sorted(parts, key=merit)
 
 
-def _slice_row(part: Slice, result: MetricResult) -> Row:
-    notes = [counted(part.rows, "row"), "weakest for the check" if result.check else "", deciding_range(result)]
+def _slice_row(part: Slice, result: MetricResult, unit: str) -> Row:
+    notes = [counted(part.rows, unit), "weakest for the check" if result.check else "", deciding_range(result)]
     row = Row.of(slice_name(part.column, part.value), "; ".join(filter(None, notes)), result)
     return row._replace(text=result.metric.spell(result.value))

@@ -3,7 +3,7 @@
 from genscore.render import scales
 from genscore.render.blocks import Depth, Section, Table
 from genscore.render.plots import Limit, Row, RowPlot, extent
-from genscore.render.text import given_percent, range_of, signed, slice_name
+from genscore.render.text import given_percent, range_of, series, signed, slice_name
 from genscore.report import headline
 from genscore.report.headline import MetricResult
 from genscore.wording import capitalized, counted, number, percent
@@ -12,6 +12,7 @@ from genscore_schemas.metrics import MetricChange
 from genscore_schemas.report import Report
 
 _MOST_CHECKS = 12
+_MOST_NAMED = 12
 # Guessing is often so bad that a scale which reached it would shrink the intervals to dots.
 _GUESSING_REACH = 3
 
@@ -28,7 +29,7 @@ def checks(report: Report) -> Section | None:
         result = headline.check_result(report, check)
         if result is None or result.deciding_bound is None or (on_error and check.name == on_error.name):
             continue
-        rows, limit = [Row.of(check.name, _measured_by(check, result), result)], Limit.of(result.check)
+        rows, limit = [Row.of(check.name, _measured_by(report, check, result), result)], Limit.of(result.check)
         plots.append(RowPlot(rows, scales.of_metric(result.metric, extent(rows, limit)), limit))
     lead = (
         "The dot is what was measured. To pass, a check's worst case must clear the limit, and it fails if even its "
@@ -47,7 +48,7 @@ def metrics(report: Report) -> Section | None:
     rows = []
     for key in keys:
         found, result = report.metrics[key], headline.measured(report, key)
-        row = [capitalized(headline.title_of(key)), "undefined", ""]
+        row = [capitalized(headline.title_of(key, report.labels_from)), "undefined", ""]
         if found and result:
             row[1:] = result.metric.spell(found.value), _marked(range_of(result), found.guarantee)
         rows.append(row + (_change(key, found.baseline if found else None) if compared else []))
@@ -59,8 +60,15 @@ def metrics(report: Report) -> Section | None:
     )
     if report.weight is not None:
         lead += f" The rows are weighted by the column {report.weight}."
-    if headline.task_of(report).several_answers:
+    if report.mean_over:
+        lead += f" The means over classes take only {series(report.mean_over, _MOST_NAMED)}."
+    task = headline.task_of(report)
+    if report.labels_from:
+        lead += " The baseline's answers stand for the labels, so each says how like it the model is, not how good."
+    elif task.several_answers:
         lead += " Accuracy counts the rows whose every answer is right."
+    elif not (report.classification or report.regression):
+        lead += f" Accuracy counts each {task.unit} {task.correct_row}."
     if report.gate:
         lead += " A check needs only one end, so its bound is a little tighter."
     return Section("Metrics", lead, [Table(headings, rows, brief_rows=len(rows), keys=keys)])
@@ -76,16 +84,17 @@ SECTIONS = (leading_error, checks, metrics, later_error)
 def _error(report: Report) -> Section:
     holdout, result = report.holdout, headline.error_result(report)
     wrong = headline.task_of(report).wrong_rows.format(
-        rows=f"{holdout.rows - holdout.correct:,} of {counted(holdout.rows, 'row')}",
+        rows=f"{holdout.rows - holdout.correct:,} of {counted(holdout.rows, headline.task_of(report).unit)}",
         tolerance=number(headline.tolerance_of(report), 6),
     )
     confidence = f"{'about ' if result.approximate else ''}{given_percent(report.confidence)} confidence"
-    meaning = f"On new data like the holdout, the interval holds its error with {confidence}."
+    title = headline.title_of("error", report.labels_from)
+    meaning = f"On new data like the holdout, the interval holds its {title} with {confidence}."
     if result.check:
         meaning = (
             "To pass, the worst case must stay left of the limit. The check fails if even the best is right of it."
         )
-    return Section("Error", f"The model {wrong}. {meaning}", [_error_plot(report, result)], Depth.PAGE)
+    return Section(capitalized(title), f"The model {wrong}. {meaning}", [_error_plot(report, result)], Depth.PAGE)
 
 
 def _error_plot(report: Report, result: MetricResult) -> RowPlot:
@@ -94,7 +103,7 @@ def _error_plot(report: Report, result: MetricResult) -> RowPlot:
     others = {
         "Training set": report.train,
         "Validation set": report.validation,
-        "Baseline": report.baseline or report.baseline_column,
+        "Baseline": None if report.labels_from else report.baseline or report.baseline_column,
     }
     rows += [_reference(name, "", other.error) for name, other in others.items() if other]
     if report.train and report.train.bound:
@@ -112,9 +121,9 @@ def _reference(label: str, note: str, error: float) -> Row:
     return Row(label, note, error, percent(error), reference=True)
 
 
-def _measured_by(check: Check, result: MetricResult) -> str:
+def _measured_by(report: Report, check: Check, result: MetricResult) -> str:
     """Such as "MAE where site = south: 2.4"."""
-    title = headline.title_of(result.key)
+    title = headline.title_of(result.key, report.labels_from)
     if check.against_baseline and check.name != "max_error_increase":
         title += " against the baseline's"
     if check.slice_column is not None and check.slice_value is None:

@@ -50,7 +50,7 @@ def generalization(report: Report) -> Section | None:
     zones = ("fewer right rows than bits", "more right rows than bits")
     plot = RowPlot(rows, scales.around_one(extent(rows, limit)), limit, zones=zones)
 
-    right = counted(result.correct_points, "distinct holdout row")
+    right = counted(result.correct_points, f"distinct holdout {headline.task_of(report).unit}")
     lead = f"{right} right, over {counted(bits, 'bit')} of capacity: G\xa0=\xa0{number(result.g)}."
     if result.above_chance is False:
         lead += " The model is not shown to beat guessing, so G is no evidence that it has learned."
@@ -114,9 +114,10 @@ def provenance(report: Report) -> Section:
         model.opset and f"opset {model.opset}",
     ]
     run = f"{number(runtime.seconds)} s with {counted(runtime.threads, 'thread')} on {runtime.cpu}"
+    uses = f"{holdout.uses:,} so far, counting each model and way of reading it"
     lines = [
         ("Model's file", ", ".join(part for part in file if part)),
-        ("Holdout's uses", f"{holdout.uses:,} so far, counting each model and way of reading it"),
+        ("Holdout's uses", "this is none, since it had no labels" if report.labels_from else uses),
     ]
     if model.graph and model.graph != model.digest:
         lines.insert(1, ("Model's graph", model.graph))

@@ -4,7 +4,7 @@ from genscore.render.blocks import Depth, Figure, Figures, Notices, Section
 from genscore.render.text import VERDICTS, clip, deciding_range, given_percent, limit_of, signed
 from genscore.report import headline
 from genscore.report.headline import MetricResult
-from genscore.wording import capitalized, counted, number, percent
+from genscore.wording import capitalized, counted, number, percent, plural_of
 from genscore_schemas.finding import Finding
 from genscore_schemas.options import GATE_LIMITS
 from genscore_schemas.report import Comparison, Report, Score
@@ -35,13 +35,15 @@ def key_figures(report: Report) -> Section:
         Figure("G", number(report.generalization.g), _note_on_g(report)),
     ]
     if report.classification and (top := report.classification.top_k):
-        figures.append(Figure(f"Top-{top.k} error", percent(top.error, 2), f"{top.correct:,} of {top.rows:,} correct"))
+        title = f"Top-{top.k} {headline.title_of('error', report.labels_from)}"
+        counts = f"{top.correct:,} of {top.rows:,} {'agree' if report.labels_from else 'correct'}"
+        figures.append(Figure(title, percent(top.error, 2), counts))
     if report.train:
         overlap = f"; overlap with the holdout: {report.train.overlap_rows:,}"
         figures.append(_other_set(report, "Training", report.train, overlap))
     if report.validation:
         figures.append(_other_set(report, "Validation", report.validation))
-    if baseline := report.baseline or report.baseline_column:
+    if (baseline := report.baseline or report.baseline_column) and not report.labels_from:
         figures += _baseline_figures(report, baseline)
     return Section("", "", [Figures(figures)], Depth.GLANCE)
 
@@ -62,7 +64,8 @@ def _title(report: Report) -> str:
     if report.gate:
         return VERDICTS[report.gate.verdict]
     if headline.leads_with_error(report):
-        return f"{report.holdout.correct:,} of {counted(report.holdout.rows, 'row')} correct"
+        rows = counted(report.holdout.rows, headline.task_of(report).unit)
+        return f"{report.holdout.correct:,} of {rows} {'agree' if report.labels_from else 'correct'}"
     results = headline.lead_results(report)[:2]
     return capitalized(", ".join(f"{each.metric.title} {each.metric.spell(each.value)}" for each in results))
 
@@ -73,7 +76,7 @@ def _metric_figure(report: Report, result: MetricResult) -> Figure:
         note = "; ".join(filter(None, [note, limit_of(result.check)]))
     elif note:
         note += f" at {'about ' if result.approximate else ''}{given_percent(report.confidence)} confidence"
-    label = capitalized(headline.title_of(result.key))
+    label = capitalized(headline.title_of(result.key, report.labels_from))
     counts_rows = result.key not in report.metrics or (result.check and result.check.name in GATE_LIMITS)
     if report.weight is not None and not counts_rows:
         label += ", weighted"
@@ -86,14 +89,15 @@ def _right_rows(report: Report, share_is_shown: bool) -> Figure:
     if holdout.majority_share is not None:
         note += f"; guessing gets {percent(holdout.majority_share)}"
     if share_is_shown and tolerance is None:
-        return Figure("Rows right", f"{holdout.correct:,}", note)
+        units = capitalized(plural_of(headline.task_of(report).unit))
+        return Figure(f"{units} {'that agree' if report.labels_from else 'right'}", f"{holdout.correct:,}", note)
     label = headline.task_of(report).accuracy_title.format(tolerance=number(tolerance, 4))
     return Figure(label, percent(holdout.accuracy, 2), f"{holdout.correct:,} {note}")
 
 
 def _other_set(report: Report, name: str, score: Score, more: str = "") -> Figure:
     """Where misses have a size, a bare "error" would be taken for one, and not for a share of rows."""
-    note, tolerance = counted(score.rows, "row") + more, headline.tolerance_of(report)
+    note, tolerance = counted(score.rows, headline.task_of(report).unit) + more, headline.tolerance_of(report)
     if tolerance is not None:
         return Figure(f"{name}, within ±{number(tolerance, 4)}", percent(1 - score.error, 2), note)
     return Figure(f"{name} error", percent(score.error, 2), note)
@@ -103,7 +107,7 @@ def _note_on_g(report: Report) -> str:
     """G above 1 is called generalizing in the JSON, but a guess or an overfit model can reach it too."""
     result = report.generalization
     if result.g is None:
-        return "the model has no learned capacity"
+        return "it needs true labels" if report.labels_from else "the model has no learned capacity"
     if result.above_chance is False:
         return "not above chance"
     if result.points <= report.capacity.mec_bits:
@@ -113,7 +117,8 @@ def _note_on_g(report: Report) -> str:
 
 def _baseline_figures(report: Report, baseline: Comparison) -> list[Figure]:
     """The baseline in the first metric that has one, and how many answers differ from its own."""
-    swaps = f"fixes {counted(baseline.only_baseline_wrong, 'row')} and breaks {baseline.only_model_wrong:,}"
+    unit = headline.task_of(report).unit
+    swaps = f"fixes {counted(baseline.only_baseline_wrong, unit)} and breaks {baseline.only_model_wrong:,}"
     figure = Figure("Baseline error", percent(baseline.error, 2), f"the model {swaps}; p = {number(baseline.p_value)}")
     first = headline.lead_results(report)[0]
     found = report.metrics.get(first.key)
@@ -124,4 +129,4 @@ def _baseline_figures(report: Report, baseline: Comparison) -> list[Figure]:
         return [figure]
     share, tolerance = percent(baseline.changed / report.holdout.rows, 2), headline.tolerance_of(report)
     beyond = "" if tolerance is None else f", by more than {number(tolerance, 4)}"
-    return [figure, Figure("Answers changed", f"{baseline.changed:,}", f"{share} of the rows{beyond}")]
+    return [figure, Figure("Answers changed", f"{baseline.changed:,}", f"{share} of the {plural_of(unit)}{beyond}")]

@@ -11,6 +11,7 @@ from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.names import MASK_NAMES, label_names, loose, of_own_split
 from genscore.child.datasets.readers import (
     arrow,
+    conll,
     delimited,
     folders,
     layout,
@@ -24,7 +25,7 @@ from genscore.child.datasets.readers import (
 from genscore.child.datasets.readers.text import Text
 from genscore.errors import GenscoreError, quoted
 
-_FORMATS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, a JSON array, xlsx, npz, or a zip of images."
+_FORMATS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, a JSON array, xlsx, npz, CoNLL, or a zip of images."
 _RECOMPRESS = "Unpack it, or compress it with gzip."
 _FROM_ARFF = "Save it as CSV with a header: pandas.DataFrame(scipy.io.arff.loadarff(file)[0]) reads it."
 _FROM_LIBSVM = "Save it as npz: X, y = load_svmlight_file(file), and then np.savez(out, X=X.toarray(), y=y)."
@@ -86,6 +87,8 @@ def _read_text(text: Text) -> Contents:
     start = text.start[: 2**12]
     if len(start.translate(None, _CONTROL_CHARACTERS)) < 0.95 * len(start):
         raise text.file.refusal("is not in a known format", _FORMATS)
+    if sentences := conll.layout_of(text):
+        return conll.read(text, sentences)
     return records.read(text) if _JSON_START.match(start) else delimited.read(text)
 
 

@@ -25,7 +25,17 @@ def read(file: DatasetFile, entries: list[Entry], others: Sequence[Entry]) -> Co
     if names:
         file.notes.add(f"Files that are not images were skipped: {listed(sorted(names), 3)}.")
     entries = _unwrapped(file, [entry for entry in entries if entry.name not in skipped])
+    if file.options.labels_from:
+        return _without_labels(entries)
     return _with_masks(file, entries) or _in_class_folders(file, entries)
+
+
+def _without_labels(entries: list[Entry]) -> Contents:
+    """The pictures in any folders, but for masks. Their top folder is there to slice by."""
+    folders = {folder.lower() for folder in _top_folders(entries)}
+    masks = folders.intersection(_MASK_FOLDERS) if folders.intersection(_IMAGE_FOLDERS) else set()
+    images = [entry for entry in files_among(entries) if entry.parts[0].lower() not in masks]
+    return _contents(images, [entry.parts[0] if len(entry.parts) > 1 else "" for entry in images], class_folders=None)
 
 
 def _in_class_folders(file: DatasetFile, entries: list[Entry]) -> Contents:

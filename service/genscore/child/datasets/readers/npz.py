@@ -32,9 +32,18 @@ def read(file: DatasetFile, archive: zipfile.ZipFile) -> Contents:
     contents = Contents("npz", columns, partial(_chunks, file, archive, arrays))
     label = _label(file, arrays)
     if label is None:
-        return contents
+        return _without_labels(file, contents, arrays) if file.options.labels_from else contents
     options = _completed_options(file, arrays, label)
     return replace(contents, options=options, rows=arrays[label].rows, found_under=[label])
+
+
+def _without_labels(file: DatasetFile, contents: Contents, arrays: Arrays) -> Contents:
+    """Where arrays are named for splits, only those of the file's own are features."""
+    own = of_own_split(file, arrays)
+    if not own or file.options.features:
+        return contents
+    ignore = [*file.options.ignore, *(name for name in arrays if name not in own and split_name(name)[1])]
+    return replace(contents, options=file.options.replaced(ignore=ignore), found_under=own)
 
 
 def _completed_options(file: DatasetFile, arrays: Arrays, label: str) -> DataOptions:
@@ -48,7 +57,7 @@ def _completed_options(file: DatasetFile, arrays: Arrays, label: str) -> DataOpt
         return _counterpart(name, split, arrays) if file.accompanies_a_holdout else name
 
     changes: dict[str, Any] = {"labels": list(map(own, options.labels))} if options.labels else {"label": label}
-    for option in ("id", "weight", "baseline_column", "baseline_score_column"):
+    for option in ("id", "query", "weight", "baseline_column", "baseline_score_column"):
         if name := getattr(options, option):
             changes[option] = own(name)
     if options.features:

@@ -1,0 +1,57 @@
+"""Findings where the labels are a baseline's answers: whether agreeing with them proves anything."""
+
+from collections.abc import Iterator
+
+from genscore.contract.measurement import Measurement, Scoring
+from genscore.errors import listed, quoted
+from genscore.findings import FindingKind
+from genscore.report.baseline_findings import same_file, scores_differ
+from genscore.report.findings import RaisedFinding, found
+from genscore.report.score_findings import never_predicted, of_any_labels
+from genscore.wording import percent
+from genscore_schemas.report import Report
+
+
+def find(report: Report, measurement: Measurement) -> Iterator[RaisedFinding]:
+    holdout = measurement.holdout
+    assert measurement.baseline
+    yield from same_file(report, measurement.baseline)
+    yield from list(_one_answer(report)) or list(_never_given(report, holdout)) or _not_above_chance(report)
+    yield from scores_differ(report, measurement, {"disagreement", "error", "accuracy"})
+    yield from of_any_labels(report, holdout)
+
+
+def _one_answer(report: Report) -> Iterator[RaisedFinding]:
+    """Two models that are both fed wrongly often give one answer to everything, and so agree."""
+    classes = report.classification.classes if report.classification else report.answers or []
+    given = [each.label for each in classes if each.rows]
+    if not classes or len(given) > (report.task != "multilabel"):
+        return
+    answer = f"only {quoted(given[0])}" if given else "no tag at all"
+    yield found(
+        FindingKind.single_class,
+        f"The baseline answers {answer} on these rows, so a model that always did would agree with it. "
+        "Check under interpretation that it is fed as in production, and add rows that get other answers.",
+        cause="the baseline gives every row the same answer",
+    )
+
+
+def _never_given(report: Report, holdout: Scoring) -> Iterator[RaisedFinding]:
+    if missed := never_predicted(report, holdout):
+        yield found(
+            FindingKind.class_never_predicted,
+            f"The model never answers {listed(missed)}, though the baseline does. The share of rows on which the two "
+            "agree can hide this: gate on the recall of each class that matters.",
+            cause="the model never gives one of the baseline's answers",
+        )
+
+
+def _not_above_chance(report: Report) -> Iterator[RaisedFinding]:
+    if report.generalization.above_chance is False:
+        yield found(
+            FindingKind.not_above_chance,
+            f"The two agree on {percent(report.holdout.accuracy)} of the rows, and always giving the baseline's "
+            f"commonest answer would on {percent(report.holdout.majority_share)}. If the model is a copy of the "
+            "baseline, check under interpretation that both are fed alike.",
+            cause="the two do not clearly agree more often than a guess would",
+        )
