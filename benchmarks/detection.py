@@ -33,9 +33,9 @@ def ours(objects, boxes):
 
 
 def for_pycocotools(objects, boxes):
-    each = (objects[row : row + 1].records.tolist() for row in range(len(objects.counts)))
+    each = (objects[row : row + 1].records.tolist() for row in range(len(objects.per_row)))
     truth = [[(label, *bbox.tolist(), is_crowd) for label, is_crowd, bbox in own] for own in each]
-    columns = boxes.pictures(), boxes.records["class"], boxes.records["score"], as_objects(boxes).records["bbox"]
+    columns = boxes.rows(), boxes.records["class"], boxes.records["score"], as_objects(boxes).records["bbox"]
     records = zip(*(column.tolist() for column in columns), strict=True)
     keys = ("image_id", "category_id", "score", "bbox")
     return coco(truth, dict(enumerate(CLASSES))), [dict(zip(keys, record, strict=True)) for record in records]

@@ -71,7 +71,7 @@ def test_crowded_pictures_count_100_boxes_of_a_class_however_the_work_is_cut(mon
     monkeypatch.setattr(matching, "_RECORDS_AT_ONCE", 600)
     monkeypatch.setattr(matching, "_PAIRS_AT_ONCE", 500)
     rows, _ = check_against_pycocotools(*scenes(4, seed=0, objects_each=60, copies=7))
-    assert rows.matches.counts.max() == 100 * CLASSES
+    assert rows.matches.per_row.max() == 100 * CLASSES
 
 
 def test_precision_and_recall_count_more_than_100_boxes():

@@ -25,7 +25,6 @@ class Detected(Answered):
     """Of the boxes that COCO counts."""
     confident: ByPicture
     """The boxes that reach the threshold."""
-    mean_over: Sequence[int] | None = None
     picture_hashes: NDArray[np.uint64]
     """They break ties in scores, which the order of a sorted file would break in favour of some pictures."""
 
@@ -56,19 +55,17 @@ class Detected(Answered):
             return super().positives()
         return ClassTotals(*map(self.cells.by_row, self.cells.counts))
 
-    @cached_property
-    def averaged(self) -> NDArray[np.bool_]:
-        """The classes that a mean is over."""
-        has_objects = self.totals.labelled > 0
-        return has_objects if self.mean_over is None else has_objects & np.isin(self._numbers, self.mean_over)
+    @property
+    def is_in_the_mean(self) -> NDArray[np.bool_]:
+        return self.is_averaged & (self.totals.labelled > 0)
 
     @cached_property
     def averaged_precisions(self) -> list[Precisions]:
-        return self.precisions(self.averaged)
+        return self.precisions(self.is_in_the_mean)
 
     def precisions(self, is_wanted: NDArray[np.bool_]) -> list[Precisions]:
         """At each IoU, for some of the classes that have objects."""
-        records, pictures = self.matches.records, self.matches.pictures()
+        records, pictures = self.matches.records, self.matches.rows()
         order = np.flatnonzero(is_wanted[records["class"]])
         order = order[
             np.lexsort((self.picture_hashes[pictures[order]], -records["score"][order], records["class"][order]))
@@ -79,7 +76,3 @@ class Detected(Answered):
         weights = np.ones(len(self)) if self.weights is None else self.weights
         units = np.arange(len(self)) if self.groups is None else self.groups
         return list(average_precisions(boxes, objects, len(self.classes), weights, units))
-
-    @property
-    def _numbers(self) -> NDArray[np.intp]:
-        return np.arange(len(self.classes))

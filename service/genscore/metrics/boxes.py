@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.metrics.rows import ByRow, Selection
+from genscore.metrics.rows import Entries, Selection
 
 IOUS = np.linspace(0.5, 0.95, 10)
 
@@ -21,18 +20,11 @@ MATCH = np.dtype([("class", "i4"), ("score", "f4"), ("outcomes", "i1", len(IOUS)
 
 
 @dataclass(frozen=True)
-class ByPicture(ByRow):
-    """Any number of records for each picture. A picture's records are together."""
-
-    counts: NDArray[np.integer]
+class ByPicture(Entries):
     records: NDArray[Any]
 
     def __getitem__(self, which: Selection) -> "ByPicture":
-        counts, starts = self.counts[which], self._starts[which]
-        if isinstance(which, slice):
-            return ByPicture(counts, self.records[starts[0] : starts[-1] + counts[-1]])
-        shifts = starts - (counts.cumsum() - counts)
-        return ByPicture(counts, self.records[np.repeat(shifts, counts) + np.arange(counts.sum())])
+        return ByPicture(self.per_row[which], self.records[self.of_rows(which)])
 
     @classmethod
     def of(cls, pictures: Sequence[Sequence[tuple[Any, ...]]], record: np.dtype[Any]) -> Self:
@@ -40,16 +32,8 @@ class ByPicture(ByRow):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(np.concatenate([part.counts for part in parts]), np.concatenate([part.records for part in parts]))
-
-    @cached_property
-    def _starts(self) -> NDArray[np.int64]:
-        return np.cumsum(self.counts, dtype=np.int64) - self.counts
-
-    def pictures(self) -> NDArray[np.int32]:
-        """The picture of each record."""
-        return np.repeat(np.arange(len(self.counts), dtype=np.int32), self.counts)
+        return cls(np.concatenate([part.per_row for part in parts]), np.concatenate([part.records for part in parts]))
 
     def where(self, is_kept: NDArray[np.bool_]) -> "ByPicture":
         """A copy with only some of the records."""
-        return ByPicture(np.bincount(self.pictures()[is_kept], minlength=len(self.counts)), self.records[is_kept])
+        return ByPicture(np.bincount(self.rows()[is_kept], minlength=len(self.per_row)), self.records[is_kept])

@@ -29,8 +29,8 @@ def mean_average_precision(rows: Detected, iou: float | None = None) -> Statisti
     0.3
     """
     at_ious = [each for each, own in zip(rows.averaged_precisions, IOUS, strict=True) if iou in (None, own)]
-    without_objects = [rows.classes[number] for number in rows.mean_over or () if not rows.averaged[number]]
-    return changed(_mean(rows, at_ious, rows.averaged), empty_classes=without_objects)
+    without_objects = [rows.classes[number] for number in rows.averaged or () if not rows.totals.labelled[number]]
+    return changed(_mean(rows, at_ious, rows.is_in_the_mean), empty_classes=without_objects)
 
 
 def map50(rows: Detected) -> Statistic | None:
@@ -97,6 +97,7 @@ MAP = Metric(
     compute=mean_average_precision,
     undefined="there are no objects",
     heavy_tailed=True,
+    is_mean_over_classes=True,
 )
 MAP50 = replace(MAP, name="map50", title="mAP50", compute=map50)
 MAP75 = replace(MAP, name="map75", title="mAP75", compute=map75)
@@ -108,6 +109,7 @@ AP = replace(
     compute=class_average_precision,
     undefined="there are no objects of that class",
     by_class=True,
+    is_mean_over_classes=False,
 )
 
 OF_BOXES = (MAP, MAP50, MAP75, AP, PRECISION, RECALL, ACCURACY)

@@ -36,7 +36,7 @@ class Pairs(NamedTuple):
 
 def match(objects: ByPicture, boxes: ByPicture, class_count: int, threshold: float) -> Matched:
     """Both number their classes alike."""
-    spans = _spans(objects.counts + boxes.counts, _RECORDS_AT_ONCE)
+    spans = _spans(objects.per_row + boxes.per_row, _RECORDS_AT_ONCE)
     parts = [_matched(objects[span], boxes[span], class_count, threshold) for span in spans]
     columns = zip(*((part.cells.per_row, part.cells.classes, *part.cells.counts) for part in parts), strict=True)
     per_row, classes, *counts = map(np.concatenate, columns)
@@ -50,7 +50,7 @@ def reach(boxes: NDArray[Any], threshold: float) -> NDArray[np.bool_]:
 def as_objects(boxes: ByPicture) -> ByPicture:
     objects = np.zeros(len(boxes.records), OBJECT)
     objects["class"], objects["bbox"] = boxes.records["class"], _bboxes(boxes.records)
-    return ByPicture(boxes.counts, objects)
+    return ByPicture(boxes.per_row, objects)
 
 
 def overlapping(objects: NDArray[Any], object_keys: NDArray[Any], boxes: NDArray[Any], box_keys: NDArray[Any]) -> Pairs:
@@ -70,10 +70,10 @@ def overlapping(objects: NDArray[Any], object_keys: NDArray[Any], boxes: NDArray
 
 def _matched(objects: ByPicture, boxes: ByPicture, class_count: int, threshold: float) -> Matched:
     """A key stands for one class in one picture."""
-    object_keys = objects.pictures().astype(np.int64) * class_count + objects.records["class"]
+    object_keys = objects.rows().astype(np.int64) * class_count + objects.records["class"]
     order = object_keys.argsort(kind="stable")
     truth, object_keys = objects.records[order], object_keys[order]
-    box_keys = boxes.pictures().astype(np.int64) * class_count + boxes.records["class"]
+    box_keys = boxes.rows().astype(np.int64) * class_count + boxes.records["class"]
     order = np.lexsort((-boxes.records["score"], box_keys))
     ranked, box_keys = boxes.records[order], box_keys[order]
 
@@ -88,9 +88,9 @@ def _matched(objects: ByPicture, boxes: ByPicture, class_count: int, threshold: 
     keys = np.union1d(labelled, predicted)
     counts = (np.bincount(keys.searchsorted(each), minlength=len(keys)) for each in (hits, labelled, predicted))
     cells = Cells(
-        np.bincount(keys // class_count, minlength=len(boxes.counts)), keys % class_count, ClassTotals(*counts)
+        np.bincount(keys // class_count, minlength=len(boxes.per_row)), keys % class_count, ClassTotals(*counts)
     )
-    return Matched(ByPicture(boxes.counts, matches).where(_ranks(box_keys) < MOST_BOXES_OF_A_CLASS), cells)
+    return Matched(ByPicture(boxes.per_row, matches).where(_ranks(box_keys) < MOST_BOXES_OF_A_CLASS), cells)
 
 
 def _outcomes(pairs: Pairs, box_keys: NDArray[np.int64], is_crowd: NDArray[np.bool_]) -> NDArray[np.int8]:

@@ -64,7 +64,7 @@ def test_slices_a_baseline_and_shards(tmp_path):
         whole = evaluation.evaluate(files, options, predictions, sandbox.Control())
         cut = in_shards(files, options, [3], tmp_path)
     assert [check.verdict for check in whole.gate.checks] == ["inconclusive", "pass", "fail", "pass"]
-    assert "needs 100 rows, and has 60" in whole.gate.checks[0].reason
+    assert "needs 100 pictures, and has 60" in whole.gate.checks[0].reason
     assert [each.metrics["map"].value for each in whole.slices] == pytest.approx([1, (1 + 51 / 101) / 2])
     assert whole.metrics["disagreement"].value == 15 / 120
     assert (cut.metrics, cut.slices, cut.gate) == (whole.metrics, whole.slices, whole.gate)
@@ -81,7 +81,7 @@ def test_too_few_pictures_of_the_classes_are_named():
     objects = [[CAT]] * 118 + [[DOG]] * 2
     (check,) = score(yolo(exactly(objects)), coco_zip(coco(objects)), require="map>=0.5").gate.checks
     assert check.verdict == "inconclusive"
-    assert "5 rows with objects of each class, in the harmonic mean over them, and 'dog' has 2" in check.reason
+    assert "5 pictures with objects of each class, in the harmonic mean over them, and 'dog' has 2" in check.reason
 
 
 def test_a_baseline_without_boxes_is_not_beaten():
@@ -120,3 +120,10 @@ def test_a_folder_on_this_machine(name, tmp_path):
     zipfile.ZipFile(fields["holdout"]).extractall(tmp_path / "val")
     report = genscore.evaluate(CASES / "detection" / name / "model.onnx", tmp_path / "val")
     assert report.metrics["map"].value == pytest.approx(expected["metrics"]["map"])
+
+
+def test_mean_over_takes_the_named_classes_and_the_table_keeps_all():
+    model = yolo([[each for each in own if each[0] == 0] for own in exactly(PETS)])
+    report = score(model, coco_zip(coco(PETS)), mean_over=["Cat"], require="map>=0.9")
+    assert (report.metrics["map"].value, report.gate.verdict) == (pytest.approx(1), "pass")
+    assert [each.ap for each in report.answers] == pytest.approx([1, 0])

@@ -34,6 +34,10 @@ class Objects:
     """The width and height that the annotations give the picture."""
 
 
+def are_among(columns: Iterable[Column]) -> bool:
+    return any(column.holds == "objects" for column in columns)
+
+
 def contents(
     file: DatasetFile,
     format: str,

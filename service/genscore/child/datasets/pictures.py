@@ -32,7 +32,7 @@ class Pictures:
         roles = Roles(file, contents) if media.firsts else None
         if roles and roles.image and roles.label.holds == "images":
             self._partners = {roles.image.name: roles.label, roles.label.name: roles.image}
-        self._has_boxes = bool(roles and roles.label.holds == "objects")
+        self._has_boxes = objects.are_among(contents.columns)
         if roles and roles.image and self._has_boxes:
             self._refuse_missing(roles.image)
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.child.datasets import Column, Dataset
-from genscore.child.detection.layouts import find_outputs, read_head
+from genscore.child.datasets import Column, Dataset, objects
+from genscore.child.detection.layouts import find_outputs, looks_like_a_detector, read_head
 from genscore.child.detection.running import SIDE_INPUTS, call
 from genscore.child.feeding.images import ImageFit, declared_sides, fit_images
 from genscore.child.feeding.pixels import LETTERBOX_GREY
@@ -20,8 +20,13 @@ from genscore.errors import GenscoreError, blamed, listed
 from genscore_schemas.options import Options
 
 
-def is_detection(dataset: Dataset, options: Options) -> bool:
-    return options.task == "detection" or dataset.label.holds == "objects"
+def is_detection(model: Model, dataset: Dataset, options: Options) -> bool:
+    if options.task == "detection" or objects.are_among(dataset.columns):
+        return True
+    if options.labels_from and dataset.image and not options.task and looks_like_a_detector(model):
+        detail = "The model looks like a detector, and pictures without labels do not say that it is one."
+        raise GenscoreError("invalid_request", detail, f"Set {blamed('task')} to detection.")
+    return False
 
 
 def bind_detector(model: Model, dataset: Dataset, options: Options) -> Feeding:
@@ -44,10 +49,11 @@ def _pictures(dataset: Dataset, options: Options) -> Column:
     if options.task not in (None, "detection"):
         hint = f"Leave {blamed('task')} out, with any option or condition that asks for one."
         raise dataset.file.refusal(f"has boxes as its labels, but the task is {options.task}", hint, "invalid_request")
-    if dataset.image is None or dataset.label.holds != "objects":
+    if dataset.image is None or not (options.labels_from or objects.are_among(dataset.columns)):
         raise dataset.file.refusal(
             f"has no pictures with boxes, which {blamed('task')}=detection needs",
-            "Send COCO JSON with its pictures, or a YOLO folder with images/ and labels/.",
+            "Send COCO JSON with its pictures, or a YOLO folder with images/ and labels/. "
+            f"With {blamed('labels_from')}, pictures are enough.",
             "input_mismatch",
         )
     return dataset.image

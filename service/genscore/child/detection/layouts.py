@@ -62,6 +62,11 @@ def find_outputs(model: Model, options: Options) -> Outputs:
     return found
 
 
+def looks_like_a_detector(model: Model) -> bool:
+    names = [output.name for output in model.outputs]
+    return metadata.task(model.proto) == "detect" or bool(_matching("box", names))
+
+
 def read_head(model: Model, options: Options, outputs: Outputs, size: Sequence[int], probe: Probe) -> Head:
     """`size` is the height and width of the picture that `probe` feeds."""
     if outputs.family == "boxes":

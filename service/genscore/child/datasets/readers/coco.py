@@ -90,7 +90,7 @@ def _contents(file: DatasetFile, format: str, document: Record, files: Sequence[
     images, annotations = _records(file, document, "images"), _records(file, document, "annotations")
     if not images:
         raise file.empty()
-    if "annotations" not in document:
+    if "annotations" not in document and not file.options.labels_from:
         raise file.refusal("lists images, but no annotations", "Send the file that has their boxes.", "label_missing")
     classes = _classes(file, _records(file, document, "categories"), annotations)
     paths = [_file_name(file, image, number) for number, image in enumerate(images, 1)]
