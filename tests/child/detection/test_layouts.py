@@ -17,6 +17,7 @@ YOLOV5 = np.insert(np.pad(YOLOV8, [(0, 0), (0, 0), (0, 2 * ANCHORS)]), 4, 1, axi
 THREE = {"boxes": END_TO_END[..., :4], "labels": END_TO_END[..., 5].astype(int), "scores": END_TO_END[..., 4]}
 QUERIES = {"logits": np.where(YOLOV8[:, 4:] > 0, 9, -9).astype("f4"), "pred_boxes": YOLOV8[:, :4] / 64}
 QUERIES = {name: values.transpose(0, 2, 1) for name, values in QUERIES.items()}
+ONE_ANCHOR = np.concatenate([YOLOV5[:, : ANCHORS - 1], np.float32([[[60, 60, 8, 8, 0, 0, 0]]] * 3)], axis=1)
 FREE = ("N", 3, "H", "W")
 
 
@@ -25,6 +26,7 @@ def zeros(*shape):
 
 
 DECODED = {
+    "one decoded anchor a cell": (looking_up({"y": ONE_ANCHOR}), {"detector": "yolov5"}),
     "a fixed batch of two": (looking_up({"y": YOLOV8}, (2, 3, 64, 64), names=NAMES), {}),
     "a batch that is asked for": (looking_up({"y": YOLOV8}, names=NAMES), {"batch_size": 2}),
     "half precision": (looking_up({"y": YOLOV8.astype("f2")}, dtype="f2", names=NAMES), {}),
@@ -62,8 +64,13 @@ REFUSED = {
     "an angle": (looking_up({"y": zeros(7, ANCHORS)}, names=NAMES), {}, "model_unsupported", "rotated"),
     "keypoints": (looking_up({"y": zeros(57, ANCHORS)}, names=NAMES), {}, "model_unsupported", "poses"),
     "a stated task": (looking_up({"y": YOLOV8}, task="obb"), {}, "model_unsupported", "rotated"),
-    "rows of four and two": (looking_up({"y": zeros(300, 7)}, names=[*"abc"]), {}, "model_unsupported", "RT-DETR"),
-    "rows of four and two classes": (
+    "a box and three scores in a row": (
+        looking_up({"y": zeros(300, 7)}, names=[*"abc"]),
+        {},
+        "model_unsupported",
+        "RT-DETR",
+    ),
+    "a box and two scores in a row": (
         looking_up({"y": YOLOV8.transpose(0, 2, 1)[:, :9] / np.float32([64] * 4 + [1, 1])}, names=NAMES),
         {},
         "model_unsupported",

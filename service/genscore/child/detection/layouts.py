@@ -148,8 +148,8 @@ def _yolo_head(model: Model, options: Options, name: str, result: NDArray[Any], 
     named = len(model.class_names or ())
     layout = options.detector or _yolo_layout(model, rows, columns, cells, output)
     # The centres of decoded boxes lie all over the picture, whatever it shows.
-    if layout == "yolov5" and rows in cells and not result[..., 0].max() > size[1] / 2:
-        raise undecoded(f"{output}, with one anchor a cell, as YOLOX has")
+    if layout == "yolov5" and rows in cells and not (options.detector and result[..., 0].max() > size[1] / 2):
+        raise _one_anchor_a_cell(output)
     if layout == "end_to_end":
         if columns != _END_TO_END_VALUES:
             raise _not_six_values(output, columns, options)
@@ -225,7 +225,16 @@ def undecoded(evidence: str) -> GenscoreError:
     return GenscoreError(
         "model_unsupported",
         f"The model gives raw grids that are not decoded to boxes: {evidence}.",
-        "Export it with the decoding in the graph: for YOLOX that is --decode_in_inference, and for YOLOv7 --grid.",
+        "Export it with the decoding in the graph, as YOLOv7's --grid does.",
+    )
+
+
+def _one_anchor_a_cell(output: str) -> GenscoreError:
+    return GenscoreError(
+        "model_unsupported",
+        f"The model looks like YOLOX, whose grid is not decoded to boxes: {output}, with one anchor a cell.",
+        f"Export it with --decode_in_inference, and set {blamed('detector')}=yolov5, divide_by=1 and channels=bgr. "
+        "For YOLOv6, which is decoded already, set only the first.",
     )
 
 

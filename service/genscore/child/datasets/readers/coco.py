@@ -27,6 +27,8 @@ _NEXT_RECORD = re.compile(rb"\}[ \t\r]*+\n\s*+\{")
 """It is in JSON Lines, and in no single JSON document."""
 _OTHER_ANNOTATIONS = re.compile("captions_|person_keypoints_|image_info_|panoptic_|stuff_")
 _LONG_START_BYTES = 2**14
+_MOST_FIELDS = 100
+"""Each image could have keys of its own, and every key takes a cell in every row."""
 _BBOX = "A bbox is [left, top, width, height] in pixels."
 _MANY_OVERHANGING = 0.1
 _FAR_OVER_THE_EDGE = 1.2
@@ -129,10 +131,8 @@ def _file_name(file: DatasetFile, image: Record, number: int) -> str:
 def _fields(images: Sequence[Record]) -> dict[str, list[Any]]:
     """Every plain value of an image is a column, for slices, groups and weights. So is one in an object of it."""
     flat = [dict(_plain_values(image)) for image in images]
-    names = dict.fromkeys(name for record in flat for name in record)
-    most = max(map(len, flat))
-    common = {name for name, _ in Counter(name for record in flat for name in record).most_common(4 * most)}
-    return {name: [record.get(name) for record in flat] for name in names if name in common}
+    commonest = Counter(name for record in flat for name in record).most_common(_MOST_FIELDS)
+    return {name: [record.get(name) for record in flat] for name, _ in commonest}
 
 
 def _plain_values(image: Record) -> list[tuple[str, Any]]:

@@ -1,6 +1,5 @@
 """Which pictures of a YOLO folder are in the split to read: by data.yaml, by lists such as val.txt, or by folder."""
 
-import posixpath
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -29,7 +28,7 @@ def pictures_of_the_split(
     read: Callable[[Entry], str],
 ) -> list[Entry]:
     """`labelled` names the pictures that have a label file. A split without any is never taken unasked."""
-    finder = _Finder(Folder(file.name, pictures), pictures, lists, read)
+    finder = _Finder(file, pictures, lists, read)
     declared = {key: settings[key] for key in _SPLIT_KEYS if settings.get(key)}
     declared = declared or {each.parts[-1]: each.name for each in lists if LIST_OF_PICTURES.fullmatch(each.parts[-1])}
     splits = {name: split for name, paths in declared.items() if (split := finder.split(paths)).pictures}
@@ -41,7 +40,7 @@ def pictures_of_the_split(
     own = objects.of_the_split(file, splits if file.split else _with_labels(splits, labelled))
     own = [name for name in own if name in declared] or own
     if missing := [path for name in own for path in splits[name].missing]:
-        predicate = f"lists pictures for {listed(own)} that it does not hold: {private(listed(missing, 3))}"
+        predicate = f"lists pictures for {private(listed(own))} that it does not hold: {private(listed(missing, 3))}"
         raise file.refusal(predicate, "Add them, or take them off the list.")
     if len(own) < len(splits):
         file.notes.add(f"The pictures of {listed(own)} were read.")
@@ -57,35 +56,41 @@ def _with_labels(splits: Mapping[str, _Split], labelled: Collection[str]) -> lis
     return [name for name in splits if objects.split_of(name) in kept]
 
 
-class _Finder(NamedTuple):
-    folder: Folder
-    pictures: Sequence[Entry]
-    lists: Sequence[Entry]
-    read: Callable[[Entry], str]
+class _Finder:
+    """Follows the paths that declare a split."""
+
+    def __init__(
+        self, file: DatasetFile, pictures: Sequence[Entry], lists: Sequence[Entry], read: Callable[[Entry], str]
+    ) -> None:
+        self._pictures, self._read = Folder(file.name, pictures), read
+        self._lists = {each.parts[-1]: each for each in lists}
+        self._by_folder: dict[str, list[Entry]] = {}
+        for picture in pictures:
+            self._by_folder.setdefault(f"/{_folder(picture)}/", []).append(picture)
 
     def split(self, paths: Any) -> _Split:
-        """From a folder or a list file, or several."""
+        """From the path of a folder or of a list, or from several."""
         split = _Split([], [])
-        for path in map(str, paths if isinstance(paths, list) else [paths]):
-            if not path.lower().endswith(".txt"):
-                split.pictures.extend(self._below(path))
+        paths = paths if isinstance(paths, list) else [paths]
+        for path in dict.fromkeys(path for path in paths if isinstance(path, str)):
+            parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")]
+            listing = self._lists.get(parts[-1]) if parts else None
+            if listing is None:
+                split.pictures.extend(self._below(parts))
                 continue
-            name = posixpath.basename(path.replace("\\", "/"))
-            lines = (line for each in self.lists if each.parts[-1] == name for line in self.read(each).splitlines())
-            for line in filter(str.strip, lines):
-                found = self.folder.fitting(line)
+            for line in filter(str.strip, self._read(listing).splitlines()):
+                found = self._pictures.fitting(line)
                 if len(found) == 1:
                     split.pictures.extend(found)
                 else:
                     split.missing.append(line)
         return split
 
-    def _below(self, path: str) -> list[Entry]:
+    def _below(self, parts: Sequence[str]) -> list[Entry]:
         """The path is often of the machine that wrote it, so its longest ending counts that still names its split."""
-        parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")]
         for start in range(len(parts)):
             ending = "/".join(parts[start:])
-            found = [each for each in self.pictures if f"/{ending}/" in f"/{_folder(each)}/"]
+            found = [each for folder, own in self._by_folder.items() if f"/{ending}/" in folder for each in own]
             if found and objects.split_of(ending) == objects.split_of("/".join(parts[-2:])):
                 return found
         return []
