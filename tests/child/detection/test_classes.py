@@ -51,8 +51,9 @@ def test_objects_of_a_class_that_the_model_lacks_are_missed():
     assert (report.metrics["map"].value, "unknown_labels" in codes(report)) == (pytest.approx(0.5), True)
 
 
-def test_a_single_class_needs_no_name():
-    assert score(nameless([0], count=1), holdout([1], [1])).holdout.correct == 1
+@pytest.mark.parametrize("count", [1, None])
+def test_a_single_class_needs_no_name(count):
+    assert score(nameless([0], count), holdout([1], [1])).holdout.correct == 1
 
 
 @pytest.mark.parametrize(

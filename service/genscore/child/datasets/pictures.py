@@ -79,20 +79,21 @@ class Pictures:
 
     def _refuse_missing(self, column: Column) -> None:
         """A detector is slow, so a missing picture should not wait for its turn."""
-        for chunk in self._contents.chunks(Wanted(objects.LABEL, [], [column.name])):
-            for name, cell in named_cells(block, column) if (block := chunk.decode()) else ():
+        chunks = self._contents.chunks(Wanted(objects.LABEL, [], [column.name]))
+        for block in filter(None, (chunk.decode() for chunk in chunks)):
+            for name, cell in named_cells(block, column):
                 self._media.located(cell, name)
 
     def _as_annotated(self, name: str, image: Image.Image, annotated: objects.Objects) -> int:
         """The orientation to apply. Labelling tools show a photo upright, unless the size that they wrote says not."""
         orientation, drawn_on = _stated_orientation(image), annotated.drawn_on
         upright_size = image.size[::-1] if orientation in _ON_ITS_SIDE else image.size
-        if drawn_on in (None, upright_size):
+        if drawn_on is None or drawn_on == upright_size:
             return orientation
         if drawn_on != image.size:
-            sizes = [private(f"{size[0]} x {size[1]}") for size in (upright_size, drawn_on or ())]
+            stated, own = (private(f"{width} x {height}") for width, height in (drawn_on, upright_size))
             raise self._file.refusal(
-                f"has boxes for a picture of {sizes[1]} pixels, but {name} has {sizes[0]}",
+                f"has boxes for a picture of {stated} pixels, but {name} has {own}",
                 "Send the pictures as they were annotated, or scale the boxes, widths and heights with them.",
             )
         return _UPRIGHT

@@ -75,9 +75,8 @@ class ClassMatch:
             found = {number: position for position, number in enumerate(self.ids)}
         other = len(self.ids) if self.counts_every_box else UNLISTED
         distinct = np.unique(numbers)
-        return np.array([found.get(each, other) for each in distinct.tolist()], np.int32)[
-            distinct.searchsorted(numbers)
-        ]
+        positions = np.array([found.get(each, other) for each in distinct.tolist()], np.int32)
+        return positions[distinct.searchsorted(numbers)]
 
     def unknown(self) -> list[int]:
         """The positions of the classes that the model cannot give."""
@@ -115,7 +114,7 @@ class ClassMatch:
             return
         coco_classes, highest = len(_COCO_IDS), max(numbers)
         counts_from_0 = 0 in numbers and highest < coco_classes
-        has_all = self.own_count == coco_classes or max(self.ids, default=0) >= coco_classes
+        has_all = self.own_count == coco_classes or max(self.ids) >= coco_classes
         if counts_from_0 and has_all and _COCO_IDS.issuperset(self.ids):
             raise self._mismatch(
                 "The model has no names for its classes, and counts them from 0 to at most 79, as COCO's 80 classes "

@@ -82,9 +82,10 @@ class Detection(Task[Detected]):
         if not options.labels_from:
             ClassMatch(label.class_ids, label.class_names, names, count).check()
         nms_iou = NMS_IOU if options.nms_iou is None else options.nms_iou
+        nms = f" after NMS at IoU {nms_iou:g}" if head.needs_nms else ""
         return TaskPlan(
             name="detection",
-            prediction=f"the boxes of the layout {head.layout}{f' after NMS at IoU {nms_iou:g}' * head.needs_nms}",
+            prediction=f"the boxes of the layout {head.layout}{nms}",
             output=head.outputs[0],
             threshold=threshold,
             gives_probabilities=True,
@@ -117,6 +118,8 @@ class Detection(Task[Detected]):
         if not len(boxes.records):
             self.findings.append(no_boxes())
         confident = self._confident(boxes)
+        if classes.own_count is None and len(classes.ids) == 1 and not boxes.records["class"].any():
+            classes = replace(classes, own_count=1)  # it gives no class but the first, at any score
         if classes.own_count is None:
             classes.check_numbers(np.unique(confident.records["class"]).tolist())
         boxes.records["class"] = classes.positions(boxes.records["class"])
