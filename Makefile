@@ -22,7 +22,7 @@ test-services: .venv/.for-developing
 	$(PYTEST) $(SERVICE_TESTS) $(ARGS)
 
 test-slow: .venv/.for-developing
-	$(UV) pip install --quiet --python .venv torch transformers
+	$(UV) pip install --quiet --python .venv torch transformers sentence-transformers
 	$(BIN)/pytest -m slow $(ARGS)
 
 # The two builds of onnxruntime overwrite each other, so the GPU's gets an environment of its own.
@@ -49,7 +49,7 @@ wheel: $(UV)
 bench: .venv/.for-developing .tools/mlflow/.installed .tools/1.0.0/.venv
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 ifndef ARGS
-	for each in text masks reading 'slices speed' workers; do $(BIN)/python -m benchmarks.$$each || exit; done
+	for each in text embedding ranking masks reading 'slices speed' workers; do $(BIN)/python -m benchmarks.$$each || exit; done
 endif
 
 $(UV):

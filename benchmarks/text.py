@@ -52,20 +52,23 @@ def sentences(folder, rows):
     return [" ".join(random.choice(words, length)) for length in lengths]
 
 
-def usual_loop(folder, texts):
-    """Batches in the file's order, each padded to its longest row, on all cores."""
+def usual_batches(folder, texts):
+    """The output and the mask of batches in the file's order, each padded to its longest row, on all cores."""
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.enable_truncation(MAX_LENGTH)
     tokenizer.enable_padding()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = usable_cores()
     session = onnxruntime.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
-    fields, predictions = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}, []
+    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
     for start in range(0, len(texts), BATCH):
         encodings = tokenizer.encode_batch(texts[start : start + BATCH])
         inputs = {name: np.array([getattr(each, field) for each in encodings]) for name, field in fields.items()}
-        predictions += session.run(None, inputs)[0].argmax(axis=1).tolist()
-    return predictions
+        yield session.run(None, inputs)[0], inputs["attention_mask"]
+
+
+def usual_loop(folder, texts):
+    return np.concatenate([logits.argmax(axis=1) for logits, _ in usual_batches(folder, texts)])
 
 
 def timed(work):

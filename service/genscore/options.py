@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from genscore.errors import GenscoreError, blamed, invalid_value, prefixed, quoted, reason_of, suggestion
 from genscore.findings import WARNINGS
-from genscore.gate.conditions import check_conditions, needs_true_labels, task_asked_for
+from genscore.gate.conditions import check_conditions, task_asked_for
 from genscore_schemas.options import BASELINE_OPTIONS, GATE_LIMITS, LIST_OPTIONS, OPTIONS, Options, asked_task, in_scope
 
 _SWITCHES = frozenset(name for name, field in Options.model_fields.items() if field.annotation is bool)
@@ -33,9 +33,6 @@ def parse_options(values: Mapping[str, object], files: Collection[str] = ()) -> 
     has_baseline = "baseline" in files or bool(options.baseline_column)
     check_conditions(options, asked_task(vars(options)), has_baseline)
     _refuse_missing_files(options, files)
-    for role in ("train", "validation") if options.labels_from else ():
-        if role in files:
-            raise needs_true_labels(f"The {blamed(role)} file")
     for code in options.accept:
         if code not in _WARNING_CODES:
             hint = suggestion(code, _WARNING_CODES) or f"The codes are {', '.join(_WARNING_CODES)}."

@@ -123,6 +123,9 @@ def _options(version: Version, tags: Mapping[str, str]) -> Options:
         raise _broken(f"{OPTIONS} has nothing to check", f"Give require, or one of {', '.join(GATE_LIMITS)}.")
     if check := min(options.given(needing("train")), default=None):
         raise _broken(f"{check} needs the train file, which a policy cannot name", "Check it in CI, with /v1/gate.")
+    if options.labels_from and not has_stand_in and tags.get(BASELINE) == tags.get(PROMOTE_TO):
+        fault = "labels_from needs a baseline that no pass replaces, or copies of copies would drift"
+        raise _broken(fault, f"Give the original an alias of its own, and set {BASELINE} to that.")
     compared = list(comparisons(options))
     if compared and BASELINE not in tags and not has_stand_in:
         raise _broken(f"{compared[0]} needs a baseline", f"Set {BASELINE} to the alias to compare with.")

@@ -20,7 +20,8 @@ _WORDS_OF_A_SENTENCE = 3
 def options_for_baseline(baseline: Model, model: Scorer) -> Options:
     options, task = model.plan.options, model.plan.task
     changes: dict[str, object] = {"top_k": None, "choose_threshold": None}
-    if task.class_origin != "single_score" or options.cuts_scores:
+    # Without labels, the baseline says what the answers are, whatever the model's files claim.
+    if not options.labels_from and (task.class_origin != "single_score" or options.cuts_scores):
         changes["task"] = task.name
     if options.baseline_options is not None:
         return own_options_of_baseline(options).model_copy(update=changes)

@@ -13,7 +13,7 @@ from genscore.child.tallies import digests
 from genscore.child.tallies.groups import group_tables
 from genscore.child.tallies.slices import count_slices, effective_size, read_groups
 from genscore.child.tasks import open_task
-from genscore.child.tasks.task import Task
+from genscore.child.tasks.task import Task, answers_differ_in_kind
 from genscore.contract.measurement import BaselineCount, HoldoutCounts, Scoring, Sums
 from genscore.contract.plan import Plans, Stage
 from genscore.errors import GenscoreError, blamed
@@ -31,6 +31,9 @@ MOST_CLASSES_IN_SLICES = 5000
 def as_counted(plans: Plans, scored: Mapping[Stage, ScoredRows]) -> dict[Stage, ScoredRows]:
     """Each stage's rows with their labels, which may be the baseline's answers, and as the units of their task."""
     tasks = {stage: open_task(plan.task, plan.options) for stage, plan in plans.stages.items()}
+    if "baseline" in tasks and type(tasks["holdout"]) is not type(tasks["baseline"]):
+        own, others = (f"an answer of the task {tasks[stage].plan.name}" for stage in ("holdout", "baseline"))
+        raise answers_differ_in_kind(own, others)
     counted = {}
     for stage, task in tasks.items():
         rows = scored[stage]

@@ -34,6 +34,7 @@ from genscore.contract.caches import NO_CACHES, CacheFolders
 from genscore.contract.plan import CountedModel, Plan, Plans, Shard, Stage, TaskPlan
 from genscore.errors import GenscoreError, blamed, prefixed, quoted
 from genscore.files import EvaluationFiles, LocalFile, model_digest
+from genscore.gate.conditions import needs_true_labels
 from genscore_schemas.options import OPTIONS, Options
 from genscore_schemas.report import ModelInfo
 
@@ -63,6 +64,8 @@ class Planner:
         task = None if holdout.plan.task.class_origin == "single_score" else holdout.plan.task.name
         for role in ("train", "validation"):
             if getattr(self.files, role):
+                if options.labels_from:
+                    raise needs_true_labels(f"The {blamed(role)} file")
                 with blamed_on(role):
                     like_holdout = options.model_copy(update={"top_k": None, "task": task})
                     scorers[role] = self._scorer(model, role, like_holdout, like=holdout)

@@ -5,6 +5,9 @@ from genscore.child.tasks.classes import loose_key
 from genscore.contract.feeds import Feeding
 from genscore.contract.plan import Plan
 from genscore.errors import GenscoreError, blamed, listed
+from genscore.gate.conditions import is_limited
+from genscore.metrics.agreement import COSINE
+from genscore.metrics.similarity import SPEARMAN
 from genscore_schemas.options import Options
 
 
@@ -28,7 +31,14 @@ def refuse_forbidden_columns(own: Dataset, ruled: Dataset, feeding: Feeding) -> 
 
 
 def refuse_chosen_answers(plan: Plan, holdout: Dataset, policy: Options) -> None:
-    """A model's options and its preprocessor_config.json can take pixels out of the masks."""
+    """A model's options and files can take pixels out of the masks, or have classes judged as degrees of likeness."""
+    is_asked_for = policy.task or policy.labels_from or is_limited(SPEARMAN, policy) or is_limited(COSINE, policy)
+    if plan.task.name == "similarity" and not is_asked_for:
+        raise GenscoreError(
+            "invalid_request",
+            "The model is an embedder, and the policy does not ask for one.",
+            f"Send a model that predicts the labels, or have an admin set {blamed('task')}=similarity in the policy.",
+        )
     is_cropped = any(feed.pixels and feed.pixels.crop for feed in plan.feeding.feeds)
     if holdout.label.is_media and is_cropped and not policy.crop:
         raise GenscoreError(

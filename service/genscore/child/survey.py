@@ -10,6 +10,7 @@ from genscore.child.tasks.classes import is_number, loose_key
 from genscore.contract.requests import Survey, SurveyRequest
 from genscore.errors import GenscoreError, blamed, listed, quoted
 from genscore.gate.conditions import conditions_of
+from genscore.metrics.entities import OF_ENTITIES, OUTSIDE
 from genscore.sandbox import usable_cores
 from genscore_schemas.options import Options, asked_task
 
@@ -41,7 +42,7 @@ def survey(request: SurveyRequest, progress: object) -> Survey:
 
 def _labelled(dataset: Dataset, options: Options, workers: Workers) -> Iterator[Batch]:
     """The labels, with the ids, weights, groups and slices."""
-    is_numeric = asked_task(vars(options)) == "regression"
+    is_numeric = asked_task(vars(options)) in ("regression", "ranking", "similarity")
     selection = Selection(tensors=(), numeric_label=is_numeric, several_labels=bool(dataset.label_shape))
     return filter(None, workers.in_order(call, batch_chunks(dataset, selection), ahead=1))
 
@@ -50,8 +51,9 @@ def _named_classes(dataset: Dataset, options: Options) -> list[str]:
     """Those that must be among the labels. In an array of labels, a number may be a position."""
     if not dataset.labels:
         return []
-    conditions = (each for each in conditions_of(options) if each.class_label and not each.metric.parameter)
-    named = [options.positive_class, *(options.mean_over or []), *(each.class_label for each in conditions)]
+    # Only the labels' own tags say where an entity starts.
+    limited = [OUTSIDE if each.measure in OF_ENTITIES else each.class_label for each in conditions_of(options)]
+    named = [options.positive_class, *(options.mean_over or []), *limited]
     names = [name for name in named if name is not None and not (dataset.label_shape and is_number(name))]
     tags = [column.name for column in dataset.labels] if options.labels else []
     return _not_among([*tags, *dataset.label.class_names, *(options.classes or [])], names)

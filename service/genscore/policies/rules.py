@@ -50,9 +50,7 @@ class Rules(PolicySettings):
     def parse(cls, values: Mapping[str, object], files: Mapping[str, File], has_champion: bool) -> Self:
         """`values` are an evaluation's options and the policy's settings."""
         settings = _settings(values)
-        roles = [*files, *(["baseline"] if has_champion else [])]
-        if "labels_from" not in values:
-            roles.append("train")  # each pipeline may bring its own
+        roles = [*files, "train", *(["baseline"] if has_champion else [])]  # each pipeline may bring its own train
         options = parse_options({name: values[name] for name in values if name not in dict(settings)}, roles)
         require_a_check(options)
         if options.baseline_column and settings.promote == "on_pass":
@@ -87,7 +85,7 @@ class Rules(PolicySettings):
         policy = self.parsed
         if policy.labels_from and not champion and not policy.baseline_column:
             detail = "The policy takes its champion's answers as the labels, and has no champion."
-            raise GenscoreError("conflict", detail, "An admin must store it again, with the original as its baseline.")
+            raise GenscoreError("conflict", detail, "An admin must make the original model its baseline.")
         values = {**self.options, **sent}
         if champion:
             values["baseline_options"] = champion.under(self.options, self.holdout)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from genscore.contract.measurement import Measurement, Scoring
-from genscore.errors import listed, quoted
+from genscore.errors import listed
 from genscore.findings import FindingKind
 from genscore.report.baseline_findings import same_file, scores_differ
 from genscore.report.findings import RaisedFinding, found
@@ -25,12 +25,13 @@ def _one_answer(report: Report) -> Iterator[RaisedFinding]:
     """Two models that are both fed wrongly often give one answer to everything, and so agree."""
     classes = report.classification.classes if report.classification else report.answers or []
     given = [each.label for each in classes if each.rows]
-    if not classes or len(given) > (report.task != "multilabel"):
+    is_always_given = all(each.rows in (0, report.holdout.rows) for each in classes)
+    if not classes or not (is_always_given if report.task == "multilabel" else len(given) <= 1):
         return
-    answer = f"only {quoted(given[0])}" if given else "no tag at all"
+    answer = f"just {listed(given)}" if given else "nothing"
     yield found(
         FindingKind.single_class,
-        f"The baseline answers {answer} on these rows, so a model that always did would agree with it. "
+        f"The baseline answers {answer} on every row, so a model that always did would agree with it. "
         "Check under interpretation that it is fed as in production, and add rows that get other answers.",
         cause="the baseline gives every row the same answer",
     )

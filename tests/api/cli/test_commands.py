@@ -225,6 +225,11 @@ def test_help_cuts_off_no_commands_summary(genscore):
     assert "..." not in genscore("--help").out.partition("Commands:")[2]
 
 
+def test_the_options_of_one_task_stand_apart_in_the_help(genscore):
+    before, _, after = genscore("evaluate", "--help").out.partition("Rankers and embedders:")
+    assert [(flag in before, flag in after) for flag in ("--query", "--pooling")] == [(False, True)] * 2
+
+
 def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "genscore_api", "evaluate", "--help"]
     imported = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())

@@ -147,6 +147,20 @@ def test_a_hugging_face_folder_is_the_model_and_a_hub_repository_the_baseline(se
     assert evaluation["report"]["baseline"]["digest"] == evaluation["report"]["model"]["digest"]
 
 
+def test_an_embedders_folder_brings_its_pooling_file(service, visit, tmp_path):
+    folder = shutil.copytree(HUB.parent / "ranking" / "embedder_similarity", tmp_path / "embedder")
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling" / "config.json").write_text('{"pooling_mode": "mean"}')
+    page = visit(service).page
+    drop_from_disk(page, "Model", folder)
+    listed_files(page).to_have_text(["model.onnx", "1_Pooling/config.json", *COMPANIONS])
+    field(page, "Holdout").set_input_files(folder / "holdout.csv")
+    evaluate(page, text="first, second")
+    assert (
+        correct(evaluation_on(page, service)) == json.loads((folder / "case.json").read_text())["expected"]["correct"]
+    )
+
+
 def test_a_folder_without_one_plain_model_is_not_guessed_at(service, visit, tmp_path):
     for name in ("encoder.onnx", "decoder.onnx"):
         named(tmp_path, name, b"graph")

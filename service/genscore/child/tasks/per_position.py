@@ -29,7 +29,7 @@ from genscore.child.tasks.answers import (
     read_cells,
 )
 from genscore.child.tasks.class_axis import find_class_axis
-from genscore.child.tasks.class_names import as_labels, class_number, name_classes
+from genscore.child.tasks.class_names import are_the_same_classes, as_labels, class_number, name_classes
 from genscore.child.tasks.classes import Classes, loose_key, positions
 from genscore.child.tasks.classifier_outputs import default_threshold, threshold_doubts
 from genscore.child.tasks.enlarging import enlarged_strips
@@ -306,9 +306,9 @@ def _has_an_axis_of_classes(sample: Sample, options: Options) -> bool:
 
 
 def _entity_tags(classes: list[str], sample: Sample) -> list[str] | None:
-    """A model without names takes the dataset's, whose labels are then positions in both."""
+    """Where the model's names are not the dataset's, the labels are positions in both, and the dataset's hold."""
     stored = list(sample.dataset.label.class_names)
-    names = stored if classes == positions(len(stored)) else classes
+    names = stored if len(stored) == len(classes) and not are_the_same_classes(stored, classes) else classes
     return names if are_entity_tags(names) else None
 
 
