@@ -22,7 +22,7 @@ test-services: .venv/.for-developing
 	$(PYTEST) $(SERVICE_TESTS) $(ARGS)
 
 test-slow: .venv/.for-developing
-	$(UV) pip install --quiet --python .venv torch transformers sentence-transformers
+	$(UV) pip install --quiet --python .venv torch transformers sentence-transformers timm
 	$(BIN)/pytest -m slow $(ARGS)
 
 # The two builds of onnxruntime overwrite each other, so the GPU's gets an environment of its own.

@@ -88,6 +88,8 @@ class AnswerScore(Schema):
     recall: float | None
     f1: float | None
     iou: float | None
+    ap: float | None = None
+    """For a detector, whose answers are objects and boxes: the average precision at the IoUs from 0.5 to 0.95."""
 
 
 class TargetScore(Schema):

@@ -24,7 +24,7 @@ ROWS = {
     "Items in a form": f"{forms.MOST_ITEMS:,}",
     "Columns": f"{limits.MAX_COLUMNS:,}",
     "A row of text": f"{limits.MAX_ROW_BYTES // MB} MB",
-    "A JSON array": f"{limits.MAX_JSON_ARRAY_BYTES // MB} MB",
+    "A JSON array, or COCO JSON": f"{limits.MAX_JSON_ARRAY_BYTES // MB} MB",
     "A workbook": f"{limits.MAX_WORKBOOK_BYTES // MB} MB unpacked, {limits.MAX_SHEETS:,} sheets",
     "Its visible sheets": f"{limits.MAX_SHEET_CELLS:,} cells",
     "A gzip": f"{limits.UNPACKED_ALLOWANCE // GB} GB or {limits.MAX_UNPACKED_RATIO} times its size, whichever is more",

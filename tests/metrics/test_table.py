@@ -19,6 +19,7 @@ from genscore.metrics.similarity import Similar
 from genscore.metrics.sums import sum_part
 from genscore.tasks import METRICS, TASKS
 from tests.metrics.making import binary, entity_tagger, tagger
+from tests.support.detectors import detected
 
 ROWS = 400
 MODULES = [
@@ -48,6 +49,12 @@ def answers(random, noise):
     return labels, (random.normal(2 * labels - 1, noise) > 0) * 1
 
 
+def detector(random, noise):
+    objects = [[(row % 2, 10, 10, 20, 20), (1, 40, 40, 20, 20)] for row in range(ROWS)]
+    boxes = [[(each[0], random.uniform(0.4, 1), *random.normal(each[1:], noise)) for each in own] for own in objects]
+    return replace(detected(objects, boxes, 2), positive=1)
+
+
 def ranker(random, noise):
     relevance = np.arange(20 * ROWS) % 20 // 17
     rows = Ranked.of(np.arange(ROWS).repeat(20), relevance, random.normal(3 * relevance, 2 * noise))
@@ -62,6 +69,7 @@ def embedder(random, noise):
 MAKERS = {
     "ranking": ranker,
     "similarity": embedder,
+    "detection": detector,
     "classification": classifier,
     "regression": predictor,
     "multilabel": lambda random, noise: replace(tagger(*answers(random, noise)), positive=1),
@@ -91,7 +99,7 @@ def test_its_range_holds_any_model(task, metric):
 def test_it_needs_scores_if_it_reads_them(task, metric):
     rows = rows_of(task, 1)
     if getattr(rows, "scores", None) is None:
-        assert not metric.reads_scores
+        assert metric.reads_scores == (metric.name in ("map", "map50", "map75", "ap"))
         return
     blunt = 0.4 + 0.2 * rows.predictions
     blunted = replace(rows, scores=replace(rows.scores, positive=blunt), score_change=abs(blunt - rows.labels))

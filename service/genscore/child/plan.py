@@ -149,7 +149,7 @@ class Planner:
         trial = choose_batching(model, feeding, choice.tensors, first.tensors, options.batch_size)
         class_folders = (like.dataset.class_folders if like else None) or dataset.class_folders
         is_per_token = choice.output.name in trial.runner.batching.per_token_outputs
-        sample = Sample(model, dataset, first, choice, trial.results, class_folders, is_per_token)
+        sample = Sample(model, dataset, first, choice, trial.results, class_folders, feeding, is_per_token)
         task_plan = task.decide(sample, options)
         if task_plan is None:
             return None

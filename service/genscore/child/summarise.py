@@ -175,7 +175,8 @@ class Summariser:
         return find_runs(errors, task.strata(rows), task.sort_keys(rows), self._features)
 
     def _features(self) -> Iterator[Sequence[NDArray[Any]]]:
-        if isinstance(self._scored["holdout"], Queries):  # a query has no one value of a feature
+        # Neither a query nor a detector's picture has one value of a feature.
+        if isinstance(self._scored["holdout"], Queries) or self._plan.feeding.head:
             return iter(())
         source = self._holdout or self._planner.source("holdout", self._plan)
         return (batch.tensors for batch in source.batches())

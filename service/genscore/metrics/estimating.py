@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from genscore.contract.measurement import BaselineSums, GroupTable, Influences, MetricSums, PartSums
+from genscore.contract.measurement import ApSums, BaselineSums, GroupTable, Influences, MetricSums, PartSums
 from genscore.metrics.classes import ACCURACY
 from genscore.metrics.metric import Metric
 from genscore.statistics.absolute import Absolute, AbsoluteChange
 from genscore.statistics.approximate import DeltaMethod, Support
+from genscore.statistics.average_precision import MapBound
 from genscore.statistics.betting import GRID, SignedMean
 from genscore.statistics.estimates import Estimate
 from genscore.statistics.grouped import Grouped
@@ -43,6 +44,8 @@ def estimate(metric: Metric[Any], sums: MetricSums, part: PartSums, factor: floa
         # The model's accuracy exceeds the baseline's by as much as the baseline's error exceeds the model's.
         return Increase(only_baseline_wrong / part.rows, only_model_wrong / part.rows, part.rows)
     change = _delta_method(metric, value, baseline.influences, factor)
+    if sums.ap and baseline.ap:
+        return _map_bound(change, sums.ap, sums.ap.fair - factor * baseline.ap.fair)
     return by_group(change, baseline.groups, lowest=-1) if factor == 1 else change
 
 
@@ -51,8 +54,16 @@ def _own(metric: Metric[Any], sums: MetricSums, rows: int) -> Estimate:
     if metric.from_count and sums.trials is not None:
         return metric.from_count(sums, rows)
     own = _delta_method(metric, sums.value, sums.influences, factor=0)
+    if sums.ap:
+        return _map_bound(own, sums.ap, sums.ap.fair)
     lowest = -own.highest if metric.is_absolute else own.lowest
     return by_group(replace(own, lowest=lowest, unseen=sums.unseen, unseen_either_way=metric.either_side), sums.groups)
+
+
+def _map_bound(spread: DeltaMethod, ap: ApSums, fair: float) -> MapBound:
+    """It asks for enough images in the mean over the classes, and not in each."""
+    spread = replace(spread, support=replace(spread.support, class_rows=np.inf))
+    return MapBound(spread, spread.rows, spread.value - fair, ap.step, ap.images_per_class)
 
 
 def _absolute_change(metric: Metric[Any], own: float, baseline: BaselineSums, factor: float) -> Estimate:

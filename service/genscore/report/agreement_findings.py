@@ -25,8 +25,11 @@ def _one_answer(report: Report) -> Iterator[RaisedFinding]:
     """Two models that are both fed wrongly often give one answer to everything, and so agree."""
     classes = report.classification.classes if report.classification else report.answers or []
     given = [each.label for each in classes if each.rows]
-    is_always_given = all(each.rows in (0, report.holdout.rows) for each in classes)
-    if not classes or not (is_always_given if report.task == "multilabel" else len(given) <= 1):
+    is_the_same = {
+        "multilabel": all(each.rows in (0, report.holdout.rows) for each in classes),
+        "detection": not given,  # boxes of one class still differ in their places
+    }
+    if not classes or not is_the_same.get(report.task, len(given) <= 1):
         return
     answer = f"just {listed(given)}" if given else "nothing"
     yield found(

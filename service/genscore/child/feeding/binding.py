@@ -6,6 +6,7 @@ from typing import Any
 
 from genscore.child.datasets import Column, Dataset, loose
 from genscore.child.datasets.images import DEEP_MODES
+from genscore.child.detection.binding import bind_detector, is_detection
 from genscore.child.feeding import token_inputs
 from genscore.child.feeding.absent_keys import assign_keys
 from genscore.child.feeding.columns import Columns, assign_columns, match_names, mismatch, row_shape
@@ -27,6 +28,8 @@ from genscore_schemas.options import Options
 
 def bind(model: Model, dataset: Dataset, options: Options, like: Feeding | None = None) -> Feeding:
     """A dataset that has all the columns of `like`, the holdout's, is read in their order."""
+    if is_detection(model, dataset, options):
+        return bind_detector(model, dataset, options)
     order = like.columns if like else []
     roles = token_inputs.token_roles(model)
     if _takes_only_a_dictionary(model) and options.header and not options.features:

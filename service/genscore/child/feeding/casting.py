@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from genscore.child.datasets import Column, Converter, cells
 from genscore.child.datasets.blocks import Cells
 from genscore.child.datasets.cells import CellError, first
-from genscore.child.feeding.pixels import image_stack
+from genscore.child.feeding.pixels import image_stack, placed_images
 from genscore.contract.feeds import Pixels
 from genscore.errors import blamed
 
@@ -41,6 +41,8 @@ def to_array(converter: Converter, tensor: Tensor) -> NDArray[Any]:
     column, *others = tensor.columns
     if tensor.ragged:
         return _ragged(converter, column, tensor.dtype)
+    if tensor.pixels and tensor.pixels.is_for_boxes:
+        return placed_images(converter, column, tensor.pixels)
     if column.holds == "images" and not others:
         return _images(converter, column, tensor)
     joined = _matrix(converter, tensor)

@@ -16,6 +16,7 @@ _REASONS = {
     **dict.fromkeys(["divide_by", "mean", "std"], _NO_NUMBERS),
     **dict.fromkeys(["resize", "crop", "size"], _NO_PICTURES),
     "interpolation": "no picture is resized",
+    "nms_iou": "the model's layout needs no NMS",
     "channels": "the model is fed no pixels in colour",
     "layout": "it is for a flat row that meets a colour image, as the data or as the model's input, and there is none",
 }
@@ -39,8 +40,9 @@ def idle_options(feeding: Feeding, dataset: Dataset) -> list[str]:
         "std": is_scaled,
         "resize": any(each.shortest_edge for each in pixels),
         "crop": any(each.crop for each in pixels),
-        "size": any(each.size for each in pixels),
-        "interpolation": any(each.size or each.shortest_edge for each in pixels),
+        "size": any(each.size or each.letterbox for each in pixels),
+        "interpolation": any(each.size or each.shortest_edge or each.letterbox for each in pixels),
+        "nms_iou": feeding.head is not None and feeding.head.needs_nms,
         "channels": any(each.channels >= 3 for each in pixels) or is_colour_array,
         "layout": "layout" in given and any(_has_two_layouts(feed, dataset) for feed in feeds),
     }

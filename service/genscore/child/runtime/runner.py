@@ -175,7 +175,7 @@ def _joined(arrays: Arrays) -> NDArray[Any]:
         raise GenscoreError(
             "model_unsupported",
             "The number of values that the model gives for a row changes from batch to batch. "
-            "Detection and generation cannot be scored.",
+            "A detector needs a holdout of boxes, and generation cannot be scored.",
             "Export it with the same number of labels, numbers or class scores for each row.",
         )
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
@@ -202,7 +202,7 @@ def _not_one_result_per_row(name: str, result: NDArray[Any], rows: int) -> Gensc
     return GenscoreError(
         "model_unsupported",
         f"For {rows} row(s), the model's output {quoted(name)} has the shape {private(list(result.shape))}, "
-        "which is not one result per row. Detection and generation cannot be scored.",
+        "which is not one result per row. A detector needs a holdout of boxes, and generation cannot be scored.",
         f"Choose another output with {blamed('output')}, or export one that gives labels, "
         "numbers or class scores for each row.",
     )

@@ -115,8 +115,7 @@ class SeveralAnswers(Task[Answered]):
         return named_classes(self.options, rows.classes)
 
     def tables(self, rows: Answered, baseline: Answered | None) -> dict[str, Any]:
-        plain = replace(rows, weights=None, groups=None)  # it counts answers, whatever their rows' weights
-        return {"answers": list(map(_answer_score, plain.classes, plain.class_sizes.rows, *plain.totals))}
+        return {"answers": answer_scores(rows)}
 
     def shown(self, rows: Answered, which: Selection) -> Columns:
         right, scored = rows.right[which], rows.scored[which]
@@ -178,6 +177,11 @@ def read_cells(scored: ScoredRows, name: str) -> Cells:
 def _smallest(values: NDArray[np.integer]) -> NDArray[np.integer]:
     """In the smallest type that holds them, which makes a cell 4 bytes for up to 256 tags."""
     return values.astype(np.min_scalar_type(values.max(initial=0)))
+
+
+def answer_scores(rows: Answered) -> list[AnswerScore]:
+    plain = replace(rows, weights=None, groups=None)  # it counts answers, whatever their rows' weights
+    return list(map(_answer_score, plain.classes, plain.class_sizes.rows, *plain.totals))
 
 
 def _answer_score(label: str, rows: int, hits: int, labelled: int, predicted: int) -> AnswerScore:

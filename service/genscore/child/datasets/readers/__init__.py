@@ -11,6 +11,7 @@ from genscore.child.datasets.file import DatasetFile
 from genscore.child.datasets.names import MASK_NAMES, label_names, loose, of_own_split
 from genscore.child.datasets.readers import (
     arrow,
+    coco,
     conll,
     delimited,
     folders,
@@ -21,6 +22,7 @@ from genscore.child.datasets.readers import (
     records,
     sheet_xml,
     workbook,
+    yolo,
 )
 from genscore.child.datasets.readers.text import Text
 from genscore.errors import GenscoreError, quoted
@@ -89,7 +91,9 @@ def _read_text(text: Text) -> Contents:
         raise text.file.refusal("is not in a known format", _FORMATS)
     if sentences := conll.layout_of(text):
         return conll.read(text, sentences)
-    return records.read(text) if _JSON_START.match(start) else delimited.read(text)
+    if _JSON_START.match(start):
+        return coco.read(text) or records.read(text)
+    return delimited.read(text)
 
 
 def _read_zip(file: DatasetFile) -> Contents:
@@ -109,7 +113,16 @@ def _read_zip(file: DatasetFile) -> Contents:
     # Beside a repository's shards, a picture is one of its README's.
     if len(others) == len(files) or any(map(layout.is_shard, others)):
         return parts.read(file, others, _read_table)
-    return _listed_images(file, files) or folders.read(file, entries, others)
+    return _listed_images(file, files) or _with_boxes(file, files, others) or folders.read(file, entries, others)
+
+
+def _with_boxes(file: DatasetFile, files: Sequence[Entry], others: Sequence[Entry]) -> Contents | None:
+    """Masks may come with a COCO file of their outlines, and are then the labels."""
+    skipped = {entry.name for entry in others}
+    picture_folders = {folder.lower() for entry in files if entry.name not in skipped for folder in entry.parts[:-1]}
+    if "masks" in picture_folders or "mask" in picture_folders:
+        return None
+    return coco.read_zip(file, files, others) or yolo.read(file, files, others)
 
 
 def _listed_images(file: DatasetFile, files: Sequence[Entry]) -> Contents | None:
