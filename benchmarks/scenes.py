@@ -30,7 +30,7 @@ def objects_in(count, classes, random):
 
 def boxes_for(objects, classes, difficulty, false_alarms, random):
     """A picture's `difficulty` loses objects, shifts boxes and lowers scores. `false_alarms` is their mean number."""
-    count, pictures = len(objects.counts), objects.pictures()
+    count, pictures = len(objects.per_row), objects.rows()
     is_found = random.random(len(pictures)) > 0.1 * difficulty[pictures]
     found, pictures = objects.records[is_found], pictures[is_found]
     starts, lengths = found["bbox"][:, :2], found["bbox"][:, 2:]

@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, ConfigDict, FailFast, Field, JsonValue, mo
 
 from genscore_schemas.base import Confidence, Schema
 
-Task = Literal["classification", "regression", "multilabel", "per_position", "ranking", "similarity"]
+Task = Literal["classification", "regression", "multilabel", "per_position", "ranking", "similarity", "detection"]
+Detector = Literal["detr", "rtdetr", "yolov8", "yolov5", "end_to_end", "boxes"]
 TreeRule = Literal["leaves", "depth"]
 Method = Literal["hoeffding", "exact", "normal"]
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
@@ -18,7 +19,9 @@ Device = Literal["cpu", "cuda"]
 Scope = Literal["data", "feeding", "output", "runtime", "report", "gate"]
 LabelSource = Literal["baseline"]
 Pooling = Literal["mean", "cls"]
-Section = Literal["Gate", "Columns", "Predictions", "Text and images", "Baseline", "Rankers and embedders", "Other"]
+Section = Literal[
+    "Gate", "Columns", "Predictions", "Text and images", "Baseline", "Rankers and embedders", "Detection", "Other"
+]
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ _RIVALS = (
     ("{} cover true labels, which {} does without; compare them as targets", "quantiles", "labels_from"),
 )
 _COMPANIONS = {"max_slice_error": "slice_by", "min_slice_rows": "slice_by", "baseline_score_column": "baseline_column"}
-_WITH_CLASSES: tuple[Task, ...] = ("classification", "multilabel", "per_position")
+_WITH_CLASSES: tuple[Task, ...] = ("classification", "multilabel", "per_position", "detection")
 _OF_SINGLE_ROWS: tuple[Task, ...] = tuple(task for task in get_args(Task) if task != "ranking")
 _BASELINE_COLUMN = Option(
     "data",
@@ -160,7 +163,7 @@ class Options(Schema):
     output: Annotated[str | None, Option("output", "Predictions")] = None
     """Which of the model's outputs to read."""
     threshold: Annotated[float | None, Option("output", "Predictions", tasks=_WITH_CLASSES)] = None
-    """Predict the positive class, or a tag, above this score. Default for one score: 0.5 after a sigmoid, else 0."""
+    """Predict the positive class, a tag or a box above this score. Default: 0.5, or 0 for one raw score."""
     top_k: Annotated[int | None, Field(ge=1, le=10**6), Option("report", "Predictions", tasks=("classification",))] = (
         None
     )
@@ -217,6 +220,11 @@ class Options(Schema):
     """The order in which the model takes RGB pixels. Default: rgb, or for image files what its metadata says."""
     layout: Annotated[Layout | None, Option("feeding", "Text and images")] = None
     """Whether a flat row of pixels holds one colour after another, or one pixel after another. Default: the model's."""
+
+    detector: Annotated[Detector | None, Option("output", "Detection", tasks=("detection",))] = None
+    """The layout of a detector's outputs. Default: read from their names and shapes, and from the metadata."""
+    nms_iou: Annotated[float | None, Field(ge=0, le=1), Option("output", "Detection", tasks=("detection",))] = None
+    """For yolov8 and yolov5: drop a box whose IoU with a better one of its class is over this. Default: 0.7."""
 
     baseline_options: Annotated[
         dict[str, JsonValue] | None, Option("runtime", "Baseline", needs="baseline", in_rankings=False)

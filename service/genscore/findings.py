@@ -82,6 +82,11 @@ class FindingKind(Enum):
         cause="the model never predicts one of its classes",
         remedy="gate on a metric that counts each class, such as macro_f1",
     )
+    no_boxes = _Warning(
+        stops=_A_GUESS_MAY_PASS,
+        cause="the model gives no box at all",
+        remedy="check how it was quantised, and how it is fed",
+    )
     non_finite_output = _Warning(
         stops=NO_CHECKS,
         cause="some outputs are NaN or infinite",

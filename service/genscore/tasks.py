@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from genscore.metrics import classes, entities, quantiles, ranking, regression, scores, similarity
+from genscore.metrics import classes, detection, entities, quantiles, ranking, regression, scores, similarity
 from genscore.metrics.agreement import ANSWER_DISAGREEMENT, COSINE, DISAGREEMENT, SCORE_CHANGE
 from genscore.metrics.metric import USUAL_K, Metric
 from genscore_schemas.options import Task
@@ -154,8 +154,24 @@ SIMILARITY = TaskSpec(
     mistakes_title="Largest misses",
     headline_without_labels=("cosine", "spearman"),
 )
+DETECTION = TaskSpec(
+    "detection",
+    model_noun="a detector",
+    metrics=(*detection.OF_BOXES, DISAGREEMENT),
+    headline=("map", "map50"),
+    weak_slice_metric="error",
+    several_answers=True,
+    correct_row="without a miss or a false alarm",
+    accuracy_title="Pictures wholly right",
+    wrong_rows="has a miss or a false alarm in {rows}",
+    mistakes_title="Worst pictures",
+    unit="picture",
+    headline_without_labels=("map", "disagreement"),
+)
 
-TASKS = {task.name: task for task in (RANKING, SIMILARITY, REGRESSION, PER_POSITION, MULTILABEL, CLASSIFICATION)}
+TASKS = {
+    task.name: task for task in (DETECTION, RANKING, SIMILARITY, REGRESSION, PER_POSITION, MULTILABEL, CLASSIFICATION)
+}
 """In the order in which they are tried where a request names none. Classification takes whatever is left."""
 METRICS = {metric.name: metric for task in reversed(TASKS.values()) for metric in task.metrics}
 """Those of `report.metrics`, which are also those that `require` takes."""

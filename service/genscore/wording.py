@@ -47,8 +47,8 @@ def joined(words: Sequence[str]) -> str:
 
 
 def capitalized(text: str) -> str:
-    """Start with a capital. Unlike `str.capitalize`, leave the other letters as they are."""
-    return text[:1].upper() + text[1:]
+    """Start with a capital. Unlike `str.capitalize`, leave the other letters as they are, and all of "mAP"."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
 
 
 def _trimmed(value: float, decimals: int) -> str:

@@ -25,8 +25,11 @@ from genscore_schemas.report import Report, Shift
 from tests.local.test_several_answers import identity
 from tests.render.test_metrics import FRAUD, LOGIT, evaluated
 from tests.support import showcase
+from tests.support.detectors import coco, coco_zip, exactly, yolo
 from tests.support.measurements import MODEL, measured, reported, scored
+from tests.support.scoring import score
 
+PETS = [[(0, 9, 9, 20, 20)], [(1, 9, 9, 20, 20)]]
 NOT_SHOWN = {
     "is for programs": "Report.schema_version Generalization.reading WeakSlice.columns Capacity.rules",
     "is in a finding or a check's reason": (
@@ -38,8 +41,7 @@ NOT_SHOWN = {
         "Comparison.correct AnswerScore.predicted AnswerScore.correct"
     ),
     "is a step towards a figure that is shown": (
-        "Train.label_bits TrainBound.bits Holdout.effective_rows AnswerScore.rows "
-        "Layer.parameters Layer.leaves Layer.depth"
+        "Train.label_bits TrainBound.bits Holdout.effective_rows Layer.parameters Layer.leaves Layer.depth"
     ),
 }
 
@@ -64,6 +66,7 @@ def reports(tmp_path_factory):
         genscore.evaluate(identity(2), keyed[["a", "b", "old"]], labels_from="baseline", baseline_column="old"),
         genscore.evaluate(identity(2), (x, x + 1), task="regression"),
         genscore.evaluate(identity(2), (x, x[:, 0] / 2), quantiles=[0.1, 0.9]),
+        score(yolo(exactly(PETS)), coco_zip(coco(PETS))),
         reported(measured(train=scored(), shift=[Shift(column="a", psi=0.3)])),
         reported(measured(scored(top_k_correct=900), mec_bits=2000), top_k=2),
     ]

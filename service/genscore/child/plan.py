@@ -34,6 +34,7 @@ from genscore.contract.caches import NO_CACHES, CacheFolders
 from genscore.contract.plan import CountedModel, Plan, Plans, Shard, Stage, TaskPlan
 from genscore.errors import GenscoreError, blamed, prefixed, quoted
 from genscore.files import EvaluationFiles, LocalFile, model_digest
+from genscore.gate.conditions import needs_true_labels
 from genscore_schemas.options import OPTIONS, Options
 from genscore_schemas.report import ModelInfo
 
@@ -63,6 +64,8 @@ class Planner:
         task = None if holdout.plan.task.class_origin == "single_score" else holdout.plan.task.name
         for role in ("train", "validation"):
             if getattr(self.files, role):
+                if options.labels_from:
+                    raise needs_true_labels(f"The {blamed(role)} file")
                 with blamed_on(role):
                     like_holdout = options.model_copy(update={"top_k": None, "task": task})
                     scorers[role] = self._scorer(model, role, like_holdout, like=holdout)
@@ -146,7 +149,7 @@ class Planner:
         trial = choose_batching(model, feeding, choice.tensors, first.tensors, options.batch_size)
         class_folders = (like.dataset.class_folders if like else None) or dataset.class_folders
         is_per_token = choice.output.name in trial.runner.batching.per_token_outputs
-        sample = Sample(model, dataset, first, choice, trial.results, class_folders, is_per_token)
+        sample = Sample(model, dataset, first, choice, trial.results, class_folders, feeding, is_per_token)
         task_plan = task.decide(sample, options)
         if task_plan is None:
             return None

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import Categories
 from genscore.child.row_columns import NO_ANSWER, Columns, recoded, to_batch, to_numpy
+from genscore.contract.plan import TaskPlan
 
 
 def slice_column(name: str) -> str:
@@ -49,6 +50,8 @@ class ScoredRows:
         self._batches: list[pa.RecordBatch] = []
         self._kept: NDArray[np.bool_] | None = None
         self._chunked: dict[str, pa.ChunkedArray] = {}
+        self.labeller: TaskPlan | None = None
+        """For a task whose labels cannot name their classes: the plan of the baseline that gave them."""
         self.counts: Counter[str] = Counter()
         notes: set[str] = set()
         for mapped in self._maps:

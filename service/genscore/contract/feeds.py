@@ -7,7 +7,7 @@ from typing import Literal
 
 from genscore_schemas.base import Schema
 from genscore_schemas.finding import Finding
-from genscore_schemas.options import Interpolation, Options, Pooling
+from genscore_schemas.options import Detector, Interpolation, Options, Pooling
 
 Sizes = tuple[int, ...]
 TokenRole = Literal["ids", "mask", "types", "positions", "further ids", "other"]
@@ -38,6 +38,11 @@ class Pixels:
     """Stretch it to this height and width."""
     shortest_edge: int | None = None
     """Or else scale it so that its shorter side has this length."""
+    longest_edge: int | None = None
+    side_multiple: int = 1
+    """With `shortest_edge`: what the longer side may not exceed, and what both sides are then rounded down to."""
+    letterbox: tuple[int, int] | None = None
+    """Or else scale it to just fit this height and width, and centre it on grey."""
     interpolation: Interpolation = "bilinear"
     crop: tuple[int, int] | None = None
     """Cut this height and width from its centre."""
@@ -45,17 +50,28 @@ class Pixels:
     """For a margin of half a pixel, transformers rounds down and torchvision to even."""
     upright: bool = False
     """Turn it as its EXIF orientation says."""
+    is_for_boxes: bool = False
+    may_differ: bool = False
+    """A detector's pictures keep where their files' pixels went, and may differ in size if it takes any."""
 
     def resized(self, height: int, width: int) -> tuple[int, int]:
         """The height and width of such an image before it is cropped."""
+        if self.letterbox:
+            scale = min(self.letterbox[0] / height, self.letterbox[1] / width)
+            return max(1, round(height * scale)), max(1, round(width * scale))
         if self.size or not self.shortest_edge:
             return self.size or (height, width)
-        longer = int(self.shortest_edge * max(height, width) / min(height, width))
-        return (self.shortest_edge, longer) if height <= width else (longer, self.shortest_edge)
+        short, long = sorted((height, width))
+        edge: float = self.shortest_edge
+        if self.longest_edge and long / short * edge > self.longest_edge:
+            edge = self.longest_edge * short / long
+        sides = (short, long) if round(edge) == short else (round(edge), int(edge * long / short))
+        shorter, longer = (max(1, side - side % self.side_multiple) for side in sides)
+        return (shorter, longer) if height <= width else (longer, shorter)
 
     def shape(self, stored: Sequence[int]) -> tuple[int, int, int]:
         """The height, width and channels that an image of the `stored` height and width has once it is prepared."""
-        return (*(self.crop or self.resized(*stored[:2])), self.channels)
+        return (*(self.letterbox or self.crop or self.resized(*stored[:2])), self.channels)
 
 
 class Scaling(Schema):
@@ -148,6 +164,19 @@ class Embedding(Schema):
     lowers_case: bool = False
 
 
+class Head(Schema):
+    """What a detector puts out."""
+
+    layout: Detector
+    outputs: list[str]
+    class_count: int | None
+    """None for a layout that gives each box its class's number, and no score for every class."""
+
+    @property
+    def needs_nms(self) -> bool:
+        return self.layout in ("yolov8", "yolov5")
+
+
 class Feeding(Schema):
     """How a dataset's columns become the model's inputs."""
 
@@ -156,6 +185,7 @@ class Feeding(Schema):
     feeds: list[Feed]
     tokens: Tokens | None = None
     embedding: Embedding | None = None
+    head: Head | None = None
     may_hide_nan: bool
     expects_prepared_pixels: bool = False
     """The model has an image processor, which these arrays do not go through."""

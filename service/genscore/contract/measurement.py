@@ -50,8 +50,17 @@ class RareClass(Schema):
     rows: int
 
 
+class ApSums(Schema):
+    """What the bound on a mean of average precisions needs beside the influences. See `MapBound`."""
+
+    fair: float
+    step: float
+    images_per_class: float
+
+
 class BaselineSums(Schema):
     value: float | None
+    ap: ApSums | None = None
     influences: Influences | None = None
     groups: GroupTable | None = None
     """For a condition on the accuracy of grouped rows: the model's right rows less the baseline's."""
@@ -81,6 +90,7 @@ class MetricSums(Schema):
     """How far errors that the holdout has not shown would move the value, per share of the data that has them."""
     empty_classes: list[str] = []
     """For a mean over classes: the first few classes of the model that have no rows."""
+    ap: ApSums | None = None
     baseline: BaselineSums | None = None
 
 

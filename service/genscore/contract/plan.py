@@ -66,6 +66,11 @@ class TaskPlan(Schema):
     """For an embedder, whose result is then a unit vector of so many numbers for each text of a row."""
     is_compared: bool = False
     """There is a model and a baseline, so the scored rows also keep what their answers are compared by."""
+    class_count: int | None = None
+    """A detector's, if that is known."""
+    object_ids: list[int] = []
+    object_names: list[str] = []
+    """The classes of a dataset's objects. It may have no names for them."""
     notes: list[str] = []
     findings: list[Finding] = []
 

@@ -69,6 +69,8 @@ def lack(shortage: Shortage, subgroup: Subgroup, units: float, unit: str) -> str
     if shortage.of == "effective_units":
         return f"weights or groups that are worth {shortage.needed} equal ones, and a few of them dominate"
     named = f", and {quoted(rarest.label)} has {rarest.rows:,}" if (rarest := subgroup.rarest) else ""
+    if shortage.of == "images_per_class":
+        return f"{counted(shortage.needed, unit)} with objects of each class, in the harmonic mean over them{named}"
     return f"{shortage.needed} rows in each class that it rests on{named}"
 
 

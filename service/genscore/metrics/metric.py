@@ -9,7 +9,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from genscore.contract.measurement import MetricSums
+from genscore.contract.measurement import ApSums, MetricSums
 from genscore.metrics.rows import Floats, Rows, Sizes
 from genscore.statistics.betting import GRID, SignedMean, TightMean
 from genscore.statistics.estimates import HIGH, LOW, BoundedMean, Estimate, Rate, Side
@@ -122,6 +122,7 @@ class Statistic:
     """For a mean over classes: how many it has, and which classes of the model have no rows."""
     unseen: float = 0.0
     """For a regressor: how fast the value changes with the share of the data that has very large errors."""
+    ap: ApSums | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -86,6 +86,7 @@ def _metric_sums(metric: Metric[R], rows: R, baseline_rows: R | None, method: Me
         influences=None if is_counted else _own_influences(rows, statistic),
         unseen=statistic.unseen,
         empty_classes=list(statistic.empty_classes[:_EMPTY_CLASSES_NAMED]),
+        ap=statistic.ap,
         baseline=baseline,
     )
 
@@ -106,6 +107,7 @@ def _baseline_sums(
         influences=_paired_influences(rows, statistic, other),
         histograms=_paired_histograms(statistic, other) if metric.is_absolute and is_strict else None,
         changes=_histogram_of_changes(statistic, other) if metric.is_always_tight and is_strict else None,
+        ap=other.ap,
     )
 
 

@@ -19,6 +19,7 @@ _BATCH_CELLS = 2**21
 _BASIC_COLUMNS = ("label", "prediction", "correct", "answer_share")
 _FULL_COLUMNS = (*_BASIC_COLUMNS, "source", "id", "score", "baseline_prediction")
 _OF_CANDIDATES = ("query", "label", "score", "rank", "correct")
+_OF_PICTURES = ("correct", "misses", "false_alarms")
 _SLICE_PREFIX = "slice:"
 _WEAK_PREFIX = "weak_slice:"
 
@@ -85,7 +86,8 @@ def _each_tag(names: list[str], packed: pa.Array) -> dict[str, pa.Array]:
 
 def _headings(stored: list[str], full: bool) -> dict[str, str]:
     """The heading of each stored column that is wanted. A file that release 1.0.0 stored has only three columns."""
-    wanted = [*(_OF_CANDIDATES if "rank" in stored else ()), *(_FULL_COLUMNS if full else _BASIC_COLUMNS)]
+    of_its_task = next((each for each in (_OF_CANDIDATES, _OF_PICTURES) if set(each) <= set(stored)), ())
+    wanted = [*of_its_task, *(_FULL_COLUMNS if full else _BASIC_COLUMNS)]
     headings = {name: name for name in wanted if name in stored}
     for name in stored:
         if full and name.startswith(_SLICE_PREFIX):

@@ -51,6 +51,7 @@ def gate_of(policy):
         ({"genscore.options": '{"max_error": 0.1, "max_error_increase": 7}'}, "max_error_increase is '7'"),
         ({"genscore.options": '{"max_error": 0.1, "promote": "on_pass"}'}, "no option 'promote'"),
         ({"genscore.baseline": None}, "needs a baseline"),
+        ({"genscore.options": '{"max_error": 0.1, "labels_from": "baseline"}'}, "copies of copies would drift"),
         ({"genscore.baseline": None, "genscore.options": '{"require": "f1>=baseline"}'}, "f1>=baseline needs a base"),
         ({"genscore.options": '{"require": ["roc_auc<=0.9"]}'}, "points the wrong way"),
         ({"genscore.options": '{"max_error": 0.1, "baseline_column": "old"}'}, "stands in for the baseline"),

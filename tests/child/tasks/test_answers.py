@@ -92,7 +92,7 @@ def test_rows_whose_every_label_is_ignored_are_told_of():
         ((2,), np.zeros((2, 2)), {"tolerance": 1, "ignore_label": -999}, "invalid_request", ["ignore_label"]),
         ((3, 3), np.zeros((2, 3), int), {}, "input_mismatch", ["first axis or its last"]),
         ((3, 4, 5), np.full((2, 4, 5), 255), {}, "class_mismatch", ["'255'", "ignore_label"]),
-        ((84, 100), np.zeros(2, int), {}, "model_unsupported", ["[84, 100]", "Detection"]),
+        ((84, 100), np.zeros(2, int), {}, "model_unsupported", ["[84, 100]", "A detector needs"]),
         ((3,), np.zeros((2, 2)), {"task": "multilabel"}, "input_mismatch", ["[3]", "[2]"]),
         ((3,), np.zeros((2, 2)), {"tolerance": 1}, "input_mismatch", ["[3]", "[2]"]),
         ((2,), [[0, 1], [2, 1]], {"task": "multilabel"}, "class_mismatch", ["index 1", "0 or 1"]),

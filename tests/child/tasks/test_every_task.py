@@ -5,6 +5,7 @@ import pytest
 
 from genscore import render
 from genscore.tasks import TASKS
+from tests.support.detectors import coco, coco_zip, exactly, yolo
 from tests.support.scoring import graph, node, npz, passing_on, score
 
 ROWS = 600
@@ -17,6 +18,7 @@ def mostly_zero(*shape):
 
 # For each task: the labels, the outputs that get given labels right, and what a request must say.
 EXAMPLES = {
+    "detection": (mostly_zero(), lambda labels: [[(0, 9, 9, 20, 20)] * each for each in labels], {}),
     "classification": (mostly_zero(), lambda labels: np.eye(2)[labels], {}),
     "regression": (mostly_zero() * 5.0, lambda labels: labels[:, None], {"tolerance": 0.5}),
     "multilabel": (mostly_zero(3), lambda labels: 2 * labels - 1, {"task": "multilabel"}),
@@ -32,6 +34,8 @@ every_task = pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def gated(task, predict, predictions=None):
     labels, outputs_for, options = EXAMPLES[task.name]
     outputs = outputs_for(predict(labels))
+    if task.name == "detection":
+        return score(yolo(exactly(outputs)), coco_zip(coco(outputs_for(labels))), predictions, min_accuracy=0.8)
     inputs = (outputs + RANDOM.normal(0, 0.01, outputs.shape)).astype("f4")  # so that no row is a repeat
     described = ("f4", ["N", *inputs.shape[1:]])
     model = graph([node("Round", ["x"], ["y"])], {"x": described}, {"y": described})
@@ -45,7 +49,7 @@ def test_a_perfect_model_passes_with_the_tasks_own_metrics(task, tmp_path):
     assert (report.task, report.holdout.error, report.gate.verdict) == (task.name, 0, "pass")
     assert {*task.headline} - {"error"} <= report.metrics.keys() <= {metric.name for metric in task.metrics}
     heading = b"".join(render.predictions_csv(tmp_path / "predictions", full=True)).splitlines()[0]
-    assert (b"answer_share" in heading) == task.several_answers
+    assert (b"answer_share" in heading or b"misses" in heading) == task.several_answers
 
 
 @every_task

@@ -58,7 +58,7 @@ def _described(file: DatasetFile, contents: Contents, media: MediaFiles) -> list
         if column.name in contents.samples
     }
     found |= _written_lists(file, contents)
-    for name, sample in _media_columns(file.options, contents, media).items():
+    for name, sample in _media_columns(contents.options or file.options, contents, media).items():
         is_of_datasets = isinstance(sample[0], dict) or contents.folder is not None
         found[name] = replace(media.described(name, sample[0]), upright=is_of_datasets)
     return [found.get(column.name, column) for column in contents.columns]

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Holds = Literal["numbers", "text", "images"]
-"""The first two, or a key of `media.MEDIA`."""
+Holds = Literal["numbers", "text", "objects", "images"]
+"""The first two, a picture's `objects.Objects`, or a key of `media.MEDIA`."""
 
 NO_LABEL = -1
 """Among several labels per row, the code of a place that is only padding."""
@@ -30,6 +30,8 @@ class Column:
     """Whether it was saved as a pandas category."""
     class_names: tuple[str, ...] = ()
     """What its numbers 0, 1, 2 and so on stand for, if the file says so, as Hugging Face's `ClassLabel` does."""
+    class_ids: tuple[int, ...] = ()
+    """For objects: the number by which the file knows each class."""
     notation: str = ""
     """For numbers that are written as text: the currency sign of its first cells, or `numerals.TRUTH_LETTERS`."""
     upright: bool = False
@@ -40,7 +42,7 @@ class Column:
     @property
     def is_media(self) -> bool:
         """Whether each cell is a file, or the path of one."""
-        return self.holds not in ("numbers", "text")
+        return self.holds not in ("numbers", "text", "objects")
 
 
 @dataclass(frozen=True)

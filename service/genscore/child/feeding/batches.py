@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Column, Converter, Dataset, Values, Wanted, cells, limits, media
 from genscore.child.datasets.cells import CellError, first
+from genscore.child.detection.labels import object_labels
 from genscore.child.feeding.casting import Tensor, to_array
 from genscore.child.feeding.labels import Labels
 from genscore.contract.feeds import Pixels
@@ -92,6 +93,8 @@ def _batch(converter: Converter, selection: Selection, dataset: Dataset) -> Batc
     labels: Values | None
     if not dataset.labels:
         labels = None
+    elif dataset.label.holds == "objects" and dataset.image:
+        labels = object_labels(converter, dataset.label, dataset.image)
     elif selection.several_labels:
         labels = reader.several(dataset.labels, _label_shape(dataset, selection.pixels), selection.pixels)
     elif len(dataset.labels) > 1:

@@ -14,6 +14,7 @@ from genscore.child.runtime.model import Model
 from genscore.child.runtime.runner import Results
 from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks.outputs import OutputChoice, choose_output
+from genscore.contract.feeds import Feeding
 from genscore.contract.measurement import Relabelling
 from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed, private, quoted
@@ -34,6 +35,7 @@ class Sample:
     choice: OutputChoice
     results: Results
     class_folders: Sequence[str] | None
+    feeding: Feeding
     is_per_token: bool
     """The result follows the tokens or words, of which each row has its own number."""
 
@@ -230,5 +232,5 @@ def shapes_differ(output: str, result: NDArray[Any], label_shape: tuple[int, ...
         f"but {labels}.",
         "Give a label for each tag, target, token or pixel, "
         f"in one array or in several columns named by {blamed('labels')}. "
-        f"{advice}Detection and generation cannot be scored.",
+        f"{advice}A detector needs a holdout of boxes, and generation cannot be scored.",
     )

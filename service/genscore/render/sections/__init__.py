@@ -6,10 +6,17 @@ lists its own in `SECTIONS`, in the order in which they are shown. Only `record`
 
 from genscore.render.blocks import Section
 from genscore.render.evidence import Evidence
-from genscore.render.sections import diagnosis, labels, metrics, model, overview, record
+from genscore.render.sections import detection, diagnosis, labels, metrics, model, overview, record
 from genscore_schemas.report import Report
 
-SECTIONS = (*overview.SECTIONS, *metrics.SECTIONS, *labels.SECTIONS, *diagnosis.SECTIONS, *model.SECTIONS)
+SECTIONS = (
+    *overview.SECTIONS,
+    *metrics.SECTIONS,
+    *labels.SECTIONS,
+    *detection.SECTIONS,
+    *diagnosis.SECTIONS,
+    *model.SECTIONS,
+)
 
 
 def outline(report: Report, evidence: Evidence) -> list[Section]:

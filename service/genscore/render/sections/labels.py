@@ -61,7 +61,7 @@ def classes(report: Report) -> Section | None:
 
 def answers(report: Report) -> Section | None:
     """The tags or classes that occur, by rising F1, and among equals the commonest first."""
-    if not report.answers:
+    if not report.answers or report.task == "detection":
         return None
     noun, plural = TASKS[report.task].class_noun, TASKS[report.task].class_plural
     occurring = [each for each in report.answers if each.f1 is not None]
