@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from genscore import evaluation, sandbox
+from genscore.contract.caches import CacheFolders, plan_key, rows_name
+from genscore.contract.plan import Shard
 from tests.child.test_shards import in_shards
 from tests.support.detectors import coco, coco_zip, end_to_end_output, looking_up, picture, yolo, zipped
 from tests.support.scoring import refused, request_of, score
@@ -68,3 +70,15 @@ def test_annotations_are_passed_over_but_tell_the_task():
 )
 def test_what_cannot_be_compared_is_refused(model, baseline, asked, code, words):
     assert words in refused(code, model, PICTURES, baseline=baseline, **asked | {"labels_from": "baseline"})
+
+
+def test_a_baselines_kept_boxes_serve_another_model(tmp_path):
+    """The cache is given other boxes than the baseline's, so that their use shows."""
+    control, whole = sandbox.Control(), Shard(stage="baseline", start=0, stop=None, rows=120)
+    with request_of(yolo(BOXES), PICTURES, baseline=yolo([[CAT]]), **ASKED) as (files, options, predictions):
+        plan = evaluation.start(files, options, predictions, control, 1e-9).outcome.plans.stages["baseline"]
+        evaluation.score_shard(files, options, plan, whole, tmp_path / "rows", control)
+    (tmp_path / "rows").rename(tmp_path / rows_name(plan_key(tmp_path, plan), 0, None, tmp_path / "rows"))
+    with request_of(yolo([[CAT]]), PICTURES, baseline=yolo([[DOG]]), **ASKED) as (files, options, predictions):
+        started = evaluation.start(files, options, predictions, control, None, caches=CacheFolders(baseline=tmp_path))
+    assert started.outcome.holdout.correct == 120
