@@ -4,6 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import chromium, new_tab
+from tests.support.firefox import firefox
+from tests.system.web.either_browser import ChromiumWindow, FirefoxWindow
 
 expect.set_options(timeout=60_000)
 
@@ -13,6 +15,20 @@ expect.set_options(timeout=60_000)
 def browser():
     with chromium() as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def firefox_driver():
+    with firefox() as running:
+        yield running
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def window(request, service):
+    """On the shared service, in each browser."""
+    if request.param == "firefox":
+        return FirefoxWindow(request.getfixturevalue("firefox_driver"), service.url)
+    return ChromiumWindow(request.getfixturevalue("visit")(service).page, service.url)
 
 
 @pytest.fixture
