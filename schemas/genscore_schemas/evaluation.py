@@ -48,6 +48,9 @@ class Headline(Schema):
     holdout: Digest
     labels_from: LabelSource | None = None
     """If set, the metric is measured against the baseline's answers."""
+    failed_checks: list[str] = []
+    inconclusive_checks: list[str] = []
+    """With `failed_checks`: the names of the checks that did not pass."""
 
 
 class Evaluation(Schema):
@@ -99,7 +102,7 @@ class EvaluationQuery(PageQuery):
     policy: PolicyName | None = None
     """Only those under the policy with this name."""
     q: _Text | None = None
-    """Only those whose name, or one of whose files' names, holds this text, in any case."""
+    """Only those that have each of these words, in any case, within their name, tags or files' names."""
     brief: bool = False
     """Leave each report out. `headline` has its main figures."""
 

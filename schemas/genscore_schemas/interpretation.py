@@ -1,6 +1,10 @@
 """What was decided for the user."""
 
+from typing import Literal
+
 from genscore_schemas.base import Schema
+
+Source = Literal["line", "sheet_row", "row", "index", "picture"]
 
 
 class InputBinding(Schema):
@@ -21,6 +25,8 @@ class Interpretation(Schema):
     """Every decision about how the data met the model."""
 
     format: str
+    source: Source | None = None
+    """What a row's `source` is. An `index` counts from 0, and the others from 1. A `picture` is a path or an id."""
     label: str
     inputs: list[InputBinding]
     unused_columns: list[str]

@@ -64,6 +64,7 @@ class Curves(Schema):
     """The points of the ROC, precision-recall and calibration plots."""
 
     positive_class: str
+    """The class that they are of. In a report without a positive class, it is the rare one of two."""
     scale: ScoreScale
     """What kind of score the thresholds cut."""
     thresholds: list[ThresholdPoint]

@@ -103,7 +103,7 @@ class Classification(Schema):
     balanced_accuracy: float
     top_k: TopK | None
     positive_class: str | None = None
-    """The class whose precision, recall and curves the report gives."""
+    """The class whose precision and recall the report gives."""
     curves: Curves | None = None
 
 
@@ -209,12 +209,14 @@ class WrongRow(Schema):
     row: int
     """Its place in the holdout, from 1."""
     source: str | None = None
-    """The line or sheet row as an editor shows it, or the image's path."""
+    """Where it is in the file, in the way that `interpretation.source` names."""
     id: str | None = None
     label: str
     prediction: str | None
     score: float | None = None
     """The model's score for its prediction."""
+    positive_score: float | None = None
+    """Its score for the positive class, if there is one. That is the `score` of the predictions file."""
 
 
 class Runtime(Schema):

@@ -1,7 +1,7 @@
 """Studies across evaluations."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -13,7 +13,7 @@ from genscore_schemas.options import Task, TreeRule
 
 
 class RankingEntry(Schema):
-    """One model on the ranking's holdout."""
+    """One model on the ranking's holdout, at one threshold."""
 
     evaluation: str
     model: Digest
@@ -41,6 +41,12 @@ class RankingEntry(Schema):
     """Of that evaluation's gate."""
     file_name: str | None = None
     created_at: datetime | None = None
+    threshold: float | None = None
+    """The one that was given or chosen, or else the model's own, if it has one."""
+    options: dict[str, Any] = {}
+    """Those that were set of the options that feed and read a model."""
+    replaced: int = 0
+    """How many evaluations it stands for that fed or read the model otherwise."""
 
 
 class Ranking(Schema):
@@ -98,7 +104,7 @@ class RankingQuery(Schema):
     metric: str | None = Field(None, max_length=200)
     """A name in a report's `metrics`. Default: error, or with `evaluation` the metric that fits its task."""
     evaluation: str | None = Field(None, max_length=200)
-    """Rank on this evaluation's terms, and let it stand for its model."""
+    """Rank on this evaluation's terms, and let it stand for its model at its threshold."""
 
 
 class CrossValidationRequest(Schema):

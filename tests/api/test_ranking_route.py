@@ -59,6 +59,23 @@ def test_a_models_latest_evaluation_stands_for_it_until_it_is_deleted(service):
     assert evaluations(ask(service, holdout).json()) == [old]
 
 
+def test_each_threshold_is_an_entry_and_one_that_stands_for_another_feeding_says_so(service):
+    holdout = table(200, range(10), range(90), start=72_500)
+    tried = [{"features": ["b", "a"]}, {}, {"threshold": 1e6}, {"choose_threshold": "lowest", "max_error": 0.3}]
+    _, plain, cut, chosen = (service.evaluation(model=sign_of(0), holdout=holdout, **each) for each in tried)
+    ranking = ask(service, holdout).json()
+    assert {
+        each["evaluation"]: (each["threshold"], each["options"], each["replaced"]) for each in ranking["entries"]
+    } == {
+        plain["id"]: (0, {}, 1),
+        cut["id"]: (1e6, {"threshold": 1e6}, 0),
+        chosen["id"]: (chosen["report"]["interpretation"]["threshold"], {"choose_threshold": "lowest"}, 0),
+    }
+    assert ranking["recommended"] == plain["id"]
+    page = service.http.get(f"/v1/holdouts/{digest_of(holdout)}/ranking.html").text
+    assert "1 evaluation with other options" in page
+
+
 def test_only_evaluations_on_the_same_terms_are_compared(service):
     holdout = table(60, start=73_000, other=lambda row: row // 30)
     ways = [{}, {"tree_rule": "depth"}, {"tolerance": 1}, {"tolerance": 2}, {"label": "OTHER"}]
@@ -197,7 +214,7 @@ def test_the_evaluation_that_led_here_is_ranked_and_each_model_has_a_name_and_a_
     ranking = ask(service, holdout, evaluation=first).json()
     assert [(each["verdict"], each["train_rows"]) for each in ranking["entries"]] == [("fail", 50), (None, 90)]
     page = service.http.get(f"/v1/holdouts/{digest_of(holdout)}/ranking.html", params={"evaluation": first}).text
-    assert re.search(r"choice: churn\.onnx, \d{4}-\d\d-\d\d", page)
+    assert re.search(r"choice: churn\.onnx</h1>.*<small>\d{4}-\d\d-\d\d ", page, re.DOTALL)
     assert "Gate failed" in page
     assert "Error against training rows" in page
     refusal(ask(service, holdout, evaluation="0" * 32), "not_found", 404)

@@ -17,8 +17,11 @@ from genscore.child.queries import Queries
 from genscore.child.row_columns import sliced, to_arrow
 from genscore.child.scored_rows import ScoredRows, slice_column
 from genscore.child.tasks.task import Task
+from genscore.metrics.class_rows import Classified
 from genscore.metrics.rows import Rows
+from genscore.report.sources import numbering_of
 from genscore.wording import percent
+from genscore_schemas.interpretation import Source
 from genscore_schemas.report import WrongRow
 
 _ROWS_PER_GROUP = 2**17
@@ -61,7 +64,10 @@ class Predictions:
     def mistakes(self) -> list[WrongRow]:
         wrong = np.flatnonzero(~self.outcomes.correct)
         severity = self.task.severity(self.outcomes, wrong)
-        worst = _highest(severity)
+        is_classifier = isinstance(self.outcomes, Classified)
+        has_positive = isinstance(self.outcomes, Classified) and self.outcomes.positive is not None
+        # No miss is larger than a NaN, but a classifier without a score is not sure of anything.
+        worst = _highest(np.where(np.isnan(severity), -np.inf if is_classifier else np.inf, severity))
         columns = self.task.shown(self.outcomes, wrong[worst])
         shown = {name: to_arrow(values).to_pylist() for name, values in columns.items()}
         mistakes, verdict = [], "alike" if self.task.options.labels_from else "right"
@@ -77,7 +83,8 @@ class Predictions:
                     row=1 + (self.scored.tops[row] if isinstance(self.scored, Queries) else row),
                     label=_spelled(cells["label"]) or "",
                     prediction=_spelled(cells["prediction"]),
-                    score=score if "score" in cells and math.isfinite(score) else None,
+                    score=_finite(score) if "score" in cells else None,
+                    positive_score=_finite(cells.get("score")) if has_positive else None,
                     **traces,
                 )
             )
@@ -99,9 +106,19 @@ class Predictions:
         return pa.table({name: to_arrow(values) for name, values in columns.items()})
 
 
+def source_of(format: str, lines: ScoredRows) -> Source:
+    """What the `source` of a holdout's rows is."""
+    last = lines.part("source", slice(len(lines) - 1, len(lines)))[0].as_py()
+    return "picture" if isinstance(last, str) else numbering_of(format, last == len(lines))
+
+
+def _finite(score: float | None) -> float | None:
+    return score if score is not None and math.isfinite(score) else None
+
+
 def _highest(severity: NDArray[np.floating]) -> NDArray[np.intp]:
     """The places of the highest few, in order, without sorting them all. Ties go to the earlier row."""
-    rank = np.where(np.isnan(severity), np.inf, -severity)
+    rank = -severity
     candidates = np.arange(len(rank))
     if len(rank) > _MOST_MISTAKES:
         candidates = np.flatnonzero(rank <= np.partition(rank, _MOST_MISTAKES)[_MOST_MISTAKES])

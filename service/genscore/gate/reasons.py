@@ -27,7 +27,8 @@ def against_limit(measure: Measure, value: float, limit: float) -> str:
     if measure.is_share:
         return f"{points(value - limit)} {where} the limit of {percent(limit, 6)}"
     distance = "exactly" if value == limit else f"{number(abs(value - limit), 2)} {where}"
-    return f"{distance} the limit of {number(limit, 8)}"
+    # It follows a number and a comma, and "59,294, 706" would read as one number.
+    return f"which is {distance} the limit of {number(limit, 8)}"
 
 
 def against_baseline(condition: Condition, own: float, baseline: float, bound: float) -> tuple[str, str]:

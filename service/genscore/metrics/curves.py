@@ -1,6 +1,7 @@
 """The points of a classifier's ROC, precision-recall and calibration plots."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -13,26 +14,54 @@ from genscore.metrics.scores import probabilities
 from genscore.metrics.sorted_scores import ScoreOrder
 from genscore_schemas.metrics import ScoreScale, ThresholdPoint
 
+RARE_SHARE = 0.2
+"""At this share of the rows or less, a model can be 80% right and miss a class altogether."""
 _THRESHOLDS_PER_KIND = 100
 _BIN_EDGES = np.array([0.01, 0.02, 0.05, *np.arange(1, 10) / 10])
 """Tenths, with finer bins at the low end, where nearly all probabilities of a rare class lie."""
 
 
 def curves(rows: Classified) -> CurveSums | None:
-    order = rows.score_order
+    """Of the positive class, or without one of a rare class."""
+    if rows.positive is None:
+        rows = _with_the_rare_class_positive(rows)
+    order = None if rows.positive is None else rows.score_order
     if rows.positive is None or rows.scores is None or order is None or not order.has_both:
         return None
     scale = rows.scores.scale
     calibration = None if scale == "margin" else _calibration(rows, order, scale)
-    return CurveSums(scale=scale, thresholds=_thresholds(order), calibration=calibration)
+    of_class = rows.classes[rows.positive]
+    return CurveSums(of_class=of_class, scale=scale, thresholds=_thresholds(order, scale), calibration=calibration)
 
 
-def _thresholds(order: ScoreOrder) -> list[ThresholdPoint]:
+def _with_the_rare_class_positive(rows: Classified) -> Classified:
+    """Only one of two classes that the model lists: any other name is a cell, which a submitter may not see."""
+    if rows.known != 2 or rows.scores is None or rows.scores.positive is None:
+        return rows
+    counts = [np.count_nonzero(rows.labels == code) for code in (0, 1)]
+    if min(counts) > RARE_SHARE * len(rows):
+        return rows
+    rare = counts.index(min(counts))
+    scores = rows.scores
+    if rare != rows.scored_class:
+        scores = replace(scores, positive=opposite(scores.scale, rows.scores.positive))
+    return replace(rows, positive=rare, scores=scores)
+
+
+def opposite(scale: ScoreScale, values: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The other class's scores. In single precision, 1 - p would round the lowest probabilities into ties."""
+    return 1 - values.astype(np.float64) if scale == "probability" else -values
+
+
+def _thresholds(order: ScoreOrder, scale: ScoreScale) -> list[ThresholdPoint]:
     """Evenly spaced among the positive rows and among the negative ones, so that a rare class gets its half."""
     kinds = order.positives, order.negatives
     spaced = [each.scores[np.linspace(0, len(each.scores) - 1, _THRESHOLDS_PER_KIND).astype(int)] for each in kinds]
-    thresholds = np.unique(np.concatenate(spaced))
+    thresholds = np.concatenate(spaced)
     thresholds = thresholds[np.isfinite(thresholds)]
+    if scale == "probability":  # a sum of trees in single precision can land just outside
+        thresholds = thresholds.clip(0, 1)
+    thresholds = np.unique(thresholds)
     hits, alarms = (each.weight_above(thresholds, "right") for each in kinds)
     return [
         ThresholdPoint(

@@ -1,7 +1,8 @@
 """The blocks that the page draws. They hold what to draw, and blocks.html has the shapes."""
 
+import math
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -11,7 +12,6 @@ from genscore.render.scales import Scale
 from genscore.render.text import deciding_range, limit_of
 from genscore.report.headline import MetricResult
 from genscore_schemas.gate import Check
-from genscore_schemas.intervals import Interval
 from genscore_schemas.metrics import CalibrationBin
 
 # Most steps are small shares, because that is where the mistakes of a good model are.
@@ -22,22 +22,30 @@ Point = tuple[float, float]
 """(across, up)"""
 
 
+class Span(NamedTuple):
+    """An end that has no bound is infinite."""
+
+    low: float
+    high: float
+
+
 class Row(NamedTuple):
     label: str
     note: str
-    value: float
+    value: float | None
+    """None where the metric is undefined."""
     text: str
-    interval: Interval | None = None
+    interval: Span | None = None
     reference: bool = False
     """Drawn hollow: something to compare with."""
 
     @classmethod
     def of(cls, label: str, note: str, result: MetricResult) -> "Row":
         """It reaches from the value to the bound of a check, or else over the two-sided interval."""
-        ends = (result.low, result.high) if result.deciding_bound is None else (result.value, result.deciding_bound)
-        known = [end for end in ends if end is not None]
-        interval = Interval(low=min(known), high=max(known)) if len(known) == 2 else None
-        return cls(label, note, result.value, deciding_range(result), interval)
+        span = Span(-math.inf if result.low is None else result.low, math.inf if result.high is None else result.high)
+        if result.deciding_bound is not None:
+            span = Span(*sorted((result.value, result.deciding_bound)))
+        return cls(label, note, result.value, deciding_range(result), span)
 
 
 class Limit(NamedTuple):
@@ -51,7 +59,8 @@ class Limit(NamedTuple):
 
 def extent(rows: list[Row], limit: Limit | None) -> list[float]:
     """The values that a scale must hold."""
-    ends = [end for row in rows for end in (dict(row.interval).values() if row.interval else [row.value])]
+    values = (value for row in rows for value in (row.value, *(row.interval or ())))
+    ends = [value for value in values if value is not None and math.isfinite(value)]
     return [*ends, limit.value] if limit else ends
 
 
@@ -79,17 +88,17 @@ class RowPlot(Block):
 class ConfusionMatrix(Block):
     labels: list[str]
     counts: list[list[int]]
+    truth: str
+    """What the labels are called."""
+    caption: str
 
-    def shaded_cells(self) -> dict[str, list[tuple[int, int]]]:
-        """The (row, column) of each cell that has rows, by the CSS classes that shade it for its share of its row."""
-        shades = defaultdict(list)
-        for row, counts in enumerate(self.counts):
-            total = sum(counts)
-            for column, rows in enumerate(counts):
-                if rows:
-                    shade = f"{'right' if row == column else 'wrong'} shade-{bisect_left(_SHADE_STEPS, rows / total)}"
-                    shades[shade].append((row, column))
-        return dict(shades)
+    def shades(self, row: int) -> list[str]:
+        """The CSS classes that shade each cell of a row for its share of it. A cell without rows has none."""
+        total = sum(self.counts[row])
+        return [
+            f"{'right' if row == column else 'wrong'} s{bisect_left(_SHADE_STEPS, rows / total)}" if rows else ""
+            for column, rows in enumerate(self.counts[row])
+        ]
 
 
 @dataclass(frozen=True)
@@ -126,6 +135,8 @@ class Scatter(Block):
     points: list[Point]
     tolerance: float
     scale: Scale
+    truth: str
+    """What the labels are called."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A ranking as a page, and the words that the page and the terminal share."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 from urllib.parse import urlencode
 
@@ -8,14 +8,14 @@ from genscore.errors import quoted
 from genscore.render import scales
 from genscore.render.blocks import Figure, Figures
 from genscore.render.templating import PAGES
-from genscore.render.text import VERDICTS, given_percent, range_of, shortened
+from genscore.render.text import VERDICTS, given_percent, range_of, series, settings, short_digest
 from genscore.report.headline import MetricResult, metric_of, title_of
-from genscore.studies.ranking import value_of
-from genscore.wording import capitalized, counted, number, percent
+from genscore.studies.ranking import is_cut, value_of
+from genscore.tasks import TASKS
+from genscore.wording import capitalized, counted, number, percent, plural_of
 from genscore_schemas.studies import HoldoutRanking, RankingEntry
 
-_DIGEST_START = slice(len("sha256:"), len("sha256:") + 6)
-_LONGEST_NAME = 60
+_MOST_NAMED = 3
 
 
 def html(ranking: HoldoutRanking, linked: bool = False) -> str:
@@ -34,9 +34,9 @@ class RankingView:
     def __init__(self, ranking: HoldoutRanking) -> None:
         self._ranking, entries = ranking, ranking.entries
         self._metric = metric_of(ranking.metric)
-        self.whole_names = _whole_names(ranking)
-        short = shortened(self.whole_names.values(), _LONGEST_NAME)
-        self.names = {evaluation: short[name] for evaluation, name in self.whole_names.items()}
+        self.unit = TASKS[ranking.terms.task].unit
+        self.names = _names(entries)
+        self.models = len({entry.model for entry in entries})
         self.results = {
             each.evaluation: MetricResult(ranking.metric, value_of(each), each.low, each.high) for each in entries
         }
@@ -47,20 +47,29 @@ class RankingView:
 
     def summary(self) -> str:
         ranking, choice, best = self._ranking, self.choice, self._best
-        models, rows, title = len(ranking.entries), counted(ranking.rows, "row"), title_of(ranking.metric)
-        if models == 1:
+        rows, title = counted(ranking.rows, self.unit), title_of(ranking.metric)
+        models = counted(self.models, "model")
+        if self.models < len(ranking.entries):
+            models = f"{len(ranking.entries):,} evaluations of {models}"
+        if len(ranking.entries) == 1:
             reason = "It is the only model in this ranking: score others on the same holdout to compare them."
         elif choice is best:
-            beaten = choice is not ranking.entries[0]
+            beaten = choice.mec_bits > ranking.entries[0].mec_bits
             smaller = "every smaller one is worse by more than chance explains" if beaten else "none is smaller"
-            reason = f"It has the best {title} of {models:,} models on {rows}, and {smaller}."
+            reason = f"It has the best {title} of {models} on {rows}, and {smaller}."
         else:
             reason = (
-                f"Of {models:,} models it is the smallest that {rows} cannot tell from the best one: "
+                f"Of {models} it is the smallest that {rows} cannot tell from the best one: "
                 f"{title} {self._value(choice)} with {counted(choice.mec_bits, 'bit')}, "
                 f"against {self._value(best)} with {counted(best.mec_bits, 'bit')}."
             )
         sentences = [reason]
+        if file := self.other_file(choice):
+            sentences.append(f"Its file is {file}.")
+        if replacing := [self.names[entry.evaluation] for entry in ranking.entries if entry.replaced]:
+            sentences.append(
+                f"Evaluations that fed or read a model otherwise are not ranked, for {series(replacing, _MOST_NAMED)}."
+            )
         if choice.verdict in ("fail", "inconclusive"):
             sentences.append("It did not pass its gate.")
         if choice.warnings:
@@ -68,6 +77,13 @@ class RankingView:
         if ranking.metric == "error" and ranking.metrics[:1] not in ([], ["error"]):
             sentences.append(f"The error says little for this task: rank with metric={ranking.metrics[0]}.")
         return " ".join(sentences)
+
+    def other_file(self, entry: RankingEntry) -> str:
+        """Its file's name, unless the name that it goes by has that."""
+        return entry.file_name if entry.file_name and entry.file_name not in self.names[entry.evaluation] else ""
+
+    def options(self, entry: RankingEntry) -> list[str]:
+        return settings(entry.options)
 
     def terms(self) -> str:
         ranking, used = self._ranking, self._ranking.terms
@@ -89,14 +105,17 @@ class RankingView:
         figures = [
             Figure(f"Its {title}", self._value(choice), likely),
             Figure("Its capacity", counted(choice.mec_bits, "bit"), f"MEC, {choice.basis}"),
-            Figure("Its G", number(choice.g), "right rows per bit"),
+            Figure("Its G", number(choice.g), f"right {plural_of(self.unit)} per bit"),
             Figure(f"Best {title}", self._value(best), holder),
         ]
         return Figures(figures)
 
     def cells(self, entry: RankingEntry) -> dict[str, str]:
         """A model's numbers in the table of models, by heading."""
-        training = {"Training rows": number(entry.train_rows), "Training error": percent(entry.train_error, 2)}
+        training = {
+            f"Training {plural_of(self.unit)}": number(entry.train_rows),
+            "Training error": percent(entry.train_error, 2),
+        }
         return {
             "MEC, bits": f"{'about ' if entry.basis == 'estimated' else ''}{entry.mec_bits:,}",
             capitalized(title_of(self._ranking.metric)): self._value(entry),
@@ -121,21 +140,28 @@ class RankingView:
         return self._metric.spell(value_of(entry))
 
 
-def _whole_names(ranking: HoldoutRanking) -> dict[str, str]:
-    """A model without a name of its own goes by its file and date, and only if those are shared too by its digest."""
-    given = Counter(entry.name for entry in ranking.entries)
-    whole = {}
-    for entry in ranking.entries:
-        own_name = entry.name and given[entry.name] == 1
-        parts = [entry.name] if own_name else [entry.name, _file_and_date(entry)]
-        whole[entry.evaluation] = ", ".join(filter(None, parts))
-    taken = Counter(whole.values())
-    for entry in ranking.entries:
-        if taken[whole[entry.evaluation]] > 1:
-            whole[entry.evaluation] += f" ({entry.model[_DIGEST_START]})"
-    return whole
+def _names(entries: list[RankingEntry]) -> dict[str, str]:
+    """Each goes by its name or else its file's, and by any threshold that it was given. Namesakes get more."""
+    names = {entry.evaluation: entry.name or entry.file_name or "unnamed model" for entry in entries}
+    for entry in filter(is_cut, entries):
+        names[entry.evaluation] += "" if entry.threshold is None else f" at the threshold {number(entry.threshold, 6)}"
+    for mark in (_file, _date, _digest):
+        marks = defaultdict(set)
+        for entry in entries:
+            marks[names[entry.evaluation]].add(mark(entry))
+        for entry in entries:
+            if len(marks[names[entry.evaluation]]) > 1:
+                names[entry.evaluation] += mark(entry)
+    return names
 
 
-def _file_and_date(entry: RankingEntry) -> str:
-    date = f", {entry.created_at:%Y-%m-%d %H:%M} UTC" if entry.created_at else ""
-    return f"{entry.file_name or 'unnamed model'}{date}"
+def _file(entry: RankingEntry) -> str:
+    return f", {entry.file_name}" if entry.name and entry.file_name else ""
+
+
+def _date(entry: RankingEntry) -> str:
+    return f", {entry.created_at:%Y-%m-%d %H:%M} UTC" if entry.created_at else ""
+
+
+def _digest(entry: RankingEntry) -> str:
+    return f" ({short_digest(entry.model)})"

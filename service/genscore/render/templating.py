@@ -11,7 +11,7 @@ from genscore.render.evidence import NO_EVIDENCE, Evidence
 from genscore.render.sections import outline
 from genscore.render.text import clip, compact, given_percent, markdown_text, printable, shortened
 from genscore.report import headline
-from genscore.wording import capitalized, counted, number, percent
+from genscore.wording import capitalized, counted, number, percent, plural_of
 from genscore_schemas.report import Report
 
 STYLESHEET = (files("genscore.render") / "templates" / "style.css").read_text(encoding="utf-8")
@@ -31,7 +31,7 @@ def _code(text: str) -> str:
     return Markup(f"`{text}`") if re.fullmatch(r"[\w <>=.:*+\-\[\]]+", text) else text
 
 
-_FILTERS = (capitalized, clip, compact, counted, given_percent, number, percent, shortened)
+_FILTERS = (capitalized, clip, compact, counted, given_percent, number, percent, plural_of, shortened)
 _LOADER = PackageLoader("genscore.render")
 _TEMPLATES = Environment(loader=_LOADER, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 _TEMPLATES.filters |= {"code": _code, **{each.__name__: each for each in _FILTERS}}

@@ -1,18 +1,29 @@
 """Numbers as people read them, and users' text made harmless."""
 
+import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os.path import commonprefix
 
 from genscore.report.headline import MetricResult, metric_of
 from genscore.wording import number, percent
 from genscore_schemas.gate import Check
+from genscore_schemas.interpretation import Source
 
 VERDICTS = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
+SOURCES: dict[Source, tuple[str, str]] = {
+    "line": ("Line", "the line in the file, as an editor shows it"),
+    "sheet_row": ("Sheet row", "the row in the sheet, as a spreadsheet shows it"),
+    "row": ("Row", "the row's place in the holdout, counted from 1"),
+    "index": ("Index", "the index in the arrays, counted from 0"),
+    "picture": ("Picture", "the picture's path or id, or without one its place in the file"),
+}
+"""The heading of each kind of source, and what it is."""
 
 # Control characters, the overrides that reorder text, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_RANGE = re.compile(r"(\S+) to < (\S+)")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#<>&]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
@@ -99,7 +110,22 @@ def signed(key: str, change: float) -> str:
 
 
 def slice_name(column: str, value: str | None) -> str:
-    return f"{column} = {value or '(empty)'}"
+    """A range of numbers has its own signs."""
+    if value and (between := _RANGE.fullmatch(value)):
+        return f"{between[1]} <= {column} < {between[2]}"
+    return f"{column} {value}" if value and value.startswith(("< ", ">= ")) else f"{column} = {value or '(empty)'}"
+
+
+def settings(options: Mapping[str, object]) -> list[str]:
+    """Each option as a form would send it."""
+    return [
+        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in options.items()
+    ]
+
+
+def short_digest(digest: str) -> str:
+    return digest.removeprefix("sha256:")[:8]
 
 
 def more_in_json(left_out: int, clause: str = "") -> str:

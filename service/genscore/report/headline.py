@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from genscore.errors import quoted
 from genscore.gate.limits import MEASURES
+from genscore.metrics.curves import RARE_SHARE
 from genscore.metrics.metric import Measure, Metric
 from genscore.tasks import QUANTILES, TASKS, TaskSpec, metric_named
 from genscore_schemas.evaluation import Headline
@@ -11,9 +12,6 @@ from genscore_schemas.gate import Check
 from genscore_schemas.intervals import ErrorInterval, Interval
 from genscore_schemas.options import LabelSource
 from genscore_schemas.report import ClassScore, Holdout, Report, Slice
-
-# At this share of the rows or less, a model can be 80% right and miss a class altogether.
-_RARE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -75,6 +73,8 @@ def headline(report: Report) -> Headline:
         model=report.model.digest,
         holdout=report.holdout.digest,
         labels_from=report.labels_from,
+        failed_checks=[check.name for check in _checks(report) if check.verdict == "fail"],
+        inconclusive_checks=[check.name for check in _checks(report) if check.verdict == "inconclusive"],
     )
 
 
@@ -129,7 +129,7 @@ def rare_class(report: Report) -> ClassScore | None:
     candidates = [each for each in report.classification.classes if each.rows]
     if len(candidates) != 2:
         candidates = [each for each in candidates if each.label == _positive_class(report)]
-    return next((each for each in candidates if each.rows <= _RARE_SHARE * report.holdout.rows), None)
+    return next((each for each in candidates if each.rows <= RARE_SHARE * report.holdout.rows), None)
 
 
 def gate_result(report: Report, key: str, part: Slice | None = None) -> MetricResult | None:

@@ -4,7 +4,9 @@ import math
 from typing import Any
 
 from genscore.errors import quoted
+from genscore.report.sources import numbering_of
 from genscore_schemas.gate import Check
+from genscore_schemas.interpretation import Source
 from genscore_schemas.metrics import MetricValue
 from genscore_schemas.report import Report
 
@@ -18,8 +20,26 @@ _METRICS_OF_1_0_0_CHECKS = {
 
 def upgraded(report: Report) -> Report:
     """The report with the later fields that follow from what it has. No stored value changes."""
-    if report.method:  # every release after 1.0.0 stores it
-        return report
+    if report.interpretation.source is None:
+        interpretation = report.interpretation.model_copy(update={"source": _source(report)})
+        report = report.model_copy(update={"interpretation": interpretation})
+    return report if report.method else _from_the_first_release(report)  # every later one stores the method
+
+
+def _source(report: Report) -> Source | None:
+    """None where no mistake shows it, and for numbers that may be the ids of pictures."""
+    sources = {each.row: each.source for each in report.mistakes if each.source}
+    if not sources:
+        return None
+    if not all(map(str.isdecimal, sources.values())):
+        return "picture"
+    format, inputs = report.interpretation.format, report.interpretation.inputs
+    if format != "npz" and any(len(each.columns) == 1 and len(each.shape) >= 2 for each in inputs):
+        return None
+    return numbering_of(format, all(source == str(row) for row, source in sources.items()))
+
+
+def _from_the_first_release(report: Report) -> Report:
     holdout, gate = report.holdout, report.gate
     later: dict[str, Any] = {"method": gate.method if gate else "hoeffding"}
     if gate:

@@ -23,6 +23,7 @@ class Brief(Schema):
     holdout: Holdout
     label: str
     task: Task
+    threshold: float | None
     rules: int | None
     basis: Basis
     train_error: float | None
@@ -40,6 +41,7 @@ def brief_of(report: Report) -> Brief:
         holdout=report.holdout,
         label=report.interpretation.label,
         task=report.task,
+        threshold=report.interpretation.threshold,
         rules=report.capacity.rules,
         basis=report.capacity.basis,
         train_error=report.train.error if report.train else None,

@@ -66,7 +66,7 @@ def stored_rows(report: Report) -> StoredRows:
             metrics=stored.metrics,
             classes=first if positive in (None, *first) else [*first, str(positive)],
             positive_class=positive,
-            scale=classification.curves.scale if classification.curves else None,
+            scale=classification.curves.scale if classification.curves and positive is not None else None,
         )
     has_one_answer = classification or (report.regression and not report.targets)
     if not has_one_answer or report.weight is not None:

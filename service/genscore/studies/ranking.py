@@ -1,6 +1,7 @@
 """Rank the models that were scored on one holdout. The service and the command line share this."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +13,7 @@ from genscore.report.headline import MetricResult
 from genscore.statistics.intervals import error_interval
 from genscore.studies.briefs import Brief
 from genscore.studies.pairs import PairedTest, Predictions, StoredRows
-from genscore_schemas.options import Options
+from genscore_schemas.options import Options, in_scope
 from genscore_schemas.report import Holdout
 from genscore_schemas.studies import HoldoutRanking, Ranking, RankingEntry, RankingQuery, Terms
 
@@ -20,6 +21,9 @@ _MOST_TERMS_LISTED = 5
 # Two float32 models that compute the same thing differ by this much, and a paired test can find even that.
 _ROUNDING = 1e-6
 _OF_THE_TEST = ("split", "quantiles", "query")
+CUTTING = ("threshold", "choose_threshold")
+"""The options that overrule a model's own threshold."""
+_OF_THE_MODEL = (*in_scope("feeding", "output"), "choose_threshold")
 
 ClearlyWorse = Callable[[RankingEntry, RankingEntry], bool]
 """Whether the holdout shows the first of two models to be worse than the second."""
@@ -53,7 +57,7 @@ def contender(
     entry = RankingEntry(
         evaluation=evaluation,
         model=brief.headline.model,
-        name=options.name,
+        name=options.name and options.name.strip(),
         file_name=file_name,
         created_at=created_at,
         mec_bits=brief.headline.mec_bits,
@@ -66,6 +70,8 @@ def contender(
         g=brief.headline.g,
         verdict=brief.verdict,
         warnings=brief.warnings,
+        threshold=brief.threshold,
+        options=options.given(_OF_THE_MODEL),
     )
     terms = Terms(label=brief.label, task=brief.task, tolerance=options.tolerance, tree_rule=options.tree_rule)
     results = {key: MetricResult(key, *figures) for key, figures in brief.results.items()}
@@ -78,7 +84,7 @@ def rank_holdout(
 ) -> HoldoutRanking:
     """Compare the contenders that share the terms of the one that the query names, or of the first that fits it.
 
-    Of a model's several evaluations, the named one stands for it, or else the first.
+    Of a model's several evaluations at one threshold, the named one stands for it, or else the first.
     """
     reference = _reference(holdout, contenders, query)
     metric = query.metric or (next(iter(reference.results)) if query.evaluation else "error")
@@ -126,17 +132,13 @@ def rank_holdout(
 def occam_ranking(entries: Iterable[RankingEntry], clearly_worse: ClearlyWorse, higher_is_better: bool) -> Ranking:
     """Order models by capacity, mark the Pareto front and make Occam's choice.
 
-    The first entry of each model stands for it. `clearly_worse` is asked only about models smaller than the best one,
-    and only until one is chosen.
+    `clearly_worse` is asked only about models smaller than the best one, and only until one is chosen.
     """
 
     def loss(entry: RankingEntry) -> float:
         return -value_of(entry) if higher_is_better else value_of(entry)
 
-    by_model: dict[str, RankingEntry] = {}
-    for entry in entries:
-        by_model.setdefault(entry.model, entry)
-    ordered = sorted(by_model.values(), key=lambda entry: (entry.mec_bits, loss(entry)))
+    ordered = sorted(_standing(entries), key=lambda entry: (entry.mec_bits, loss(entry), is_cut(entry)))
     best = min(ordered, key=loss)
     choice = next(entry for entry in ordered if entry is best or not clearly_worse(entry, best))
 
@@ -152,6 +154,26 @@ def occam_ranking(entries: Iterable[RankingEntry], clearly_worse: ClearlyWorse, 
 
 def value_of(entry: RankingEntry) -> float:
     return entry.error if entry.value is None else entry.value
+
+
+def is_cut(entry: RankingEntry) -> bool:
+    """Whether its threshold is another than the model comes with, and so must be deployed with it."""
+    return any(name in entry.options for name in CUTTING)
+
+
+def _standing(entries: Iterable[RankingEntry]) -> list[RankingEntry]:
+    """The first entry of each model at each threshold, with a count of the others that fed or read it otherwise."""
+
+    def reading(entry: RankingEntry) -> dict[str, object]:
+        return {name: value for name, value in entry.options.items() if name not in CUTTING}
+
+    alike: defaultdict[tuple[str, float | None], list[RankingEntry]] = defaultdict(list)
+    for entry in entries:
+        alike[entry.model, entry.threshold].append(entry)
+    return [
+        first.model_copy(update={"replaced": sum(reading(other) != reading(first) for other in others)})
+        for first, *others in alike.values()
+    ]
 
 
 def _reference(holdout: str, contenders: Sequence[Contender], query: RankingQuery) -> Contender:

@@ -30,7 +30,6 @@ from genscore.child.tasks.scores import (
     column_scores,
     cut_at,
     of_labels,
-    opposite,
     read_all_scores,
     read_scores,
     runner_up_columns,
@@ -46,7 +45,7 @@ from genscore.findings import FindingKind
 from genscore.gate.conditions import is_limited
 from genscore.metrics.agreement import DISAGREEMENT, SCORE_CHANGE, score_correlation
 from genscore.metrics.class_rows import Classified
-from genscore.metrics.curves import curves
+from genscore.metrics.curves import curves, opposite
 from genscore.metrics.rows import Selection
 from genscore.wording import percent
 from genscore_schemas.options import Options

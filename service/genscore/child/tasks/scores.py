@@ -16,6 +16,7 @@ from genscore.contract.plan import TaskPlan
 from genscore.errors import GenscoreError, blamed
 from genscore.metrics.agreement import probability_change
 from genscore.metrics.class_rows import Classified, Scores
+from genscore.metrics.curves import opposite
 from genscore.metrics.scores import probabilities
 from genscore_schemas.metrics import ScoreScale
 
@@ -231,11 +232,6 @@ def _point_away(scores: Scores, predictions: NDArray[np.int32], kept: int) -> bo
         return False
     boundary = 0.5 if scores.scale == "probability" else 0
     return bool(np.median(inside) < boundary if len(inside) else np.median(outside) > boundary)
-
-
-def opposite(scale: ScoreScale, values: NDArray[np.floating]) -> NDArray[np.floating]:
-    """The other class's scores. In single precision, 1 - p would round the lowest probabilities into ties."""
-    return 1 - values.astype(np.float64) if scale == "probability" else -values
 
 
 def _floats(scores: NDArray[Any]) -> NDArray[np.floating]:

@@ -6,7 +6,7 @@ lists its own in `SECTIONS`, in the order in which they are shown. Only `record`
 
 from genscore.render.blocks import Section
 from genscore.render.evidence import Evidence
-from genscore.render.sections import detection, diagnosis, labels, metrics, model, overview, record
+from genscore.render.sections import detection, diagnosis, labels, metrics, mistakes, model, overview, record
 from genscore_schemas.report import Report
 
 SECTIONS = (
@@ -15,6 +15,7 @@ SECTIONS = (
     *labels.SECTIONS,
     *detection.SECTIONS,
     *diagnosis.SECTIONS,
+    *mistakes.SECTIONS,
     *model.SECTIONS,
 )
 

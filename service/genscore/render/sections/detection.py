@@ -21,6 +21,8 @@ def detected_classes(report: Report) -> Section | None:
         f"Precision and recall are those of the boxes that score at least {number(report.interpretation.threshold)}, "
         "at an IoU of 0.5."
     )
+    if report.labels_from:
+        lead += " The baseline's boxes stand for the objects."
     rows = [
         [
             each.label,

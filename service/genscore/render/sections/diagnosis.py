@@ -1,4 +1,4 @@
-"""Where the model goes wrong: in which slices, and on which rows."""
+"""Where the model goes wrong: in which slices, and whether the data has shifted."""
 
 import math
 
@@ -10,14 +10,13 @@ from genscore.render.plots import Limit, Row, RowPlot, extent
 from genscore.render.text import clip, deciding_range, more_in_json, range_of, slice_name
 from genscore.report import headline
 from genscore.report.headline import MetricResult
-from genscore.wording import capitalized, counted, number
+from genscore.wording import capitalized, counted, number, plural_of
 from genscore_schemas.gate import Check
 from genscore_schemas.report import Report, Slice
 
 _MOST_SLICES = 20
 _MOST_TABLED = 50
 _MOST_GATED = 8
-_OF_A_QUERY = ("Row of its top candidate", "Source", "Query", "Highest relevance", "Relevance at the top")
 
 
 def slices(report: Report) -> Section | None:
@@ -25,21 +24,22 @@ def slices(report: Report) -> Section | None:
     if not report.slices:
         return None
     key = _slice_metric(report, report.slices)
-    title = headline.title_of(key, report.labels_from)
+    title, units = headline.title_of(key, report.labels_from), plural_of(headline.task_of(report).unit)
     deciding = {(check.slice_column, check.slice_value) for check in headline.worst_first(report)}
     rows, limit = [], None
     for place, part in enumerate(_weakest_first(report, report.slices, key)):
-        wanted = place < _MOST_SLICES or (part.column, part.value) in deciding
-        if wanted and (result := headline.gate_result(report, key, part)):
-            rows.append(_slice_row(part, result, headline.task_of(report).unit))
-            limit = limit or Limit.of(result.check)
-    lead = f"The {title} of each slice with its interval, worst first. A wide interval means few rows."
+        if place < _MOST_SLICES or (part.column, part.value) in deciding:
+            result = headline.gate_result(report, key, part)
+            rows.append(_slice_row(report, part, result))
+            limit = limit or Limit.of(result.check if result else None)
+    lead = f"The {title} of each slice with its interval, worst first. A wide interval means few {units}."
     if limit:
         lead += " The slice that is weakest for the check has that check's bound instead."
     scale = scales.of_metric(headline.metric_of(key), [0, *extent(rows, limit)])
     caption = more_in_json(len(report.slices) - len(rows), ", none measured to be worse")
-    plot = RowPlot(rows, scale, limit, caption=caption, headings=("Slice", "Rows and interval", capitalized(title)))
-    gist = Figure("Weakest slice", rows[0].text, f"{title} where {clip(rows[0].label, 100)}") if rows else None
+    headings = ("Slice", f"{capitalized(units)} and interval", capitalized(title))
+    plot = RowPlot(rows, scale, limit, caption=caption, headings=headings)
+    gist = Figure("Weakest slice", rows[0].text, f"{title} where {clip(rows[0].label, 100)}")
     return Section("Slices", lead, [plot, *_gated_metrics(report, report.slices, key)], Depth.DETAIL, gist=gist)
 
 
@@ -58,11 +58,9 @@ def shift(report: Report) -> Section | None:
 def weak_slices(report: Report) -> Section | None:
     if report.weak_slices is None or any(each.code == FindingKind.slices_not_searched.name for each in report.findings):
         return None
+    is_weak = "differs from the baseline clearly more" if report.labels_from else "does clearly worse"
     if not report.weak_slices:
-        lead = (
-            "A search over single columns and pairs found no slice on which the model does clearly worse than on "
-            "the rest."
-        )
+        lead = f"A search over single columns and pairs found no slice on which the model {is_weak} than on the rest."
         return Section("Weak slices", lead, [])
     key, rows = headline.task_of(report).weak_slice_metric, []
     for part in report.weak_slices:
@@ -71,7 +69,7 @@ def weak_slices(report: Report) -> Section | None:
         rows.append([part.description, number(part.all_rows), *figures])
     headings = ["Where", "All rows", "Rows tested", capitalized(headline.title_of(key, report.labels_from)), "Interval"]
     lead = (
-        "Where the model does clearly worse than on the other rows. They were searched for in one half of the "
+        f"Where the model {is_weak} than on the other rows. They were searched for in one half of the "
         "holdout; the figures are from the other half."
     )
     links = [
@@ -82,38 +80,7 @@ def weak_slices(report: Report) -> Section | None:
     return Section("Weak slices", lead, [Table(headings, rows, longest_text=200)], row_links=links)
 
 
-def mistakes(report: Report) -> Section | None:
-    """Without the columns that no row has."""
-    wrong, task = report.mistakes, headline.task_of(report)
-    if not wrong:
-        return None
-    names: dict[str, list[str | None]] = {
-        "Row": [str(each.row) for each in wrong],
-        "Source": [each.source for each in wrong],
-        "Id": [each.id for each in wrong],
-        "Label": [each.label for each in wrong],
-        "Prediction": [each.prediction or "(none)" for each in wrong],
-    }
-    if task.several_answers:  # the prediction is given as the share that is right
-        del names["Label"]
-        names["Answers"] = names.pop("Prediction")
-    elif report.task == "ranking":
-        names = dict(zip(_OF_A_QUERY, names.values(), strict=True))
-    elif report.labels_from:
-        names = {"Baseline" if heading == "Label" else heading: cells for heading, cells in names.items()}
-    columns = {heading: [cell or "" for cell in cells] for heading, cells in names.items() if any(cells)}
-    text_columns = range(len(columns))
-    if any(each.score is not None for each in wrong):
-        columns["Score"] = [number(each.score, 4) for each in wrong]
-    table = Table(list(columns), list(zip(*columns.values(), strict=True)), text_columns, brief_rows=10)
-    title = task.mistakes_title if wrong[0].score is None or report.labels_from else "Most confident mistakes"
-    lead = "Look at these rows first: a wrong label shows here as well as a wrong model."
-    if report.labels_from:
-        lead = "On these rows the model answers otherwise than the baseline."
-    return Section(title, f"{lead} The predictions file has them all.", [table], Depth.DETAIL)
-
-
-SECTIONS = (slices, shift, weak_slices, mistakes)
+SECTIONS = (slices, shift, weak_slices)
 
 
 def _slice_metric(report: Report, parts: list[Slice]) -> str:
@@ -142,24 +109,39 @@ def _gated_metrics(report: Report, parts: list[Slice], plotted: str) -> list[Tab
         results = [headline.measured(report, key, part) for key in keys]
         cells = [each.metric.spell(each.value) if each else "undefined" for each in results]
         rows.append([slice_name(part.column, part.value), f"{part.rows:,}", *cells])
-    headings = ["Slice", "Rows", *(capitalized(headline.title_of(key, report.labels_from)) for key in keys)]
+    titles = [plural_of(headline.task_of(report).unit), *(headline.title_of(key, report.labels_from) for key in keys)]
+    headings = ["Slice", *map(capitalized, titles)]
     return [Table(headings, rows, title="What the gate limits", caption=more_in_json(len(parts) - len(rows)))]
 
 
 def _weakest_first(report: Report, parts: list[Slice], key: str) -> list[Slice]:
-    """Last come those where the metric has no value."""
+    """Where the metric has no value they come last, unless the model's NaN is the cause."""
 
     check = next((each for each in headline.worst_first(report) if headline.key_of(report, each) == key), None)
     worse = headline.metric_of(key).facing(check.higher_is_better if check else True).worse
 
     def merit(part: Slice) -> tuple[float, int]:
         result = headline.measured(report, key, part)
-        return -worse * result.value if result else math.inf, -part.rows
+        if result is None:
+            return -math.inf if _has_non_finite_output(report, part) else math.inf, -part.rows
+        return -worse * result.value, -part.rows
 
     return sorted(parts, key=merit)
 
 
-def _slice_row(part: Slice, result: MetricResult, unit: str) -> Row:
-    notes = [counted(part.rows, unit), "weakest for the check" if result.check else "", deciding_range(result)]
-    row = Row.of(slice_name(part.column, part.value), "; ".join(filter(None, notes)), result)
-    return row._replace(text=result.metric.spell(result.value))
+def _has_non_finite_output(report: Report, part: Slice) -> bool:
+    """Nothing else leaves a regressor's mean loss without a value, unless no row has any weight."""
+    loss = headline.task_of(report).weak_slice_metric
+    is_reported = any(each.code == FindingKind.non_finite_output.name for each in report.findings)
+    return is_reported and loss in part.metrics and part.metrics[loss] is None
+
+
+def _slice_row(report: Report, part: Slice, result: MetricResult | None) -> Row:
+    name, size = slice_name(part.column, part.value), counted(part.rows, headline.task_of(report).unit)
+    if result is None:
+        cause = "; the model gives NaN or infinity here" if _has_non_finite_output(report, part) else ""
+        return Row(name, size + cause, None, "undefined")
+    is_unbounded = result.deciding_bound is None and None in (result.low, result.high)
+    bounds = "too few for a bound" if is_unbounded else deciding_range(result)
+    notes = [size, bounds, "weakest for the check" if result.check else ""]
+    return Row.of(name, "; ".join(filter(None, notes)), result)._replace(text=result.metric.spell(result.value))

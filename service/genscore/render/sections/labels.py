@@ -3,6 +3,7 @@
 from decimal import ROUND_CEILING, Context
 
 from genscore.errors import quoted
+from genscore.metrics.curves import RARE_SHARE
 from genscore.render import scales
 from genscore.render.blocks import Block, Depth, Figure, Section, Table
 from genscore.render.plots import ConfusionMatrix, Curve, Histogram, Limit, Point, Row, RowPlot, Scatter, SideBySide
@@ -24,39 +25,44 @@ def scores(report: Report) -> Section | None:
     curves = report.classification.curves if report.classification else None
     if curves is None or not (curves.thresholds or curves.calibration):
         return None
+    name = quoted(curves.positive_class)
+    happens = "the baseline answers" if report.labels_from else "the label is"
+    calibrated = "probabilities that hold as often as they say"
     if not curves.thresholds:
-        lead = (
-            f"How often the class {quoted(curves.positive_class)} comes true at each probability. "
-            "The dashed line marks probabilities that come true as often as they say."
-        )
+        lead = f"How often {happens} {name} at each probability. The dashed line marks {calibrated}."
         return Section("Scores", lead, [SideBySide(_calibration(curves))], Depth.PAGE)
-    lead = (
-        f"How well the scores find the class {quoted(curves.positive_class)} at each threshold. "
-        "The ring marks the model's own predictions, and the dashed line a guess."
-    )
-    if curves.calibration:
-        lead += " In the calibration plot it marks probabilities that come true as often as they say."
+    lead = f"How well the scores find the rows where {happens} {name}, at each threshold."
+    if "recall" in report.metrics:
+        lead += " The ring marks the model's own predictions."
+    lead += " The dashed line marks a guess"
+    lead += f", and in the calibration plot {calibrated}." if curves.calibration else "."
     plots = [*_curves(report, curves.thresholds), *_calibration(curves)]
-    return Section("Scores", lead, [SideBySide(plots), _thresholds(curves)], Depth.PAGE)
+    return Section("Scores", lead + _naming_a_class(report), [SideBySide(plots), _thresholds(curves)], Depth.PAGE)
 
 
 def classes(report: Report) -> Section | None:
     """The weakest classes, and with them the one that min_recall rests on."""
     if report.classification is None:
         return None
-    rows = sorted((_recall(each) for each in report.classification.classes if each.rows), key=lambda row: row.value)
+    found = sorted((each for each in report.classification.classes if each.rows), key=_share_found)
+    rows = list(map(_recall, found))
+    share = "the baseline's answers of a class that the model gives too"
     lead = (
-        "Recall, the share of a class that the model finds, weakest first. "
+        f"Recall, the share of {share if report.labels_from else 'a class that the model finds'}, weakest first. "
         f"The mean of {counted(len(rows), 'class', 'classes')} is {percent(report.classification.balanced_accuracy)}."
     )
     if check := headline.check_named(report, "min_recall"):
         lead += " To pass, each must clear the limit by more than chance explains."
+    if not report.classification.curves:
+        lead += _naming_a_class(report)
     limit, deciding = Limit.of(check), check.class_label if check else None
     shown = [row for place, row in enumerate(rows) if place < _MOST_CLASSES or row.label == deciding]
     caption = more_in_json(len(rows) - len(shown), ", none weaker")
     plot = RowPlot(shown, scales.shares([1]), limit, "shares", caption=caption, headings=("Class", "Found", "Recall"))
-    gist = Figure("Weakest class", rows[0].text, f"recall of {quoted(rows[0].label)}") if rows[0].value < 1 else None
-    return Section("Classes", lead, [plot, _confusions(report.classification, rows)], Depth.DETAIL, gist=gist)
+    gist = None
+    if _share_found(found[0]) < 1:
+        gist = Figure("Weakest class", rows[0].text, f"recall of {quoted(rows[0].label)}")
+    return Section("Classes", lead, [plot, _confusions(report, report.classification)], Depth.DETAIL, gist=gist)
 
 
 def answers(report: Report) -> Section | None:
@@ -69,6 +75,8 @@ def answers(report: Report) -> Section | None:
     lead = f"{counted(len(occurring), noun, plural)}, by rising F1."
     if unseen := len(report.answers) - len(occurring):
         lead += f" The model has {unseen:,} more, which no label or prediction holds."
+    if "entity_f1" in report.metrics:
+        lead += " These figures count single tokens, and not whole entities."
     rows = [
         [
             each.label,
@@ -78,9 +86,8 @@ def answers(report: Report) -> Section | None:
         ]
         for each in occurring
     ]
-    blocks: list[Block] = [
-        Table([capitalized(noun), "Labels", "Precision", "Recall", "F1", "IoU"], rows, brief_rows=10)
-    ]
+    labels = "Baseline's answers" if report.labels_from else "Labels"
+    blocks: list[Block] = [Table([capitalized(noun), labels, "Precision", "Recall", "F1", "IoU"], rows, brief_rows=10)]
     if len(occurring) > _MOST_WITHOUT_A_HISTOGRAM:
         shares = [each.f1 or 0 for each in occurring]
         blocks.insert(0, Histogram(f"Number of {plural} by F1", shares, scales.linear([0, 1])))
@@ -97,12 +104,15 @@ def predicted_against_actual(report: Report) -> Section | None:
     shown = counted(len(sample), "prediction" if report.targets else "row")
     if report.targets or len(sample) < report.holdout.rows:
         shown = f"A sample of {shown}"
+    label, right = ("the baseline's answer", "agreeing") if report.labels_from else ("their label", "correct")
     lead = (
-        f"{shown}. Filled dots lie within ±{number(tolerance, 6)} of their label, in the shaded band, "
-        "and count as correct. Rings do not."
+        f"{shown}. Filled dots lie within ±{number(tolerance, 6)} of {label}, in the shaded band, "
+        f"and count as {right}. Rings do not."
     )
-    plot = Scatter(sample, tolerance, scales.linear(value for pair in sample for value in pair))
-    return Section("Predicted against actual", lead, [plot], Depth.PAGE)
+    if report.regression.mae is None:
+        lead += " A prediction that is NaN or infinite cannot be drawn."
+    plot = Scatter(sample, tolerance, scales.linear(value for pair in sample for value in pair), _truth(report))
+    return Section(f"Predicted against {_truth(report)}", lead, [plot], Depth.PAGE)
 
 
 def targets(report: Report) -> Section | None:
@@ -118,6 +128,23 @@ def targets(report: Report) -> Section | None:
 
 
 SECTIONS = (scores, classes, answers, predicted_against_actual, targets)
+
+
+def _truth(report: Report) -> str:
+    return "baseline" if report.labels_from else "actual"
+
+
+def _naming_a_class(report: Report) -> str:
+    """A sentence for a report without a positive class, where one would add to it: of two classes, or a rare one."""
+    classification = report.classification
+    if classification is None or classification.positive_class is not None:
+        return ""
+    occurring = [each for each in classification.classes if each.rows]
+    rarest = min(occurring, key=lambda each: each.rows)
+    if len(occurring) != 2 and rarest.rows > RARE_SHARE * report.holdout.rows / len(occurring):
+        return ""
+    curves = " and to get its curves" if "roc_auc" in report.metrics and not classification.curves else ""
+    return f" Name {quoted(rarest.label)} in positive_class to bound its precision and recall{curves}."
 
 
 def _curves(report: Report, points: list[ThresholdPoint]) -> list[Curve]:
@@ -164,9 +191,11 @@ def _prevalence(point: ThresholdPoint) -> float | None:
 
 def _thresholds(curves: Curves) -> Table:
     """For some round recalls, the highest threshold that reaches each."""
+    # Up to release 3.1.0, a probability could be rounded to just below 0.
+    possible = [point for point in curves.thresholds if curves.scale != "probability" or point.threshold >= 0]
     points = []
     for recall in _RECALLS_TO_SHOW:
-        reaching = [point for point in curves.thresholds if point.recall >= recall]
+        reaching = [point for point in possible if point.recall >= recall]
         points += reaching[-1:]
     rows = [
         [_rounded_up(point.threshold), *map(percent, (point.recall, point.precision, point.false_positive_rate))]
@@ -180,18 +209,27 @@ def _thresholds(curves: Curves) -> Table:
 def _rounded_up(threshold: float) -> str:
     """A threshold is some row's own score. Rounded down, it would let that row in and give another recall."""
     digits = 9 if 0.999 < threshold < 1 else 6  # the probabilities of a confident model differ only far down
-    return f"{float(Context(digits, ROUND_CEILING).create_decimal(repr(threshold))):.{digits}g}"
+    return number(float(Context(digits, ROUND_CEILING).create_decimal(repr(threshold))) + 0, digits).replace(",", "")
+
+
+def _share_found(score: ClassScore) -> float:
+    return score.correct / score.rows
 
 
 def _recall(score: ClassScore) -> Row:
     note = f"{score.correct:,} of {score.rows:,}; precision {percent(score.precision)}"
-    return Row(score.label, note, score.correct / score.rows, percent(score.recall))
+    return Row(score.label, note, _share_found(score), percent(score.recall))
 
 
-def _confusions(classification: Classification, recalls: list[Row]) -> SideBySide:
-    plot: Block = Histogram("Number of classes by recall", [row.value for row in recalls], scales.shares([1]))
+def _confusions(report: Report, classification: Classification) -> SideBySide:
+    recalls = [_share_found(each) for each in classification.classes if each.rows]
+    plot: Block = Histogram("Number of classes by recall", recalls, scales.shares([1]))
+    diagonal, mistakes = ("where the two agree", "differences") if report.labels_from else ("correct", "mistakes")
     if classification.confusion:
-        plot = ConfusionMatrix([each.label for each in classification.classes], classification.confusion)
+        caption = f"The diagonal is {diagonal}. A stronger shade is a larger share of its row."
+        labels = [each.label for each in classification.classes]
+        plot = ConfusionMatrix(labels, classification.confusion, _truth(report), caption)
     rows = [[each.label, each.prediction, f"{each.rows:,}"] for each in classification.most_confused[:10]]
-    table = Table(["Actual", "Predicted", "Rows"], rows, text_columns=(0, 1), title="Commonest mistakes")
+    headings = [capitalized(_truth(report)), "Predicted", "Rows"]
+    table = Table(headings, rows, text_columns=(0, 1), title=f"Commonest {mistakes}")
     return SideBySide([plot, table] if rows else [plot])

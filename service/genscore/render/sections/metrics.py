@@ -6,7 +6,7 @@ from genscore.render.plots import Limit, Row, RowPlot, extent
 from genscore.render.text import given_percent, range_of, series, signed, slice_name
 from genscore.report import headline
 from genscore.report.headline import MetricResult
-from genscore.wording import capitalized, counted, number, percent
+from genscore.wording import capitalized, counted, number, percent, plural_of
 from genscore_schemas.gate import Check
 from genscore_schemas.metrics import MetricChange
 from genscore_schemas.report import Report
@@ -66,7 +66,7 @@ def metrics(report: Report) -> Section | None:
     if report.labels_from:
         lead += " The baseline's answers stand for the labels, so each says how like it the model is, not how good."
     elif task.several_answers:
-        lead += " Accuracy counts the rows whose every answer is right."
+        lead += f" Accuracy counts the {plural_of(task.unit)} whose every answer is right."
     elif not (report.classification or report.regression):
         lead += f" Accuracy counts each {task.unit} {task.correct_row}."
     if report.gate:
@@ -112,7 +112,8 @@ def _error_plot(report: Report, result: MetricResult) -> RowPlot:
     if report.holdout.majority_share is not None:
         guessing = 1 - report.holdout.majority_share
         reached += [guessing] if guessing <= _GUESSING_REACH * max(reached) else []
-        note = "the commonest label" + ("; off the scale" if guessing > scales.shares(reached).high else "")
+        note = "the baseline's commonest answer" if report.labels_from else "the commonest label"
+        note += "; off the scale" if guessing > scales.shares(reached).high else ""
         rows.append(_reference("Guessing", note, guessing))
     return RowPlot(rows, scales.shares(reached), limit)
 

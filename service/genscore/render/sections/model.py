@@ -4,12 +4,11 @@ from pydantic import ByteSize
 
 from genscore.render import scales
 from genscore.render.blocks import Definitions, Depth, Section
-from genscore.render.plots import Limit, Row, RowPlot, extent
-from genscore.render.text import clip, more_in_json, series
+from genscore.render.plots import Limit, Row, RowPlot, Span, extent
+from genscore.render.text import SOURCES, clip, more_in_json, series
 from genscore.report import headline
-from genscore.wording import counted, joined, number, percent
+from genscore.wording import counted, joined, number, percent, plural_of
 from genscore_schemas.interpretation import InputBinding
-from genscore_schemas.intervals import Interval
 from genscore_schemas.report import Report
 
 _MOST_LAYERS = 16
@@ -27,13 +26,13 @@ def generalization(report: Report) -> Section | None:
     result, bits = report.generalization, report.capacity.mec_bits
     if result.g is None or result.low is None or result.high is None:
         return None
-    ends = Interval(low=result.low, high=result.high)
-    rows = [Row("G", "right rows per bit", result.g, f"{number(ends.low)} to {number(ends.high)}", ends)]
+    ends, units = Span(result.low, result.high), plural_of(headline.task_of(report).unit)
+    rows = [Row("G", f"right {units} per bit", result.g, f"{number(ends.low)} to {number(ends.high)}", ends)]
     if (information := result.g_information) is not None:
         rows.append(Row("Information", "label bits explained per bit", information, number(information), None, True))
     if report.train and report.train.g is not None:
         rows.append(
-            Row("G in training", "right training rows per bit", report.train.g, number(report.train.g), None, True)
+            Row("G in training", f"right training {units} per bit", report.train.g, number(report.train.g), None, True)
         )
     if report.train and (information := report.train.g_information) is not None:
         rows.append(
@@ -47,7 +46,7 @@ def generalization(report: Report) -> Section | None:
             )
         )
     limit = Limit.of(headline.check_named(report, "min_g"))
-    zones = ("fewer right rows than bits", "more right rows than bits")
+    zones = (f"fewer right {units} than bits", f"more right {units} than bits")
     plot = RowPlot(rows, scales.around_one(extent(rows, limit)), limit, zones=zones)
 
     right = counted(result.correct_points, f"distinct holdout {headline.task_of(report).unit}")
@@ -55,10 +54,10 @@ def generalization(report: Report) -> Section | None:
     if result.above_chance is False:
         lead += " The model is not shown to beat guessing, so G is no evidence that it has learned."
     elif result.points <= bits:
-        lead += " With no more holdout rows than bits, not even a perfect model could exceed 1 on this holdout."
+        lead += f" With no more holdout {units} than bits, not even a perfect model could exceed 1 on this holdout."
     else:
         lead += " G grows with the holdout and counts lucky guesses too, so a large G does not prove a learned rule."
-    return Section("G: right rows against capacity", lead, [plot], Depth.PAGE)
+    return Section(f"G: right {units} against capacity", lead, [plot], Depth.PAGE)
 
 
 def capacity(report: Report) -> Section:
@@ -84,6 +83,7 @@ def decisions(report: Report) -> Section:
     topics = [
         ("Task", report.task),
         ("Format", decided.format),
+        ("A row's source", SOURCES[decided.source][1] if decided.source else ""),
         ("Label", decided.label),
         *((f"Input {binding.name}", _binding(binding)) for binding in inputs),
         ("Other inputs", series([binding.name for binding in hidden], _MOST_NAMES)),
@@ -94,7 +94,7 @@ def decisions(report: Report) -> Section:
         ("Chosen by the gate", f"threshold={decided.threshold!r}; deploy it so" if decided.threshold_chosen else ""),
         ("Quantiles", series(list(map(str, quantiles or ())), _MOST_NAMES)),
         ("Classes", series(decided.classes or [], _MOST_NAMES)),
-        ("Positive class", report.classification.positive_class if report.classification else None),
+        ("Positive class", _positive_class(report)),
         ("Weight", report.weight),
         ("Batch size", f"{decided.batch_size:,}"),
         *(("Note", clip(note, 400)) for note in decided.notes),
@@ -132,6 +132,11 @@ def provenance(report: Report) -> Section:
 SECTIONS = (generalization, capacity, decisions, provenance)
 
 
+def _positive_class(report: Report) -> str | None:
+    positive = report.classification.positive_class if report.classification else None
+    return positive or ("none, until positive_class names one" if headline.rare_class(report) else None)
+
+
 def _weight_types(shares: dict[str, float]) -> str:
     """Such as "weights in float32", or "weights in int8 (98%) and float32 (2%)"."""
     types = [name if len(shares) == 1 else f"{name} ({percent(share)})" for name, share in shares.items()]
@@ -140,4 +145,5 @@ def _weight_types(shares: dict[str, float]) -> str:
 
 def _binding(binding: InputBinding) -> str:
     shape = ", ".join("?" if size is None else str(size) for size in binding.shape)
-    return "; ".join([f"{binding.type} [{shape}] from {series(binding.columns, _MOST_NAMES)}", *binding.steps])
+    origin = f" from {series(binding.columns, _MOST_NAMES)}" if binding.columns else ""
+    return "; ".join([f"{binding.type} [{shape}]{origin}", *binding.steps])

@@ -67,7 +67,8 @@ def _title(report: Report) -> str:
         rows = counted(report.holdout.rows, headline.task_of(report).unit)
         return f"{report.holdout.correct:,} of {rows} {'agree' if report.labels_from else 'correct'}"
     results = headline.lead_results(report)[:2]
-    return capitalized(", ".join(f"{each.metric.title} {each.metric.spell(each.value)}" for each in results))
+    figures = (f"{headline.title_of(each.key, report.labels_from)} {each.metric.spell(each.value)}" for each in results)
+    return capitalized(", ".join(figures))
 
 
 def _metric_figure(report: Report, result: MetricResult) -> Figure:
@@ -100,19 +101,19 @@ def _other_set(report: Report, name: str, score: Score, more: str = "") -> Figur
     note, tolerance = counted(score.rows, headline.task_of(report).unit) + more, headline.tolerance_of(report)
     if tolerance is not None:
         return Figure(f"{name}, within ±{number(tolerance, 4)}", percent(1 - score.error, 2), note)
-    return Figure(f"{name} error", percent(score.error, 2), note)
+    return Figure(f"{name} {headline.title_of('error', report.labels_from)}", percent(score.error, 2), note)
 
 
 def _note_on_g(report: Report) -> str:
     """G above 1 is called generalizing in the JSON, but a guess or an overfit model can reach it too."""
-    result = report.generalization
+    result, units = report.generalization, plural_of(headline.task_of(report).unit)
     if result.g is None:
         return "it needs true labels" if report.labels_from else "the model has no learned capacity"
     if result.above_chance is False:
         return "not above chance"
     if result.points <= report.capacity.mec_bits:
-        return "too few holdout rows to exceed 1"
-    return "right rows per bit"
+        return f"too few holdout {units} to exceed 1"
+    return f"right {units} per bit"
 
 
 def _baseline_figures(report: Report, baseline: Comparison) -> list[Figure]:
