@@ -63,6 +63,7 @@ LEAST_ROLE = {
         "POST /v1/files",
         "POST /example",
         "POST /check",
+        "POST /sent",
         "POST /evaluations",
     ],
     "admin": [

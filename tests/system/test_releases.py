@@ -1,6 +1,9 @@
 """What a release stored still opens, and its waiting work is found again."""
 
+import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -48,6 +51,22 @@ def test_its_data_folder_opens_whole(release, tmp_path):
             *(f"/evaluations/{each['id']}" for each in stored["evaluations"]),
         ):
             assert service.http.get(path).status_code == 200, path
+
+
+def test_the_upgrade_joins_names_that_differ_in_spaces_and_lets_the_search_find_tags(tmp_path):
+    release = next(each for each in RELEASES if each.name == "3.1.0")
+    gated = recorded(release, "stored")["evaluations"][-1]
+    shutil.copytree(release / "data", tmp_path / "data")
+    with closing(sqlite3.connect(tmp_path / "data" / "genscore.sqlite")) as database, database:
+        options = json.dumps(gated["options"] | {"name": "gated ", "tags": ["Été ", "Été"]})
+        database.execute("UPDATE jobs SET name = 'gated ', options = ? WHERE id = ?", [options, gated["id"]])
+    with Service(tmp_path) as service:
+        for query in ({"name": "gated"}, {"tag": "Été"}, {"q": "ÉTÉ gated"}):
+            (found,) = service.http.get("/v1/evaluations", params=query).json()["items"]
+            assert found["id"] == gated["id"]
+        stopping = [check["name"] for check in gated["report"]["gate"]["checks"] if check["verdict"] != "pass"]
+        assert sorted(found["headline"]["failed_checks"] + found["headline"]["inconclusive_checks"]) == sorted(stopping)
+        assert found["report"]["interpretation"]["source"] == "line"
 
 
 @pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)  # the first had no projects

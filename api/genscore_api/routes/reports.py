@@ -111,4 +111,6 @@ def predictions(query: Annotated[_ColumnsQuery, Query()], result: Result, path: 
 def predictions_parquet(query: Annotated[_RowsQuery, Query()], result: Result, path: PredictionsFile) -> Response:
     """The predictions with all their columns, as `predictions.csv?full=true` has them."""
     _check_weak_slice(query.weak_slice, result[0])
-    return StreamingResponse(render.predictions_parquet(path, query.correct, query.weak_slice), media_type=_PARQUET)
+    table = render.predictions_parquet(path, query.correct, query.weak_slice)
+    # Without the header Swagger UI saves it as text. A file name in it would overrule that of a page's link.
+    return StreamingResponse(table, media_type=_PARQUET, headers={"Content-Disposition": "attachment"})

@@ -113,7 +113,7 @@ class _Reader:
         content: Upload | bytearray = bytearray()
         if self._is_file(name) and raw_file_name:
             self._files += 1
-            content = self._receiver.begin(file_name(raw_file_name.decode(errors="replace")))
+            content = self._receiver.begin(file_name(_unescaped(raw_file_name.decode(errors="replace"))))
         self.parts.append(Part(name, content))
         if len(self.parts) > MOST_PARTS or self._files > MOST_FILES:
             raise too_large(
@@ -139,6 +139,11 @@ class _Reader:
 
     def _end(self) -> None:
         self._complete = True
+
+
+def _unescaped(name: str) -> str:
+    """Browsers and curl escape just these three in a file's name, and leave a percent sign as it is."""
+    return name.replace("%22", '"').replace("%0D", "\r").replace("%0A", "\n")
 
 
 def _malformed(reason: str) -> GenscoreError:

@@ -15,7 +15,7 @@ from genscore_api.routes.files import DigestInPath
 from genscore_api.running import TheProject
 from genscore_api.web.layout import page
 from genscore_api.web.refusals import refusal_of
-from genscore_api.web.signing_in import PrivatePage, refuse_another_project
+from genscore_api.web.signing_in import PrivatePage, own_address, refuse_another_project
 from genscore_api.web.submitting import form
 from genscore_schemas.evaluation import EvaluationQuery
 from genscore_schemas.studies import RankingQuery
@@ -77,15 +77,28 @@ def again(request: Request, id: str, project: TheProject) -> Response:
 
 
 @router.get("/evaluations/{id}/delete")
-def ask_before_deleting(request: Request, id: str, project: TheProject) -> Response:
-    return page(request, "delete.html", evaluation=project.evaluations.get(id))
+def ask_before_deleting(request: Request, id: str, project: TheProject, then: str | None = None) -> Response:
+    """`then` is the list that the visitor has come from."""
+    job = project.evaluations.job(id)
+    files = dict.fromkeys(file for group in job.files.values() for file in group)
+    return page(
+        request,
+        "delete.html",
+        evaluation=project.evaluations.shown([job])[0],
+        then=then and own_address(then),
+        kept=[file for file in files if project.files.holds(file.digest)],
+        keep_files_days=project.settings.keep_files_days,
+    )
 
 
 @router.post("/evaluations/{id}/delete")
-def delete(request: Request, id: str, project: TheProject) -> Response:
+def delete(request: Request, id: str, project: TheProject, then: str = "/evaluations") -> Response:
     refuse_another_project(request)
+    name = project.evaluations.job(id).options.get("name")
     project.evaluations.delete(id)
-    return RedirectResponse("/evaluations", 303)
+    if then.startswith("/history") and not project.evaluations.page(EvaluationQuery(name=name, brief=True)).items:
+        then = "/evaluations"  # that history has gone with it
+    return RedirectResponse(own_address(then), 303)
 
 
 @router.get("/holdouts/{digest}/ranking")

@@ -64,7 +64,7 @@ def history(request: Request, search: Annotated[Versions, Query()], project: The
     if search.name is None:
         return RedirectResponse("/evaluations", 303)
     found = project.evaluations.page(search)
-    if not found.items:
+    if not found.total:
         raise GenscoreError("not_found", f"No evaluation is named {quoted(search.name)}.", "Search the list for it.")
     return page(request, "history.html", search=search, found=found, charts=charts_of(found.items))
 

@@ -1,6 +1,5 @@
 """The pages that show policies: a project's list, and one policy with its champion and its history."""
 
-import json
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -8,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from genscore.errors import NotFoundError
 from genscore.jobs.policies import Policies
 from genscore.render.sections.overview import notices_of
+from genscore.render.text import settings
 from genscore_api.routes.policies import VersionQuery
 from genscore_api.running import TheProject
 from genscore_api.web.history import Versions, charts_of
@@ -37,7 +37,7 @@ def show(request: Request, name: str, search: Annotated[PolicyQuery, Query()], p
         "policy.html",
         policy=policy,
         in_force=in_force,
-        options=_other_options(policy),
+        options=settings(policy.other_options),
         findings=notices_of(policy.findings),
         promoted=policies.promoted(name),
         reigning=in_force and in_force.champion and in_force.champion.evaluation,
@@ -53,11 +53,3 @@ def _in_force(policies: Policies, name: str) -> Policy | None:
         return policies.get(name)
     except NotFoundError:
         return None
-
-
-def _other_options(policy: Policy) -> list[str]:
-    """As a form would send them."""
-    return [
-        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in policy.other_options.items()
-    ]

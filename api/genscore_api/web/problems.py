@@ -8,7 +8,10 @@ from genscore_api.problems import MEDIA_TYPE
 from genscore_api.web.layout import page
 from genscore_schemas.problem import Problem
 
-_SITE = {"", "check", "evaluations", "example", "history", "holdouts", "policies", "project", "sign-in", "sign-out"}
+_SITE = {
+    *("", "check", "evaluations", "example", "history", "holdouts", "policies", "project"),
+    *("sent", "sign-in", "sign-out"),
+}
 """The first segments of the site's addresses."""
 _HEADERS_OF_THE_BODY = ("content-type", "content-length")
 

@@ -65,7 +65,7 @@ _private = APIRouter(route_class=PrivatePage)
 
 @router.get(SIGN_IN)
 async def sign_in_form(request: Request, then: str = "/") -> Response:
-    return RedirectResponse(_own(then), 303) if caller_of(request) else _form(request, then)
+    return RedirectResponse(own_address(then), 303) if caller_of(request) else _form(request, then)
 
 
 @router.post(SIGN_IN)
@@ -75,7 +75,7 @@ async def sign_in(request: Request) -> Response:
     access: Access = request.app.state.access
     if not await asyncio.to_thread(access.accepts, token):
         return _form(request, then, 401, refused=True)
-    return _redirect_with_cookie(request, _own(then), TOKEN_COOKIE, token)
+    return _redirect_with_cookie(request, own_address(then), TOKEN_COOKIE, token)
 
 
 @router.post("/sign-out")
@@ -123,7 +123,7 @@ def _form(request: Request, then: str, status: int = 200, *, refused: bool = Fal
         request,
         "sign_in.html",
         status,
-        then=_own(then),
+        then=own_address(then),
         refused=refused,
         revoked=TOKEN_COOKIE in request.cookies,
         # A link from another site arrives without the cookie, so the page asks once more on its own behalf.
@@ -131,6 +131,6 @@ def _form(request: Request, then: str, status: int = 200, *, refused: bool = Fal
     )
 
 
-def _own(address: str) -> str:
-    """A link to the sign-in page must not be able to lead on to another site."""
+def own_address(address: str) -> str:
+    """A link to one of the pages must not be able to lead on to another site."""
     return address if _OWN_ADDRESS.fullmatch(address) else "/"

@@ -90,14 +90,14 @@ class Evaluations:
         return brief
 
     def _shown(self, job: Job) -> Evaluation:
-        brief = self._brief(job)
+        brief, name = self._brief(job), job.options.get("name")
         report, problem = upgraded(job.result_as(Report)) if job.result else None, job.problem
         if self._is_submitter:
             report, problem = report and without_rows(report), problem and without_cells(problem)
         return Evaluation(
             id=job.id,
             status=job.status,
-            name=job.options.get("name"),
+            name=name and name.strip(),
             tags=job.options.get("tags", []),
             created_at=job.created_at,
             finished_at=job.finished_at,

@@ -18,7 +18,8 @@ from genscore.jobs.service import Service
 from genscore.policies.rules import Terms
 from genscore.storage import audit
 from genscore.storage.files import UploadOrDigest
-from genscore.storage.jobs import Job, searchable
+from genscore.storage.jobs import Job
+from genscore.storage.searching import searchable, tidied
 from genscore.storage.store import output_key
 from genscore.storage.uploads import Upload
 from genscore_schemas.base import Schema
@@ -72,8 +73,8 @@ class Project:
             "kind": kind,
             "idempotency_key": self._stored_key(idempotency_key) if idempotency_key else None,
             "fingerprint": fingerprint,
-            "name": name,
-            "search": searchable(name, files),
+            "name": name and tidied(name),
+            "search": searchable(name, getattr(options, "tags", []), files),
             "model": digests.get("model"),
             "holdout": digests.get("holdout"),
             "files": to_json(files).decode(),

@@ -12,6 +12,7 @@ from genscore.files import File, model_digest
 from genscore.policies.rules import Terms
 from genscore.storage import audit, queries
 from genscore.storage.database import Database, built_once, upsert
+from genscore.storage.searching import folded, tidied
 from genscore.storage.tables import job_tags, jobs, needed_files, policies, reigns, results
 from genscore.studies.briefs import Brief
 from genscore_schemas.base import Schema
@@ -86,7 +87,7 @@ class JobRecords:
         job = Job.model_validate(row)
         digests = {file.digest for group in job.files.values() for file in group}
         connection.execute(_NEED_FILES, [{"job": job.id, "digest": digest} for digest in digests])
-        if tags := set(job.options.get("tags", [])):
+        if tags := set(map(tidied, job.options.get("tags", []))):
             connection.execute(job_tags.insert(), [{"job": job.id, "tag": tag} for tag in tags])
         return job
 
@@ -174,20 +175,16 @@ def finish(
     return True
 
 
-def searchable(name: str | None, files: Mapping[str, list[File]]) -> str:
-    """The text in which the list's `q` looks. It is folded here, since SQLite knows the case of ASCII alone."""
-    return "\n".join([name or "", *(file.name for group in files.values() for file in group)]).casefold()
-
-
 def _fitting(project: str, query: EvaluationQuery, only_policies: bool) -> sa.ColumnElement[bool]:
-    equal = query.model_dump(include={"name", "model", "holdout", "status", "verdict", "policy"}, exclude_none=True)
+    equal = query.model_dump(include={"model", "holdout", "status", "verdict", "policy"}, exclude_none=True)
     conditions = [jobs.c[column] == value for column, value in equal.items()]
     if only_policies:
         conditions.append(jobs.c.policy.is_not(None))
+    if query.name is not None:
+        conditions.append(jobs.c.name == tidied(query.name))
     if query.tag is not None:
-        conditions.append(jobs.c.id.in_(sa.select(job_tags.c.job).where(job_tags.c.tag == query.tag)))
-    if query.q:
-        conditions.append(jobs.c.search.contains(query.q.casefold(), autoescape=True))
+        conditions.append(jobs.c.id.in_(sa.select(job_tags.c.job).where(job_tags.c.tag == tidied(query.tag))))
+    conditions += [jobs.c.search.contains(word, autoescape=True) for word in folded(query.q or "").split()]
     return sa.and_(jobs.c.project == project, jobs.c.kind == EVALUATION, *conditions)
 
 

@@ -33,7 +33,7 @@ jobs = sa.Table(
     sa.Column("holdout", sa.Text, index=True),
     sa.Column("verdict", sa.Text),
     sa.Column("policy", sa.Text),
-    sa.Column("search", sa.Text),  # its name and its files' names, case-folded
+    sa.Column("search", sa.Text),  # its name, its tags and its files' names, case-folded
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("finished_at", sa.Double),
     # The rest is JSON.

@@ -69,6 +69,41 @@ def test_a_finished_evaluation_is_deleted_only_after_a_question(service, visit):
     assert service.http.get(f"/v1/evaluations/{made}").status_code == 404
 
 
+def test_deleting_a_historys_last_version_leads_to_the_list(service, visit):
+    for _ in range(2):
+        service.evaluation(model=sign_of(0), holdout=table(10), name="short, lived *")
+    page = visit(service, "/history?name=short,+lived+*").page
+    for then in ("short, lived *", "Evaluations"):
+        page.get_by_role("link", name="Delete", exact=True).first.click()
+        page.get_by_role("button", name="Delete").click()
+        headline(page).to_have_text(then)
+
+
+def test_deleting_leads_to_no_other_site(service):
+    made = service.evaluation(model=sign_of(0), holdout=table(10))["id"]
+    address, query = f"/evaluations/{made}/delete", {"then": "//other.example"}
+    assert "other.example" not in service.http.get(address, params=query).text
+    assert service.http.post(address, params=query).headers["location"] == "/"
+
+
+@pytest.mark.parametrize(
+    ("query", "is_found"),
+    [
+        ({"q": "AVOCET caf\u00e9"}, True),
+        ({"q": "stilt.onnx on cafe\u0301.csv"}, True),
+        ({"q": "dusk wader"}, True),
+        ({"q": "avocet dawn"}, False),
+        ({"q": "avoc_t"}, False),
+        ({"tag": "at dusk"}, True),
+        ({"name": " wader avocet"}, True),
+    ],
+)
+def test_the_search_takes_words_from_names_tags_and_titles(service, query, is_found):
+    files = {"model": ("stilt.onnx", sign_of(0)), "holdout": ("cafe\u0301.csv", table(10))}
+    made = service.evaluation(**files, name="wader\u00a0avocet ", tags="at dusk ")["id"]
+    assert (f"/evaluations/{made}" in service.http.get("/evaluations", params=query).text) == is_found
+
+
 def test_the_history_plots_each_version_against_its_limit(service, visit, tmp_path):
     for number, wrong in enumerate((300, 100, 10), start=1):
         model = named(tmp_path, f"v{number}.onnx", sign_of(0))

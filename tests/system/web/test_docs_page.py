@@ -21,7 +21,6 @@ class GateForm:
         self.field(name).locator("input[type=file]").set_input_files(file)
 
     def choose_files(self):
-        self.field("model").get_by_role("button", name="Add").click()
         self.choose("model", sign_of(0))
         self.choose("holdout", table(100, range(10)))
 
@@ -62,3 +61,18 @@ def test_reset_empties_the_form(form):
     form.choose_files()
     form.type("max_error", "0.5")
     assert correct(form.execute()) == 90
+
+
+def test_the_parquet_file_is_downloaded_whole(service, visit):
+    identifier = service.evaluation(model=sign_of(0), holdout=table(300, range(10)))["id"]
+    page = visit(service, "/docs").page
+    route = page.locator(".opblock", has_text="predictions.parquet")
+    route.locator(".opblock-summary-control").click()
+    route.get_by_role("button", name="Try it out").click()
+    route.get_by_placeholder("id", exact=True).fill(identifier)
+    page.wait_for_timeout(1000)  # Swagger UI takes in typed text only after a pause
+    route.get_by_role("button", name="Execute").click()
+    with page.expect_download() as download:
+        route.get_by_role("link", name="Download file").click()
+    sent = service.http.get(f"/v1/evaluations/{identifier}/predictions.parquet")
+    assert download.value.path().read_bytes() == sent.content

@@ -141,6 +141,7 @@ def test_users_text_stays_text(service, visit):
 
 
 def test_an_upload_locks_the_form_warns_before_leaving_and_can_be_cancelled(service, visit):
+    before = service.http.get("/v1/evaluations").json()["total"]
     page = visit(service).page
     slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 100_000}
     page.context.new_cdp_session(page).send("Network.emulateNetworkConditions", slow)
@@ -160,6 +161,7 @@ def test_an_upload_locks_the_form_warns_before_leaving_and_can_be_cancelled(serv
     page.get_by_role("link", name="Evaluations").click()
     headline(page).to_have_text("Evaluations")
     assert questions == ["beforeunload"]
+    assert service.http.get("/v1/evaluations").json()["total"] == before
 
 
 @pytest.mark.parametrize("button", ["Evaluate", "Try the example"])
@@ -195,3 +197,10 @@ def test_the_page_follows_an_evaluation_through_the_queue_and_an_outage_to_its_r
         service.start()
         headline(page).to_have_text("Gate passed")
         tab.errors[:] = [error for error in tab.errors if "net::ERR_" not in error]
+
+
+@pytest.mark.parametrize(("options", "task"), [({"require": "mae<=500"}, ""), ({"task": "regression"}, "regression")])
+def test_a_refilled_form_has_no_task_that_only_followed_from_a_condition(service, visit, options, task):
+    first = service.evaluation(model=sign_of(0), holdout=table(10), **options)
+    assert first["report"]["task"] == "regression"
+    expect(field(visit(service, f"/evaluations/{first['id']}/again").page, "task")).to_have_value(task)

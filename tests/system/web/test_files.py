@@ -5,6 +5,8 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import onnx
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.corpus import case
@@ -23,12 +25,12 @@ def choose_folder(page, role, folder):
     chooser.value.set_files(folder)
 
 
-def drop_from_disk(page, role, path):
+def drop_from_disk(page, role, *paths):
     box = field(page, role).bounding_box()
     event = {
         "x": box["x"] + 20,
         "y": box["y"] + 20,
-        "data": {"items": [], "files": [str(path)], "dragOperationsMask": 1},
+        "data": {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1},
     }
     session = page.context.new_cdp_session(page)
     for step in ("dragEnter", "dragOver", "drop"):
@@ -183,3 +185,46 @@ def test_a_table_of_paths_with_its_images(service, visit):
     assert (
         correct(evaluation_on(page, service)) == json.loads((folder / "case.json").read_text())["expected"]["correct"]
     )
+
+
+@pytest.mark.parametrize("give", [drop_from_disk, choose_folder], ids=["dropped", "chosen"])
+def test_a_folder_gives_just_the_weight_files_that_its_graph_names(service, visit, tmp_path, give):
+    sample, weights = case("mlp_dynamo"), f"weights/{'größe' * 30}.bin"
+    (tmp_path / "weights").mkdir()
+    loaded = onnx.load(sample.model[0])
+    onnx.save(loaded, tmp_path / "net.onnx", save_as_external_data=True, location=weights, size_threshold=0)
+    for name in ("net.onnx.dvc", "net.onnx.sha256", "net.onnx.bak", "net.onnx.data", "._net.onnx"):
+        named(tmp_path, name, b"something else")
+    page = visit(service).page
+    give(page, "Model" if give is drop_from_disk else "model", tmp_path)
+    listed_files(page).to_have_text(["net.onnx", weights])
+    field(page, "Holdout").set_input_files(sample.holdout)
+    evaluate(page)
+    assert correct(evaluation_on(page, service)) == sample.expected["correct"]
+
+
+@pytest.mark.parametrize(("role", "refusal"), [("Model", "There is no model"), ("Baseline", "Nothing was taken as")])
+def test_a_refused_folder_of_links_leaves_no_earlier_model_to_be_scored(service, visit, tmp_path, role, refusal):
+    (snapshot := tmp_path / "snapshot").mkdir()
+    (snapshot / "model.onnx").symlink_to(named(tmp_path, "blob", sign_of(1)))
+    tab = visit(service)
+    page = tab.page
+    page.get_by_text("More files").click()
+    for each in ("Model", "Baseline"):
+        choose(page, each, (f"old {each}.onnx", sign_of(0)))
+    choose(page, "Holdout", ("holdout.csv", table(10)))
+    field(page, role).scroll_into_view_if_needed()
+    drop_from_disk(page, role, snapshot)
+    expect(page.get_by_text("A browser follows no links")).to_be_visible()
+    expect(page.get_by_text(f"old {role}.onnx")).to_have_count(0)
+    evaluate(page)
+    expect(page.get_by_role("alert")).to_contain_text(refusal)
+    assert f"{service.url}/evaluations" not in tab.requests
+
+
+@pytest.mark.parametrize("role", ["Model", "Holdout"])
+def test_what_a_drop_leaves_out_is_named(service, visit, tmp_path, role):
+    (other := tmp_path / "other").mkdir()
+    page = visit(service).page
+    drop_from_disk(page, role, SENTENCES, other, named(tmp_path, "notes.txt", b"notes"))
+    expect(page.get_by_text("Left out: other, notes.txt.")).to_be_visible()

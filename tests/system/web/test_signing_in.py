@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from tests.support.browser import new_tab
 from tests.support.samples import sign_of, table
 from tests.support.service import Service, located, refusal
-from tests.system.web.steps import headline
+from tests.system.web.steps import choose, evaluate, field, headline
 
 TOKEN = 'a-token;with"odd=signs\\+%20'
 OPERATOR = {"Authorization": f"Bearer {TOKEN}"}
@@ -54,6 +54,25 @@ def test_sign_in_work_and_sign_out(guarded, made, visit):
     page.go_back()
     expect(page.get_by_label("Token")).to_be_visible()
     assert "a-token" not in (guarded.folder / "log").read_text()
+
+
+def test_being_signed_out_keeps_the_form(guarded, visit):
+    tab = visit(guarded)
+    page = tab.page
+    sign_in(page)
+    choose(page, "Model", ("model.onnx", sign_of(0)))
+    choose(page, "Holdout", ("holdout.csv", table(100)))
+    page.context.clear_cookies()
+    evaluate(page, max_error="0.2")
+    expect(page.get_by_role("alert")).to_contain_text("You are signed out")
+    assert "401" in tab.errors.pop()
+    with page.context.expect_page() as other:
+        page.get_by_role("link", name="Sign in in a new tab").click()
+    sign_in(other.value)
+    expect(other.value.get_by_role("button", name="Sign out")).to_be_visible()
+    expect(field(page, "max_error")).to_have_value("0.2")
+    evaluate(page)
+    headline(page).to_have_text("Gate passed")
 
 
 def new_token(service, project, role):

@@ -1,96 +1,17 @@
 // The files of the form. A file that the service holds already has a digest, and is `gone` once it has expired.
 
-const isGraph = (file) => /\.onnx$/i.test(file.name);
-const names = (files) => files.map((file) => file.name).join(", ");
+const leftOut = (items) => (items.length ? `Left out: ${names(items)}.` : "");
+const unreadable = (name) => ({files: [], note: `Could not read ${name}. ${LINKS}`});
+const sentences = (...parts) => parts.filter(Boolean).join(" ");
 
-/** The files in a dropped folder and in its subfolders, as pairs of a path and a file. A subfolder has no file. */
-async function folderContent(folder, prefix = "") {
-  const reader = folder.createReader();
-  const nextEntries = () => new Promise((resolve, reject) => reader.readEntries(resolve, reject));
-  let content = [];
-  for (let entries = await nextEntries(); entries.length; entries = await nextEntries()) {
-    for (const entry of entries.filter((each) => !each.name.startsWith("."))) {
-      const path = prefix + entry.name;
-      if (entry.isDirectory) content = content.concat([[`${path}/`]], await folderContent(entry, `${path}/`));
-      else content.push([path, await new Promise((resolve, reject) => entry.file(resolve, reject))]);
-    }
-  }
-  return content;
-}
-
-const CRC_TABLE = Int32Array.from({length: 256}, (_, value) => {
-  for (let bit = 0; bit < 8; bit++) value = value & 1 ? 0xedb88320 ^ (value >>> 1) : value >>> 1;
-  return value;
-});
-
-async function crc32(file) {
-  const reader = file.stream().getReader();
-  let crc = -1;
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const bytes = read.value;
-    for (let at = 0; at < bytes.length; at++) crc = CRC_TABLE[(crc ^ bytes[at]) & 255] ^ (crc >>> 8);
-  }
-  return ~crc;
-}
-
-/** A zip without compression, whose bytes stay on disk until they are sent. Null if it would need 64-bit fields. */
-async function zipOf(content, zipName) {
-  const [short, long] = [Uint16Array, Uint32Array].map((type) => (...values) => type.of(...values));
-  const [version, namesAreUtf8, firstDayOf1980] = [20, 0x800, 0x21];
-  const members = [];
-  const directory = [];
-  let offset = 0;
-  if (content.length >= 0xffff) return null;
-  for (const [path, file = new Blob()] of content.sort(([one], [other]) => (one < other ? -1 : 1))) {
-    const name = new TextEncoder().encode(path);
-    const description = [
-      short(version, namesAreUtf8, 0, 0, firstDayOf1980),
-      long(await crc32(file), file.size, file.size),
-      short(name.length, 0),
-    ];
-    const member = new Blob([long(0x04034b50), ...description, name, file]);
-    members.push(member);
-    directory.push(long(0x02014b50), short(version), ...description, short(0, 0, 0), long(0, offset), name);
-    offset += member.size;
-    if (offset >= 0xffffffff) return null;
-  }
-  const index = new Blob(directory);
-  const end = [long(0x06054b50), short(0, 0, content.length, content.length), long(index.size, offset), short(0)];
-  return new File([...members, index, ...end], zipName);
-}
-
-/** The model's `files` in a folder's content, without such as its README and PyTorch weights; and a `note` to show. */
-function modelAmong(content, companionNames) {
-  const byPath = new Map(content);
-  const graphs = [...byPath.keys()].filter((path) => isGraph(byPath.get(path)));
-  const usual = ["model.onnx", "onnx/model.onnx"].find((path) => byPath.has(path));
-  if (!usual && graphs.length !== 1) {
-    const found = graphs.length ? `several models: ${graphs.join(", ")}` : "no .onnx file";
-    return {note: `The folder has ${found}. Choose the files of one model.`};
-  }
-  const graph = usual ?? graphs[0];
-  const besideGraph = graph.slice(0, graph.lastIndexOf("/") + 1);
-  const weights = [...byPath.keys()].filter((path) => path.startsWith(graph) && !graphs.includes(path));
-  const companions = companionNames.flatMap((name) => {
-    const file = byPath.get(besideGraph + name) ?? byPath.get(name);
-    if (!file) return [];
-    return file.name === name ? file : new File([file], name); // 1_Pooling/config.json is known by its folder
-  });
-  const unused = graphs.filter((path) => path !== graph);
-  return {
-    files: [graph, ...weights].map((path) => byPath.get(path)).concat(companions),
-    note: unused.length ? `Took ${graph}, and not ${unused.join(", ")}.` : "",
-  };
-}
-
-/** The place for one file, such as the holdout. */
+/** The place for one file, such as the holdout. Its `files` are final once the promise `reading` has settled. */
 class Zone {
   constructor(zone) {
     this.list = zone.querySelector("ul");
     this.note = zone.querySelector(".note");
     this.input = zone.querySelector("input[name]");
     this.input.addEventListener("change", () => {
-      if (this.input.files.length) this.add([...this.input.files]);
+      if (this.input.files.length) this.reading = this.add([...this.input.files]);
       this.input.value = "";
     });
     zone.addEventListener("dragover", () => zone.classList.add("over"));
@@ -103,29 +24,40 @@ class Zone {
   }
 
   drop({items, files}) {
-    const folder = [...items].map((item) => item.webkitGetAsEntry()).find((entry) => entry?.isDirectory);
-    if (folder) this.dropFolder(folder);
-    else if (files.length) this.add([...files]);
+    const entries = [...items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
+    const folder = entries.find((entry) => entry.isDirectory);
+    const others = entries.filter((entry) => entry !== folder);
+    if (folder) this.reading = this.read(folder.name, () => this.dropped(folder), leftOut(others));
+    else if (files.length) this.reading = this.add([...files]);
   }
 
-  /** A folder of parts or of pictures is sent as its zip. Until that is made, the form has no file here to send. */
-  async dropFolder(folder) {
-    this.hold([], `Reading ${folder.name}…`);
+  /** A folder of parts or of pictures is sent as its zip. */
+  async dropped(folder) {
+    const zip = await zipOf(await folderContent(folder, `${folder.name}/`), `${folder.name}.zip`);
+    return zip ? {files: [zip]} : {files: [], note: `${folder.name} is too large. Zip it, and drop the zip here.`};
+  }
+
+  /** What `find` gives takes the place of all that was here, even if it is nothing: the user meant to replace that. */
+  async read(name, find, remark) {
+    this.hold([], `Reading ${name}…`);
     const waiting = this.files;
-    const zip = await folderContent(folder, `${folder.name}/`)
-      .then((content) => zipOf(content, `${folder.name}.zip`))
-      .catch(() => null);
-    if (this.files !== waiting) return; // something else was dropped meanwhile
-    if (zip) this.hold([zip]);
-    else this.hold([], `${folder.name} is too large, or cannot be read. Zip it, and drop the zip here.`);
+    const {files, note} = await find().catch(() => unreadable(name));
+    if (this.files !== waiting) return; // something else was chosen meanwhile
+    this.replace(files, sentences(note, remark));
+  }
+
+  replace(files, note) {
+    this.hold(files, note);
+    this.wasRefused = !files.length;
   }
 
   add([file, ...others]) {
-    this.hold([file], others.length ? `This takes one file. Left out: ${names(others)}.` : "");
+    this.hold([file], others.length ? `This takes one file. ${leftOut(others)}` : "");
   }
 
   hold(files, note = "") {
     this.files = files;
+    this.wasRefused = false;
     this.note.textContent = note;
     this.list.replaceChildren(...files.map((file) => this.line(file)));
     this.input.removeAttribute("data-mentioned");
@@ -152,29 +84,35 @@ class ModelZone extends Zone {
     const folder = zone.querySelector("input[webkitdirectory]");
     zone.querySelector(".folder").addEventListener("click", () => folder.click());
     folder.addEventListener("change", () => {
-      this.takeFolder([...folder.files].map((file) => [file.webkitRelativePath.replace(/^[^/]*\//, ""), file]));
+      const content = [...folder.files].map((file) => [file.webkitRelativePath.replace(/^[^/]*\//, ""), file]);
+      this.reading = this.read("the folder", () => modelAmong(content, this.companions));
       folder.value = "";
+    });
+    // A browser tells of a folder in which it sees no file just as it does of a closed dialog.
+    folder.addEventListener("cancel", () => {
+      this.note.textContent = sentences("No folder was taken.", this.files.length && "These files stay.", LINKS);
     });
   }
 
-  async dropFolder(folder) {
-    this.takeFolder((await folderContent(folder)).filter(([, file]) => file));
+  async dropped(folder) {
+    return modelAmong(await folderContent(folder), this.companions);
   }
 
-  /** A folder takes the place of all that was there. */
-  takeFolder(content) {
-    const {files, note} = modelAmong(content, this.companions);
-    if (files) this.cameWithGraph = files;
-    this.hold(files ?? this.files, note);
+  replace(files, note) {
+    this.cameWithGraph = files;
+    super.replace(files, note);
   }
 
-  add(chosen) {
-    const isAllOfAFolder = chosen.some(isGraph) && chosen.some((file) => file.name === "config.json");
-    if (!isAllOfAFolder) return this.join(chosen, []);
-    const {files, note} = modelAmong(chosen.map((file) => [file.name, file]), this.companions);
-    if (!files) return this.hold(this.files, note);
-    const leftOut = chosen.filter((file) => !files.includes(file));
-    this.join(files, leftOut.length ? [`Left out: ${names(leftOut)}.`] : []);
+  /** Files that come with a graph may be all of a folder, so only those that belong to it are taken. */
+  async add(chosen) {
+    const hasGraph = chosen.some((file) => isGraph(file) && !isHidden(file.name));
+    if (chosen.length === 1 || !hasGraph) return this.join(chosen, []);
+    const before = (this.files = [...this.files]);
+    const content = chosen.map((file) => [file.name, file]);
+    const {files, note} = await modelAmong(content, this.companions).catch(() => unreadable(names(chosen)));
+    if (this.files !== before) return; // something else was chosen meanwhile
+    if (files.length) this.join(files, [leftOut(chosen.filter((file) => !files.includes(file)))]);
+    else this.replace([], note);
   }
 
   /** A file takes the place of one with its name, and otherwise joins the others. */
@@ -190,6 +128,6 @@ class ModelZone extends Zone {
     if (removed.length) notes.push(`Removed with the model before: ${names(removed)}.`);
     if (oldGraph && kept.length) notes.push(`Kept: ${names(kept)}. Remove what belongs to the model before.`);
     this.cameWithGraph = files;
-    this.hold([...files, ...kept], notes.join(" "));
+    this.hold([...files, ...kept], sentences(...notes));
   }
 }
