@@ -11,7 +11,7 @@ from genscore.metrics.agreement import DISAGREEMENT
 from genscore.metrics.classes import FALSE_POSITIVE_RATE, RECALL, SELECTION_RATE
 from genscore.metrics.disparities import Disparity
 from genscore.metrics.metric import Metric
-from genscore.tasks import TASKS, TaskSpec, table_row
+from genscore.tasks import RANKING, TASKS, TaskSpec, table_row
 from genscore.wording import joined
 from genscore_schemas.options import Options, Task
 
@@ -56,8 +56,8 @@ def check_conditions(options: Options, task: Task | None, has_baseline: bool) ->
             )
         if condition.in_each_slice:
             _check_slices(condition, options)
-        for option in (need.option for need in metric.needs):
-            if option and getattr(options, option) is None:
+        for option in _options_needed(metric):
+            if getattr(options, option) is None:
                 raise refusal(text, f"needs {option}", f"Set {blamed(option)} too.")
         if task and task not in (each.name for each in _tasks_with(metric.name)):
             fault = f"does not fit {task}, which task, tolerance or another condition asks for"
@@ -67,6 +67,12 @@ def check_conditions(options: Options, task: Task | None, has_baseline: bool) ->
     if options.quantiles and options.tolerance is not None and not is_limited(DISAGREEMENT, options):
         detail = f"With {blamed('quantiles')} a row is correct if it is covered, so {blamed('tolerance')} does nothing."
         raise GenscoreError("invalid_request", detail, "Leave it out, and gate on coverage>=0.8 or pinball<=5.")
+
+
+def _options_needed(metric: Metric[Any]) -> list[str]:
+    if _tasks_with(metric.name) == [RANKING]:
+        return ["query"]
+    return [need.option for need in metric.needs if need.option]
 
 
 def is_limited(metric: Metric[Any], options: Options) -> bool:

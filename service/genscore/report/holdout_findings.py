@@ -7,6 +7,7 @@ from genscore.errors import listed, quoted
 from genscore.findings import NO_CHECKS, Checks, FindingKind
 from genscore.report.findings import RaisedFinding, found, harmless
 from genscore.statistics.estimates import independent_rows
+from genscore.tasks import TASKS
 from genscore.wording import capitalized, counted, number, percent
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report
@@ -140,8 +141,9 @@ def _absent_classes(report: Report, options: Options) -> Iterator[RaisedFinding]
 def _too_small_for_g(report: Report) -> Iterator[RaisedFinding]:
     points, bits = report.generalization.points, report.capacity.mec_bits
     if points <= bits:
+        distinct = counted(points, f"distinct holdout {TASKS[report.task].unit}")
         yield found(
             FindingKind.holdout_too_small_for_g,
-            f"With {counted(points, 'distinct holdout row')} against {counted(bits, 'bit')} of capacity, G cannot "
+            f"With {distinct} against {counted(bits, 'bit')} of capacity, G cannot "
             "exceed 1 even for a perfect model. Judge it by its metrics, which do not depend on capacity.",
         )

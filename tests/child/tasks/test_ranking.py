@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from genscore import render
-from tests.support.scoring import codes, csv, graph, node, passing_on, refused, score
+from tests.support.scoring import codes, csv, graph, node, refused, score
 
 RANDOM = np.random.default_rng(0)
 # 300 queries of 4 candidates, far apart. Column a puts the relevant one first; b does so for 180, and else second.
@@ -64,7 +64,11 @@ def test_a_column_that_varies_within_a_query_is_refused(option):
 
 @pytest.mark.parametrize(
     ("code", "column", "cell", "words"),
-    [("input_mismatch", "query", " ", "the query is empty"), ("label_missing", "label", -1, "negative")],
+    [
+        ("input_mismatch", "query", " ", "the query is empty"),
+        ("input_mismatch", "query", "NA", "the query is marked as missing"),
+        ("label_missing", "label", -1, "negative"),
+    ],
 )
 def test_a_bad_cell_names_its_line(code, column, cell, words):
     cells = [cell if row == 700 else each for row, each in enumerate(COLUMNS[column])]
@@ -154,4 +158,10 @@ def test_a_mistaken_request(options, named):
 
 
 def test_a_ranking_metric_needs_query():
-    assert "query" in refused("invalid_request", passing_on(2), csv(a=A, b=B, label=PLACE % 2), require="ndcg@5>=0.5")
+    """Without it a ranker looks like a regressor, and would be asked for a tolerance."""
+    assert "needs query" in refused("invalid_request", GOOD, csv(**COLUMNS), ignore="query", require="ndcg@5>=0.5")
+
+
+def test_a_column_named_relevance_is_the_label():
+    report = score(POOR, csv(a=A, b=B, query=QUERY, Relevance=COLUMNS["label"]), query="query")
+    assert report.metrics["ndcg@10"].value == pytest.approx(POOR_NDCG)

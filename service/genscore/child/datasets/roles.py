@@ -206,7 +206,8 @@ def _label(names: _Names, options: DataOptions, taken: set[Column]) -> list[Colu
 
     if options.label is not None:
         return names.find([options.label], "label", "label_not_found")
-    candidates = called(DEFAULT_LABELS) or [column for column in called(MASK_NAMES) if column.holds == "images"]
+    masks = [column for column in called(MASK_NAMES) if column.holds == "images"]
+    candidates = called(DEFAULT_LABELS) or (called(["relevance"]) if options.query else masks)
     if len(candidates) == 1 or options.labels_from:
         return candidates
     if candidates:

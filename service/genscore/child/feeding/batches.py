@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from genscore.child.datasets import Batch, Categories, Column, Converter, Dataset, Values, Wanted, cells, limits, media
 from genscore.child.datasets.cells import CellError, first
+from genscore.child.datasets.numerals import MISSING
 from genscore.child.detection.labels import object_labels
 from genscore.child.feeding.casting import Tensor, to_array
 from genscore.child.feeding.labels import Labels
@@ -109,7 +110,7 @@ def _batch(converter: Converter, selection: Selection, dataset: Dataset) -> Batc
         share=block.share,
         sources=media.paths(block, dataset.image) if dataset.image else block.places,
         ids=optional(partial(_ids, option="id"), dataset.id),
-        queries=optional(partial(_ids, option="query"), dataset.query),
+        queries=optional(partial(_queries, is_fed=dataset.query in dataset.texts), dataset.query),
         weights=optional(_weights, dataset.checked_weight),
         baseline=_baseline(reader, selection, dataset),
         baseline_scores=optional(_scores, dataset.baseline_score),
@@ -140,6 +141,18 @@ def _ids(converter: Converter, column: Column, option: str) -> pa.Array:
     if pc.ends_with(ids, ".0").true_count:
         return pc.replace_substring_regex(ids, r"^(-?\d+)\.0$", r"\1")
     return ids
+
+
+def _queries(converter: Converter, column: Column, is_fed: bool) -> pa.Array:
+    """Rows whose query is NA would count as one query's candidates. But people do search for "null"."""
+    queries = _ids(converter, column, "query")
+    with converter.flat_cells(column) as flat:
+        if not is_fed and cells.written_text(flat) is not None:
+            is_missing = cells.to_numpy(pc.is_in(queries, cells.arrow_text(MISSING)))
+            if (row := first(is_missing)) is not None:
+                hint = "Give each row its query. If that is its name, rename it."
+                raise CellError(row, "the query is marked as missing", hint)
+    return queries
 
 
 def _weights(converter: Converter, column: Column) -> NDArray[np.float64]:
