@@ -1,16 +1,22 @@
 """Versions that MLflow's client registers, and that MLflow's server reports."""
 
 import json
-from pathlib import Path
+import shutil
 
 import httpx
 import pytest
 
+from tests.support.cases import CASES, case
 from tests.support.mlflow import Model
 from tests.support.samples import sign_of, table
 from tests.support.service import eventually
 
-HUB_FOLDER = Path(__file__).resolve().parents[2] / "cases" / "hub" / "bert_sentences"
+HUB_FOLDER = CASES / "hub" / "bert_sentences"
+REGISTER_A_FOLDER = """
+with mlflow.start_run() as run:
+    mlflow.log_artifacts(folder, "export")
+mlflow.MlflowClient().create_model_version(name, f"runs:/{run.info.run_id}/export", run.info.run_id)
+"""
 
 
 def test_a_good_version_is_promoted_and_a_worse_one_is_not(gated, mlflow, good, worse, hooked):
@@ -65,15 +71,22 @@ def test_a_hugging_face_model_comes_with_its_companion_files(gated, mlflow, hook
     companions = [str(path) for path in HUB_FOLDER.glob("*.json")]
     model.register(mlflow.log((HUB_FOLDER / "model.onnx").read_bytes(), extra_files=companions))
     model.judged(1)
-    code = """
-with mlflow.start_run() as run:
-    mlflow.log_artifacts(folder, "export")
-mlflow.MlflowClient().create_model_version(name, f"runs:/{run.info.run_id}/export", run.info.run_id)
-"""
-    mlflow.python(code, name=model.name, folder=str(HUB_FOLDER))
+    mlflow.python(REGISTER_A_FOLDER, name=model.name, folder=str(HUB_FOLDER))
     report = hooked.finished(model.judged(2)["evaluation"])["report"]
     expected = json.loads((HUB_FOLDER / "case.json").read_text())["expected"]["correct"]
     assert (report["holdout"]["correct"], report["baseline"]["correct"]) == (expected, expected)
+
+
+def test_an_embedder_comes_with_its_pooling_file(gated, mlflow, hooked, tmp_path):
+    pairs, expected = case(CASES / "ranking" / "embedder_similarity")
+    folder = shutil.copytree(pairs["holdout"].parent, tmp_path / "embedder")
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling" / "config.json").write_text('{"pooling_mode": "mean"}')
+    holdout = hooked.store(pairs["holdout"].read_bytes())
+    model = gated(holdout=holdout, options={"text": pairs["text"], "require": ["spearman>=0.1"]})
+    mlflow.python(REGISTER_A_FOLDER, name=model.name, folder=str(folder))
+    report = hooked.finished(model.judged(1)["evaluation"])["report"]
+    assert report["metrics"]["spearman"]["value"] == pytest.approx(expected["metrics"]["spearman"], rel=1e-3)
 
 
 def test_conditions_gate_a_version_and_show_in_its_tags(gated, good, worse):
