@@ -65,6 +65,13 @@ def test_classes_are_matched_by_name_and_top_k_seeks_the_baselines_answer():
     assert nameless.holdout.correct == report.holdout.correct
 
 
+def test_tags_are_compared_only_under_the_same_names_or_none():
+    tagged = pair(*drawn(300, 3, noise=0)) | {"task": "multilabel", "baseline_options": {"classes": list("abc")}}
+    assert score(**tagged).holdout.correct == score(**tagged, classes=list("ABC")).holdout.correct == 300
+    for others in ("cab", "xyz"):
+        assert "but the baseline 'a', 'b', 'c'" in refused("input_mismatch", **tagged, classes=list(others))
+
+
 def test_each_model_keeps_its_own_threshold():
     new, old = drawn(300, 1)
     report = score(**pair(new, old, "Sigmoid"), threshold=0.3, baseline_options={"threshold": 0.6})

@@ -24,7 +24,7 @@ from genscore.child.tasks.answers import (
     is_a_tagger,
     label_shape,
 )
-from genscore.child.tasks.class_names import Naming, are_reordered, name_classes
+from genscore.child.tasks.class_names import Naming, are_reordered, as_labels, name_classes
 from genscore.child.tasks.classes import Classes, loose_key, positions
 from genscore.child.tasks.classifier_outputs import default_threshold, threshold_doubts
 from genscore.child.tasks.export_faults import margins_cut_at_half
@@ -134,8 +134,11 @@ class Multilabel(SeveralAnswers):
         return answer_runs(self._predict(results), classes=2)
 
     def labelled_by(self, scored: ScoredRows, baseline: Self, answers: ScoredRows) -> ScoredRows:
-        if len(self.plan.classes) != len(baseline.plan.classes):
-            raise answers_differ_in_kind(counted(len(self.plan.classes), "tag"), f"{len(baseline.plan.classes):,}")
+        own, others = self.plan.classes, as_labels(baseline.plan.classes, baseline.plan, self.plan)
+        if len(own) != len(others):
+            raise answers_differ_in_kind(counted(len(own), "tag"), f"{len(others):,}")
+        if list(map(loose_key, own)) != list(map(loose_key, others)):
+            raise answers_differ_in_kind(f"the tags {listed(own)}", listed(others))
         refuse_unanswered(
             np.concatenate([(read_answers(answers, place) < 0).any(axis=1) for place in answers.places()])
         )
