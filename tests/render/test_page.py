@@ -131,8 +131,10 @@ def test_a_narrow_interval_keeps_its_ends_apart():
 
 
 def test_cells_are_shaded_by_their_share_of_the_row():
-    matrix = plots.ConfusionMatrix(["a", "b", "c"], [[990, 10, 0], [1, 1, 0], [0, 0, 0]], "actual", "")
-    assert list(map(matrix.shades, range(3))) == [["right s4", "wrong s0", ""], ["wrong s3", "right s3", ""], [""] * 3]
+    assert dict(plots.ConfusionMatrix(["a", "b"], [[990, 10], [1, 1]], "actual", "").rows()) == {
+        "a": [(990, "right s4"), (10, "wrong s0")],
+        "b": [(1, "wrong s3"), (1, "right s3")],
+    }
 
 
 def test_the_histogram_counts_each_share_once():

@@ -64,10 +64,10 @@ class Predictions:
     def mistakes(self) -> list[WrongRow]:
         wrong = np.flatnonzero(~self.outcomes.correct)
         severity = self.task.severity(self.outcomes, wrong)
-        is_classifier = isinstance(self.outcomes, Classified)
-        has_positive = isinstance(self.outcomes, Classified) and self.outcomes.positive is not None
+        classified = self.outcomes if isinstance(self.outcomes, Classified) else None
+        has_positive = classified is not None and classified.positive is not None
         # No miss is larger than a NaN, but a classifier without a score is not sure of anything.
-        worst = _highest(np.where(np.isnan(severity), -np.inf if is_classifier else np.inf, severity))
+        worst = _highest(np.where(np.isnan(severity), np.inf if classified is None else -np.inf, severity))
         columns = self.task.shown(self.outcomes, wrong[worst])
         shown = {name: to_arrow(values).to_pylist() for name, values in columns.items()}
         mistakes, verdict = [], "alike" if self.task.options.labels_from else "right"

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -92,13 +92,14 @@ class ConfusionMatrix(Block):
     """What the labels are called."""
     caption: str
 
-    def shades(self, row: int) -> list[str]:
-        """The CSS classes that shade each cell of a row for its share of it. A cell without rows has none."""
-        total = sum(self.counts[row])
-        return [
-            f"{'right' if row == column else 'wrong'} s{bisect_left(_SHADE_STEPS, rows / total)}" if rows else ""
-            for column, rows in enumerate(self.counts[row])
-        ]
+    def rows(self) -> Iterator[tuple[str, list[tuple[int, str]]]]:
+        """Each label with its cells: a count, and the CSS classes that shade it for its share of the row."""
+        for row, (label, counts) in enumerate(zip(self.labels, self.counts, strict=False)):
+            total, cells = sum(counts) or 1, []
+            for column, rows in enumerate(counts):
+                kind = "right" if row == column else "wrong"
+                cells.append((rows, f"{kind} s{bisect_left(_SHADE_STEPS, rows / total)}"))
+            yield label, cells
 
 
 @dataclass(frozen=True)

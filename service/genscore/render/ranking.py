@@ -67,9 +67,8 @@ class RankingView:
         if file := self.other_file(choice):
             sentences.append(f"Its file is {file}.")
         if replacing := [self.names[entry.evaluation] for entry in ranking.entries if entry.replaced]:
-            sentences.append(
-                f"Evaluations that fed or read a model otherwise are not ranked, for {series(replacing, _MOST_NAMED)}."
-            )
+            named = series(replacing, _MOST_NAMED)
+            sentences.append(f"For {named}, one evaluation takes the place of others that fed or read it otherwise.")
         if choice.verdict in ("fail", "inconclusive"):
             sentences.append("It did not pass its gate.")
         if choice.warnings:

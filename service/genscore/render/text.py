@@ -15,7 +15,7 @@ VERDICTS = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate 
 SOURCES: dict[Source, tuple[str, str]] = {
     "line": ("Line", "the line in the file, as an editor shows it"),
     "sheet_row": ("Sheet row", "the row in the sheet, as a spreadsheet shows it"),
-    "row": ("Row", "the row's place in the holdout, counted from 1"),
+    "row": ("Place", "the row's place in the file, counted from 1"),
     "index": ("Index", "the index in the arrays, counted from 0"),
     "picture": ("Picture", "the picture's path or id, or without one its place in the file"),
 }

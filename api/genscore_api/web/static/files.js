@@ -98,6 +98,12 @@ class ModelZone extends Zone {
     return modelAmong(await folderContent(folder), this.companions);
   }
 
+  /** Each choice builds on the one before, so it waits for that. */
+  async read(...what) {
+    await this.reading;
+    await super.read(...what);
+  }
+
   replace(files, note) {
     this.cameWithGraph = files;
     super.replace(files, note);
@@ -105,12 +111,12 @@ class ModelZone extends Zone {
 
   /** Files that come with a graph may be all of a folder, so only those that belong to it are taken. */
   async add(chosen) {
+    await this.reading;
     const hasGraph = chosen.some((file) => isGraph(file) && !isHidden(file.name));
     if (chosen.length === 1 || !hasGraph) return this.join(chosen, []);
-    const before = (this.files = [...this.files]);
+    this.note.textContent = "Reading the graph…";
     const content = chosen.map((file) => [file.name, file]);
     const {files, note} = await modelAmong(content, this.companions).catch(() => unreadable(names(chosen)));
-    if (this.files !== before) return; // something else was chosen meanwhile
     if (files.length) this.join(files, [leftOut(chosen.filter((file) => !files.includes(file)))]);
     else this.replace([], note);
   }

@@ -64,12 +64,12 @@ async function zipOf(content, zipName) {
 
 /** The paths of the weight files that a graph names. Each follows the key "location" in protobuf's encoding. */
 async function weightPaths(graph) {
-  const [key, longestEntry, step] = ["\n\x08location\x12", 2048, 2 ** 23];
+  const [key, longestEntry, step] = [new TextEncoder().encode("\n\x08location\x12"), 2048, 2 ** 24];
   const paths = new Set();
   for (let start = 0; start < graph.size; start += step) {
     const bytes = new Uint8Array(await graph.slice(start, start + step + longestEntry).arrayBuffer());
-    const text = new TextDecoder("latin1").decode(bytes); // one character for each byte
-    for (let at = text.indexOf(key); at >= 0 && at < step; at = text.indexOf(key, at + 1)) {
+    for (let at = bytes.indexOf(key[0]); at >= 0 && at < step; at = bytes.indexOf(key[0], at + 1)) {
+      if (bytes[at + 1] !== key[1] || !key.every((byte, offset) => bytes[at + offset] === byte)) continue;
       const [low, high] = bytes.subarray(at + key.length);
       const [length, from] = low < 128 ? [low, at + key.length + 1] : [(low & 127) + 128 * high, at + key.length + 2];
       const path = new TextDecoder().decode(bytes.subarray(from, from + length));

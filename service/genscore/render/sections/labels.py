@@ -209,7 +209,8 @@ def _thresholds(curves: Curves) -> Table:
 def _rounded_up(threshold: float) -> str:
     """A threshold is some row's own score. Rounded down, it would let that row in and give another recall."""
     digits = 9 if 0.999 < threshold < 1 else 6  # the probabilities of a confident model differ only far down
-    return number(float(Context(digits, ROUND_CEILING).create_decimal(repr(threshold))) + 0, digits).replace(",", "")
+    rounded = float(Context(digits, ROUND_CEILING).create_decimal(repr(threshold)))
+    return number(rounded, digits).replace(",", "")  # it is to be copied into the option threshold
 
 
 def _share_found(score: ClassScore) -> float:

@@ -80,10 +80,7 @@ def _scores(report: Report) -> tuple[Columns, str]:
     if positive is None or not any(columns["Score of prediction"]):
         return columns, ""
     columns[f"Score of {quoted(positive)}"] = [spelled(each.positive_score) for each in report.mistakes]
-    return (
-        columns,
-        f"The predictions file has the score of {quoted(positive)}, whatever was predicted.",
-    )
+    return columns, f"The predictions file has the score of {quoted(positive)}, whatever was predicted."
 
 
 def _unlisted(report: Report) -> str:
