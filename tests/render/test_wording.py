@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -143,3 +144,10 @@ def test_no_probability_is_below_zero_or_has_an_exponent():
     drawn = report.classification.curves.model_copy(update={"thresholds": stored})
     earlier = report.model_copy(update={"classification": report.classification.model_copy(update={"curves": drawn})})
     assert [row[0] for row in labels.scores(earlier).blocks[-1].rows] == ["0.000002"]
+
+
+def test_curves_never_name_a_rare_class_that_only_the_holdout_has():
+    scores = np.linspace(0, 1, 20)
+    rows = Classified.of(scores > 0.9, scores > 0.5, scores, "probability", classes=["ok", "a cell"], positive=None)
+    assert curves(rows).of_class == "a cell"
+    assert curves(replace(rows, known=0)) is None
