@@ -20,7 +20,7 @@ from genscore.child.feeding.observations import feeding_findings, feeding_notes
 from genscore.child.feeding.preparing import described
 from genscore.child.parsed_batches import BatchSource
 from genscore.child.plan import Planner
-from genscore.child.predictions import Predictions
+from genscore.child.predictions import Predictions, source_of
 from genscore.child.queries import Queries
 from genscore.child.recheck import recheck_findings
 from genscore.child.score import columns_with_a_role
@@ -200,6 +200,7 @@ def interpretation(plans: Plans, rows: Mapping[Stage, ScoredRows], task_notes: l
         notes += [f"In {stage}: {note}" for note in own]
     return Interpretation(
         format=plan.format,
+        source=source_of(plan.format, rows["holdout"]),
         label=plan.label,
         inputs=described(plan.feeding),
         unused_columns=plan.unused_columns,

@@ -117,6 +117,8 @@ class CurveSums(Schema):
     scale: ScoreScale
     thresholds: list[ThresholdPoint]
     calibration: list[BinSums] | None
+    of_class: str
+    """The positive class, or without one the rare one of two."""
 
 
 class Sums(Schema):

@@ -19,7 +19,7 @@ def find(report: Report, measurement: Measurement) -> Iterator[RaisedFinding]:
 
 def _miscalibrated(report: Report, measurement: Measurement) -> Iterator[RaisedFinding]:
     bias, shares = report.metrics.get("calibration_bias"), measurement.sums.curves
-    if not bias or not bias.low or not shares or not shares.calibration:
+    if not bias or not bias.low or not shares or not shares.calibration or measurement.sums.positive_class is None:
         return
     predicted = sum(each.share * each.predicted for each in shares.calibration)
     observed = sum(each.share * each.observed for each in shares.calibration)

@@ -19,11 +19,11 @@ def metrics_of(part: PartSums, options: Options) -> Metrics:
 
 
 def curves_of(sums: Sums, options: Options) -> Curves | None:
-    if sums.curves is None or sums.positive_class is None:
+    if sums.curves is None:
         return None
     bins = sums.curves.calibration
     return Curves(
-        positive_class=sums.positive_class,
+        positive_class=sums.curves.of_class,
         scale=sums.curves.scale,
         thresholds=sums.curves.thresholds,
         calibration=None if bins is None else [_bin(each, options.confidence) for each in bins],
