@@ -14,7 +14,7 @@ from genscore_api.uploads import forms, multipart, receiving
 
 KB, MB, GB = 2**10, 2**20, 2**30
 ROWS = {
-    "Open at once": f"{connections.MOST_CONNECTIONS:,}",
+    "Connections to one": f"{connections.MOST_CONNECTIONS:,}",
     "A request's address": f"{connections.MOST_HEAD_BYTES // KB} KB, {connections.MOST_HEADERS} headers",
     "The time to send": f"{connections.Connection.header_seconds} seconds",
     "Requests sent ahead": f"{connections.MOST_PIPELINED}",
@@ -33,7 +33,7 @@ ROWS = {
     "An image": f"{limits.MAX_IMAGE_BYTES // MB} MB, {limits.MAX_IMAGE_PIXELS:,} pixels",
     "Nodes": f"{MOST_NODES:,}",
     "Classes, tags": f"{plan.MOST_CLASSES:,}",
-    "What it writes": f"{MAX_FILE_BYTES // GB} GB in a file",
+    "What a job writes": f"{MAX_FILE_BYTES // GB} GB in a file",
     "Slices in each": f"{MOST_SLICES}",
     "Classes that conditions": f"{counting.MOST_CLASSES_IN_SLICES:,}",
     "The counts that": f"{MAX_MESSAGE_BYTES // MB} MB",
@@ -45,5 +45,5 @@ ROWS = {
 @pytest.mark.parametrize("what", ROWS)
 def test_the_table_has_the_codes_number(pytestconfig, what):
     page = (pytestconfig.rootpath / "docs" / "limits.md").read_text(encoding="utf-8")
-    rows = [[cell.strip() for cell in line.split("|")] for line in page.splitlines() if line.count("|") == 5]
-    assert [row[3] for row in rows if row[2].startswith(what)] == [ROWS[what]]
+    rows = [[cell.strip() for cell in line.split("|")] for line in page.splitlines() if line.count("|") == 4]
+    assert [row[2] for row in rows if row[1].startswith(what)] == [ROWS[what]]

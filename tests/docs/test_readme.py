@@ -12,7 +12,8 @@ from tests.support.programs import program
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").rglob("*.md")]
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").rglob("*.md")]
+MOST_WORDS = 38_000
 
 
 def blocks(language, start=""):
@@ -44,6 +45,11 @@ def test_the_command_line_and_python_examples():
     # scikit-learn gets 849 of the 899 rows right; the network is 64-8-10.
     bits = (64 * 8 + 8) + (8 + 10)
     assert list(map(float, output_of(sys.executable, "-c", script).split())) == pytest.approx([50 / 899, 849 / bits])
+
+
+def test_the_manual_can_be_finished():
+    manual = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in manual) <= MOST_WORDS
 
 
 def test_the_readme_lists_every_page_of_the_manual():

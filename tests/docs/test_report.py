@@ -85,9 +85,9 @@ def test_every_gate_option_is_explained():
     assert [name for name in GATE_LIMITS if f"`{name}`" not in GATING_PAGE] == []
 
 
-def test_the_page_shows_the_options_file_and_it_is_a_valid_gate():
+def test_the_tutorial_shows_the_options_file_and_it_is_a_valid_gate():
     text = (ROOT / "examples" / "gate" / "gate.json").read_text()
-    assert text in GATING_PAGE
+    assert text in (ROOT / "docs" / "tutorial.md").read_text()
     assert parse_options(json.loads(text)).gate_limits
 
 

@@ -1,4 +1,4 @@
-"""How often a model that is just past the limit gets through. docs/gating.md quotes these rates."""
+"""How often a model that is just past the limit gets through. docs/statistics.md quotes these rates."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from genscore.statistics.paired import Increase
 from genscore_schemas.options import Options
 from tests.support.measurements import classified, decide, measured, scored, sliced
 
-PAGE = Path(__file__).parents[2] / "docs" / "gating.md"
+PAGE = Path(__file__).parents[2] / "docs" / "statistics.md"
 TRIALS = 100_000
 
 
@@ -97,7 +97,7 @@ def test_planned_uses_holds_the_risk_over_twenty_tries():
         for uses in (None, 20)
     )
     assert planned <= 0.05
-    assert f"from {unplanned:.0%} to {planned:.1%}" in PAGE.read_text()
+    assert f"from {unplanned:.0%} to {planned:.1%}" in PAGE.with_name("gating.md").read_text()
 
 
 @pytest.mark.parametrize("method", ["hoeffding", "exact"])

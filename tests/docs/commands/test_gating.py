@@ -19,7 +19,7 @@ from tests.support.scoring import csv
 ROOT = Path(__file__).parents[3]
 RARE_CLASS, REGRESSOR, FAIR = (
     (ROOT / "docs" / "how-to" / f"{name}.md").read_text(encoding="utf-8")
-    for name in ("rare-class", "regressor-against-production", "fair-gate")
+    for name in ("classifier", "regressor", "fair-gate")
 )
 
 
@@ -72,4 +72,6 @@ def test_a_fair_gate(tmp_path):
     (tmp_path / "model.onnx").write_bytes(samples.logistic(0))
     (stopped, first), (passed, second) = reports(FAIR, tmp_path)
     assert (stopped, passed, [check["verdict"] for check in first["gate"]["checks"][:2]]) == (1, 0, ["pass", "pass"])
-    assert quotes(FAIR) == " ".join(report["gate"]["checks"][-1]["message"] for report in (first, second))
+    assert first["gate"]["checks"][-1]["verdict"] == "inconclusive"
+    assert "'90+'" in first["gate"]["checks"][-1]["message"]
+    assert quotes(FAIR) == second["gate"]["checks"][-1]["message"]
