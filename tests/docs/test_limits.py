@@ -4,6 +4,7 @@ import pytest
 
 from genscore.child import counting, plan
 from genscore.child.datasets import limits
+from genscore.child.datasets.readers import yolo
 from genscore.child.diagnosis.ranges import MOST_SLICES
 from genscore.child.graph.structure import MOST_NODES
 from genscore.sandbox.messages import MAX_MESSAGE_BYTES
@@ -25,6 +26,7 @@ ROWS = {
     "Columns": f"{limits.MAX_COLUMNS:,}",
     "A row of text": f"{limits.MAX_ROW_BYTES // MB} MB",
     "A JSON array, or COCO JSON": f"{limits.MAX_JSON_ARRAY_BYTES // MB} MB",
+    "A YOLO folder": f"{yolo._MOST_YAML_BYTES // MB} MB",
     "A workbook": f"{limits.MAX_WORKBOOK_BYTES // MB} MB unpacked, {limits.MAX_SHEETS:,} sheets",
     "Its visible sheets": f"{limits.MAX_SHEET_CELLS:,} cells",
     "A gzip": f"{limits.UNPACKED_ALLOWANCE // GB} GB or {limits.MAX_UNPACKED_RATIO} times its size, whichever is more",

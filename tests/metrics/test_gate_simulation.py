@@ -97,7 +97,7 @@ def test_planned_uses_holds_the_risk_over_twenty_tries():
         for uses in (None, 20)
     )
     assert planned <= 0.05
-    assert f"from {unplanned:.0%} to {planned:.1%}" in PAGE.with_name("gating.md").read_text()
+    assert f"from {unplanned:.0%} to {planned:.1%}" in " ".join(PAGE.with_name("gating.md").read_text().split())
 
 
 @pytest.mark.parametrize("method", ["hoeffding", "exact"])

@@ -38,7 +38,8 @@ def test_gating_a_rare_class(tmp_path):
     shutil.copytree(ROOT / "tests" / "cases" / "metrics" / "lightgbm_rare", tmp_path, dirs_exist_ok=True)
     (_, first), (passed, gated), (stopped, strict) = reports(RARE_CLASS, tmp_path)
     auc, recall = (first["metrics"][name]["value"] for name in ("roc_auc", "recall"))
-    assert f"ROC AUC of {auc:.3f}, but at its own threshold of 0.5 it finds only {recall:.1%}" in RARE_CLASS
+    said = f"ROC AUC of {auc:.3f}, but at its own threshold of 0.5 it finds only {recall:.1%}"
+    assert said in " ".join(RARE_CLASS.split())
     assert (passed, stopped) == (0, 1)
     assert quotes(RARE_CLASS) == f"{gated['gate']['checks'][1]['message']} {strict['gate']['checks'][0]['message']}"
 
