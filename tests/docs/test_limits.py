@@ -4,6 +4,7 @@ import pytest
 
 from genscore.child import counting, plan
 from genscore.child.datasets import limits
+from genscore.child.datasets.readers import yolo
 from genscore.child.diagnosis.ranges import MOST_SLICES
 from genscore.child.graph.structure import MOST_NODES
 from genscore.sandbox.messages import MAX_MESSAGE_BYTES
@@ -14,7 +15,7 @@ from genscore_api.uploads import forms, multipart, receiving
 
 KB, MB, GB = 2**10, 2**20, 2**30
 ROWS = {
-    "Open at once": f"{connections.MOST_CONNECTIONS:,}",
+    "Connections to one": f"{connections.MOST_CONNECTIONS:,}",
     "A request's address": f"{connections.MOST_HEAD_BYTES // KB} KB, {connections.MOST_HEADERS} headers",
     "The time to send": f"{connections.Connection.header_seconds} seconds",
     "Requests sent ahead": f"{connections.MOST_PIPELINED}",
@@ -25,6 +26,7 @@ ROWS = {
     "Columns": f"{limits.MAX_COLUMNS:,}",
     "A row of text": f"{limits.MAX_ROW_BYTES // MB} MB",
     "A JSON array, or COCO JSON": f"{limits.MAX_JSON_ARRAY_BYTES // MB} MB",
+    "A YOLO folder": f"{yolo._MOST_YAML_BYTES // MB} MB",
     "A workbook": f"{limits.MAX_WORKBOOK_BYTES // MB} MB unpacked, {limits.MAX_SHEETS:,} sheets",
     "Its visible sheets": f"{limits.MAX_SHEET_CELLS:,} cells",
     "A gzip": f"{limits.UNPACKED_ALLOWANCE // GB} GB or {limits.MAX_UNPACKED_RATIO} times its size, whichever is more",
@@ -33,7 +35,7 @@ ROWS = {
     "An image": f"{limits.MAX_IMAGE_BYTES // MB} MB, {limits.MAX_IMAGE_PIXELS:,} pixels",
     "Nodes": f"{MOST_NODES:,}",
     "Classes, tags": f"{plan.MOST_CLASSES:,}",
-    "What it writes": f"{MAX_FILE_BYTES // GB} GB in a file",
+    "What a job writes": f"{MAX_FILE_BYTES // GB} GB in a file",
     "Slices in each": f"{MOST_SLICES}",
     "Classes that conditions": f"{counting.MOST_CLASSES_IN_SLICES:,}",
     "The counts that": f"{MAX_MESSAGE_BYTES // MB} MB",
@@ -45,5 +47,5 @@ ROWS = {
 @pytest.mark.parametrize("what", ROWS)
 def test_the_table_has_the_codes_number(pytestconfig, what):
     page = (pytestconfig.rootpath / "docs" / "limits.md").read_text(encoding="utf-8")
-    rows = [[cell.strip() for cell in line.split("|")] for line in page.splitlines() if line.count("|") == 5]
-    assert [row[3] for row in rows if row[2].startswith(what)] == [ROWS[what]]
+    rows = [[cell.strip() for cell in line.split("|")] for line in page.splitlines() if line.count("|") == 4]
+    assert [row[2] for row in rows if row[1].startswith(what)] == [ROWS[what]]

@@ -19,7 +19,7 @@ from tests.support.scoring import csv
 ROOT = Path(__file__).parents[3]
 RARE_CLASS, REGRESSOR, FAIR = (
     (ROOT / "docs" / "how-to" / f"{name}.md").read_text(encoding="utf-8")
-    for name in ("rare-class", "regressor-against-production", "fair-gate")
+    for name in ("classifier", "regressor", "fair-gate")
 )
 
 
@@ -38,7 +38,8 @@ def test_gating_a_rare_class(tmp_path):
     shutil.copytree(ROOT / "tests" / "cases" / "metrics" / "lightgbm_rare", tmp_path, dirs_exist_ok=True)
     (_, first), (passed, gated), (stopped, strict) = reports(RARE_CLASS, tmp_path)
     auc, recall = (first["metrics"][name]["value"] for name in ("roc_auc", "recall"))
-    assert f"ROC AUC of {auc:.3f}, but at its own threshold of 0.5 it finds only {recall:.1%}" in RARE_CLASS
+    said = f"ROC AUC of {auc:.3f}, but at its own threshold of 0.5 it finds only {recall:.1%}"
+    assert said in " ".join(RARE_CLASS.split())
     assert (passed, stopped) == (0, 1)
     assert quotes(RARE_CLASS) == f"{gated['gate']['checks'][1]['message']} {strict['gate']['checks'][0]['message']}"
 
@@ -72,4 +73,6 @@ def test_a_fair_gate(tmp_path):
     (tmp_path / "model.onnx").write_bytes(samples.logistic(0))
     (stopped, first), (passed, second) = reports(FAIR, tmp_path)
     assert (stopped, passed, [check["verdict"] for check in first["gate"]["checks"][:2]]) == (1, 0, ["pass", "pass"])
-    assert quotes(FAIR) == " ".join(report["gate"]["checks"][-1]["message"] for report in (first, second))
+    assert first["gate"]["checks"][-1]["verdict"] == "inconclusive"
+    assert "'90+'" in first["gate"]["checks"][-1]["message"]
+    assert quotes(FAIR) == second["gate"]["checks"][-1]["message"]
