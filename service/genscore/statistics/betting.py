@@ -1,4 +1,4 @@
-"""A tight strict bound on the mean of independent values from 0 to 1. docs/metrics.md shows why it holds.
+"""A tight strict bound on the mean of independent values from 0 to 1. docs/statistics.md shows why it holds.
 
 high = min over 0 < s < 1 of (1 - exp((Σ ln(1 - s x) + ln risk) / n)) / s
 """
