@@ -189,7 +189,7 @@ class FindingKind(Enum):
     scores_differ = _Warning(
         stops=Checks.DISAGREEMENT,
         cause="the model's scores order the rows differently from the baseline's",
-        remedy="check the export, or also gate on a metric of the scores, as in score_change<=0.01",
+        remedy="check the export, or also gate on score_change, or for a detector on precision and recall",
     )
     p_value_ignores_groups = _Warning(
         stops=NO_CHECKS,

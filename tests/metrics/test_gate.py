@@ -275,7 +275,7 @@ def test_rows_needed_against_a_baseline():
             "the error is 20%, 2 points worse than the baseline's 18%, and at worst 9.7 points worse, which is inside "
             "the limit of 10 points worse.",
         ),
-        ({"max_mec": 2}, "fails: the capacity is 3 bits, 1 over the limit of 2."),
+        ({"max_mec": 2}, "fails: the capacity is 3 bits, which is 1 over the limit of 2."),
         ({"min_g": 400}, "133 under the limit of 400; even a perfect score on this holdout gives only 333.3."),
         ({"max_overlap": 0.03}, "holds 4% of the holdout (40 rows), 1 point over the limit of 3%."),
     ],

@@ -7,14 +7,17 @@ import numpy as np
 from genscore.child.datasets import Categories, Column, Dataset, Values
 from genscore.child.feeding.columns import match_names
 from genscore.child.feeding.idle_options import idle_options
+from genscore.child.graph.companions import PREPROCESSOR_CONFIG
 from genscore.child.runtime.model import Model
 from genscore.child.score import Scorer
 from genscore.child.tasks.classes import loose_key
+from genscore.files import POOLING_CONFIG
 from genscore.options import own_options_of_baseline
 from genscore_schemas.options import BASELINE_OPTIONS, OPTIONS, Options
 
 _TEXTS_TO_JUDGE_A_COLUMN = 100
 _WORDS_OF_A_SENTENCE = 3
+_OF_THE_PREPROCESSOR = ("divide_by", "mean", "std", "resize", "crop", "size", "interpolation")
 
 
 def options_for_baseline(baseline: Model, model: Scorer) -> Options:
@@ -29,6 +32,8 @@ def options_for_baseline(baseline: Model, model: Scorer) -> Options:
         changes["output"] = None
     if options.classes and _knows_the_classes(baseline, options.classes):
         changes["classes"] = None
+    if options.pooling and POOLING_CONFIG in baseline.companions:
+        changes["pooling"] = None
     if any(each.shape and each.shape[each.batch_axis] for each in baseline.inputs):
         changes["batch_size"] = None
     if columns := _named_columns(baseline, model):
@@ -44,6 +49,9 @@ def inherited_names(request: Options, baseline: Scorer) -> list[str]:
     given = request.given(name for name in BASELINE_OPTIONS if OPTIONS[name].scope != "runtime")
     idle = idle_options(baseline.plan.feeding, dataset)
     inherited = [name for name, value in given.items() if getattr(options, name) is value and name not in idle]
+    if request.labels_from:  # A copy is fed like its original, unless that overrules the original's own files.
+        of_pixels = _OF_THE_PREPROCESSOR if PREPROCESSOR_CONFIG in baseline.model.companions else ()
+        return [name for name in inherited if name in ("max_length", *of_pixels)]
     with_a_role = {
         *dataset.labels,
         dataset.id,

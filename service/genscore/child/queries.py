@@ -52,7 +52,10 @@ class Queries(ScoredRows):
             "id": names,
         }
         if "id_hash" in candidates:
-            columns["id_hash"] = self._summed(candidates.numbers("id_hash"))
+            _, first, alike = np.unique(
+                self._summed(candidates.numbers("candidate_hash")), return_index=True, return_inverse=True
+            )
+            columns["id_hash"] = self._summed(candidates.numbers("id_hash"))[first][alike]
         for name in candidates.names:
             if name in _OF_THE_WHOLE_QUERY or name.startswith(slice_column("")):
                 columns[name] = self._shared(name, names)

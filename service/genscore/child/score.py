@@ -73,7 +73,9 @@ def score(scorer: Scorer, path: Path, workers: Workers) -> Iterator[tuple[int, f
         columns |= task.answers(results) if labels is None else task.judge(results, labels)
         if "id" in columns:
             columns["id_hash"] = text_hashes(columns["id"])
-            if "query" in columns:  # one document may be a candidate for many
+            # One document may be a candidate for many queries, and a query may have another number in another file.
+            if "query" in columns:
+                columns["candidate_hash"] = combined(columns["id_hash"], input_hashes)
                 columns["id_hash"] = combined(columns["id_hash"], text_hashes(columns["query"]))
         return to_batch(columns), counts, rows.share
 

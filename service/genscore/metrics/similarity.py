@@ -16,6 +16,8 @@ class Similar(Rows):
 
     are_pairs: bool = True
     """If not, a row is one text. Its prediction is the cosine with a baseline's vector, and its label is 1."""
+    by_chance: Floats | None = None
+    """Then also the cosine that the best constant vector has with the baseline's."""
 
     @classmethod
     def of(cls, labels: ArrayLike, predictions: ArrayLike) -> Self:

@@ -2,22 +2,30 @@
 
 from collections.abc import Iterator
 
+from genscore.contract.history import History
 from genscore.contract.measurement import Measurement, Scoring
 from genscore.errors import listed
-from genscore.findings import FindingKind
-from genscore.report.baseline_findings import same_file, scores_differ
+from genscore.findings import Checks, FindingKind
+from genscore.report.baseline_findings import same_file, scores_differ, shares_options
 from genscore.report.findings import RaisedFinding, found
 from genscore.report.score_findings import never_predicted, of_any_labels
 from genscore.wording import percent
+from genscore_schemas.options import Options
 from genscore_schemas.report import Report
 
+_OF_DISAGREEMENT = {"disagreement", "error", "accuracy"}
+_SHARE_OF_THE_MAP = 0.8
+"""A good copy's precision and recall lose only the boxes whose scores lie near the threshold."""
 
-def find(report: Report, measurement: Measurement) -> Iterator[RaisedFinding]:
+
+def find(report: Report, measurement: Measurement, options: Options, history: History) -> Iterator[RaisedFinding]:
     holdout = measurement.holdout
     assert measurement.baseline
     yield from same_file(report, measurement.baseline)
+    yield from shares_options(measurement.baseline, options, history)
     yield from list(_one_answer(report)) or list(_never_given(report, holdout)) or _not_above_chance(report)
-    yield from scores_differ(report, measurement, {"disagreement", "error", "accuracy"})
+    yield from scores_differ(report, measurement, _OF_DISAGREEMENT)
+    yield from _boxes_differ(report)
     yield from of_any_labels(report, holdout)
 
 
@@ -59,3 +67,25 @@ def _not_above_chance(report: Report) -> Iterator[RaisedFinding]:
             "baseline, check under interpretation that both are fed alike.",
             cause="the two do not clearly agree more often than a guess would",
         )
+
+
+def _boxes_differ(report: Report) -> Iterator[RaisedFinding]:
+    """AP reads only the order of the scores, and only in the classes that the baseline finds."""
+    limited = {check.metric for check in (report.gate.checks if report.gate else []) if check.guarantee}
+    map50 = report.metrics.get("map50")
+    if not map50 or limited <= {"recall", "precision"} or limited & _OF_DISAGREEMENT:
+        return
+    for name in ("recall", "precision"):
+        if (
+            name not in limited
+            and (share := report.metrics.get(name))
+            and share.value < _SHARE_OF_THE_MAP * map50.value
+        ):
+            yield found(
+                FindingKind.scores_differ,
+                f"At the threshold, the {name} against the baseline's boxes is only {percent(share.value)}, "
+                f"which the mAP does not show. Check the export, or also gate on {name}.",
+                cause=f"the {name} against the baseline's boxes is only {percent(share.value)}, which no check limits",
+                stops=Checks.BOUNDED,
+            )
+            return

@@ -22,7 +22,7 @@ def find(report: Report, measurement: Measurement, options: Options, history: Hi
     baseline = measurement.baseline
     if baseline:
         yield from _did_better(report, baseline, options, history)
-        yield from _shares_options(baseline, options, history)
+        yield from shares_options(baseline, options, history)
         yield from list(same_file(report, baseline)) or _doubtful_baseline(report, baseline, measurement)
         yield from scores_differ(report, measurement, {"disagreement"})
         yield from _p_value_ignores_groups(baseline, measurement.holdout, report.confidence)
@@ -60,14 +60,19 @@ def _then_and_now(use: Use, report: Report, baseline: BaselineCount, options: Op
     return None
 
 
-def _shares_options(baseline: BaselineCount, options: Options, history: History) -> Iterator[RaisedFinding]:
+def shares_options(baseline: BaselineCount, options: Options, history: History) -> Iterator[RaisedFinding]:
     if not baseline.inherited or any(_read_alike(use, baseline, options) for use in history.baseline):
         return
     names = joined(baseline.inherited)
+    harm = (
+        "its answers are not production's"
+        if options.labels_from
+        else "it looks worse than it is and is too easy to beat"
+    )
     yield found(
         FindingKind.baseline_shares_options,
-        f"The baseline was given the model's {names}. If it was built for others, it looks worse than it is and is "
-        "too easy to beat. Send its own as baseline_options, even if they are the same.",
+        f"The baseline was given the model's {names}. If it was built for others, {harm}. "
+        "Send its own as baseline_options, even if they are the same.",
         cause=f"the baseline was given the model's {names}, which may not be its own",
         stops=Checks.BASELINE_PREDICTIONS if baseline.inherited == ["threshold"] else Checks.BASELINE,
     )

@@ -1,12 +1,13 @@
 """Findings on a ranker or an embedder that does no better than chance, and on limits that chance would meet."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from genscore.contract.measurement import Measurement
-from genscore.findings import FindingKind
+from genscore.findings import Checks, FindingKind
 from genscore.gate.conditions import conditions_of
 from genscore.gate.limits import ERROR, Condition
-from genscore.metrics.agreement import DISAGREEMENT
+from genscore.metrics.agreement import COSINE, DISAGREEMENT
 from genscore.metrics.classes import ACCURACY
 from genscore.report import headline
 from genscore.report.findings import RaisedFinding, found
@@ -15,6 +16,10 @@ from genscore_schemas.metrics import MetricValue
 from genscore_schemas.options import Options
 from genscore_schemas.report import Report
 
+_SHARE_OF_THE_GAP = 0.9
+"""An embedder's copy must be nearer to it than a constant is. That gap may be far narrower than a strict bound."""
+_ROUNDING = 1e-6
+
 
 def find(report: Report, measurement: Measurement, options: Options) -> Iterator[RaisedFinding]:
     by_chance = {key: value for key, value in measurement.sums.by_chance.items() if value is not None}
@@ -22,7 +27,10 @@ def find(report: Report, measurement: Measurement, options: Options) -> Iterator
         return
     measured = {key: value for key in by_chance if (value := report.metrics.get(key))}
     clear = [key for key, value in measured.items() if value.low is not None and value.low > by_chance[key]]
-    if not clear and not _has_passed_above_chance(report, by_chance):
+    if COSINE.name in by_chance:
+        if 1 - measured[COSINE.name].value >= _SHARE_OF_THE_GAP * (1 - by_chance[COSINE.name]) - _ROUNDING:
+            yield replace(_not_above_chance(report, by_chance), stops=Checks.BOUNDED)
+    elif not clear and not _has_passed_above_chance(report, by_chance):
         yield _not_above_chance(report, by_chance)
     if clear and not any(_baseline_is_above(measured[key], by_chance[key]) for key in clear):
         message = "The baseline is not clearly better than chance, so beating it proves little. Check how it is fed."
@@ -63,8 +71,9 @@ def _limits_met(report: Report, by_chance: dict[str, float], conditions: list[Co
         if measure.worse * (by_chance[measure.name] - limit) <= 0:
             met.append(f"{condition.name} (chance gives {measure.spell(by_chance[measure.name])})")
     if met:
+        fewer = ", or gate on fewer of the first candidates, as ndcg@3 does" if report.task == "ranking" else ""
         yield found(
             FindingKind.limit_met_by_chance,
             f"A model that knows nothing would meet {joined(met)}, so that shows nothing of this one. "
-            "Raise the limit, or gate on fewer of the first candidates, as ndcg@3 does.",
+            f"Raise the limit{fewer}.",
         )

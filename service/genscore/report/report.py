@@ -67,7 +67,7 @@ def build_report(measurement: Measurement, options: Options, history: History | 
     figures = _figures(measurement, options, history.uses, checked.gate())
     raised = [*holdout_findings.find(figures, measurement, options, checked.need_copies)]
     if measurement.labels_from:
-        raised += agreement_findings.find(figures, measurement)
+        raised += agreement_findings.find(figures, measurement, options, history)
     else:
         raised += score_findings.find(figures, measurement)
         raised += bias_findings.find(figures, measurement)

@@ -12,6 +12,7 @@ from tests.support.team import BAD, GOOD, HOLDOUT, POLICY, statement_of
 THE_PIPELINES = {
     *("model", "train", "name", "tags", "device", "features", "ignore", "classes", "output", "threshold", "text"),
     *("max_length", "divide_by", "mean", "std", "resize", "crop", "size", "interpolation", "channels", "layout"),
+    *("pooling", "detector", "nms_iou"),
 }
 
 

@@ -1,6 +1,7 @@
 """Rankers, embedders, taggers and copies under a policy."""
 
 import numpy as np
+import pytest
 
 from tests.api.policies.test_cheating import by_place
 from tests.support.cases import CASES, case
@@ -74,3 +75,20 @@ def test_entities_need_labels_that_name_their_own_tags(team):
     fields, _ = case(CASES / "entities" / "conll_text")
     team.store(holdout=fields.pop("holdout"), require="entity_f1[PER]>=0.6")
     team.judged(**fields)
+
+
+@pytest.mark.parametrize(("shape", "metric"), [((3,), "recall"), ((3, 4, 4), "iou")], ids=["rows", "pixels"])
+def test_a_class_goes_by_the_labels_number_whatever_the_model_calls_it(team, tmp_path, shape, metric):
+    scores = np.random.default_rng(0).normal(size=(600, *shape)).astype("f4")
+    team.store(holdout=npz(x=scores, y=scores.argmax(axis=1)), require=f"{metric}[1]>=0.9")
+    (tmp_path / "config.json").write_text('{"id2label": {"0": "road", "1": "person", "2": "sky"}}')
+
+    def adding(*offsets):
+        constants = {"b": np.reshape(offsets, (3, *[1] * (len(shape) - 1))).astype("f4")}
+        shapes = ({name: ("f4", ["N", *shape])} for name in "xy")
+        return [graph([node("Add", ["x", "b"], ["y"])], *shapes, constants), tmp_path / "config.json"]
+
+    team.judged(adding(0, 0, 0))
+    (check,) = team.judged(adding(0, -1, 0), 412)["report"]["gate"]["checks"]
+    is_found = scores[:, 1] - 1 > np.maximum(scores[:, 0], scores[:, 2])
+    assert check["value"] == pytest.approx(is_found.sum() / (scores.argmax(axis=1) == 1).sum())

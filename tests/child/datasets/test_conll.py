@@ -75,3 +75,14 @@ def test_a_table_with_blank_lines_stays_a_table(options):
     lines = csv(a=[1, 0] * 6, b=[0, 1] * 6, label=["cat", "dog"] * 6).replace(b",", b"\t").splitlines()[bool(options) :]
     holdout = b"".join(line + b"\n" * (1 + number % 2) for number, line in enumerate(lines))
     assert score(passing_on(2), holdout, classes=["cat", "dog"], **options).holdout.correct == 12
+
+
+def test_words_without_tags_keep_their_sentences():
+    holdout = written(lambda _, cells: cells[0]).encode()
+    report = score(FIELDS["model"], holdout, baseline=FIELDS["model"], labels_from="baseline")
+    assert (report.interpretation.format, report.holdout.rows) == ("conll", len(SENTENCES))
+
+
+def test_an_unlabelled_table_with_blank_lines_stays_a_table():
+    holdout = b"a,b\n" + b"1,2\n4,3\n5,6\n\n" * 4
+    assert score(passing_on(2), holdout, baseline=passing_on(2), labels_from="baseline").holdout.rows == 12

@@ -82,3 +82,25 @@ def test_a_baselines_kept_boxes_serve_another_model(tmp_path):
     with request_of(yolo([[CAT]]), PICTURES, baseline=yolo([[DOG]]), **ASKED) as (files, options, predictions):
         started = evaluation.start(files, options, predictions, control, None, caches=CacheFolders(baseline=tmp_path))
     assert started.outcome.holdout.correct == 120
+
+
+@pytest.mark.parametrize(
+    ("boxes", "unseen"),
+    [
+        ([[(label, score / 2, *box) for label, score, *box in own] for own in BOXES], "recall"),
+        ([[*own, (2, 0.99, 40, 4, 9, 9)] for own in BOXES], "precision"),
+    ],
+    ids=["halved scores", "a class that the baseline never finds"],
+)
+def test_a_perfect_map_does_not_pass_a_copy_that_differs_at_the_threshold(boxes, unseen):
+    model, baseline = (yolo(each, ["cat", "dog", "bird"]) for each in (boxes, BOXES))
+    (check,) = score(model, PICTURES, baseline=baseline, require="map>=0.9", **ASKED).gate.checks
+    assert (check.value, check.stopped_by) == (1, ["scores_differ"])
+    assert f"the {unseen} against" in check.message
+
+
+def test_a_box_without_an_area_is_a_false_alarm_where_the_baseline_has_none():
+    flat = [[*own, (0, 0.99, 30, 30, -9, -9)] for own in BOXES]
+    model, baseline = (looking_up({"y": end_to_end_output(each)}, end2end=True) for each in (flat, BOXES))
+    found = score(model, PICTURES, baseline=baseline, **ASKED).metrics
+    assert (found["precision"].value, found["disagreement"].value) == (0.5, 1)

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import onnx
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ import pytest
 import genscore
 from genscore.errors import GenscoreError
 from tests.support.cases import CASES, case
-from tests.support.scoring import refused, score
+from tests.support.scoring import graph, node, refused, score
 
 PAIRS, EXPECTED = case(CASES / "ranking" / "embedder_similarity")
 TEXTS = {"text": PAIRS["text"]}
@@ -112,3 +113,25 @@ def test_pairs_get_the_cosine_with_a_baseline_that_has_vectors_of_their_length()
     shorter = case(CASES / "ranking" / "sentence_embedding")[0]["model"]
     assert "cosine" not in score(**fields | {"baseline": shorter}).metrics
     assert "(16 numbers)" in refused("input_mismatch", **copy | {"baseline": shorter})
+
+
+def test_a_baseline_keeps_the_pooling_of_its_own_file(folder):
+    (folder / "1_Pooling" / "config.json").write_text('{"pooling_mode": "cls"}')
+    asked = {"baseline": folder, "labels_from": "baseline", "text": PAIRS["text"][0], "pooling": "mean"}
+    assert genscore.evaluate(folder, PAIRS["holdout"], **asked).metrics["cosine"].value < 0.99
+
+
+@pytest.mark.parametrize(("spread", "stopped_by"), [(0, ["not_above_chance"]), (0.09, [])])
+def test_a_constant_vector_does_not_pass_for_an_embedder_whose_vectors_lie_close(folder, spread, stopped_by):
+    offsets = np.random.default_rng(0).normal(size=(5000, 16))
+
+    def embedder(name, spread):
+        shapes = {"input_ids": ("i8", ["N", "T"])}, {"vectors": ("f4", ["N", "T", 16])}
+        table = {"table": (1 + spread * offsets).astype("f4")}
+        (folder / name).write_bytes(graph([node("Gather", ["table", "input_ids"], ["vectors"])], *shapes, table))
+        return folder / name
+
+    asked = {"labels_from": "baseline", "text": PAIRS["text"][0], "pooling": "mean", "require": "cosine>=0.8"}
+    model, baseline = embedder("copy.onnx", spread), embedder("original.onnx", 0.1)
+    (check,) = genscore.evaluate(model, PAIRS["holdout"], baseline=baseline, **asked).gate.checks
+    assert (check.value > 0.99, check.stopped_by) == (True, stopped_by)

@@ -165,3 +165,13 @@ def test_a_ranking_metric_needs_query():
 def test_a_column_named_relevance_is_the_label():
     report = score(POOR, csv(a=A, b=B, query=QUERY, Relevance=COLUMNS["label"]), query="query")
     assert report.metrics["ndcg@10"].value == pytest.approx(POOR_NDCG)
+
+
+def test_a_query_is_known_by_its_ids_under_another_number():
+    rows = {"row": np.arange(1200)}
+    renumbered = csv(**COLUMNS | rows | {"query": QUERY + 1000})
+    assert ranked(columns=rows, id="row", train=renumbered, max_overlap=0.01).gate.checks[0].value == 1
+    first = QUERY % 10 + 300 * PLACE
+    copies = ranked(columns={"a": A[first], "b": B[first], "row": first}, id="row", require="mrr>=0.9")
+    assert copies.gate.checks[0].stopped_by == ["duplicate_rows"]
+    assert "duplicate_rows" not in codes(ranked(columns={"item": PLACE}, id="item"))

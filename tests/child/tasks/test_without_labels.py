@@ -219,3 +219,21 @@ def test_a_baseline_with_other_outputs_is_refused(task):
     described = {"x": ("f4", ["N", 2, 3])}, {"y": ("f4", ["N", 6])}
     fields = pair(*drawn(20, 3)) | {"baseline": graph([node("Flatten", ["x"], ["y"])], *described)}
     assert "but the baseline 6" in refused("input_mismatch", **fields, task=task)
+
+
+@pytest.mark.parametrize("outputs", [2, 7])
+def test_a_shift_that_a_softmax_would_hide_needs_the_task(outputs):
+    new, old = drawn(300, outputs, noise=0.01)
+    assert "Set task" in refused("invalid_request", **pair(new - 0.5, old))
+    assert score(**pair(new - 0.5, old), task="classification").metrics["score_change"].value < 0.01
+
+
+def test_an_original_that_is_cut_as_short_as_its_copy_proves_nothing():
+    fields, _ = case(CASES / "fidelity" / "tagger")
+    asked = fields | {"max_length": 6, "require": "answer_disagreement<=0.9"}
+    assert "baseline_shares_options" in score(**asked).gate.checks[0].stopped_by
+    assert "baseline_shares_options" not in codes(score(**asked, baseline_options={"max_length": 6}))
+
+
+def test_a_copy_is_scaled_and_cut_like_its_original_without_a_warning():
+    assert "baseline_shares_options" not in codes(score(**RARE, divide_by=2, threshold=0.4))

@@ -39,7 +39,11 @@ def first_copies(hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
 
 def leaked_rows(holdout: ScoredRows, train: ScoredRows) -> NDArray[np.bool_]:
     """Holdout rows whose id, or else input, is also in the training set. That is larger, and so is read in parts."""
-    column = "id_hash" if "id_hash" in holdout else "input_hash"
+    columns = [name for name in ("id_hash", "candidate_hash") if name in holdout] or ["input_hash"]
+    return np.asarray(np.any([_are_in(train, holdout, column) for column in columns], axis=0))
+
+
+def _are_in(train: ScoredRows, holdout: ScoredRows, column: str) -> NDArray[np.bool_]:
     own = holdout.numbers(column)
     inputs = np.sort(own)
     in_train = np.zeros(len(inputs), bool)

@@ -112,7 +112,12 @@ class SeveralAnswers(Task[Answered]):
         return replace(model, differing=differing)
 
     def named_classes(self, rows: Answered) -> dict[str, int]:
-        return named_classes(self.options, rows.classes)
+        return named_classes(self.options, rows.classes, self._positions)
+
+    @property
+    def _positions(self) -> Sequence[Hashable]:
+        """By which a condition may call the classes, where the labels are positions and so no model can move them."""
+        return () if self.plan.lists_tags else range(len(self.plan.classes))
 
     def tables(self, rows: Answered, baseline: Answered | None) -> dict[str, Any]:
         return {"answers": answer_scores(rows)}
@@ -140,7 +145,7 @@ class SeveralAnswers(Task[Answered]):
             classes=names,
             spellings=spellings,
             known=len(names),
-            averaged=averaged_classes(self.options, names),
+            averaged=averaged_classes(self.options, names, self._positions),
             scored=answers,
             right=right,
             has_nan=scored.numbers("has_nan"),

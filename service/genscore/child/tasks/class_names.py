@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -238,14 +238,17 @@ def with_classes_of(model: _R, baseline: _R, labels_are_classes: bool) -> tuple[
     ), codes
 
 
-def named_classes(options: Options, classes: Sequence[str]) -> dict[str, int]:
+def named_classes(options: Options, classes: Sequence[str], spellings: Sequence[Hashable] = ()) -> dict[str, int]:
     """The number of each class that a condition names, by the condition's spelling."""
     conditions = [each for each in parse_conditions(options.require) if not each.metric.parameter]
     named = {each.class_label: each.name for each in conditions if each.class_label}
-    return {label: class_number(label, classes, partial(refusal, condition)) for label, condition in named.items()}
+    return {
+        label: class_number(label, classes, partial(refusal, condition), spellings)
+        for label, condition in named.items()
+    }
 
 
-def averaged_classes(options: Options, classes: Sequence[str]) -> list[int] | None:
+def averaged_classes(options: Options, classes: Sequence[str], spellings: Sequence[Hashable] = ()) -> list[int] | None:
     """The numbers of those in `mean_over`."""
 
     def refused(fault: str, hint: str) -> GenscoreError:
@@ -254,13 +257,19 @@ def averaged_classes(options: Options, classes: Sequence[str]) -> list[int] | No
     if options.mean_over is None:
         return None
     exact = {name: number for number, name in enumerate(classes)}
-    return [exact[label] if label in exact else class_number(label, classes, refused) for label in options.mean_over]
+    return [
+        exact[label] if label in exact else class_number(label, classes, refused, spellings)
+        for label in options.mean_over
+    ]
 
 
-def class_number(label: str, classes: Sequence[str], refused: Callable[[str, str], GenscoreError]) -> int:
-    """The class that is spelled exactly so, or else the only one that is spelled loosely so."""
+def class_number(
+    label: str, classes: Sequence[str], refused: Callable[[str, str], GenscoreError], spellings: Sequence[Hashable] = ()
+) -> int:
+    """The class that is spelled exactly so, or else loosely so, or else by the labels, which may be positions."""
     matches = [number for number, name in enumerate(classes) if name == label]
     matches = matches or [number for number, name in enumerate(classes) if loose_key(name) == loose_key(label)]
+    matches = matches or [number for number, spelling in enumerate(spellings) if spelling == loose_key(label)]
     if len(matches) != 1:
         fault = "could be more than one class" if matches else "is no class"
         raise refused(f"names {quoted(label)}, which {fault}", f"The classes are {private(listed(classes))}.")

@@ -23,8 +23,9 @@ from genscore.child.tasks.class_names import (
     with_classes_of,
 )
 from genscore.child.tasks.classes import Classes, is_whole_number, look_alikes, loose_key
-from genscore.child.tasks.classifier_outputs import plan_classification
+from genscore.child.tasks.classifier_outputs import asks_for_classes, plan_classification
 from genscore.child.tasks.confusion import better_classes, class_counts
+from genscore.child.tasks.raw_outputs import level_columns, refuse_a_hidden_shift
 from genscore.child.tasks.scores import (
     all_scores,
     column_scores,
@@ -109,9 +110,12 @@ class Classification(Task[Classified]):
         return columns
 
     def answers(self, results: Results) -> Columns:
-        return self.judge(results, None)
+        outputs = results[self.plan.output]
+        is_a_guess = self.plan.score_scale == "logit" and not asks_for_classes(self.options)
+        return self.judge(results, None) | (level_columns(outputs) if is_a_guess and outputs.shape[1] > 1 else {})
 
     def labelled_by(self, scored: ScoredRows, baseline: Self, answers: ScoredRows) -> ScoredRows:
+        refuse_a_hidden_shift(scored, answers)
         decided = baseline.decisions(answers)
         labels = without_unused_texts(Categories(decided.codes, as_labels(decided.values, baseline.plan, self.plan)))
         return self._with_labels(scored, labels)
@@ -179,7 +183,7 @@ class Classification(Task[Classified]):
             classes=list(classes.names),
             spellings=classes.spellings,
             known=classes.known,
-            averaged=averaged_classes(options, classes.names),
+            averaged=averaged_classes(options, classes.names, classes.spellings),
             positive=positive,
             scores=scores,
             in_top_k=scored.numbers("in_top_k") if options.top_k else None,
@@ -214,7 +218,7 @@ class Classification(Task[Classified]):
         return replace(model, score_change=score_changes(model, baseline, codes, scored, others))
 
     def named_classes(self, rows: Classified) -> dict[str, int]:
-        return named_classes(self.options, rows.classes)
+        return named_classes(self.options, rows.classes, rows.spellings)
 
     def counts(self, rows: Classified) -> dict[str, Any]:
         return {"classes": class_counts(rows, self._classes.unknown)}

@@ -26,7 +26,7 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
         # The label still says which way the scores point, as it does for the curves of a report without a threshold.
         sample = replace(sample, choice=sample.choice.overruled)
     choice, result = sample.choice, sample.result
-    is_regressor = choice.output.from_regressor and not _asks_for_classes(options)
+    is_regressor = choice.output.from_regressor and not asks_for_classes(options)
     if sample.batch.labels is None and options.task is None:
         _refuse_other_tasks(sample, options)
     if result.ndim > 2 or (result.shape[1] > 1 and (choice.is_label or is_regressor)):
@@ -42,7 +42,7 @@ def plan_classification(sample: Sample, options: Options) -> TaskPlan:
     lacks_names = origin == "indices" or (origin == "numbered" and not are_reordered(columns, classes))
     if lacks_names and len(columns) == len(classes) > 1:
         classes, origin, note = columns, "named", "The label columns, in their order, name the model's classes."
-    if origin == "indices" and not choice.is_label and result.shape[1] == 1 and not _asks_for_classes(options):
+    if origin == "indices" and not choice.is_label and result.shape[1] == 1 and not asks_for_classes(options):
         origin = "single_score"
     count = 2 if origin == "unlisted" else len(classes)
     scale = score_scale(sample, count)
@@ -84,7 +84,7 @@ def _refuse_other_tasks(sample: Sample, options: Options) -> None:
     if len(shape) > 1 or (choice.is_label and shape != (1,)):
         reason = f"For each row, the output {name} has the shape {private(list(shape))}."
         raise unclear_task(reason, "per_position, multilabel, regression or detection")
-    if choice.output.from_regressor or _asks_for_classes(options):
+    if choice.output.from_regressor or asks_for_classes(options):
         return
     if shape == (1,) and not choice.is_label and not choice.output.is_probability:
         raise unclear_task(
@@ -116,7 +116,7 @@ def _separate_cut(sample: Sample) -> float | None:
     return 0.0 if sample.model.problem_type == "multi_label_classification" else None
 
 
-def _asks_for_classes(options: Options) -> bool:
+def asks_for_classes(options: Options) -> bool:
     return bool(options.task or options.classes or options.positive_class or options.cuts_scores)
 
 

@@ -102,13 +102,14 @@ class Detection(Task[Detected]):
         return {"boxes": packed(boxes), "has_nan": results["has_nan"][:, 0], "objects": packed(objects)}
 
     def answers(self, results: Results) -> Columns:
-        return {"boxes": packed(_with_an_area(boxes_of(results))), "has_nan": results["has_nan"][:, 0]}
+        return {"boxes": packed(boxes_of(results)), "has_nan": results["has_nan"][:, 0]}
 
     def labelled_by(self, scored: ScoredRows, baseline: Self, answers: ScoredRows) -> ScoredRows:
         """The objects keep the baseline's class numbers."""
         refuse_unanswered(answers.numbers("has_nan"))
-        objects = as_objects(baseline._confident(unpacked(answers, "boxes", BOX)))
-        labelled = scored.with_columns(lambda place: {"objects": packed(objects[place])})
+        theirs = unpacked(answers, "boxes", BOX)
+        objects, boxes = _comparable(baseline._confident(theirs), unpacked(scored, "boxes", BOX), theirs)
+        labelled = scored.with_columns(lambda place: {"objects": packed(objects[place]), "boxes": packed(boxes[place])})
         labelled.labeller = baseline.plan
         return labelled
 
@@ -145,7 +146,7 @@ class Detection(Task[Detected]):
 
     def changed(self, baseline: Detected, model: Detected) -> NDArray[np.bool_]:
         """Those that would be wrong if the baseline's boxes were the objects."""
-        objects, boxes = as_objects(_with_an_area(baseline.confident)), _with_an_area(model.confident)
+        objects, boxes = _comparable(baseline.confident, model.confident, baseline.confident)
         cells = match(objects, boxes, len(model.classes), threshold=0).cells
         return np.asarray((_misses(cells) + _false_alarms(cells) > 0) | (baseline.has_nan != model.has_nan))
 
@@ -207,10 +208,19 @@ class Detection(Task[Detected]):
         return boxes.where(reach(boxes.records, self._threshold))
 
 
-def _with_an_area(boxes: ByPicture) -> ByPicture:
-    """No box can match one that has none, not even its copy."""
+def _comparable(confident: ByPicture, boxes: ByPicture, baseline: ByPicture) -> tuple[ByPicture, ByPicture]:
+    """The baseline's confident boxes as objects, and the model's boxes.
+
+    No box can match one without an area, not even its copy. So those are left out where the baseline gives one too.
+    """
+    is_excused = baseline.by_row(~_have_an_area(baseline)) > 0
+    objects = as_objects(confident.where(_have_an_area(confident)))
+    return objects, boxes.where(_have_an_area(boxes) | ~is_excused[boxes.rows()])
+
+
+def _have_an_area(boxes: ByPicture) -> NDArray[np.bool_]:
     corners = boxes.records["corners"]
-    return boxes.where(np.asarray((corners[:, 2:] > corners[:, :2]).all(axis=1)))
+    return np.asarray((corners[:, 2:] > corners[:, :2]).all(axis=1))
 
 
 def _misses(cells: Cells) -> NDArray[np.int64]:

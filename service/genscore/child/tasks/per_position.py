@@ -218,6 +218,10 @@ class PerPosition(SeveralAnswers):
         return metrics
 
     @property
+    def _positions(self) -> Sequence[Hashable]:
+        return self._classes.spellings
+
+    @property
     def _spellings(self) -> list[Hashable]:
         if self._first_number:
             return [Decimal(code + self._first_number) for code in range(self._classes.known)]

@@ -15,8 +15,12 @@ from genscore.child.scored_rows import ScoredRows
 from genscore.child.tasks import vectors
 from genscore.child.tasks.task import Sample, Task, answers_differ_in_kind, refuse_unanswered
 from genscore.contract.plan import TaskPlan
+from genscore.metrics.agreement import COSINE
+from genscore.metrics.classes import ACCURACY
+from genscore.metrics.metric import Metric
 from genscore.metrics.rows import Selection
 from genscore.metrics.similarity import Similar, above_median
+from genscore.metrics.sums import values_of
 from genscore_schemas.options import Options
 
 _LEAST_COSINE = 0.99
@@ -53,14 +57,19 @@ class Similarity(Task[Similar]):
         if cosines is None:
             raise answers_differ_in_kind(_spelled(self.plan), _spelled(baseline.plan))
         refuse_unanswered(np.concatenate([np.isnan(each).any(axis=1) for _, each in answers.blocks("vectors")]))
-        return scored.with_columns(lambda place: {"cosine": cosines[place]})
+        by_chance = vectors.cosines_with_their_mean(answers)
+        return scored.with_columns(lambda place: {"cosine": cosines[place], "by_chance": by_chance[place]})
 
     def outcomes(self, scored: ScoredRows, holdout: Similar | None) -> Similar:
         if "cosine" not in scored:
             return Similar.of(scored.numbers("label"), scored.numbers("score"))
-        cosines = scored.numbers("cosine")
+        cosines, by_chance = scored.numbers("cosine"), scored.numbers("by_chance")
         return Similar(
-            labels=np.ones(len(cosines)), predictions=cosines, correct=cosines >= _LEAST_COSINE, are_pairs=False
+            labels=np.ones(len(cosines)),
+            predictions=cosines,
+            correct=cosines >= _LEAST_COSINE,
+            are_pairs=False,
+            by_chance=by_chance,
         )
 
     def sample_order(self, results: Results) -> NDArray[np.floating] | None:
@@ -76,9 +85,12 @@ class Similarity(Task[Similar]):
         return replace(model, cosines=cosines)
 
     def tables(self, rows: Similar, baseline: Similar | None) -> dict[str, Any]:
-        """A constant model has every row below its median."""
-        share_below = 1 - float(above_median(rows.labels).mean())
-        return {"by_chance": {"spearman": 0.0, "accuracy": share_below}} if rows.are_pairs else {}
+        if rows.by_chance is not None:
+            constant = replace(rows, cosines=rows.by_chance, correct=rows.by_chance >= _LEAST_COSINE)
+            metrics: list[Metric[Any]] = [COSINE, ACCURACY]
+            return {"by_chance": values_of(metrics, constant)}
+        share_below = 1 - float(above_median(rows.labels).mean())  # a constant model has every row below its median
+        return {"by_chance": {"spearman": 0.0, "accuracy": share_below}}
 
     def sort_keys(self, rows: Similar) -> list[NDArray[Any]]:
         return [rows.labels, rows.predictions]

@@ -73,3 +73,10 @@ def cosines_with(plan: TaskPlan, scored: ScoredRows, others: ScoredRows | None) 
         return np.asarray(cosines_between(own.reshape(shape), other.reshape(shape)).mean(axis=1))
 
     return np.concatenate(list(map(of_block, scored.places())))
+
+
+def cosines_with_their_mean(scored: ScoredRows) -> Floats:
+    """For rows of one text. Some embedders put all texts close together, so that one vector is near every one."""
+    total = np.sum([block.sum(axis=0, dtype=np.float64) for _, block in scored.blocks("vectors")], axis=0)
+    direction = total / (np.linalg.norm(total) or 1)
+    return np.concatenate([cosines_between(block, direction).ravel() for _, block in scored.blocks("vectors")])

@@ -18,6 +18,8 @@ from genscore.errors import private, quoted
 
 _DOCUMENT = b"-DOCSTART-"
 _TAG = re.compile(rb"O|[BIESLU]-.+")
+_WORD = re.compile(rb"[^\d.+,;|-][^,;|]*")
+"""And not a number, nor a row of a table."""
 _COMMENT = re.compile(rb"#+ ?[\w.]+ ?= |# id\s|##? \S+( \S+){4}")
 """As `# sent_id = 1` and `# id 7`. A # by itself is a word."""
 _MOST_LINES_AGREE = 0.9
@@ -47,7 +49,11 @@ def layout_of(text: Text) -> _Layout | None:
     separator = b"\t" if has_tabs else None
     sentences = [[line.split(separator) for line in group] for is_filled, group in groupby(lines, bool) if is_filled]
     rows = [cells for sentence in sentences for cells in sentence]
-    if not rows or len(rows[0]) < 2 or not (_has_entity_tags(rows) or _has_other_tags(text, sentences)):
+    if not rows:
+        return None
+    if len(rows[0]) == 1:
+        return _Layout(separator, columns=1, word=0) if _are_bare_words(text, sentences) else None
+    if not (_has_entity_tags(rows) or _has_other_tags(text, sentences)):
         return None
     columns = Counter(map(len, rows)).most_common(1)[0][0]
     return _Layout(separator, columns, word=int(columns > 2 and all(map(_is_numbered, sentences))))
@@ -70,23 +76,35 @@ def _has_other_tags(text: Text, sentences: list[list[list[bytes]]]) -> bool:
     return is_even and is_a_tag and _FEWEST_SENTENCES <= len(sentences) <= len(rows) / 2
 
 
+def _are_bare_words(text: Text, sentences: list[list[list[bytes]]]) -> bool:
+    """As a table, each word would be a row: without its sentence, and counted as independent of it."""
+    rows = [cells for sentence in sentences for cells in sentence]
+    is_even = sum(len(cells) == 1 for cells in rows) >= _MOST_LINES_AGREE * len(rows)
+    are_words = 2 * sum(bool(_WORD.fullmatch(cells[0])) for cells in rows) > len(rows)
+    has_sentences = _FEWEST_SENTENCES <= len(sentences) <= len(rows) / 2
+    return bool(text.file.options.labels_from) and is_even and are_words and has_sentences
+
+
 def _is_numbered(sentence: list[list[bytes]]) -> bool:
     numbers = [cells[0] for cells in sentence]
     return any(numbers == [b"%d" % (first + at) for at in range(len(numbers))] for first in (0, 1))
 
 
 def read(text: Text, layout: _Layout) -> Contents:
+    places = {"tokens": layout.word} | ({"label": -1} if layout.columns > 1 else {})
+
     def chunks(wanted: Wanted) -> Iterator[Chunk]:
         for sentences, share in _sentences(text, layout, text.piece_size(wanted, layout.columns)):
-            words, tags = (
-                [[cells[at].decode() for _, cells in each] for each in sentences] for at in (layout.word, -1)
-            )
+            lists = {
+                name: [[cells[at].decode() for _, cells in each] for each in sentences] for name, at in places.items()
+            }
             lines = np.array([each[0][0] for each in sentences], np.int64)
-            yield ready(Block(pa.record_batch({"tokens": words, "label": tags}), "the sentence at line", lines, share))
+            yield ready(Block(pa.record_batch(lists), "the sentence at line", lines, share))
 
     first = next(_sentences(text, layout, 2**16))[0][0]
-    text.file.notes.add(f"Column {layout.word + 1} was read as the words, and column {layout.columns} as their labels.")
-    columns = [Column(name, (len(first),), "text", ragged=True) for name in ("tokens", "label")]
+    as_labels = f", and column {layout.columns} as their labels" if "label" in places else ""
+    text.file.notes.add(f"Column {layout.word + 1} was read as the words{as_labels}.")
+    columns = [Column(name, (len(first),), "text", ragged=True) for name in places]
     return Contents(text.format("conll"), columns, chunks)
 
 
