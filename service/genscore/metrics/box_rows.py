@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from genscore.metrics.boxes import ByPicture
 from genscore.metrics.class_rows import Answered, ClassTotals
 from genscore.metrics.matching import match, reach
+from genscore.metrics.rows import Sizes
 from genscore.statistics.average_precision import ObjectCounts, Precisions, RankedBoxes, average_precisions
 
 EVERY_CLASS = -1
@@ -54,6 +55,11 @@ class Detected(Answered):
         if self.positive != EVERY_CLASS:
             return super().positives()
         return ClassTotals(*map(self.cells.by_row, self.cells.counts))
+
+    def positive_size(self) -> Sizes:
+        if self.positive != EVERY_CLASS:
+            return super().positive_size()
+        return self.size_of(self.positives().labelled > 0)
 
     @property
     def is_in_the_mean(self) -> NDArray[np.bool_]:

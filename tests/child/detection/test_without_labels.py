@@ -104,3 +104,9 @@ def test_a_box_without_an_area_is_a_false_alarm_where_the_baseline_has_none():
     model, baseline = (looking_up({"y": end_to_end_output(each)}, end2end=True) for each in (flat, BOXES))
     found = score(model, PICTURES, baseline=baseline, **ASKED).metrics
     assert (found["precision"].value, found["disagreement"].value) == (0.5, 1)
+
+
+def test_the_pooled_recall_rests_on_every_picture_with_an_object_whichever_class_is_last():
+    model, baseline = (yolo(each, ["cat", "dog", "bird"]) for each in ([[CAT], [CAT], [], [DOG]], BOXES))
+    (check,) = score(model, PICTURES, baseline=baseline, require="recall>=0.6", **ASKED).gate.checks
+    assert (check.verdict, check.value) == ("pass", 0.75)
