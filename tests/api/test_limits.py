@@ -52,10 +52,15 @@ def test_stalled_forms_hold_up_only_other_large_ones(tmp_path):
         def large():
             return service.post("/v1/evaluations", **SMALL, options="{}" + " " * 7 * MB)
 
-        with connections(service.port, 18, stalled + bytes(7 * MB)):
-            eventually(lambda: large().status_code != 201)
-            assert "large forms" in refusal(large(), "busy", 429)
-            assert correct(service.evaluation(**SMALL)) == 50
+        def beside_stalled_ones():
+            """A form that arrives before those are read whole can push one out, so each try stalls its own."""
+            with connections(service.port, 18, stalled + bytes(7 * MB)):
+                response = large()
+                return response.status_code != 201 and (response, service.evaluation(**SMALL))
+
+        refused, small = eventually(beside_stalled_ones)
+        assert "large forms" in refusal(refused, "busy", 429)
+        assert correct(small) == 50
         assert eventually(lambda: large().status_code == 201)
 
 
