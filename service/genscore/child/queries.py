@@ -57,7 +57,7 @@ class Queries(ScoredRows):
             )
             columns["id_hash"] = self._summed(candidates.numbers("id_hash"))[first][alike]
         for name in candidates.names:
-            if name in _OF_THE_WHOLE_QUERY or name.startswith(slice_column("")):
+            if name in _OF_THE_WHOLE_QUERY or name in candidates.slice_names:
                 columns[name] = self._shared(name, names)
         lines = np.arange(len(scores), dtype=np.uint64)
         self.ranked = replace(ranked, leaders=self._summed(combined(lines, lines + 1) * (self._ranks == 1)))
@@ -84,7 +84,7 @@ class Queries(ScoredRows):
     def lines(self, place: slice, correct: NDArray[np.bool_]) -> Columns:
         """For the predictions file: some candidates, each with whether its query is `correct`, if that counts."""
         queries = self._queries[place]
-        kept = ("query", "source", "id", *(name for name in self.candidates.names if name.startswith(slice_column(""))))
+        kept = ("query", "source", "id", *self.candidates.slice_names)
         return {
             "label": self.candidates.block("label", place).ravel(),
             "score": self._scores[place],

@@ -96,8 +96,12 @@ class ScoredRows:
         return list(self._batches[0].schema.names)
 
     @property
+    def slice_names(self) -> list[str]:
+        return [name for name in self.names if name.startswith(slice_column(""))]
+
+    @property
     def has_slices(self) -> bool:
-        return any(name.startswith(slice_column("")) for name in self.names)
+        return bool(self.slice_names)
 
     def arrays(self, name: str) -> Iterator[tuple[slice, pa.Array]]:
         """A column in parts, each with its place among the rows."""

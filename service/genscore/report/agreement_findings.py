@@ -6,7 +6,7 @@ from genscore.contract.history import History
 from genscore.contract.measurement import Measurement, Scoring
 from genscore.errors import listed
 from genscore.findings import Checks, FindingKind
-from genscore.report.baseline_findings import same_file, scores_differ, shares_options
+from genscore.report.baseline_findings import bounded_metrics, same_file, scores_differ, shares_options
 from genscore.report.findings import RaisedFinding, found
 from genscore.report.score_findings import never_predicted, of_any_labels
 from genscore.wording import percent
@@ -71,7 +71,7 @@ def _not_above_chance(report: Report) -> Iterator[RaisedFinding]:
 
 def _boxes_differ(report: Report) -> Iterator[RaisedFinding]:
     """AP reads only the order of the scores, and only in the classes that the baseline finds."""
-    limited = {check.metric for check in (report.gate.checks if report.gate else []) if check.guarantee}
+    limited = bounded_metrics(report)
     map50 = report.metrics.get("map50")
     if not map50 or limited <= {"recall", "precision"} or limited & _OF_DISAGREEMENT:
         return

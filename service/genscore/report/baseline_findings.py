@@ -135,10 +135,15 @@ def _baselines(report: Report, metric: str) -> float | None:
     return value.baseline.value if value and value.baseline else None
 
 
+def bounded_metrics(report: Report) -> set[str | None]:
+    """Those that the gate limits by a bound."""
+    return {check.metric for check in (report.gate.checks if report.gate else []) if check.guarantee}
+
+
 def scores_differ(report: Report, measurement: Measurement, of_disagreement: set[str]) -> Iterator[RaisedFinding]:
     """`of_disagreement` has the metrics that count the rows on which the two models differ."""
     correlation = measurement.sums.score_correlation
-    limited = {check.metric for check in (report.gate.checks if report.gate else []) if check.guarantee}
+    limited = bounded_metrics(report)
     rests_on_disagreement = limited and limited <= of_disagreement
     if rests_on_disagreement and correlation is not None and correlation < _LEAST_SCORE_CORRELATION:
         yield found(
